@@ -1,0 +1,66 @@
+# Compiles the libraries, the tools and the unit tests. Run it through the top Makefile.
+#   O=DIR       where objects go       BIN=DIR   where programs go
+#   SANITIZE=1  build with ASan and UBSan
+
+O ?= build/release
+BIN ?= bin
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+# Each library may use those after it, and no others.
+LIBRARIES := cli analysis stacks profile recorder core marks base
+TOOLS := $(patsubst tools/%/main.c,%,$(filter-out tools/cst/%,$(wildcard tools/*/main.c)))
+
+include mk/packages.mk
+
+ALL_CFLAGS := -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) \
+	-fno-omit-frame-pointer -Itools -I$(O) $(FEATURES) $(PACKAGE_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
+	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+# --as-needed keeps libdw, which is slow to load, out of the tools that never name an address.
+ALL_LDLIBS := -Wl,--as-needed $(PACKAGE_LIBS) -lm -pthread $(LDLIBS)
+
+objects_in = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)/*.c))
+ARCHIVES := $(LIBRARIES:%=$(O)/lib%.a)
+LINK = @echo "  link $@"; mkdir -p $(@D); \
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(ALL_LDLIBS)
+
+.PHONY: programs unit-tests compile-flags FORCE
+.SECONDARY:
+.SECONDEXPANSION:
+.DELETE_ON_ERROR:
+
+programs: $(BIN)/cst $(TOOLS:%=$(BIN)/cst-%) $(if $(wildcard labs/observe/*.c),$(BIN)/lab-observe)
+	@:
+
+unit-tests: $(O)/unit-tests
+	@:
+
+compile-flags:
+	@echo $(ALL_CFLAGS)
+
+$(BIN)/cst: $(call objects_in,tools/cst) $(O)/libbase.a
+	$(LINK)
+
+$(TOOLS:%=$(BIN)/cst-%): $(BIN)/cst-%: $$(call objects_in,tools/$$*) $(ARCHIVES)
+	$(LINK)
+
+$(BIN)/lab-observe: $(call objects_in,labs/observe) $(ARCHIVES)
+	$(LINK)
+
+$(O)/unit-tests: $(call objects_in,tests/unit) $(ARCHIVES)
+	$(LINK) -lcriterion
+
+$(ARCHIVES): $(O)/lib%.a: $$(call objects_in,tools/$$*)
+	@rm -f $@; $(AR) rcs $@ $^
+
+$(O)/%.o: %.c $(O)/flags
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+# Rewritten only when it would differ, so that installing an optional package rebuilds everything.
+$(O)/flags: FORCE
+	@mkdir -p $(@D)
+	@echo '$(CC) $(ALL_CFLAGS)' | cmp -s - $@ || \
+	    { echo '$(CC) $(ALL_CFLAGS)' > $@; echo "  compile into $(O) $(WITHOUT)"; }
+
+-include $(wildcard $(O)/*/*/*.d)

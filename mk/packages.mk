@@ -1,0 +1,26 @@
+# Finds the system's libraries. A missing optional one turns off only its own feature.
+
+has_package = $(shell $(PKG_CONFIG) --exists $(1) 2>/dev/null && echo yes)
+has_header = $(shell $(CC) $(CPPFLAGS) -include $(1) -E -x c /dev/null >/dev/null 2>&1 && echo yes)
+
+PACKAGES := jansson libelf libdw
+ifeq ($(call has_package,$(PACKAGES)),)
+$(error cst needs pkg-config and the development files of $(PACKAGES). Run `make setup`)
+endif
+
+ifeq ($(call has_package,libtracefs libtraceevent),yes)
+PACKAGES += libtracefs libtraceevent
+FEATURES += -DHAVE_LIBTRACEFS
+else
+WITHOUT += (no libtracefs: no kernel tracepoints)
+endif
+
+# Loaded with dlopen, and only when a name needs it.
+ifeq ($(call has_header,perfmon/pfmlib.h),yes)
+FEATURES += -DHAVE_LIBPFM
+else
+WITHOUT += (no libpfm4: no CPU-specific event names)
+endif
+
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+PACKAGE_LIBS += $(shell $(PKG_CONFIG) --libs $(PACKAGES))

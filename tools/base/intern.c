@@ -1,0 +1,97 @@
+#include "base/intern.h"
+
+#include <string.h>
+
+enum {
+    BLOCK_SIZE = 32 * 1024
+};
+
+static uint32_t hash_bytes(const char *bytes, size_t size)
+{
+    uint64_t hash = size;
+    for (size_t at = 0; at < size; at += 8) {
+        uint64_t word = 0;
+        if (size - at >= 8)
+            memcpy(&word, bytes + at, 8);
+        else
+            memcpy(&word, bytes + at, size - at);
+        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return (uint32_t)(hash * UINT64_C(0xd6e8feb86659fd93) >> 32);
+}
+
+/* The slot that holds this key, or else the free one where it belongs. */
+static uint32_t *find_slot(const struct intern *table, const struct intern_key *key)
+{
+    size_t mask = table->slot_count - 1, at = key->hash & mask;
+    for (; table->slots[at]; at = (at + 1) & mask) {
+        const struct intern_key *other = &table->keys.items[table->slots[at] - 1];
+        if (other->hash == key->hash && other->size == key->size &&
+            memcmp(other->bytes, key->bytes, key->size) == 0)
+            break;
+    }
+    return &table->slots[at];
+}
+
+static void grow(struct intern *table)
+{
+    free(table->slots);
+    table->slot_count = table->slot_count ? table->slot_count * 2 : 64;
+    table->slots = xcalloc(table->slot_count, sizeof *table->slots);
+    for (uint32_t id = 0; id < table->keys.count; id++)
+        *find_slot(table, &table->keys.items[id]) = id + 1;
+}
+
+static const void *keep(struct intern *table, const void *bytes, size_t size)
+{
+    size_t padded = (size + 8) & ~(size_t)7;
+    if (table->block_used + padded > table->block_size) {
+        table->block_size = padded > BLOCK_SIZE ? padded : BLOCK_SIZE;
+        table->block_used = 0;
+        vector_push(&table->blocks, xmalloc(table->block_size));
+    }
+    char *copy = table->blocks.items[table->blocks.count - 1] + table->block_used;
+    table->block_used += padded;
+    memcpy(copy, bytes, size);
+    copy[size] = '\0';
+    return copy;
+}
+
+uint32_t intern_add(struct intern *table, const void *bytes, size_t size)
+{
+    if (table->keys.count * 2 >= table->slot_count)
+        grow(table);
+    struct intern_key key = {bytes, (uint32_t)size, hash_bytes(bytes, size)};
+    uint32_t *slot = find_slot(table, &key);
+    if (!*slot) {
+        key.bytes = keep(table, bytes, size);
+        vector_push(&table->keys, key);
+        *slot = intern_count(table);
+    }
+    return *slot - 1;
+}
+
+uint32_t intern_add_string(struct intern *table, const char *string)
+{
+    return intern_add(table, string, strlen(string));
+}
+
+bool intern_find(const struct intern *table, const void *bytes, size_t size, uint32_t *id)
+{
+    struct intern_key key = {bytes, (uint32_t)size, hash_bytes(bytes, size)};
+    uint32_t slot = table->slot_count ? *find_slot(table, &key) : 0;
+    if (slot)
+        *id = slot - 1;
+    return slot != 0;
+}
+
+void intern_free(struct intern *table)
+{
+    vector_each (block, &table->blocks)
+        free(*block);
+    vector_free(&table->blocks);
+    vector_free(&table->keys);
+    free(table->slots);
+    *table = (struct intern){0};
+}

@@ -1,0 +1,39 @@
+/* A result file that appears whole or not at all.
+ *
+ * Open it before the run, so that a bad path is known before anything has been measured. An
+ * existing file is replaced only by outfile_commit. "-" is the standard output; devices and pipes
+ * are written directly.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+enum outfile_mode {
+    OUTFILE_WHOLE,    /* has no name until it is committed, so a crash leaves nothing behind */
+    OUTFILE_STREAMED, /* grows as PATH.partial, which a crash leaves for the user to read */
+};
+
+struct outfile {
+    FILE *stream;     /* write here; errors are picked up by outfile_flush and outfile_commit */
+    const char *name; /* as given to outfile_open, and not copied */
+    enum outfile_mode mode;
+    char *path;       /* where the file will appear; NULL if written directly */
+    char *temporary;  /* its name until then; NULL while it has none */
+    int write_errno;  /* of the first write that failed */
+    int fd;
+};
+
+/* The stream points back at `file`, which therefore must not move while it is open. */
+int outfile_open(struct outfile *file, const char *name, enum outfile_mode mode,
+                 struct error *error);
+/* Writes to an open descriptor, such as STDERR_FILENO, with the same buffering and checks. */
+void outfile_open_fd(struct outfile *file, int fd, const char *name);
+/* Pushes out what is buffered. Fails if any write so far has; error->code is its errno. */
+int outfile_flush(struct outfile *file, struct error *error);
+/* Closes the file and gives it its name. */
+int outfile_commit(struct outfile *file, struct error *error);
+/* Closes it without touching what the name holds now. A streamed file stays as PATH.partial unless
+ * it is empty. Does nothing to a committed or all-zero outfile. */
+void outfile_discard(struct outfile *file);

@@ -1,0 +1,51 @@
+/* A tool's command line, described once. The parser and the help both come from this table. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+#include "recorder/target.h"
+
+struct string_list {
+    VECTOR(const char *) strings;
+};
+
+/* Stores `argument` in `*value`, or fails with a usage error. */
+typedef int option_parser(const char *argument, void *value, struct error *error);
+
+struct option_spec {
+    char letter;          /* or 0 */
+    const char *name;     /* the long form; NULL ends the table */
+    const char *argument; /* its name in the help, or NULL if the option takes none */
+    option_parser *parse;
+    void *value;
+    const char *help;
+};
+
+option_parser option_flag;         /* bool */
+option_parser option_string;       /* const char * */
+option_parser option_strings;      /* struct string_list: the option may repeat */
+option_parser option_positive;     /* uint64_t, at least 1 */
+option_parser option_duration;     /* uint64_t nanoseconds, above 0; a bare number is seconds */
+option_parser option_milliseconds; /* the same, but a bare number is milliseconds */
+
+struct example {
+    const char *command, *purpose; /* a NULL command ends the list */
+};
+
+struct command {
+    const char *name;        /* "count" */
+    const char *summary;     /* one line */
+    const char *description; /* a paragraph or two, wrapped when shown */
+    const char *overhead;    /* what using it costs the target */
+    const struct option_spec *options;
+    const struct example *examples;
+};
+
+/* Parses the tool's options and those that name a target (-p, -d, the command). Exits after
+ * --help and after bad usage. */
+void options_parse(const struct command *command, int argc, char **argv,
+                   struct target_spec *target);
+/* Exits with a usage error unless the command line named something to watch. */
+void options_require_target(const struct target_spec *target);

@@ -1,0 +1,31 @@
+/* How a tool speaks: where its results go, how it shows its notes, and how it fails.
+ * Only tools include this; libraries return errors and add notes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/notes.h"
+#include "recorder/target.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_CST_FAILED = 125,
+    EXIT_COMMAND_NOT_RUN = 126,
+    EXIT_COMMAND_NOT_FOUND = 127,
+};
+
+/* Sets the name that messages begin with: "count" gives "cst count: ". */
+void report_set_tool(const char *name);
+const char *report_tool(void);
+
+/* Prints the error to stderr, and returns the exit status that its kind calls for. */
+int report_error(const struct error *error);
+/* Prints a usage error and exits. */
+PRINTF_LIKE(1) _Noreturn void report_usage(const char *format, ...);
+/* One line for each note. */
+void report_notes(const struct notes *notes, FILE *stream);
+
+/* Where results go without -o: stderr when a command owns stdout, else stdout. */
+int report_default_fd(const struct target_spec *target);
+/* "sleep 1" or "process 4107", as printable text. The caller frees it. */
+char *report_target_name(const struct target_spec *target);

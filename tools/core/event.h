@@ -1,0 +1,37 @@
+/* Events: from the names that people type to the numbers that perf_event_open takes.
+ *
+ * A list reads "cycles,page-faults:u,{instructions,branches},r1a8,sched:sched_*". Parsing says
+ * nothing of whether this machine can count an event. Only opening it does.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+struct tracepoint;
+
+struct event {
+    char *name;                          /* as it is shown; "system:name" for a tracepoint */
+    struct perf_event_attr attr;         /* what to count: type, config and the exclude bits */
+    bool scope_given;                    /* :u or :k was typed, so the scope must not be narrowed */
+    int group;                           /* events that share a number above 0 count together */
+    const struct tracepoint *tracepoint; /* or NULL */
+};
+
+struct event_list {
+    VECTOR(struct event) events;
+};
+
+/* Appends the events that `text` names. An unknown name is a usage error that offers the nearest
+ * known ones. */
+int event_list_parse(struct event_list *list, const char *text, struct error *error);
+void event_list_free(struct event_list *list);
+
+/* cpu-clock and task-clock, which count nanoseconds. */
+bool event_is_clock(const struct event *event);
+/* Whether it needs a hardware PMU. */
+bool event_needs_pmu(const struct event *event);
+/* Whether it only ever happens in kernel mode, so that its user-mode count is a meaningless 0. */
+bool event_is_kernel_only(const struct event *event);

@@ -1,0 +1,19 @@
+/* The perf_event_open system call, and what its refusals mean. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/event.h"
+
+/* Returns a close-on-exec descriptor, or -1 with errno set. */
+int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd, unsigned long flags);
+
+/* Whether this process may watch what the kernel does on a program's behalf. Found by trying. */
+bool perf_kernel_allowed(void);
+
+/* Turns the errno of opening `event` on `pid` into a sentence that names the real cause. The error
+ * keeps `code`. Returns -1. */
+int perf_explain(const struct event *event, pid_t pid, int code, struct error *error);
+
+/* Why the kernel's side is hidden, as a clause: "perf_event_paranoid is 2". */
+const char *perf_restriction(void);

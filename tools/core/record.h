@@ -1,0 +1,108 @@
+/* A record: one thing that happened, in the form that every source produces.
+ *
+ * Sinks see records in time order and do not know whether the kernel, /proc or the program's own
+ * marks supplied them. What a record points to is valid only during the call that delivers it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct event;
+struct source;
+
+enum record_kind {
+    RECORD_SAMPLE,   /* an event fired: a timer, a counter's overflow, a tracepoint */
+    RECORD_SWITCH,   /* a thread left a CPU, or got one */
+    RECORD_MARK,     /* the program called a function of cst.h */
+    RECORD_MAP,      /* code was mapped into a process */
+    RECORD_COMM,     /* a thread got a name, perhaps through exec */
+    RECORD_FORK,     /* a thread or a process began */
+    RECORD_EXIT,     /* a thread ended */
+    RECORD_GAP,      /* from now until gap.until_ns, records of this source may be missing */
+    RECORD_LOST,     /* how many were; it comes after the gap, once the number is known */
+    RECORD_THROTTLE, /* the kernel paused an event that fired too often */
+};
+
+enum {
+    COMM_SIZE = 16,
+    BUILD_ID_MAX = 20
+};
+
+/* The registers that unwinding needs. */
+enum stack_register {
+    REGISTER_PC,
+    REGISTER_SP,
+    REGISTER_FP,
+    REGISTER_LINK, /* arm64's return address */
+    REGISTER_COUNT
+};
+
+/* What is known of a call stack before it has been unwound. Chains are leaf first. */
+struct raw_stack {
+    const uint64_t *kernel_chain, *user_chain; /* as the kernel walked them */
+    uint32_t kernel_depth, user_depth;
+    uint64_t registers[REGISTER_COUNT]; /* of user space */
+    uint32_t known_registers;           /* a bit for each */
+    uint32_t memory_size;
+    const unsigned char *memory; /* the user stack from SP up. It holds secrets: never write it out */
+};
+
+enum mark_kind {
+    MARK_POINT,
+    MARK_SPAN_BEGIN,
+    MARK_SPAN_END,
+    MARK_REQUEST_BEGIN,
+    MARK_REQUEST_END,
+};
+
+struct record {
+    enum record_kind kind;
+    int32_t pid, tid, cpu; /* -1 where unknown */
+    uint64_t time_ns;
+    const struct source *source;
+    union {
+        struct {
+            const struct event *event;
+            uint64_t weight; /* how many events, or nanoseconds of a clock, it stands for */
+            uint64_t ip;
+            bool in_kernel;
+            struct raw_stack stack;
+            const void *payload; /* a tracepoint's fields */
+            uint32_t payload_size;
+        } sample;
+        struct {
+            bool out;       /* left the CPU */
+            bool preempted; /* and could have gone on running */
+        } context_switch;
+        struct {
+            enum mark_kind kind;
+            uint64_t id_high, id_low; /* of a request */
+            const char *name;         /* of a point or a span's beginning; else NULL */
+        } mark;
+        struct {
+            uint64_t start, length, file_offset;
+            uint64_t inode; /* 0 when the kernel sent the build id instead */
+            uint8_t build_id[BUILD_ID_MAX], build_id_size;
+            const char *path;
+        } map;
+        struct {
+            char name[COMM_SIZE];
+            bool exec;
+        } comm;
+        struct {
+            int32_t parent_pid, parent_tid;
+        } fork;
+        /* With a tid, a gap or a loss concerns that thread alone. */
+        struct {
+            uint64_t until_ns;
+        } gap;
+        struct {
+            uint64_t count;
+        } lost;
+    };
+};
+
+/* A copy that owns all it points to, in one block of `*size` bytes. Release it with free. */
+struct record *record_copy(const struct record *record, size_t *size);

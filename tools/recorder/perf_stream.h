@@ -1,0 +1,32 @@
+/* The source that streams records out of perf_event: samples, tracepoint hits, context switches.
+ *
+ * The events of one stream share a ring buffer on each CPU. Streams do not share rings, so a
+ * stream's `lost` counts its own records and nothing else.
+ */
+#pragma once
+
+#include "core/event.h"
+#include "recorder/recorder.h"
+
+enum stack_capture {
+    CAPTURE_NO_STACK,
+    CAPTURE_FRAME_POINTERS, /* the kernel walks the user stack */
+};
+
+struct perf_stream_options {
+    const struct event *events; /* each gives RECORD_SAMPLE; they must outlive the stream */
+    size_t event_count;
+    uint64_t period;       /* a record every so many events: 1 traces, more samples */
+    uint64_t frequency_hz; /* or, with no period: the kernel steers the period to this rate */
+    enum stack_capture capture;
+
+    bool switches; /* RECORD_SWITCH; needs no privilege */
+    bool tasks;    /* RECORD_COMM, RECORD_FORK and RECORD_EXIT; see recorder_follow_tasks */
+    bool maps;     /* RECORD_MAP */
+
+    size_t ring_bytes; /* for each CPU; halved until the kernel agrees to lock that much */
+};
+
+/* Adds the stream to the recorder, which owns it. Where kernel mode may not be watched, events
+ * that also happen in user mode are narrowed to that. */
+struct source *perf_stream_add(struct recorder *recorder, const struct perf_stream_options *options);

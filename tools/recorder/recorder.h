@@ -1,0 +1,77 @@
+/* The recorder: the one run loop that counting, sampling and tracing share.
+ *
+ *     sources -> time order -> sinks
+ *
+ * A tool adds the sources that its question needs and the sinks that use their records, then calls
+ * open, run, (writes its results,) close. One recorder can carry several models at once, and can
+ * be opened again after it was closed.
+ *
+ * From the first recorder_open on, SIGINT, SIGTERM and SIGHUP end the run instead of the process,
+ * so that results still get written, and SIGPIPE is ignored. A command gets the original settings.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "core/record.h"
+#include "recorder/source.h"
+#include "recorder/target.h"
+
+struct recorder;
+
+enum run_end {
+    RUN_TARGET_ENDED,
+    RUN_TIME_UP,     /* -d */
+    RUN_INTERRUPTED, /* cst got a signal; do not start another run */
+    RUN_STOPPED,     /* recorder_stop */
+};
+
+struct run {
+    uint64_t start_ns, end_ns;
+    uint64_t start_wall_ns; /* start_ns, as nanoseconds since 1970 */
+    enum run_end end;
+    int exit_status; /* what cst should exit with: the command's status, 128+signal, or 0 */
+    /* The target's CPU time during the run, by the kernel's accounting. */
+    bool cpu_time_known;
+    uint64_t user_ns, system_ns;
+};
+
+typedef void sink_function(const struct record *record, void *context);
+typedef void timer_function(uint64_t now_ns, void *context);
+
+/* `spec` and `notes` must outlive the recorder. */
+struct recorder *recorder_new(const struct target_spec *spec, struct notes *notes);
+/* Closes it if need be, and destroys its sources. */
+void recorder_free(struct recorder *recorder);
+
+/* The recorder owns the source from here on. */
+void recorder_add_source(struct recorder *recorder, struct source *source);
+/* Every sink sees every record, in the order in which the sinks were added. */
+void recorder_add_sink(struct recorder *recorder, sink_function *sink, void *context);
+/* Called every `period_ns` from the start of the run. Ticks that were missed are skipped. */
+void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_function *timer,
+                        void *context);
+
+/* Asks for RECORD_COMM, RECORD_FORK and RECORD_EXIT, and with `maps` for RECORD_MAP too. Threads
+ * and maps that exist already are announced when the run starts. May be called more than once. */
+void recorder_follow_tasks(struct recorder *recorder, bool maps);
+/* A thread's name at the time of the record being delivered. Needs recorder_follow_tasks. */
+const char *recorder_thread_name(const struct recorder *recorder, int32_t tid);
+
+/* Holds the target and opens the sources. */
+int recorder_open(struct recorder *recorder, struct error *error);
+/* Runs until the target ends, time is up or a signal comes; by then all records are delivered. */
+int recorder_run(struct recorder *recorder, struct error *error);
+/* Closes the sources, and sends SIGTERM to a command that still runs. */
+void recorder_close(struct recorder *recorder);
+/* From a sink or a timer: end the run soon. */
+void recorder_stop(struct recorder *recorder);
+
+/* The start is valid once the run has begun, the rest once it has ended. */
+const struct run *recorder_result(const struct recorder *recorder);
+struct target *recorder_target(struct recorder *recorder);
+struct notes *recorder_notes(struct recorder *recorder);
+
+/* For sources. The record is copied, and delivered once no earlier one can still arrive. */
+void recorder_emit(struct source *source, const struct record *record);
+/* For sources: drain when `fd` becomes readable. Closing the descriptor undoes this. */
+void recorder_watch_fd(struct source *source, int fd);
