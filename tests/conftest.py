@@ -1,0 +1,118 @@
+"""The fixtures of tests/e2e, tests/acceptance and tests/bench. Run `make` first.
+
+    from support import read_json
+
+    def test_every_call_is_counted(user, program):
+        user.need_tracepoints()
+        user.cst("count", "-e", "syscalls:sys_enter_getppid", "-o", "out.json",
+                 "--", program("getppid"), 1000)
+        assert read_json(user.dir / "out.json")["events"][0]["value"] == 1000
+
+Who runs the command. Each of these fixtures is a User:
+    user        the test runs twice, as root and as an ordinary user
+    root        root only; skipped when the tests are not run as root
+    ordinary    an ordinary user only
+    me          whoever runs the tests
+
+A User has:
+    .cst(*args), .run(*argv)    run to the end, and give a Result with .returncode, .stdout,
+                                .stderr and .elapsed_s. The test fails unless the exit status is
+                                `status=` (0; None for any) within `timeout=` (60) seconds
+    .start_cst(*args), .start(*argv)    run in the background, and give a Process
+                                All four take input=, cwd=, env= (added; None removes a variable)
+                                and Popen's options. Arguments may be paths and numbers
+    .dir                        an empty, writable folder, in which commands start. Use it rather
+                                than tmp_path, which the ordinary user cannot enter
+    .bin, .cyclelab, .tree      readable copies of bin/, of the workload, and of the checkout's
+                                bin, labs, scripts and tools/marks
+    .is_root, .uid, .has_pmu(), .has_tracepoints()
+    .need_perf_event(), .need_tracepoints(), .need_pmu()    skip, with the kernel's reason
+
+A Process has .pid, .stdout and .stderr (so far), .wait(status=0), .wait_for_output(text),
+.send_signal(n), .press_ctrl_c(), .running(), .members() and .popen. When the test ends, it and
+its descendants are killed.
+
+Other fixtures:
+    program(name, *flags)       the path of tests/programs/NAME.c or .cc, compiled once a session
+                                with -O2 -g -fno-omit-frame-pointer -pthread -Itools/marks, then
+                                the flags, which win
+    figure(what, value)         a measured figure, shown at the end of the run
+    bench                       see support/bench.py
+
+From `support`: read_json, read_jsonl, read_folded, share_of, standard_error, wait_until,
+need_program(name), need_shared(path) and REPO. Hypothesis draws the same examples in every run.
+"""
+import os
+from contextlib import closing
+
+import hypothesis
+import pytest
+
+from support.bench import Bench, print_table
+from support.stage import Stage
+from support.user import NOBODY, User
+
+hypothesis.settings.register_profile(
+    "repeatable", derandomize=True, database=None, deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow,
+                           hypothesis.HealthCheck.function_scoped_fixture])
+hypothesis.settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def stage():
+    with closing(Stage()) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def program(stage):
+    return stage.program
+
+
+@pytest.fixture
+def me(stage):
+    with closing(User(stage, os.geteuid())) as opened:
+        yield opened
+
+
+@pytest.fixture
+def root(me):
+    return me if me.is_root else pytest.skip("the tests are not being run as root")
+
+
+@pytest.fixture
+def ordinary(stage):
+    with closing(User(stage, os.geteuid() or NOBODY)) as opened:
+        yield opened
+
+
+@pytest.fixture(params=["root", "ordinary"])
+def user(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def figure(record_property):
+    return lambda what, value: record_property("figure", f"{what}: {value}")
+
+
+@pytest.fixture
+def bench(record_property):
+    return Bench(lambda row: record_property("bench", row))
+
+
+def pytest_terminal_summary(terminalreporter):
+    def recorded(kind):
+        return [(report.head_line, value)
+                for outcome in ("passed", "failed")
+                for report in terminalreporter.getreports(outcome) if report.when == "call"
+                for name, value in report.user_properties if name == kind]
+
+    if figures := recorded("figure"):
+        terminalreporter.section("figures")
+        for test, line in figures:
+            terminalreporter.line(f"{line}  ({test})")
+    if rows := recorded("bench"):
+        terminalreporter.section("benchmarks")
+        print_table([row for _, row in rows], terminalreporter.line)

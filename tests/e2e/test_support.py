@@ -1,0 +1,52 @@
+"""The fixtures themselves: a fault here would let other tests pass without checking anything."""
+import os
+
+import pytest
+
+from support import read_folded, read_jsonl, share_of
+from support.bench import Bench
+
+
+def test_commands_run_as_the_user_in_a_writable_folder(user, program):
+    user.run(program("getppid"), 10)
+    user.run("sh", "-c", "cat > copy; id -u > uid", input="text")
+    assert (user.dir / "copy").read_text() == "text"
+    assert int((user.dir / "uid").read_text()) == user.uid
+
+
+def test_a_wrong_status_and_a_timeout_fail(me):
+    with pytest.raises(AssertionError, match="exit status 3"):
+        me.run("sh", "-c", "exit 3")
+    with pytest.raises(AssertionError, match="still running"):
+        me.run("sleep", 600, timeout=0.05)
+
+
+def test_orphans_are_ended(user):
+    shell = user.start("sh", "-c", "sleep 600 & echo $!")
+    assert [int(shell.wait().stdout)] == shell.members()
+    shell.kill()
+    assert shell.members() == []
+
+
+def test_the_probe_finds_no_tracepoints_without_privilege(ordinary):
+    if os.stat("/sys/kernel/tracing").st_mode & 0o001 and os.listdir("/sys/kernel/tracing"):
+        pytest.skip("tracefs is open to everyone here")
+    assert not ordinary.has_tracepoints()
+
+
+def test_readers_are_strict():
+    assert share_of(read_folded("a b;f 1\na b;g 2\na b;f 1\n"), "f") == 0.5
+    for read, text in ((read_folded, "a;f\n"), (read_jsonl, "{}"), (read_jsonl, "NaN\n")):
+        with pytest.raises((AssertionError, ValueError)):
+            read(text)
+
+
+def test_benchmarks_take_turns_and_judge_the_ratio_of_medians():
+    rows, turns, ours = [], [], iter([99, 1, 50, 2])
+    bench = Bench(rows.append)
+    bench.compare("work", lambda: turns.append("a") or next(ours), lambda: turns.append("b") or 4,
+                  runs=3, at_most=0.25)
+    bench.row("rate", 8, 4, unit="MB/s", at_least=2)
+    assert "".join(turns) == "baabbaab"
+    assert rows == [("work", "2 s", "4 s", "0.500", "<= 0.25", "MISSED"),
+                    ("rate", "8 MB/s", "4 MB/s", "2.000", ">= 2", "met")]

@@ -1,0 +1,79 @@
+"""Benchmarks: functions named bench_* in tests/bench/bench_*.py, which take the tests' fixtures.
+
+    def bench_start_up(bench, me):
+        perf = need_program("perf")
+        bench.compare("count -- true", peer_name="perf stat", at_most=0.25,
+                      ours=lambda: me.cst("count", "--", "true"),
+                      peer=lambda: me.run(perf, "stat", "true"))
+
+A contestant is a function that does one run. It returns the Result of a command, whose wall time
+is taken, or a number in `unit`. A shared machine drifts, so contestants take turns, and only the
+ratio of their medians is held to a target.
+"""
+import os
+import platform
+import re
+import statistics
+from pathlib import Path
+
+from .process import Result
+
+
+class Bench:
+    def __init__(self, record):
+        self._record = record
+
+    def medians(self, *contestants, runs=7, warm_up=True):
+        """The median of each contestant. A different one goes first in each round."""
+        values = [[] for _ in contestants]
+        for round_number in range(-1 if warm_up else 0, runs):
+            for turn in range(len(contestants)):
+                index = (round_number + turn) % len(contestants)
+                value = contestants[index]()
+                if round_number >= 0:
+                    values[index].append(value.elapsed_s if isinstance(value, Result) else value)
+        return [statistics.median(series) for series in values]
+
+    def row(self, what, ours, peer, peer_name="", unit="s", at_most=None, at_least=None):
+        """Adds a row of measured values. at_most and at_least bound ours / peer, or, when peer
+        is None, ours itself."""
+        ratio = ours / peer if peer else None
+        judged = ours if peer is None else ratio
+        target, met = "", None
+        for sign, bound in (("<=", at_most), (">=", at_least)):
+            if bound is not None:
+                target += f"{sign} {_amount(bound, unit) if peer is None else f'{bound:g}'} "
+                within = judged is not None and (judged <= bound if sign == "<=" else
+                                                 judged >= bound)
+                met = within and met is not False
+        self._record((what, _amount(ours, unit), f"{_amount(peer, unit)} {peer_name}".strip(),
+                      "-" if ratio is None else f"{ratio:.3f}", target.strip() or "-",
+                      {None: "", True: "met", False: "MISSED"}[met]))
+
+    def compare(self, what, ours, peer, runs=7, warm_up=True, **row_options):
+        """Measures two contestants, and adds their row."""
+        self.row(what, *self.medians(ours, peer, runs=runs, warm_up=warm_up), **row_options)
+
+
+def _amount(value, unit):
+    if value is None:
+        return "-"
+    if unit == "s" and abs(value) < 1:
+        value, unit = value * 1000, "ms"
+    return f"{value:,.0f} {unit}" if abs(value) >= 100 else f"{value:.3g} {unit}"
+
+
+def describe_machine():
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"^model name\s*: (.*)", cpuinfo, re.MULTILINE)
+    return (f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} CPUs"
+            f"{', virtual' if ' hypervisor' in cpuinfo else ''}; Linux {platform.release()}; "
+            f"uid {os.geteuid()}; load {os.getloadavg()[0]:.1f}")
+
+
+def print_table(rows, write_line):
+    table = [("what", "ours", "peer", "ratio", "target", ""), *rows]
+    widths = [max(map(len, column)) for column in zip(*table)]
+    write_line(describe_machine())
+    for row in table:
+        write_line("  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip())

@@ -1,0 +1,48 @@
+"""Strict readers for what cst writes. Each takes a Path, or the text itself as a str."""
+import json
+import math
+import re
+from collections import Counter
+from pathlib import Path
+
+
+def _text(source):
+    return source.read_bytes().decode("utf-8") if isinstance(source, Path) else source
+
+
+def _lines(source):
+    # Not splitlines(), which also splits at characters that a name may hold.
+    *lines, rest = _text(source).split("\n")
+    assert not rest, f"the last line is not complete: {rest!r}"
+    return lines
+
+
+def _refuse(constant):
+    raise ValueError(f"{constant} is not JSON")
+
+
+def read_json(source):
+    return json.loads(_text(source), parse_constant=_refuse)
+
+
+def read_jsonl(source):
+    return [read_json(line) for line in _lines(source)]
+
+
+def read_folded(source):
+    """A Counter from (comm, root, ..., leaf) to its weight."""
+    stacks = Counter()
+    for line in _lines(source):
+        match = re.fullmatch(r"(.+) ([0-9]+)", line)
+        assert match, f"not a folded stack: {line!r}"
+        stacks[tuple(match[1].split(";"))] += int(match[2])
+    return stacks
+
+
+def share_of(stacks, function):
+    """The part of the weight, from 0 to 1, whose stack holds `function`."""
+    return sum(n for stack, n in stacks.items() if function in stack) / sum(stacks.values())
+
+
+def standard_error(share, samples):
+    return math.sqrt(share * (1 - share) / samples)
