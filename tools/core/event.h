@@ -7,6 +7,7 @@
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/memory.h"
 
@@ -18,10 +19,16 @@ struct event {
     bool scope_given;                    /* :u or :k was typed, so the scope must not be narrowed */
     int group;                           /* events that share a number above 0 count together */
     const struct tracepoint *tracepoint; /* or NULL */
+    /* NULL, or why it cannot be opened: it is a tracepoint, and tracefs is out of reach. Such an
+     * event has no usable `attr`. See event_list.keep_unavailable. */
+    struct error *unavailable;
 };
 
 struct event_list {
     VECTOR(struct event) events;
+    /* Set by a caller that can carry on without an event: see event.unavailable. Otherwise
+     * event_list_parse fails with that error. */
+    bool keep_unavailable;
 };
 
 /* Appends the events that `text` names. An unknown name is a usage error that offers the nearest
@@ -29,9 +36,13 @@ struct event_list {
 int event_list_parse(struct event_list *list, const char *text, struct error *error);
 void event_list_free(struct event_list *list);
 
+typedef void event_name_visitor(const char *name, void *context);
+
 /* cpu-clock and task-clock, which count nanoseconds. */
 bool event_is_clock(const struct event *event);
 /* Whether it needs a hardware PMU. */
 bool event_needs_pmu(const struct event *event);
 /* Whether it only ever happens in kernel mode, so that its user-mode count is a meaningless 0. */
 bool event_is_kernel_only(const struct event *event);
+/* Whether it is the software event with that PERF_COUNT_SW_ number. */
+bool event_is_software(const struct event *event, uint64_t config);

@@ -1,0 +1,157 @@
+#include "core/perf.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "core/pmu.h"
+
+int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd, unsigned long flags)
+{
+    attr->size = sizeof *attr;
+    return (int)syscall(SYS_perf_event_open, attr, pid, cpu, group_fd,
+                        flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Whether an event that counts nothing opens on this process. */
+static bool may_watch_self(bool in_kernel)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = true,
+        .exclude_kernel = !in_kernel,
+        .exclude_hv = !in_kernel,
+    };
+    int fd = perf_open(&attr, 0, -1, -1, 0);
+    if (fd >= 0)
+        close(fd);
+    /* Permission is checked before a descriptor is allotted. */
+    return fd >= 0 || errno == EMFILE;
+}
+
+bool perf_kernel_allowed(void)
+{
+    static int allowed = -1;
+    if (allowed < 0)
+        allowed = may_watch_self(true);
+    return allowed;
+}
+
+static bool has_seccomp_filter(void)
+{
+    uint64_t mode = 0;
+    char *status = file_read("/proc/self/status");
+    if (status)
+        file_field(status, "Seccomp:", &mode);
+    free(status);
+    return mode != 0;
+}
+
+const char *perf_restriction(void)
+{
+    static char clause[64];
+    long level;
+    if (!file_read_number("/proc/sys/kernel/perf_event_paranoid", &level))
+        return "this kernel has no perf_event";
+    /* Up to level 2, a process may always watch its own user mode. */
+    bool level_explains = level > 2 || (level == 2 && may_watch_self(false));
+    if (!level_explains && !perf_kernel_allowed())
+        return has_seccomp_filter() ? "a seccomp filter denies perf_event_open"
+                                    : "a security module denies perf_event_open";
+    snprintf(clause, sizeof clause, "perf_event_paranoid is %ld", level);
+    return clause;
+}
+
+static bool belongs_to_another_user(pid_t pid)
+{
+    uint64_t owner = getuid();
+    char *status = file_read("/proc/%d/status", pid);
+    if (status)
+        file_field(status, "Uid:", &owner);
+    free(status);
+    return owner != getuid();
+}
+
+static int explain_denial(const struct event *event, pid_t pid, int code, struct error *error)
+{
+    const char *name = event->name;
+    if (!may_watch_self(false))
+        return error_set(error, code, "no permission for '%s': %s.", name, perf_restriction());
+    if (pid > 0 && geteuid() != 0 && belongs_to_another_user(pid))
+        return error_set(error, code, "process %d belongs to another user. Run cst with sudo.",
+                         pid);
+    bool needs_kernel = event_is_kernel_only(event) || event->attr.type >= PERF_TYPE_MAX ||
+                        (event->scope_given && !event->attr.exclude_kernel);
+    if (needs_kernel && !perf_kernel_allowed())
+        return error_set(error, code,
+                         "'%s' needs access to kernel mode, and %s. Run cst with sudo.", name,
+                         perf_restriction());
+    if (pid > 0 && geteuid() != 0)
+        return error_set(error, code,
+                         "no permission for '%s' on process %d, which may be set-id, more capable "
+                         "than cst, or not dumpable. Run cst with sudo.",
+                         name, pid);
+    return error_set(error, code, "no permission for '%s': %s, and it takes CAP_PERFMON.", name,
+                     perf_restriction());
+}
+
+static int explain_unsupported(const struct event *event, int code, struct error *error)
+{
+    const char *name = event->name;
+    uint32_t type = event->attr.type;
+    if (type == PERF_TYPE_BREAKPOINT)
+        return error_set(error, code,
+                         "this CPU cannot watch '%s'. The address must be aligned to the length, "
+                         "and x86 cannot watch reads alone.",
+                         name);
+    if (type >= PERF_TYPE_MAX && pmu_is_machine_wide(type))
+        return error_set(error, code, "'%s' counts for a whole socket, not for a process.", name);
+    if (event_needs_pmu(event) && type < PERF_TYPE_MAX && !pmu_core_present())
+        return error_set(error, code,
+                         "'%s' needs a hardware PMU, and this machine has none (most virtual "
+                         "machines hide it). Try cpu-clock, task-clock or page-faults.",
+                         name);
+    if (event->attr.precise_ip)
+        return error_set(error, code, "this CPU does not support '%s'. Try it without :p.", name);
+    return error_set(error, code, "this %s does not support '%s' as it was asked for (%s).",
+                     event_needs_pmu(event) ? "CPU" : "kernel", name, strerror(code));
+}
+
+int perf_explain(const struct event *event, pid_t pid, int code, struct error *error)
+{
+    const char *name = event->name;
+    if (event->unavailable) {
+        *error = *event->unavailable;
+        return -1;
+    }
+    switch (code) {
+    case EACCES:
+    case EPERM:
+        return explain_denial(event, pid, code, error);
+    case ENOENT:
+    case ENODEV:
+    case ENXIO:
+    case EOPNOTSUPP:
+    case EINVAL:
+        return explain_unsupported(event, code, error);
+    case ENOSYS:
+        return error_set(error, code, "cannot open '%s': %s.", name, perf_restriction());
+    case ESRCH:
+        return error_set(error, code, "process %d has ended.", pid);
+    case EMFILE:
+        return error_set(error, code,
+                         "out of file descriptors at '%s': each event takes one for each thread. "
+                         "Ask for fewer events, or raise `ulimit -n`.",
+                         name);
+    case ENOSPC:
+        return error_set(error, code, "the CPU has no register left for '%s'.", name);
+    case EBUSY:
+        return error_set(error, code, "cannot open '%s': another program holds the PMU.", name);
+    default:
+        return error_set(error, code, "cannot open '%s': %s.", name, strerror(code));
+    }
+}
