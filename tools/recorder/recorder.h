@@ -56,6 +56,8 @@ void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_fun
 void recorder_follow_tasks(struct recorder *recorder, bool maps);
 /* A thread's name at the time of the record being delivered. Needs recorder_follow_tasks. */
 const char *recorder_thread_name(const struct recorder *recorder, int32_t tid);
+/* Whether a gap in `source` means that such records are missing. */
+bool recorder_is_task_source(const struct recorder *recorder, const struct source *source);
 
 /* Holds the target and opens the sources. */
 int recorder_open(struct recorder *recorder, struct error *error);

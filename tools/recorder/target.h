@@ -46,6 +46,8 @@ struct target {
     int wait_status;     /* once it has ended */
     struct rusage usage; /* likewise: its own, and that of the children it waited for */
 
+    VECTOR(int) end_fds; /* with -p, for each process: readable once it has ended, or -1 */
+
     int release_fd, failure_fd;
     VECTOR(int) shared_fds;
     VECTOR(char *) shared_variables;

@@ -1,0 +1,114 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/report.h"
+
+/* getopt_long returns an option's letter, or for one without, this plus its place in the table. */
+enum {
+    FIRST_LONG_CODE = 256
+};
+
+struct option_table {
+    VECTOR(struct option_spec) specs; /* ends with an all-zero entry, as does `longs` */
+    VECTOR(struct option) longs;
+    struct text letters;
+};
+
+static void add_options(struct option_table *table, const struct option_spec *specs)
+{
+    for (const struct option_spec *spec = specs; spec->name; spec++) {
+        int code = spec->letter ?: FIRST_LONG_CODE + (int)table->specs.count;
+        vector_push(&table->longs, (struct option){spec->name, spec->argument != NULL, NULL, code});
+        vector_push(&table->specs, *spec);
+        if (spec->letter)
+            text_printf(&table->letters, spec->argument ? "%c:" : "%c", spec->letter);
+    }
+}
+
+static const struct option_spec *find_option(const struct option_table *table, int code)
+{
+    for (size_t i = 0; table->longs.items[i].name; i++)
+        if (table->longs.items[i].val == code)
+            return &table->specs.items[i];
+    return NULL;
+}
+
+static _Noreturn void refuse_option(const struct option_table *table, int code, const char *word)
+{
+    const struct option_spec *meant = find_option(table, optopt);
+    if (meant && code == ':')
+        report_usage("%s needs a value: %s", word, meant->argument);
+    if (meant)
+        report_usage("--%s takes no value", meant->name);
+
+    char typed[SUGGESTION_LENGTH] = {'-', (char)optopt}, name[SUGGESTION_LENGTH];
+    if (!optopt)
+        snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word, "="), word);
+    struct suggestions near = {.typed = typed};
+    for (const struct option_spec *spec = table->specs.items; spec->name && !optopt; spec++) {
+        snprintf(name, sizeof name, "--%s", spec->name);
+        suggestions_consider(&near, name, name);
+    }
+    report_usage("no option '%s'.%s `cst %s --help` shows all.", typed, suggestions_sentence(&near),
+                 report_tool());
+}
+
+static void read_options(const struct option_table *table, int argc, char **argv)
+{
+    int code;
+    while ((code = getopt_long(argc, argv, table->letters.bytes, table->longs.items, NULL)) != -1) {
+        const struct option_spec *spec = find_option(table, code);
+        struct error error;
+        if (!spec)
+            refuse_option(table, code, argv[optind - 1]);
+        if (spec->parse(optarg, spec->value, &error) < 0)
+            report_usage("--%s: %s", spec->name, error.message);
+    }
+}
+
+void options_parse(const struct command *command, int argc, char **argv, struct target_spec *target)
+{
+    bool help = false;
+    const struct option_spec shared[] = {
+        {'p', "pid", "PID", option_pids, &target->pids,
+         "watch a running process, with its threads and the children that it starts; or a list"},
+        {'d', "duration", "TIME", option_duration, &target->duration_ns,
+         "stop after this long (200ms, 1.5s, 5m), and send SIGTERM to the command"},
+        {'h', "help", NULL, option_flag, &help, "show this help"},
+        {0},
+    };
+    struct option_table table = {0};
+    /* '+' stops at the first word that is no option, which begins the command. ':' keeps getopt
+     * from printing messages of its own. */
+    text_add(&table.letters, "+:");
+    add_options(&table, command->options);
+    add_options(&table, shared);
+    vector_push(&table.specs, (struct option_spec){0});
+    vector_push(&table.longs, (struct option){0});
+
+    report_set_tool(command->name);
+    read_options(&table, argc, argv);
+    if (help) {
+        help_print(command, table.specs.items, stdout);
+        exit(0);
+    }
+    target->argv = optind < argc ? argv + optind : NULL;
+    if (target->argv && target->pids.ids.count)
+        report_usage("give either a command or -p, not both. To watch for a set time, use -d");
+    vector_free(&table.specs);
+    vector_free(&table.longs);
+    text_free(&table.letters);
+}
+
+void options_require_target(const struct target_spec *target)
+{
+    if (!target->argv && !target->pids.ids.count)
+        report_usage("nothing to watch. Try `cst %s -- COMMAND` or `cst %s -p PID`; "
+                     "`cst %s --help` has examples.",
+                     report_tool(), report_tool(), report_tool());
+}

@@ -1,0 +1,68 @@
+#include "cli/report.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static const char *tool_name = "";
+
+void report_set_tool(const char *name)
+{
+    tool_name = name;
+}
+
+const char *report_tool(void)
+{
+    return tool_name;
+}
+
+int report_error(const struct error *error)
+{
+    static const int statuses[] = {
+        [ERROR_FAILED] = EXIT_CST_FAILED,
+        [ERROR_USAGE] = EXIT_USAGE,
+        [ERROR_COMMAND_NOT_FOUND] = EXIT_COMMAND_NOT_FOUND,
+        [ERROR_COMMAND_NOT_RUN] = EXIT_COMMAND_NOT_RUN,
+    };
+    struct text message = {0};
+    text_add_printable(&message, error->message, strlen(error->message));
+    fprintf(stderr, "cst%s%s: %s\n", *tool_name ? " " : "", tool_name, text_string(&message));
+    text_free(&message);
+    return statuses[error->kind];
+}
+
+void report_usage(const char *format, ...)
+{
+    struct error error = {.kind = ERROR_USAGE};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    exit(report_error(&error));
+}
+
+void report_notes(const struct notes *notes, FILE *stream)
+{
+    vector_each (line, &notes->lines)
+        fprintf(stream, "%s\n", *line);
+}
+
+int report_default_fd(const struct target_spec *target)
+{
+    return target->argv ? STDERR_FILENO : STDOUT_FILENO;
+}
+
+char *report_target_name(const struct target_spec *target)
+{
+    struct text name = {0};
+    text_add(&name, target->argv ? "" : target->pids.ids.count == 1 ? "process" : "processes");
+    for (char **word = target->argv; word && *word; word++) {
+        text_add(&name, word == target->argv ? "" : " ");
+        text_add_printable(&name, *word, strlen(*word));
+    }
+    vector_each (pid, &target->pids.ids)
+        text_printf(&name, "%s %d", pid == target->pids.ids.items ? "" : ",", *pid);
+    return name.bytes;
+}

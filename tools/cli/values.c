@@ -1,0 +1,77 @@
+/* The parsers of option values that options.h declares. */
+#include <ctype.h>
+#include <errno.h>
+
+#include "base/clock.h"
+#include "cli/options.h"
+
+int option_flag(UNUSED const char *argument, void *value, UNUSED struct error *error)
+{
+    *(bool *)value = true;
+    return 0;
+}
+
+int option_string(const char *argument, void *value, UNUSED struct error *error)
+{
+    *(const char **)value = argument;
+    return 0;
+}
+
+int option_strings(const char *argument, void *value, UNUSED struct error *error)
+{
+    struct string_list *list = value;
+    vector_push(&list->strings, argument);
+    return 0;
+}
+
+int option_positive(const char *argument, void *value, struct error *error)
+{
+    char *end;
+    errno = 0;
+    uint64_t number = strtoull(argument, &end, 10);
+    if (!isdigit((unsigned char)*argument) || *end || !number)
+        return error_usage(error, "'%s' is not a whole number above 0", argument);
+    if (errno || number > INT64_MAX)
+        return error_usage(error, "%s is too large", argument);
+    *(uint64_t *)value = number;
+    return 0;
+}
+
+static int parse_duration(const char *argument, uint64_t unit_ns, uint64_t *duration_ns,
+                          struct error *error)
+{
+    if (duration_parse(argument, unit_ns, duration_ns, error) < 0)
+        return -1;
+    return *duration_ns ? 0 : error_usage(error, "the duration must be above 0");
+}
+
+int option_duration(const char *argument, void *value, struct error *error)
+{
+    return parse_duration(argument, NS_PER_S, value, error);
+}
+
+int option_milliseconds(const char *argument, void *value, struct error *error)
+{
+    return parse_duration(argument, NS_PER_MS, value, error);
+}
+
+int option_pids(const char *argument, void *value, struct error *error)
+{
+    struct pid_list *list = value;
+    for (const char *next = argument;; next++) {
+        char *end;
+        long pid = strtol(next, &end, 10);
+        /* Commas as in perf; spaces and newlines as pidof and pgrep print them. */
+        if (pid <= 0 || pid > INT32_MAX || (*end && *end != ',' && !isspace((unsigned char)*end)))
+            return error_usage(error, "'%s' is not a process id, or a list such as 41,42",
+                               argument);
+        bool known = false;
+        vector_each (other, &list->ids)
+            known |= *other == pid;
+        if (!known)
+            vector_push(&list->ids, (pid_t)pid);
+        next = end;
+        if (!*next)
+            return 0;
+    }
+}

@@ -1,0 +1,200 @@
+#include "core/decode.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Reading past the end gives zeroes and sets `overrun`, which is checked once at the end. */
+struct cursor {
+    const unsigned char *next, *end;
+    bool overrun;
+};
+
+static const void *take(struct cursor *in, uint64_t count, size_t item_size)
+{
+    if (count > (size_t)(in->end - in->next) / item_size) {
+        in->overrun = true;
+        in->next = in->end;
+        return NULL;
+    }
+    const void *start = in->next;
+    in->next += count * item_size;
+    return start;
+}
+
+static void take_into(struct cursor *in, void *value, size_t size)
+{
+    const void *bytes = take(in, size, 1);
+    if (bytes)
+        memcpy(value, bytes, size);
+}
+
+static uint64_t take_u64(struct cursor *in)
+{
+    uint64_t value = 0;
+    take_into(in, &value, sizeof value);
+    return value;
+}
+
+static int32_t take_i32(struct cursor *in)
+{
+    int32_t value = 0;
+    take_into(in, &value, sizeof value);
+    return value;
+}
+
+static const char *take_string(struct cursor *in)
+{
+    const char *string = (const char *)in->next;
+    if (memchr(string, '\0', in->end - in->next))
+        return string;
+    in->overrun = true;
+    return "";
+}
+
+static void take_thread(struct cursor *in, struct record *record)
+{
+    record->pid = take_i32(in);
+    record->tid = take_i32(in);
+}
+
+/* The chain is one array, in which a marker value opens the kernel's part and the user's part. */
+static void take_callchain(struct cursor *in, struct raw_stack *stack)
+{
+    uint64_t length = take_u64(in);
+    const uint64_t *chain = take(in, length, sizeof *chain);
+    uint32_t *depth = NULL;
+    for (uint64_t i = 0; chain && i < length; i++) {
+        if (chain[i] == (uint64_t)PERF_CONTEXT_KERNEL && !stack->kernel_chain) {
+            stack->kernel_chain = &chain[i + 1];
+            depth = &stack->kernel_depth;
+        } else if (chain[i] == (uint64_t)PERF_CONTEXT_USER && !stack->user_chain) {
+            stack->user_chain = &chain[i + 1];
+            depth = &stack->user_depth;
+        } else if (chain[i] >= (uint64_t)PERF_CONTEXT_MAX) {
+            depth = NULL;
+        } else if (depth) {
+            ++*depth;
+        }
+    }
+}
+
+static void take_sample(struct cursor *in, const struct perf_event_attr *attr,
+                        struct record *record, uint64_t *event_id)
+{
+    uint64_t fields = attr->sample_type;
+    if (fields & PERF_SAMPLE_IP)
+        record->sample.ip = take_u64(in);
+    take_thread(in, record);
+    record->time_ns = take_u64(in);
+    if (fields & PERF_SAMPLE_ID)
+        *event_id = take_u64(in);
+    record->sample.weight = fields & PERF_SAMPLE_PERIOD ? take_u64(in) : attr->sample_period;
+    if (fields & PERF_SAMPLE_CALLCHAIN)
+        take_callchain(in, &record->sample.stack);
+    if (fields & PERF_SAMPLE_RAW) {
+        record->sample.payload_size = take_i32(in);
+        record->sample.payload = take(in, record->sample.payload_size, 1);
+    }
+}
+
+static void take_map(struct cursor *in, uint16_t misc, struct record *record)
+{
+    take_thread(in, record);
+    record->map.start = take_u64(in);
+    record->map.length = take_u64(in);
+    record->map.file_offset = take_u64(in);
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        uint8_t size_and_padding[4] = {0};
+        take_into(in, size_and_padding, sizeof size_and_padding);
+        record->map.build_id_size = MIN(size_and_padding[0], BUILD_ID_MAX);
+        take_into(in, record->map.build_id, BUILD_ID_MAX);
+    } else {
+        take_u64(in); /* the device */
+        record->map.inode = take_u64(in);
+        take_u64(in); /* the inode's generation */
+    }
+    take_u64(in); /* protection and flags */
+    record->map.path = take_string(in);
+}
+
+static void take_task(struct cursor *in, struct record *record)
+{
+    record->pid = take_i32(in);
+    record->fork.parent_pid = take_i32(in);
+    record->tid = take_i32(in);
+    record->fork.parent_tid = take_i32(in);
+}
+
+/* Records other than samples end with the thread, the time and perhaps the event's id. */
+static void take_trailer(struct cursor *in, const struct perf_event_attr *attr,
+                         struct record *record)
+{
+    size_t size = attr->sample_type & PERF_SAMPLE_ID ? 24 : 16;
+    if ((size_t)(in->end - in->next) < size) {
+        in->overrun = true;
+        return;
+    }
+    struct cursor trailer = {.next = in->end - size, .end = in->end};
+    in->end -= size;
+    take_thread(&trailer, record);
+    record->time_ns = take_u64(&trailer);
+}
+
+static bool take_notice(struct cursor *in, const struct perf_event_header *header,
+                        struct record *record)
+{
+    switch (header->type) {
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        record->kind = RECORD_SWITCH;
+        record->context_switch.out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
+        record->context_switch.preempted = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        return true;
+    case PERF_RECORD_MMAP2:
+        record->kind = RECORD_MAP;
+        take_map(in, header->misc, record);
+        return true;
+    case PERF_RECORD_COMM:
+        record->kind = RECORD_COMM;
+        take_thread(in, record);
+        strncpy(record->comm.name, take_string(in), COMM_SIZE - 1);
+        record->comm.exec = header->misc & PERF_RECORD_MISC_COMM_EXEC;
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        record->kind = header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+        take_task(in, record);
+        return true;
+    case PERF_RECORD_LOST:
+        record->kind = RECORD_LOST;
+        record->pid = record->tid = -1; /* the trailer names whoever found room again */
+        take_u64(in);                   /* the event's id */
+        record->lost.count = take_u64(in);
+        return true;
+    case PERF_RECORD_THROTTLE:
+        record->kind = RECORD_THROTTLE;
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool record_decode(const struct perf_event_header *header, const struct perf_event_attr *attr,
+                   struct record *record, uint64_t *event_id)
+{
+    if (header->size < sizeof *header)
+        return false;
+    struct cursor in = {.next = (const unsigned char *)(header + 1),
+                        .end = (const unsigned char *)header + header->size};
+    memset(record, 0, sizeof *record);
+    record->cpu = -1;
+    if (header->type != PERF_RECORD_SAMPLE) {
+        take_trailer(&in, attr, record);
+        return take_notice(&in, header, record) && !in.overrun;
+    }
+    record->kind = RECORD_SAMPLE;
+    record->sample.in_kernel =
+        (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    take_sample(&in, attr, record, event_id);
+    return !in.overrun;
+}

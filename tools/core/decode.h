@@ -1,0 +1,19 @@
+/* Turns the bytes of one ring-buffer record into a struct record.
+ *
+ * A sample has no tags: its fields follow each other in a fixed order, and which ones are there
+ * depends on the event's sample_type. perf_event_open(2) gives the order.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "core/record.h"
+
+/* Every stream asks for these, and for sample_id_all, so that all its records carry them. */
+#define DECODE_BASE_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+/* Understands the base fields and IP, ID, PERIOD, CALLCHAIN and RAW. `*event_id` gets a sample's
+ * ID. The record points into `header`. Returns false for a record that is of no use to cst, or is
+ * shorter than its fields. */
+bool record_decode(const struct perf_event_header *header, const struct perf_event_attr *attr,
+                   struct record *record, uint64_t *event_id);

@@ -1,0 +1,68 @@
+#include "core/record.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+/* Something that a record points to. */
+struct attachment {
+    void *pointer; /* where in the record the pointer is */
+    const void *bytes;
+    size_t size;
+};
+
+enum {
+    ATTACHMENTS_MAX = 4
+};
+
+#define ATTACHMENT(field, bytes) ((struct attachment){&(field), (field), (bytes)})
+
+static size_t list_attachments(struct record *record, struct attachment *list)
+{
+    struct raw_stack *stack = &record->sample.stack;
+    switch (record->kind) {
+    case RECORD_SAMPLE:
+        list[0] = ATTACHMENT(record->sample.payload, record->sample.payload_size);
+        list[1] = ATTACHMENT(stack->kernel_chain, stack->kernel_depth * sizeof(uint64_t));
+        list[2] = ATTACHMENT(stack->user_chain, stack->user_depth * sizeof(uint64_t));
+        list[3] = ATTACHMENT(stack->memory, stack->memory_size);
+        return 4;
+    case RECORD_MAP:
+        list[0] = ATTACHMENT(record->map.path, strlen(record->map.path) + 1);
+        return 1;
+    case RECORD_MARK:
+        if (!record->mark.name)
+            return 0;
+        list[0] = ATTACHMENT(record->mark.name, strlen(record->mark.name) + 1);
+        return 1;
+    default:
+        return 0;
+    }
+}
+
+static size_t aligned(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
+
+struct record *record_copy(const struct record *record, size_t *size)
+{
+    struct record head = *record;
+    struct attachment list[ATTACHMENTS_MAX];
+    size_t count = list_attachments(&head, list);
+    *size = sizeof head;
+    for (size_t i = 0; i < count; i++)
+        *size += aligned(list[i].size);
+
+    struct record *copy = xmalloc(*size);
+    char *next = (char *)(copy + 1);
+    for (size_t i = 0; i < count; i++) {
+        if (!list[i].size)
+            continue;
+        memcpy(next, list[i].bytes, list[i].size);
+        memcpy(list[i].pointer, &next, sizeof next);
+        next += aligned(list[i].size);
+    }
+    *copy = head;
+    return copy;
+}

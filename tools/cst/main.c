@@ -1,0 +1,76 @@
+/* cst: runs the tool that its first argument names.
+ *
+ * Each tool is a program of its own, cst-NAME, so that counting does not pay for loading the
+ * libraries that naming a stack needs.
+ */
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/suggest.h"
+
+static const struct {
+    const char *name, *question;
+} tools[] = {
+    {"count", "How many, how much? Totals of events, at next to no cost"},
+    {"sample", "Where does the CPU time go? Stacks, taken at intervals"},
+    {"trace", "What happened, and when? Every event and stall, with its time"},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("cst: count, sample, trace\n\n"
+          "Usage: cst TOOL [OPTIONS] -- COMMAND [ARGUMENTS]\n"
+          "       cst TOOL [OPTIONS] -p PID\n\n"
+          "First decide whether you need a total, a location or a timeline:\n",
+          stream);
+    for (size_t i = 0; i < ARRAY_LENGTH(tools); i++)
+        fprintf(stream, "  %-8s %s\n", tools[i].name, tools[i].question);
+    fputs("\n`cst TOOL --help` gives a tool's options, with examples.\n", stream);
+}
+
+static int run_tool(const char *name, char **argv)
+{
+    char self[4096] = "";
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) {
+        fprintf(stderr, "cst: cannot find its tools, since /proc is not mounted\n");
+        return 125;
+    }
+    char *path = xasprintf("%s/cst-%s", dirname(self), name);
+    argv[0] = path;
+    execv(path, argv);
+    fprintf(stderr, "cst: cannot run %s: %s\n", path, strerror(errno));
+    free(path);
+    return 125;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return 2;
+    }
+    char *name = argv[1];
+    if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
+        if (argc == 2) {
+            print_usage(stdout);
+            return 0;
+        }
+        name = argv[2];
+        argv[2] = "--help";
+    }
+    struct suggestions near = {.typed = name};
+    for (size_t i = 0; i < ARRAY_LENGTH(tools); i++) {
+        if (strcmp(name, tools[i].name) == 0)
+            return run_tool(name, argv + 1);
+        suggestions_consider(&near, tools[i].name, tools[i].name);
+    }
+    suggestions_consider(&near, "stat", "count"); /* what perf calls them */
+    suggestions_consider(&near, "record", "sample");
+    fprintf(stderr, "cst: no tool '%s'.%s `cst --help` shows all.\n", name,
+            suggestions_sentence(&near));
+    return 2;
+}

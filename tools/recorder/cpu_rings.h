@@ -1,0 +1,25 @@
+/* One ring buffer on each CPU, into which any number of events write. Part of perf_stream.
+ *
+ * Each ring belongs to an idle event on cst itself, so it outlives the threads that write to it.
+ */
+#pragma once
+
+#include "base/memory.h"
+#include "core/ring.h"
+
+struct cpu_ring {
+    int cpu, fd;
+    struct ring ring;
+    uint64_t last_ns; /* the time of the last record read from it */
+    bool in_gap;      /* it was seen nearly full, and no count of the loss has come yet */
+};
+
+struct cpu_rings {
+    VECTOR(struct cpu_ring) rings;
+};
+
+/* Tries `bytes` for each CPU, and halves that until the kernel agrees to lock so much memory. */
+int cpu_rings_open(struct cpu_rings *rings, size_t bytes, struct error *error);
+/* Sends the records of the event `fd`, which is bound to `cpu`, to that CPU's ring. */
+int cpu_rings_connect(const struct cpu_rings *rings, int fd, int cpu, struct error *error);
+void cpu_rings_close(struct cpu_rings *rings);

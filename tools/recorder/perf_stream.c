@@ -1,0 +1,223 @@
+#include "recorder/perf_stream.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/idmap.h"
+#include "core/decode.h"
+#include "core/perf.h"
+#include "recorder/cpu_rings.h"
+#include "recorder/perf_attr.h"
+
+enum {
+    DEFAULT_RING_BYTES = 1 << 20
+};
+
+struct perf_stream {
+    struct source source;
+    struct perf_stream_options options;
+    struct cpu_rings rings;
+    VECTOR(int) fds;
+    struct idmap events_by_id;     /* when there are several to tell apart */
+    struct perf_event_attr layout; /* any one event's: all lay their records out alike */
+};
+
+static int open_event(struct perf_stream *stream, const struct event *event,
+                      struct perf_event_attr attr, const struct scope_list *scopes,
+                      struct error *error)
+{
+    vector_each (scope, &scopes->scopes) {
+        int fd;
+        do
+            fd = perf_open(&attr, scope->pid, scope->cpu, -1, scope->flags);
+        while (fd < 0 && errno == EINVAL && perf_attr_step_down(&attr));
+        if (fd < 0 && errno == ESRCH) /* the thread has ended since it was listed */
+            continue;
+        if (fd < 0)
+            return perf_explain(event, scope->pid, errno, error);
+        vector_push(&stream->fds, fd);
+        if (cpu_rings_connect(&stream->rings, fd, scope->cpu, error) < 0)
+            return -1;
+        uint64_t id;
+        if (attr.sample_type & PERF_SAMPLE_ID && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
+            idmap_put(&stream->events_by_id, id, (void *)event);
+    }
+    stream->layout = attr;
+    return 0;
+}
+
+/* Switches, tasks and maps are not events but side effects of one, and a dummy event has them
+ * without counting anything. */
+static int open_side_band(struct perf_stream *stream, const struct scope_list *scopes,
+                          struct error *error)
+{
+    const struct perf_stream_options *options = &stream->options;
+    struct event dummy = {
+        .name = "dummy",
+        .scope_given = true,
+        .attr = {.type = PERF_TYPE_SOFTWARE,
+                 .config = PERF_COUNT_SW_DUMMY,
+                 .exclude_kernel = 1,
+                 .exclude_hv = 1},
+    };
+    struct perf_event_attr attr = perf_attr_for(&dummy, options, scopes);
+    attr.context_switch = options->switches;
+    attr.task = attr.comm = attr.comm_exec = options->tasks;
+    attr.mmap = attr.mmap2 = attr.build_id = options->maps;
+    return open_event(stream, &dummy, attr, scopes, error);
+}
+
+static int stream_open(struct source *source, struct error *error)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    const struct perf_stream_options *options = &stream->options;
+    if (cpu_rings_open(&stream->rings, options->ring_bytes ?: DEFAULT_RING_BYTES, error) < 0)
+        return -1;
+    vector_each (ring, &stream->rings.rings)
+        recorder_watch_fd(source, ring->fd);
+
+    struct scope_list scopes = target_scopes(recorder_target(source->recorder), true);
+    int result = 0;
+    if (options->switches || options->tasks || options->maps)
+        result = open_side_band(stream, &scopes, error);
+    for (size_t i = 0; i < options->event_count && result == 0; i++) {
+        const struct event *event = &options->events[i];
+        result = open_event(stream, event, perf_attr_for(event, options, &scopes), &scopes, error);
+    }
+    vector_free(&scopes.scopes);
+    return result;
+}
+
+static int stream_start(struct source *source, struct error *error)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    vector_each (ring, &stream->rings.rings)
+        ring->last_ns = recorder_result(source->recorder)->start_ns;
+    if (stream->layout.enable_on_exec)
+        return 0;
+    vector_each (fd, &stream->fds)
+        if (ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            return error_errno(error, "cannot turn an event on");
+    return 0;
+}
+
+/* The gap is placed at its beginning, so that a sink learns of it before it pairs two records
+ * that have lost ones between them. */
+static void emit_gap(struct perf_stream *stream, const struct cpu_ring *ring, uint64_t until_ns)
+{
+    struct record gap = {.kind = RECORD_GAP, .pid = -1, .tid = -1, .cpu = ring->cpu};
+    gap.time_ns = ring->last_ns;
+    gap.gap.until_ns = until_ns;
+    recorder_emit(&stream->source, &gap);
+}
+
+static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
+                        const struct perf_event_header *header)
+{
+    struct record record;
+    uint64_t id = 0;
+    if (!record_decode(header, &stream->layout, &record, &id))
+        return;
+    record.cpu = ring->cpu;
+    if (record.kind == RECORD_SAMPLE) {
+        bool several = stream->options.event_count > 1;
+        record.sample.event =
+            several ? idmap_get(&stream->events_by_id, id) : stream->options.events;
+        if (!record.sample.event)
+            return;
+    } else if (record.kind == RECORD_LOST) {
+        if (!ring->in_gap)
+            emit_gap(stream, ring, record.time_ns);
+        ring->in_gap = false;
+    }
+    ring->last_ns = record.time_ns;
+    recorder_emit(&stream->source, &record);
+}
+
+static void stream_drain(struct source *source)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    vector_each (ring, &stream->rings.rings) {
+        ring_begin(&ring->ring);
+        for (const struct perf_event_header *header; (header = ring_next(&ring->ring));)
+            take_record(stream, ring, header);
+        if (ring_done(&ring->ring)) {
+            emit_gap(stream, ring, clock_now_ns());
+            ring->in_gap = true;
+        }
+    }
+}
+
+/* The kernel reports a loss along with the next record that fits. If none follows, only the
+ * events' own tallies know of it. */
+static void emit_trailing_loss(struct perf_stream *stream)
+{
+    struct record lost = {.kind = RECORD_LOST, .pid = -1, .tid = -1, .cpu = -1};
+    uint64_t tallied = 0;
+    bool in_gap = false;
+    vector_each (ring, &stream->rings.rings)
+        in_gap |= ring->in_gap;
+    if (!(stream->layout.read_format & PERF_FORMAT_LOST)) {
+        if (in_gap)
+            notes_add(recorder_notes(stream->source.recorder),
+                      "A ring buffer was full near the end. More records may be lost than were "
+                      "counted: only Linux 6.0 and later can tell.");
+        return;
+    }
+    vector_each (fd, &stream->fds) {
+        struct {
+            uint64_t value, lost;
+        } reading;
+        if (read(*fd, &reading, sizeof reading) == sizeof reading)
+            tallied += reading.lost;
+    }
+    if (tallied <= stream->source.lost)
+        return;
+    lost.time_ns = clock_now_ns();
+    lost.lost.count = tallied - stream->source.lost;
+    recorder_emit(&stream->source, &lost);
+}
+
+static void stream_stop(struct source *source)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    vector_each (fd, &stream->fds)
+        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+    stream_drain(source);
+    emit_trailing_loss(stream);
+}
+
+static void stream_close(struct source *source)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    vector_each (fd, &stream->fds)
+        close(*fd);
+    vector_free(&stream->fds);
+    idmap_free(&stream->events_by_id, NULL);
+    cpu_rings_close(&stream->rings);
+}
+
+static void stream_destroy(struct source *source)
+{
+    free(source);
+}
+
+struct source *perf_stream_add(struct recorder *recorder, const struct perf_stream_options *options)
+{
+    static const struct source_operations operations = {
+        .open = stream_open,
+        .start = stream_start,
+        .drain = stream_drain,
+        .stop = stream_stop,
+        .close = stream_close,
+        .destroy = stream_destroy,
+    };
+    struct perf_stream *stream = xcalloc(1, sizeof *stream);
+    stream->source = (struct source){.operations = &operations, .name = "perf_event"};
+    stream->options = *options;
+    recorder_add_source(recorder, &stream->source);
+    return &stream->source;
+}

@@ -1,0 +1,24 @@
+/* What /proc says about a running process. Each call is a snapshot, and the process may be gone. */
+#pragma once
+
+#include "core/record.h"
+#include "recorder/target.h"
+
+/* From /proc/PID/stat, or one thread's /proc/PID/task/TID/stat. */
+struct task_stat {
+    char name[COMM_SIZE];
+    char state; /* R running or runnable, S sleeping, D waiting for a device, Z ended, ... */
+    pid_t parent;
+    uint64_t threads;
+    uint64_t user_ns, system_ns;                   /* in steps of a clock tick, usually 10 ms */
+    uint64_t children_user_ns, children_system_ns; /* of those it has waited for */
+};
+
+/* With `tid` 0, the whole process. */
+bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
+/* Appends the ids of the threads of `pid`. */
+void procfs_threads(pid_t pid, struct pid_list *threads);
+/* Appends the ids of its children, where the kernel lists them. */
+void procfs_children(pid_t pid, struct pid_list *children);
+/* Calls `found` with a RECORD_MAP for each executable mapping. Returns false if they are hidden. */
+bool procfs_maps(pid_t pid, void (*found)(struct record *map, void *context), void *context);

@@ -1,0 +1,34 @@
+/* The inside of a recorder, shared by recorder.c (setting one up) and run_loop.c (running it). */
+#pragma once
+
+#include <poll.h>
+
+#include "core/order.h"
+#include "recorder/recorder.h"
+#include "recorder/tasks.h"
+
+struct sink {
+    sink_function *call;
+    void *context;
+};
+
+struct timer {
+    timer_function *call;
+    void *context;
+    uint64_t period_ns, due_ns;
+};
+
+struct recorder {
+    struct target target;
+    struct notes *notes;
+    VECTOR(struct source *) sources;
+    VECTOR(struct sink) sinks;
+    VECTOR(struct timer) timers;
+    VECTOR(struct pollfd) watched;
+    struct tasks tasks;
+    struct order order;
+    struct run run;
+    bool is_open, stop_asked;
+    int signal;          /* the first that asked cst to stop, or 0 */
+    uint64_t give_up_ns; /* after a signal: when to stop waiting for the command */
+};

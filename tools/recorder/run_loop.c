@@ -1,0 +1,225 @@
+/* One run, from start to end: wait, drain the sources, deliver what is old enough, repeat. */
+#include <sys/param.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "recorder/process_state.h"
+#include "recorder/procfs.h"
+#include "recorder/recorder_state.h"
+
+/* A record gets its time a moment before it can be read, and its writer may lose the CPU in
+ * between. Records are held back for this long so that such a straggler still finds its place. */
+#define HOLD_NS (100 * NS_PER_MS)
+/* Copies of stacks are large, so past this many bytes of them the short hold applies. */
+#define STACK_BYTES_HELD (6 << 20)
+#define SHORT_HOLD_NS (2 * NS_PER_MS)
+/* When sinks fall behind, records queue up to this size. Then the rings fill, and count the loss.
+ */
+#define BACKLOG_BYTES (256 << 20)
+/* The rings are emptied again after delivering this many. */
+#define BATCH_RECORDS 2048
+#define IDLE_NS (50 * NS_PER_MS)
+/* How long a command gets to react to Ctrl-C while still being measured. */
+#define GRACE_NS NS_PER_S
+
+static void drain_sources(struct recorder *recorder)
+{
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->drain)
+            (*source)->operations->drain(*source);
+}
+
+static bool deliver_one(struct recorder *recorder, uint64_t horizon_ns)
+{
+    struct record *record = order_pop(&recorder->order, horizon_ns);
+    if (!record)
+        return false;
+    tasks_observe(&recorder->tasks, record);
+    vector_each (sink, &recorder->sinks)
+        sink->call(record, sink->context);
+    free(record);
+    return true;
+}
+
+/* `drained_ns` is a time before the last drain began. Returns whether more records are ready. */
+static bool deliver_batch(struct recorder *recorder, uint64_t drained_ns)
+{
+    const struct order *order = &recorder->order;
+    for (int count = 0; count < BATCH_RECORDS || order->bytes > BACKLOG_BYTES; count++) {
+        uint64_t hold_ns = order->stack_bytes > STACK_BYTES_HELD ? SHORT_HOLD_NS : HOLD_NS;
+        if (!deliver_one(recorder, drained_ns - MIN(hold_ns, drained_ns)))
+            return false;
+    }
+    return true;
+}
+
+static void fire_timers(struct recorder *recorder, uint64_t now_ns)
+{
+    vector_each (timer, &recorder->timers) {
+        if (now_ns < timer->due_ns)
+            continue;
+        timer->due_ns += ((now_ns - timer->due_ns) / timer->period_ns + 1) * timer->period_ns;
+        timer->call(now_ns, timer->context);
+    }
+}
+
+static uint64_t deadline_ns(const struct recorder *recorder)
+{
+    uint64_t duration_ns = recorder->target.spec->duration_ns;
+    return duration_ns ? recorder->run.start_ns + duration_ns : UINT64_MAX;
+}
+
+static void wait_for_input(struct recorder *recorder)
+{
+    uint64_t now_ns = clock_now_ns(), wake_ns = MIN(now_ns + IDLE_NS, deadline_ns(recorder));
+    vector_each (timer, &recorder->timers)
+        wake_ns = MIN(wake_ns, timer->due_ns);
+    vector_each (source, &recorder->sources)
+        if ((*source)->drain_period_ns)
+            wake_ns = MIN(wake_ns, now_ns + (*source)->drain_period_ns);
+    struct timespec timeout = {.tv_nsec = wake_ns > now_ns ? (long)(wake_ns - now_ns) : 0};
+    if (ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL) <= 0)
+        return;
+    /* These would wake the loop for ever. poll passes over a negative descriptor. */
+    vector_each (watched, &recorder->watched) {
+        bool spent = watched->revents & (POLLHUP | POLLERR | POLLNVAL);
+        vector_each (fd, &recorder->target.end_fds)
+            spent |= watched->revents && watched->fd == *fd;
+        if (spent)
+            watched->fd = -1;
+    }
+}
+
+static void take_signals(struct recorder *recorder, uint64_t now_ns)
+{
+    pid_t child = recorder->target.child;
+    bool from_terminal;
+    for (int number; (number = process_state_next_signal(&from_terminal));) {
+        if (child && !from_terminal && !recorder->target.child_ended)
+            kill(child, number);
+        recorder->give_up_ns = child && !recorder->signal ? now_ns + GRACE_NS : now_ns;
+        recorder->signal = number;
+    }
+}
+
+static bool has_ended(struct recorder *recorder)
+{
+    uint64_t now_ns = clock_now_ns();
+    bool target_ended = target_has_ended(&recorder->target);
+    take_signals(recorder, now_ns);
+    if (recorder->signal && (target_ended || now_ns >= recorder->give_up_ns))
+        recorder->run.end = RUN_INTERRUPTED;
+    else if (target_ended)
+        recorder->run.end = RUN_TARGET_ENDED;
+    else if (now_ns >= deadline_ns(recorder))
+        recorder->run.end = recorder->signal ? RUN_INTERRUPTED : RUN_TIME_UP;
+    else if (recorder->stop_asked)
+        recorder->run.end = RUN_STOPPED;
+    else
+        return false;
+    return true;
+}
+
+static int exit_status(const struct recorder *recorder)
+{
+    const struct target *target = &recorder->target;
+    if (!target->child) /* a signal is the usual way to stop watching a process */
+        return 0;
+    if (!target->child_ended)
+        return recorder->signal ? 128 + recorder->signal : 0;
+    int status = target->wait_status;
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
+}
+
+/* The CPU time that the target has used since it began. */
+static bool read_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *system_ns)
+{
+    *user_ns = *system_ns = 0;
+    if (target->child_ended) {
+        *user_ns = timeval_ns(target->usage.ru_utime);
+        *system_ns = timeval_ns(target->usage.ru_stime);
+        return true;
+    }
+    vector_each (pid, &target->processes.ids) {
+        struct task_stat stat;
+        if (!procfs_stat(*pid, 0, &stat))
+            return false;
+        *user_ns += stat.user_ns + stat.children_user_ns;
+        *system_ns += stat.system_ns + stat.children_system_ns;
+    }
+    return true;
+}
+
+static int start(struct recorder *recorder, struct error *error)
+{
+    struct run *run = &recorder->run;
+    struct target *target = &recorder->target;
+    *run = (struct run){0};
+    recorder->stop_asked = false;
+    recorder->signal = 0;
+    vector_push(&recorder->watched, (struct pollfd){.fd = process_state_take(), .events = POLLIN});
+    vector_each (fd, &target->end_fds)
+        vector_push(&recorder->watched, (struct pollfd){.fd = *fd, .events = POLLIN});
+
+    run->cpu_time_known = target->child || read_cpu_time(target, &run->user_ns, &run->system_ns);
+    run->start_wall_ns = clock_wall_ns();
+    run->start_ns = clock_now_ns();
+    vector_each (timer, &recorder->timers)
+        timer->due_ns = run->start_ns + timer->period_ns;
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->start && (*source)->operations->start(*source, error) < 0)
+            return -1;
+    /* After the events are on, so that nothing falls between /proc's list and the kernel's. */
+    if (recorder->tasks.source && !target->child)
+        vector_each (pid, &target->processes.ids)
+            tasks_announce(&recorder->tasks, *pid, run->start_ns);
+    return target_release(target, error);
+}
+
+static void finish(struct recorder *recorder)
+{
+    struct run *run = &recorder->run;
+    uint64_t user_ns, system_ns;
+    run->end_ns = clock_now_ns();
+    run->exit_status = exit_status(recorder);
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->stop)
+            (*source)->operations->stop(*source);
+    run->cpu_time_known &= read_cpu_time(&recorder->target, &user_ns, &system_ns);
+    run->user_ns = run->cpu_time_known ? user_ns - run->user_ns : 0;
+    run->system_ns = run->cpu_time_known ? system_ns - run->system_ns : 0;
+
+    while (deliver_one(recorder, UINT64_MAX))
+        ;
+    if (recorder->tasks.source && recorder->tasks.source->lost)
+        notes_add(recorder->notes,
+                  "Lost: %s records of new threads and mappings, so some names are unknown.",
+                  with_commas(recorder->tasks.source->lost).text);
+    if (recorder->order.late)
+        notes_add(recorder->notes, "%s record%s came too late to be put in time order.",
+                  with_commas(recorder->order.late).text, plural(recorder->order.late));
+}
+
+int recorder_run(struct recorder *recorder, struct error *error)
+{
+    if (start(recorder, error) < 0)
+        return -1;
+    for (bool behind = false;;) {
+        if (!behind)
+            wait_for_input(recorder);
+        if (has_ended(recorder))
+            break;
+        uint64_t now_ns = clock_now_ns();
+        drain_sources(recorder);
+        behind = deliver_batch(recorder, now_ns);
+        fire_timers(recorder, clock_now_ns());
+    }
+    finish(recorder);
+    return 0;
+}

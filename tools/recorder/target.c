@@ -1,0 +1,225 @@
+#include "recorder/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "core/cpus.h"
+#include "recorder/process_state.h"
+#include "recorder/procfs.h"
+
+enum {
+    TERMINATE_WAIT_MS = 2000
+};
+
+void target_share_fd(struct target *target, int fd, const char *variable)
+{
+    vector_push(&target->shared_fds, fd);
+    vector_push(&target->shared_variables, xasprintf("%s=%d", variable, fd));
+}
+
+/* Runs in the child. `failure_fd` closes on exec, so silence there means that exec worked. */
+static _Noreturn void wait_then_exec(const struct target *target, int release_fd, int failure_fd)
+{
+    vector_each (fd, &target->shared_fds)
+        fcntl(*fd, F_SETFD, 0);
+    vector_each (variable, &target->shared_variables)
+        putenv(*variable);
+    char go;
+    if (read(release_fd, &go, 1) != 1)
+        _exit(125);
+    process_state_restore();
+    execvp(target->spec->argv[0], target->spec->argv);
+    int cause = errno;
+    _exit(write(failure_fd, &cause, sizeof cause) < 0 ? 125 : 127);
+}
+
+static int hold_command(struct target *target, struct error *error)
+{
+    int release[2], failure[2];
+    if (pipe2(release, O_CLOEXEC) < 0)
+        return error_errno(error, "cannot start %s", target->spec->argv[0]);
+    if (pipe2(failure, O_CLOEXEC) < 0)
+        failure[0] = failure[1] = -1;
+    pid_t child = failure[0] < 0 ? -1 : fork();
+    if (child == 0) {
+        close(release[1]);
+        wait_then_exec(target, release[0], failure[1]);
+    }
+    if (child < 0)
+        error_errno(error, "cannot start %s", target->spec->argv[0]);
+    close(release[0]);
+    close(failure[1]);
+    target->release_fd = release[1];
+    target->failure_fd = failure[0];
+    if (child < 0)
+        return -1;
+    target->child = child;
+    vector_push(&target->processes.ids, child);
+    vector_push(&target->threads.ids, child);
+    return 0;
+}
+
+static bool process_has_ended(pid_t pid)
+{
+    struct task_stat stat;
+    return !procfs_stat(pid, 0, &stat) || (strchr("ZX", stat.state) && stat.threads <= 1);
+}
+
+static int adopt_process(struct target *target, pid_t pid, struct error *error)
+{
+    char *status = file_read("/proc/%d/status", pid);
+    uint64_t process = 0;
+    bool found = status && file_field(status, "Tgid:", &process);
+    free(status);
+    if (!found)
+        return error_set(error, ESRCH, "there is no process %d", pid);
+    if (process != (uint64_t)pid)
+        return error_usage(error, "%d is a thread of process %d: use -p %d", pid, (int)process,
+                           (int)process);
+    if (process_has_ended(pid))
+        return error_set(error, ESRCH, "process %d has already ended", pid);
+    vector_push(&target->processes.ids, pid);
+    /* Readable once the process has ended. Linux before 5.3 has none; /proc is polled there. */
+    vector_push(&target->end_fds, (int)syscall(SYS_pidfd_open, pid, 0));
+    return 0;
+}
+
+int target_hold(struct target *target, struct error *error)
+{
+    target->release_fd = target->failure_fd = -1;
+    target->child_ended = false;
+    if (target->spec->argv)
+        return hold_command(target, error);
+    vector_each (pid, &target->spec->pids.ids)
+        if (adopt_process(target, *pid, error) < 0)
+            return -1;
+    target_list_threads(target);
+    return 0;
+}
+
+static void close_fd(int *fd)
+{
+    if (*fd > 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static void reap(struct target *target, int flags)
+{
+    if (!target->child_ended)
+        target->child_ended =
+            wait4(target->child, &target->wait_status, flags, &target->usage) == target->child;
+}
+
+int target_release(struct target *target, struct error *error)
+{
+    if (!target->child)
+        return 0;
+    int cause = 0;
+    bool failed = write(target->release_fd, "", 1) == 1 &&
+                  read(target->failure_fd, &cause, sizeof cause) == sizeof cause;
+    close_fd(&target->release_fd);
+    close_fd(&target->failure_fd);
+    if (!failed)
+        return 0;
+    reap(target, 0);
+    const char *name = target->spec->argv[0];
+    if (cause != ENOENT)
+        error_set(error, cause, "cannot run %s: %s", name, strerror(cause));
+    else if (strchr(name, '/') && access(name, F_OK) == 0)
+        error_set(error, cause, "cannot run %s: the interpreter that it names is missing", name);
+    else
+        error_set(error, cause, "%s: command not found", name);
+    error->kind = cause == ENOENT ? ERROR_COMMAND_NOT_FOUND : ERROR_COMMAND_NOT_RUN;
+    return -1;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+bool target_list_threads(struct target *target)
+{
+    if (target->child)
+        return false;
+    struct pid_list now = {0}, before = target->threads;
+    vector_each (pid, &target->processes.ids)
+        procfs_threads(*pid, &now);
+    vector_sort(&now.ids, compare_ids);
+    bool any_new = false;
+    vector_each (tid, &now.ids)
+        any_new |= !before.ids.count ||
+                   !bsearch(tid, before.ids.items, before.ids.count, sizeof *tid, compare_ids);
+    vector_free(&before.ids);
+    target->threads = now;
+    return any_new;
+}
+
+bool target_has_ended(struct target *target)
+{
+    if (target->child) {
+        reap(target, WNOHANG);
+        return target->child_ended;
+    }
+    for (size_t i = 0; i < target->processes.ids.count; i++) {
+        struct pollfd end = {.fd = target->end_fds.items[i], .events = POLLIN};
+        if (end.fd >= 0 ? poll(&end, 1, 0) <= 0
+                        : !process_has_ended(target->processes.ids.items[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Waiting keeps the command's last words from landing after the shell's prompt. One that ignores
+ * SIGTERM is left to run. */
+static void end_command(struct target *target)
+{
+    if (target->release_fd >= 0) {
+        kill(target->child, SIGKILL); /* it is still our own code, being held */
+        reap(target, 0);
+    }
+    if (!target_has_ended(target))
+        kill(target->child, SIGTERM);
+    for (int waited_ms = 0; waited_ms < TERMINATE_WAIT_MS && !target_has_ended(target); waited_ms++)
+        usleep(1000);
+}
+
+void target_close(struct target *target)
+{
+    if (target->child)
+        end_command(target);
+    target->child = 0;
+    close_fd(&target->release_fd);
+    close_fd(&target->failure_fd);
+    vector_each (fd, &target->end_fds)
+        close_fd(fd);
+    vector_each (variable, &target->shared_variables)
+        free(*variable);
+    vector_free(&target->end_fds);
+    vector_free(&target->shared_variables);
+    vector_free(&target->shared_fds);
+    vector_free(&target->processes.ids);
+    vector_free(&target->threads.ids);
+}
+
+struct scope_list target_scopes(const struct target *target, bool each_cpu)
+{
+    struct scope_list list = {.inherit = true, .enable_on_exec = target->child != 0};
+    vector_each (tid, &target->threads.ids) {
+        if (!each_cpu) {
+            vector_push(&list.scopes, (struct scope){.pid = *tid, .cpu = -1});
+            continue;
+        }
+        vector_each (cpu, &cpus_online()->ids)
+            vector_push(&list.scopes, (struct scope){.pid = *tid, .cpu = *cpu});
+    }
+    return list;
+}

@@ -1,0 +1,110 @@
+#include "recorder/tasks.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "recorder/procfs.h"
+
+/* A thread's name is kept for a while after its end, for the records that trail behind. */
+#define LINGER_NS NS_PER_S
+
+struct thread {
+    int32_t pid;
+    uint64_t ended_ns;
+    char name[COMM_SIZE];
+};
+
+struct announcement {
+    struct source *source;
+    uint64_t time_ns;
+};
+
+static void announce_map(struct record *map, void *context)
+{
+    const struct announcement *announcement = context;
+    map->time_ns = announcement->time_ns;
+    recorder_emit(announcement->source, map);
+}
+
+void tasks_announce(struct tasks *tasks, pid_t pid, uint64_t time_ns)
+{
+    struct pid_list threads = {0};
+    procfs_threads(pid, &threads);
+    vector_each (tid, &threads.ids) {
+        struct task_stat stat;
+        struct record comm = {
+            .kind = RECORD_COMM, .pid = pid, .tid = *tid, .cpu = -1, .time_ns = time_ns};
+        if (!procfs_stat(pid, *tid, &stat) || stat.state == 'Z')
+            continue;
+        memcpy(comm.comm.name, stat.name, COMM_SIZE);
+        recorder_emit(tasks->source, &comm);
+    }
+    struct announcement announcement = {tasks->source, time_ns};
+    if (tasks->with_maps && !procfs_maps(pid, announce_map, &announcement) && threads.ids.count)
+        notes_add(recorder_notes(tasks->source->recorder),
+                  "Not seen: the names of functions in process %d (its /proc/%d/maps is hidden).",
+                  pid, pid);
+    vector_free(&threads.ids);
+}
+
+/* Stamped with the present, because what /proc shows now may not have held any earlier. */
+static void announce_again(struct tasks *tasks)
+{
+    struct pid_list processes = {0};
+    vector_each (pid, &recorder_target(tasks->source->recorder)->processes.ids)
+        vector_push(&processes.ids, *pid);
+    for (size_t i = 0; i < processes.ids.count; i++) {
+        tasks_announce(tasks, processes.ids.items[i], clock_now_ns());
+        procfs_children(processes.ids.items[i], &processes);
+    }
+    vector_free(&processes.ids);
+}
+
+static void sweep(struct tasks *tasks, uint64_t now_ns)
+{
+    struct pid_list gone = {0};
+    idmap_each (slot, &tasks->threads) {
+        const struct thread *thread = slot->value;
+        if (thread->ended_ns && thread->ended_ns + LINGER_NS < now_ns)
+            vector_push(&gone.ids, (pid_t)slot->key);
+    }
+    vector_each (tid, &gone.ids)
+        free(idmap_remove(&tasks->threads, *tid));
+    vector_free(&gone.ids);
+    tasks->next_sweep_ns = now_ns + LINGER_NS;
+}
+
+static void name_thread(struct tasks *tasks, const struct record *record, const char *name)
+{
+    struct thread named = {.pid = record->pid};
+    strncpy(named.name, name, COMM_SIZE - 1);
+    *(struct thread *)idmap_ensure(&tasks->threads, record->tid, sizeof named) = named;
+}
+
+void tasks_observe(struct tasks *tasks, const struct record *record)
+{
+    if (record->kind == RECORD_COMM) {
+        name_thread(tasks, record, record->comm.name);
+    } else if (record->kind == RECORD_FORK) {
+        name_thread(tasks, record, tasks_name(tasks, record->fork.parent_tid));
+    } else if (record->kind == RECORD_EXIT) {
+        struct thread *thread = idmap_get(&tasks->threads, record->tid);
+        if (thread)
+            thread->ended_ns = record->time_ns;
+        if (record->time_ns > tasks->next_sweep_ns)
+            sweep(tasks, record->time_ns);
+    } else if (record->kind == RECORD_GAP && record->source == tasks->source) {
+        announce_again(tasks);
+    }
+}
+
+const char *tasks_name(const struct tasks *tasks, int32_t tid)
+{
+    const struct thread *thread = idmap_get(&tasks->threads, tid);
+    return thread ? thread->name : "[unknown]";
+}
+
+void tasks_clear(struct tasks *tasks)
+{
+    idmap_free(&tasks->threads, free);
+}

@@ -1,0 +1,23 @@
+/* The target's threads and their names, kept up to date from the records. Part of the recorder.
+ *
+ * The kernel reports only changes. So what existed before the run, and whatever happened while
+ * such reports were being lost, is read from /proc and announced in records of the same kind.
+ */
+#pragma once
+
+#include "base/idmap.h"
+#include "recorder/recorder.h"
+
+struct tasks {
+    bool wanted, with_maps;
+    struct source *source;
+    struct idmap threads;
+    uint64_t next_sweep_ns;
+};
+
+/* Emits RECORD_COMM for each thread of `pid`, and RECORD_MAP for its code if that is wanted. */
+void tasks_announce(struct tasks *tasks, pid_t pid, uint64_t time_ns);
+/* Call with each record, before any sink sees it. */
+void tasks_observe(struct tasks *tasks, const struct record *record);
+const char *tasks_name(const struct tasks *tasks, int32_t tid);
+void tasks_clear(struct tasks *tasks);
