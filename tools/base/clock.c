@@ -63,11 +63,12 @@ struct short_text duration_text(uint64_t duration_ns)
 {
     struct short_text result;
     double ns = (double)duration_ns;
+    /* What would round up to 1000.0 takes the next unit. */
     if (duration_ns < NS_PER_US)
         snprintf(result.text, sizeof result.text, "%.0f ns", ns);
-    else if (duration_ns < NS_PER_MS)
+    else if (duration_ns < NS_PER_MS - 50)
         snprintf(result.text, sizeof result.text, "%.1f us", ns / 1e3);
-    else if (duration_ns < NS_PER_S)
+    else if (duration_ns < NS_PER_S - 50 * NS_PER_US)
         snprintf(result.text, sizeof result.text, "%.1f ms", ns / 1e6);
     else
         snprintf(result.text, sizeof result.text, "%.2f s", ns / 1e9);

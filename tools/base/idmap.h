@@ -25,8 +25,10 @@ void *idmap_remove(struct idmap *map, uint64_t key);
 /* Empties the map, passing each value to `release` unless that is NULL. */
 void idmap_free(struct idmap *map, void (*release)(void *value));
 
-/* Declares `slot` as a pointer to each used slot, in no order. The map must not change meanwhile. */
+/* Declares `slot` as a pointer to each used slot, in no order. Do not change the map meanwhile. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared */
 #define idmap_each(slot, map) \
     for (struct idmap_slot *slot = idmap_next(map, NULL); slot; (slot) = idmap_next(map, slot))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 struct idmap_slot *idmap_next(const struct idmap *map, const struct idmap_slot *after);

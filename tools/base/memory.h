@@ -30,27 +30,30 @@ NEVER_NULL PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
     }
 
 /* Makes room for `wanted` items in all. New room is zeroed. */
-#define vector_reserve(vector, wanted)                                              \
+#define vector_reserve(vector, wanted)                                             \
     ((vector)->items = vector_grow((vector)->items, &(vector)->capacity, (wanted), \
                                    sizeof(__typeof__(*(vector)->items))))
 
-#define vector_push(vector, ...) \
-    (vector_reserve((vector), (vector)->count + 1), (vector)->items[(vector)->count++] = (__VA_ARGS__))
+#define vector_push(vector, ...)                    \
+    (vector_reserve((vector), (vector)->count + 1), \
+     (vector)->items[(vector)->count++] = (__VA_ARGS__))
 
 /* A pointer to item `index`, after growing the vector with zeroed items to hold it. */
-#define vector_at(vector, index)                                                         \
-    ((size_t)(index) >= (vector)->count                                                  \
+#define vector_at(vector, index)                                                          \
+    ((size_t)(index) >= (vector)->count                                                   \
          ? (vector_reserve((vector), (size_t)(index) + 1), (vector)->count = (index) + 1) \
-         : 0,                                                                            \
+         : 0,                                                                             \
      &(vector)->items[index])
 
 /* Declares `item` as a pointer to each item in turn. */
-#define vector_each(item, vector)                               \
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared */
+#define vector_each(item, vector)                              \
     for (__typeof__(&*(vector)->items) item = (vector)->items; \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-#define vector_sort(vector, compare)                                                          \
-    ((vector)->count > 1                                                                      \
+#define vector_sort(vector, compare)                                                              \
+    ((vector)->count > 1                                                                          \
          ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare) \
          : (void)0)
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -73,7 +74,12 @@ static int named_descriptor(const char *name)
         return STDOUT_FILENO;
     if (strcmp(name, "/dev/stderr") == 0)
         return STDERR_FILENO;
-    return has_prefix(name, "/dev/fd/") ? (int)strtol(path_basename(name), NULL, 10) : -1;
+    if (!has_prefix(name, "/dev/fd/"))
+        return -1;
+    const char *digits = name + strlen("/dev/fd/");
+    char *end;
+    long fd = strtol(digits, &end, 10);
+    return end != digits && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
 }
 
 static int open_descriptor(struct outfile *file)
@@ -82,7 +88,7 @@ static int open_descriptor(struct outfile *file)
     if (named_descriptor(file->name) >= 0)
         return fcntl(named_descriptor(file->name), F_DUPFD_CLOEXEC, 3);
     bool exists = stat(file->name, &old) == 0;
-    if (!exists && (errno != ENOENT || !*file->name))
+    if (!exists && (errno != ENOENT || !*path_basename(file->name)))
         return -1;
     if (exists && !S_ISREG(old.st_mode))
         return open(file->name, O_WRONLY | O_CLOEXEC);

@@ -19,9 +19,9 @@ struct outfile {
     FILE *stream;     /* write here; errors are picked up by outfile_flush and outfile_commit */
     const char *name; /* as given to outfile_open, and not copied */
     enum outfile_mode mode;
-    char *path;       /* where the file will appear; NULL if written directly */
-    char *temporary;  /* its name until then; NULL while it has none */
-    int write_errno;  /* of the first write that failed */
+    char *path;      /* where the file will appear; NULL if written directly */
+    char *temporary; /* its name until then; NULL while it has none */
+    int write_errno; /* of the first write that failed */
     int fd;
 };
 
