@@ -1,11 +1,21 @@
 # Checking the project. docs/testing.md describes each goal.
 
-.PHONY: bench acceptance test-programs
+.PHONY: test lint format bench acceptance
 
-test-programs: all $(if $(wildcard labs/cyclelab/Makefile),lab-cyclelab)
+test: all
+	+@$(SUBMAKE) -f mk/build.mk unit-tests
+	+@$(SUBMAKE) -f mk/build.mk unit-tests O=build/sanitize SANITIZE=1 CFLAGS='-O1 -g'
+	@$(PYTHON) scripts/run_tests.py --reports build/test-reports --pytest tests/e2e \
+	    build/release/unit-tests build/sanitize/unit-tests
 
-bench: test-programs
+lint:
+	+@$(SUBMAKE) --keep-going --output-sync=target -f mk/lint.mk lint
+
+format:
+	@$(MAKE) --no-print-directory -f mk/lint.mk format
+
+bench: all
 	@$(PYTHON) tests/bench/run.py $(ONLY)
 
-acceptance: test-programs
+acceptance: all
 	@$(PYTHON) -m pytest -v tests/acceptance $(if $(ONLY),-k '$(ONLY)')

@@ -1,0 +1,60 @@
+# The static checks. Run it through the top Makefile: `make lint` or `make format`.
+
+# From the file system, so that new files are checked too, and a tarball can be.
+FILES := $(shell find .ci labs scripts tests tools -type f -not -path '*/bin/*' \
+	-not -path '*/__pycache__/*' 2>/dev/null | sort)
+C_FILES := $(filter %.c %.h %.cc,$(FILES))
+PYTHON_FILES := $(filter %.py,$(FILES))
+SHELL_FILES := $(filter %.sh .ci/run,$(FILES))
+TIDY_STAMPS := $(patsubst %,build/lint/%.tidy,$(filter %.c,$(FILES)))
+
+.PHONY: lint format clang-format includes flake8 mypy shellcheck warnings clang-tidy FORCE
+.DELETE_ON_ERROR:
+
+lint: clang-format includes flake8 mypy shellcheck warnings clang-tidy
+	@echo "lint: clean"
+
+format:
+	@clang-format -i $(C_FILES)
+
+clang-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+includes:
+	@$(PYTHON) scripts/check_includes.py
+
+flake8:
+	@flake8 $(PYTHON_FILES)
+
+# A folder at a time: scripts import their neighbours, and two labs may each have a run.py.
+TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
+mypy:
+	@status=0; for folder in $(sort $(dir $(TYPED_FILES))); do \
+	    MYPYPATH=scripts:labs/scripts mypy --no-error-summary $$folder*.py || status=1; \
+	done; exit $$status
+
+shellcheck:
+	@shellcheck --external-sources $(SHELL_FILES)
+
+warnings:
+	+@$(MAKE) -f mk/build.mk programs unit-tests WERROR=1 O=build/werror BIN=build/werror/bin
+	+@$(MAKE) lab-cyclelab WERROR=1 CYCLELAB=build/werror/bin/cyclelab
+
+clang-tidy: $(TIDY_STAMPS)
+
+# Rewritten only when it would differ, so that the stamps outlive a run.
+build/lint/flags: FORCE
+	@mkdir -p $(@D)
+	@$(MAKE) -s -f mk/build.mk compile-flags CFLAGS=-Itools/marks > $@.new
+	@cmp -s $@.new $@ || cp $@.new $@
+
+# Left alone, the analyzer spends most of its time on a few loops, to no gain.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=25000
+
+build/lint/%.tidy: % build/lint/flags .clang-tidy tests/.clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) @build/lint/flags -MM -MP -MT $@ -MF $@.d $<
+	@clang-tidy --quiet $< -- $$(cat build/lint/flags) $(ANALYZER_BUDGET) > $@ 2>&1 || \
+	    { grep -v 'warnings* generated' $@; exit 1; }
+
+-include $(wildcard $(TIDY_STAMPS:%=%.d))
