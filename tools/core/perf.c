@@ -41,6 +41,14 @@ bool perf_kernel_allowed(void)
     return allowed;
 }
 
+bool perf_user_allowed(void)
+{
+    static int allowed = -1;
+    if (allowed < 0)
+        allowed = may_watch_self(false);
+    return allowed;
+}
+
 static bool has_seccomp_filter(void)
 {
     uint64_t mode = 0;
@@ -58,7 +66,7 @@ const char *perf_restriction(void)
     if (!file_read_number("/proc/sys/kernel/perf_event_paranoid", &level))
         return "this kernel has no perf_event";
     /* Up to level 2, a process may always watch its own user mode. */
-    bool level_explains = level > 2 || (level == 2 && may_watch_self(false));
+    bool level_explains = level > 2 || (level == 2 && perf_user_allowed());
     if (!level_explains && !perf_kernel_allowed())
         return has_seccomp_filter() ? "a seccomp filter denies perf_event_open"
                                     : "a security module denies perf_event_open";
@@ -79,7 +87,7 @@ static bool belongs_to_another_user(pid_t pid)
 static int explain_denial(const struct event *event, pid_t pid, int code, struct error *error)
 {
     const char *name = event->name;
-    if (!may_watch_self(false))
+    if (!perf_user_allowed())
         return error_set(error, code, "no permission for '%s': %s.", name, perf_restriction());
     if (pid > 0 && geteuid() != 0 && belongs_to_another_user(pid))
         return error_set(error, code, "process %d belongs to another user. Run cst with sudo.",

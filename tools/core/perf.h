@@ -10,6 +10,8 @@ int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd, un
 
 /* Whether this process may watch what the kernel does on a program's behalf. Found by trying. */
 bool perf_kernel_allowed(void);
+/* Whether it may use perf_event at all, if only for user mode. */
+bool perf_user_allowed(void);
 
 /* Turns the errno of opening `event` on `pid` into a sentence that names the real cause. The error
  * keeps `code`. Returns -1. */

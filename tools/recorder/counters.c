@@ -1,0 +1,330 @@
+#include "recorder/counters.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "core/perf.h"
+#include "core/pmu.h"
+#include "recorder/counters_switches.h"
+#include "recorder/perf_stream.h"
+
+enum {
+    SWITCH_RING_BYTES = 256 * 1024
+};
+
+/* Where an event's count comes from. */
+enum method {
+    BY_COUNTER,
+    BY_RUSAGE,
+    BY_SWITCH_RECORDS,
+};
+
+static const char *const method_names[] = {"perf_event", "rusage", "switch-records"};
+
+struct slot {
+    const struct event *event;
+    enum method method;
+    struct counter counter;
+    bool refused;
+    enum count_status refusal;
+};
+
+struct counters {
+    struct source source;
+    VECTOR(struct slot) slots;
+    struct count_list totals;
+    struct switch_tally tally;
+    bool stopped;
+};
+
+static struct notes *notes_of(const struct counters *counters)
+{
+    return recorder_notes(counters->source.recorder);
+}
+
+static bool is_switch_count(const struct event *event)
+{
+    return event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES);
+}
+
+static bool is_migration_count(const struct event *event)
+{
+    return event_is_software(event, PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
+static void refuse(struct slot *slot, enum count_status status)
+{
+    counter_close(&slot->counter);
+    slot->refused = true;
+    slot->refusal = status;
+}
+
+static bool lacks_pmu(const struct event *event, int code)
+{
+    return counter_refusal(code) == COUNT_UNSUPPORTED && event_needs_pmu(event) &&
+           event->attr.type < PERF_TYPE_MAX && !pmu_core_present();
+}
+
+/* Causes that many events share are worded without a name, so that they make one note. */
+static void explain_refusal(const struct counters *counters, const struct event *event, pid_t pid,
+                            int code)
+{
+    struct notes *notes = notes_of(counters);
+    struct error cause;
+    perf_explain(event, pid, code, &cause);
+    if (event->unavailable)
+        notes_add(notes, "%s", cause.message);
+    else if (!perf_user_allowed())
+        notes_add(notes, "No counter can be opened: %s.", perf_restriction());
+    else if (lacks_pmu(event, code))
+        notes_add(notes, "No hardware events: this machine has no PMU (most virtual machines hide "
+                         "it). Try -e task-clock,page-faults,context-switches.");
+    else if (is_migration_count(event) && !event->scope_given && !perf_kernel_allowed())
+        notes_add(notes, "Not seen: cpu-migrations. Name it with -e to have it counted from "
+                         "context-switch records.");
+    else
+        notes_add(notes, "Not counted: %s", cause.message);
+}
+
+/* The first member of the slot's group that did open. */
+static const struct counter *leader_of(const struct counters *counters, const struct slot *slot)
+{
+    for (const struct slot *other = counters->slots.items; slot->event->group && other < slot;
+         other++)
+        if (other->event->group == slot->event->group && other->counter.fds.count)
+            return &other->counter;
+    return NULL;
+}
+
+/* Running out of descriptors or memory fails the run. Any other refusal concerns one event. */
+static int handle_refusal(struct counters *counters, struct slot *slot, pid_t pid, int code,
+                          struct error *error)
+{
+    const struct event *event = slot->event;
+    if (code == EMFILE || code == ENFILE || code == ENOMEM)
+        return perf_explain(event, pid, code, error);
+    int code_alone = code == EINVAL ? counter_try(event) : code;
+    if (code_alone == 0 && leader_of(counters, slot)) {
+        notes_add(notes_of(counters),
+                  "Not counted: '%s' does not fit on the PMU with the rest of its group.",
+                  event->name);
+        refuse(slot, COUNT_NOT_COUNTED);
+        return 0;
+    }
+    code = code_alone ? code_alone : code;
+    explain_refusal(counters, event, pid, code);
+    refuse(slot, counter_refusal(code));
+    return 0;
+}
+
+static int open_slot(struct counters *counters, struct slot *slot, const struct scope_list *where,
+                     struct error *error)
+{
+    const struct event *event = slot->event;
+    if (event->unavailable)
+        return handle_refusal(counters, slot, 0, event->unavailable->code, error);
+    if (event_is_kernel_only(event) && event->attr.exclude_kernel && !event->tracepoint) {
+        notes_add(notes_of(counters),
+                  "Not counted: '%s' happens only in kernel mode, and would always read 0. Leave "
+                  "out the modifier.",
+                  event->name);
+        refuse(slot, COUNT_UNSUPPORTED);
+        return 0;
+    }
+    slot->counter.attr.inherit = where->inherit;
+    slot->counter.attr.enable_on_exec = where->enable_on_exec;
+    const struct counter *leader = leader_of(counters, slot);
+    vector_each (scope, &where->scopes)
+        if (counter_open(&slot->counter, scope->pid, scope->cpu, scope->flags, leader) < 0)
+            return handle_refusal(counters, slot, scope->pid, errno, error);
+    return 0;
+}
+
+static void note_scope(const struct counters *counters, const struct slot *slot)
+{
+    const struct event *event = slot->event;
+    if (slot->method != BY_COUNTER || slot->refused)
+        return;
+    if (event_is_clock(event) && (event->attr.exclude_kernel || event->attr.exclude_user))
+        notes_add(notes_of(counters), "'%s' runs in user and kernel mode, whatever its modifier.",
+                  event->name);
+    else if (!event->scope_given && counter_scope(&slot->counter, event) == COUNT_SCOPE_USER)
+        notes_add(notes_of(counters),
+                  "Not seen: kernel mode, in counts whose scope is user (%s). The clocks do "
+                  "include it.",
+                  perf_restriction());
+}
+
+static int counters_open(struct source *source, struct error *error)
+{
+    struct counters *counters = (struct counters *)source;
+    struct scope_list where = target_scopes(recorder_target(source->recorder), false);
+    int result = 0;
+    counters->stopped = false;
+    switch_tally_reset(&counters->tally);
+    vector_each (slot, &counters->slots) {
+        counter_init(&slot->counter, slot->event);
+        slot->refused = false;
+        if (result == 0 && slot->method == BY_COUNTER)
+            result = open_slot(counters, slot, &where, error);
+        note_scope(counters, slot);
+    }
+    vector_free(&where.scopes);
+    return result;
+}
+
+static int counters_start(struct source *source, UNUSED struct error *error)
+{
+    vector_each (slot, &((struct counters *)source)->slots)
+        if (!slot->counter.attr.enable_on_exec)
+            counter_enable(&slot->counter, true);
+    return 0;
+}
+
+static void counters_stop(struct source *source)
+{
+    struct counters *counters = (struct counters *)source;
+    vector_each (slot, &counters->slots)
+        counter_enable(&slot->counter, false);
+    counters->stopped = true;
+}
+
+static void counters_close(struct source *source)
+{
+    vector_each (slot, &((struct counters *)source)->slots)
+        counter_close(&slot->counter);
+}
+
+static void counters_destroy(struct source *source)
+{
+    struct counters *counters = (struct counters *)source;
+    switch_tally_reset(&counters->tally);
+    vector_free(&counters->slots);
+    vector_free(&counters->totals.counts);
+    free(counters);
+}
+
+static const struct source_operations counters_operations = {
+    .open = counters_open,
+    .start = counters_start,
+    .stop = counters_stop,
+    .close = counters_close,
+    .destroy = counters_destroy,
+};
+
+static bool needs_stand_in(const struct event *event)
+{
+    return (is_switch_count(event) || is_migration_count(event)) && !event->scope_given &&
+           !perf_kernel_allowed();
+}
+
+/* rusage costs nothing, but comes only once a command has ended, and has no migrations. */
+static bool needs_switch_records(const struct counters_options *options, bool rusage_will_do)
+{
+    vector_each (event, &options->events->events)
+        if (needs_stand_in(event) &&
+            (!rusage_will_do || (is_migration_count(event) && !options->migrations_optional)))
+            return perf_user_allowed();
+    return false;
+}
+
+struct counters *counters_add(struct recorder *recorder, const struct target_spec *target,
+                              const struct counters_options *options)
+{
+    struct counters *counters = xcalloc(1, sizeof *counters);
+    counters->source = (struct source){.operations = &counters_operations, .name = "perf_event"};
+    recorder_add_source(recorder, &counters->source);
+
+    bool rusage_will_do = target->argv && !target->duration_ns && !options->live;
+    if (needs_switch_records(options, rusage_will_do)) {
+        struct perf_stream_options stream = {.switches = true, .ring_bytes = SWITCH_RING_BYTES};
+        counters->tally.stream = perf_stream_add(recorder, &stream);
+        recorder_add_sink(recorder, switch_tally_add, &counters->tally);
+    }
+    vector_each (event, &options->events->events) {
+        struct slot slot = {.event = event};
+        if (needs_stand_in(event) && counters->tally.stream)
+            slot.method = BY_SWITCH_RECORDS;
+        else if (needs_stand_in(event) && rusage_will_do && is_switch_count(event))
+            slot.method = BY_RUSAGE;
+        vector_push(&counters->slots, slot);
+    }
+    return counters;
+}
+
+bool counters_any_usable(const struct counters *counters)
+{
+    vector_each (slot, &counters->slots)
+        if (!slot->refused)
+            return true;
+    return false;
+}
+
+static void read_counter(const struct counters *counters, const struct slot *slot,
+                         struct count *count)
+{
+    struct reading reading;
+    bool on_pmu = counter_read(&slot->counter, &reading);
+    /* A command cannot have run for no time at all. */
+    if (on_pmu && !reading.enabled_ns && recorder_target(counters->source.recorder)->child) {
+        if (counters->stopped)
+            notes_add(notes_of(counters), "Not counted: the kernel turns counters off when a "
+                                          "command is set-id or unreadable. Run cst with sudo.");
+        return;
+    }
+    if (on_pmu)
+        count_set_reading(count, reading);
+    if (counters->stopped && count->status != COUNT_EXACT)
+        notes_add(notes_of(counters),
+                  "There were more events than counters, so they took turns. A scaled count is an "
+                  "estimate; a not-counted one never had a turn. Ask for fewer at once.");
+}
+
+static void read_rusage(const struct counters *counters, struct count *count)
+{
+    const struct target *target = recorder_target(counters->source.recorder);
+    if (target->child_ended)
+        count_set_reading(
+            count, (struct reading){.raw = target->usage.ru_nvcsw + target->usage.ru_nivcsw});
+    else if (counters->stopped)
+        notes_add(notes_of(counters), "Not counted: context switches, since rusage has them only "
+                                      "once the command has ended. With -d or -I they are kept.");
+}
+
+static void read_switch_records(const struct counters *counters, struct count *count)
+{
+    uint64_t lost = counters->tally.lost;
+    switch_tally_read(&counters->tally, count);
+    if (counters->stopped && lost)
+        notes_add(notes_of(counters),
+                  "Lost: %s context-switch record%s. The counts taken from them are scaled up.",
+                  with_commas(lost).text, plural(lost));
+}
+
+static struct count read_slot(const struct counters *counters, const struct slot *slot)
+{
+    struct count count = {
+        .event = slot->event,
+        .status = slot->refused ? slot->refusal : COUNT_NOT_COUNTED,
+        .scope = counter_scope(&slot->counter, slot->event),
+        .source = method_names[slot->method],
+        .timed = slot->method == BY_COUNTER && !slot->refused,
+    };
+    if (slot->method == BY_RUSAGE)
+        read_rusage(counters, &count);
+    else if (slot->method == BY_SWITCH_RECORDS)
+        read_switch_records(counters, &count);
+    else if (!slot->refused)
+        read_counter(counters, slot, &count);
+    return count;
+}
+
+const struct count_list *counters_read(struct counters *counters)
+{
+    counters->totals.counts.count = 0;
+    vector_each (slot, &counters->slots) {
+        struct count count = read_slot(counters, slot);
+        vector_push(&counters->totals.counts, count);
+    }
+    return &counters->totals;
+}

@@ -1,0 +1,39 @@
+/* The source that counts. It emits no records: read its totals during the run, or after it.
+ *
+ *     struct counters *counters = counters_add(recorder, &target, &options);
+ *     recorder_open, recorder_run
+ *     counts_add_run(&counts, counters_read(counters), recorder_result(recorder));
+ *
+ * An event that cannot be counted does not fail the run. It gets a status, and a note says why.
+ * Context switches happen in kernel mode, where an ordinary user's counter reads a false 0. They
+ * are then taken from the command's rusage, or from context-switch records.
+ */
+#pragma once
+
+#include "core/counter.h"
+#include "recorder/recorder.h"
+
+struct counters;
+
+struct counters_options {
+    const struct event_list *events; /* must outlive the recorder */
+    bool live;                       /* they will be read while the target runs */
+    /* Leave cpu-migrations denied if it alone would take a record of every context switch. */
+    bool migrations_optional;
+};
+
+struct count_list {
+    VECTOR(struct count) counts; /* in the order of the events */
+};
+
+/* Appends a useful set: the software events, and the hardware ones if there is a PMU. */
+void counters_default_events(struct event_list *events, struct notes *notes);
+
+/* The recorder owns the result. `target` is the one that the recorder was made for. */
+struct counters *counters_add(struct recorder *recorder, const struct target_spec *target,
+                              const struct counters_options *options);
+/* After recorder_open: whether at least one event can be counted. */
+bool counters_any_usable(const struct counters *counters);
+/* The totals since the run began. Call it between recorder_open and recorder_close. The list is
+ * overwritten by the next call. */
+const struct count_list *counters_read(struct counters *counters);

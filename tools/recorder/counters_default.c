@@ -1,0 +1,22 @@
+/* What is counted when nothing in particular was asked for. */
+#include "core/perf.h"
+#include "core/pmu.h"
+#include "recorder/counters.h"
+
+void counters_default_events(struct event_list *events, struct notes *notes)
+{
+    struct error error; /* generic names always parse */
+    event_list_parse(events, "task-clock,context-switches,cpu-migrations,page-faults", &error);
+
+    struct event cycles = {.attr = {PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES}};
+    int code = counter_try(&cycles);
+    if (code == 0)
+        event_list_parse(events, "cycles,instructions,branches,branch-misses", &error);
+    else if (counter_refusal(code) == COUNT_DENIED)
+        notes_add(notes, "Not seen: cycles and instructions (%s).", perf_restriction());
+    else if (pmu_core_present())
+        notes_add(notes, "Not seen: cycles and instructions. This machine's PMU refuses them.");
+    else
+        notes_add(notes, "Not seen: cycles and instructions. This machine has no hardware PMU "
+                         "(most virtual machines hide it).");
+}
