@@ -4,7 +4,6 @@
 A suite that crashes, runs no test or upsets a sanitizer counts as a failure, whatever it reports.
 """
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -25,10 +24,7 @@ def outcome(case: ElementTree.Element) -> str:
 def run_suite(name: str, command: list[str], report: Path) -> Counter[str]:
     """Runs a command that writes JUnit XML to `report`."""
     print(f"== {name}", flush=True)
-    # Criterion does not fail a test for a leak, which is found only after the test has passed.
-    log = f"log_path='{report}.sanitizer'"
-    environment = {**os.environ, "ASAN_OPTIONS": log, "UBSAN_OPTIONS": f"{log}:print_stacktrace=1"}
-    status = subprocess.run(command, env=environment, check=False).returncode
+    status = subprocess.run(command, check=False).returncode
 
     counts: Counter[str] = Counter()
     problems = [path.read_text(errors="replace")
@@ -47,6 +43,13 @@ def run_suite(name: str, command: list[str], report: Path) -> Counter[str]:
     return counts
 
 
+def unit_command(program: str, report: Path) -> list[str]:
+    # Criterion does not fail a test for a leak, which is found only after the test has passed.
+    log = f"log_path='{report}.sanitizer'"
+    return ["env", f"ASAN_OPTIONS={log}", f"UBSAN_OPTIONS={log}:print_stacktrace=1",
+            program, f"--timeout={UNIT_TEST_TIMEOUT_S}", f"--xml={report}"]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reports", type=Path, required=True, help="a folder to replace")
@@ -60,8 +63,7 @@ def main() -> int:
     total: Counter[str] = Counter()
     for index, program in enumerate(options.programs):
         report = reports / f"unit-{index}.xml"
-        total += run_suite(
-            program, [program, f"--timeout={UNIT_TEST_TIMEOUT_S}", f"--xml={report}"], report)
+        total += run_suite(program, unit_command(program, report), report)
     report = reports / "pytest.xml"
     total += run_suite(
         options.pytest,

@@ -43,14 +43,18 @@ From `support`: read_json, read_jsonl, read_folded, share_of, standard_error, wa
 need_program(name), need_shared(path) and REPO. Hypothesis draws the same examples in every run.
 """
 import os
+import sys
 from contextlib import closing
 
 import hypothesis
 import pytest
 
-from support.bench import Bench, print_table
-from support.stage import Stage
-from support.user import NOBODY, User
+# Ubuntu 22.04's pytest has no `pythonpath` setting.
+sys.path.insert(0, os.path.dirname(__file__))
+
+from support.bench import Bench, print_table  # noqa: E402
+from support.stage import Stage  # noqa: E402
+from support.user import NOBODY, User  # noqa: E402
 
 hypothesis.settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None,
