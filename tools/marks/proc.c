@@ -1,0 +1,54 @@
+/* Lists and fields of /proc. */
+#include "marks/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+
+struct proc_numbers proc_list(const char *path_format, ...)
+{
+    char path[64];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+
+    struct proc_numbers list = {0};
+    DIR *directory = opendir(path);
+    if (!directory)
+        return list;
+    for (struct dirent *entry; (entry = readdir(directory));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            vector_push(&list.numbers, (int)strtol(entry->d_name, NULL, 10));
+    closedir(directory);
+    errno = 0;
+    return list;
+}
+
+pid_t proc_parent(pid_t pid)
+{
+    char *status = file_read("/proc/%d/status", pid);
+    uint64_t parent = 0;
+    if (status)
+        file_field(status, "PPid:", &parent);
+    free(status);
+    return (pid_t)parent;
+}
+
+pid_t proc_inner_tid(pid_t pid, pid_t tid)
+{
+    char *status = file_read("/proc/%d/task/%d/status", pid, tid);
+    char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
+    pid_t inner = 0;
+    if (line) { /* one id for each namespace, the innermost last */
+        *strchrnul(line + 1, '\n') = '\0';
+        inner = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+    }
+    free(status);
+    return inner;
+}
