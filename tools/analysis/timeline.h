@@ -1,0 +1,82 @@
+/* A timeline: the tracing model, as a part that any program can attach to a recorder.
+ *
+ *     struct timeline *timeline = timeline_attach(recorder, &options);
+ *     timeline_add_listener(timeline, show, NULL);
+ *     recorder_open, recorder_run, timeline_finish, ..., recorder_free, timeline_free
+ *
+ * It adds the sources that its options need, and turns their records into entries. It ignores the
+ * records of other sources, so the same recorder can count and sample too. Listeners get entries in
+ * time order, a stall at the time of its end. timeline_format.h writes them as text and JSON.
+ */
+#pragma once
+
+#include "analysis/spans.h"
+#include "analysis/stalls.h"
+#include "core/event.h"
+#include "recorder/recorder.h"
+
+struct trace_fields;
+
+enum entry_kind {
+    ENTRY_EVENT,   /* a tracepoint or a software event */
+    ENTRY_SWITCH,  /* "cst:switch" */
+    ENTRY_MARK,    /* "cst:mark" */
+    ENTRY_SPAN,    /* "cst:span", once as it begins and once as it ends */
+    ENTRY_REQUEST, /* "cst:request", likewise */
+    ENTRY_STALL,   /* "stall" */
+    ENTRY_LOST,    /* "lost" */
+    ENTRY_KIND_COUNT
+};
+
+/* What an entry points to is valid only during the call that delivers it. */
+struct timeline_entry {
+    enum entry_kind kind;
+    uint64_t time_ns;      /* of a stall: its start */
+    int32_t pid, tid, cpu; /* -1 where unknown */
+    const char *comm;      /* NULL where unknown */
+    const char *event;
+    /* Of a mark or a stall: where the thread was. Of a span or a request: that one itself. */
+    struct span_context context;
+    const struct record *record; /* what it was made from; NULL for a stall */
+    union {
+        const struct trace_fields *fields; /* ENTRY_EVENT: decodes the payload; NULL if none */
+        struct {
+            bool end;
+            bool duration_known; /* it is an end, and its beginning was seen */
+            uint64_t duration_ns;
+        } boundary; /* ENTRY_SPAN and ENTRY_REQUEST */
+        struct stall stall;
+        struct {
+            uint64_t count;
+            const char *what; /* "events", "switches" or "marks" */
+        } lost;
+    };
+};
+
+struct timeline_options {
+    const struct event *events; /* each occurrence is an entry; they must outlive the recorder */
+    size_t event_count;
+    uint64_t stall_threshold_ns;           /* 0: do not look for stalls */
+    bool marks, spans, requests, switches; /* which of these become entries */
+};
+
+struct timeline_totals {
+    uint64_t entries[ENTRY_KIND_COUNT];
+    uint64_t lost;       /* the sum of the ENTRY_LOST counts */
+    uint64_t marks_read; /* calls of cst.h, whether or not they became entries */
+};
+
+typedef void timeline_listener(const struct timeline_entry *entry, void *context);
+
+/* Call it before recorder_open. It adds the source of marks itself, when it needs one. */
+struct timeline *timeline_attach(struct recorder *recorder, const struct timeline_options *options);
+void timeline_add_listener(struct timeline *timeline, timeline_listener *listener, void *context);
+/* After recorder_run: delivers the stalls that were still under way, and adds notes on losses. */
+void timeline_finish(struct timeline *timeline);
+/* Of the latest run. */
+const struct timeline_totals *timeline_totals(const struct timeline *timeline);
+/* After recorder_free. */
+void timeline_free(struct timeline *timeline);
+
+/* The name of any kind but ENTRY_EVENT. */
+const char *entry_kind_name(enum entry_kind kind);

@@ -1,0 +1,18 @@
+/* A timeline's entry as one line of text or of JSON. Both run once per event, so they format by
+ * hand. Each appends to `line`, and ends it with a newline. */
+#pragma once
+
+#include "analysis/timeline.h"
+#include "base/text.h"
+
+/* The names of the columns of timeline_format_text. */
+void timeline_format_heading(struct text *line);
+/* Shows time as seconds since `origin_ns`. */
+void timeline_format_text(struct text *line, const struct timeline_entry *entry,
+                          uint64_t origin_ns);
+void timeline_format_json(struct text *line, const struct timeline_entry *entry);
+
+/* "at least 500.2 ms blocked in span pool_acquire in request 17", with no newline. */
+void timeline_format_stall(struct text *line, const struct timeline_entry *entry);
+/* Decimal if it fits in 64 bits, else 32 hexadecimal digits as in a trace id. */
+void timeline_format_request(struct text *line, struct request_id id);

@@ -1,0 +1,160 @@
+/* An entry as a line for people: time, thread, CPU, event, and what happened. */
+#include "analysis/timeline_format.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "core/trace_fields.h"
+
+enum {
+    SECONDS_WIDTH = 4,
+    COMM_WIDTH = 15,
+    TID_WIDTH = 8,
+    CPU_WIDTH = 4,
+    EVENT_WIDTH = 11,
+};
+
+static void add_name(struct text *line, const char *name)
+{
+    name = name ? name : "?";
+    text_add_printable(line, name, strlen(name));
+}
+
+static void pad_to(struct text *line, size_t length)
+{
+    if (line->length < length)
+        text_add_bytes(line, "                ", length - line->length);
+}
+
+/* Right-aligned in `width` columns. A negative number is one that is not known. */
+static void add_column(struct text *line, int64_t value, size_t width, char fill)
+{
+    char digits[24];
+    size_t first = sizeof digits;
+    do {
+        digits[--first] = (char)(value < 0 ? '-' : '0' + value % 10);
+        value /= 10;
+    } while (value > 0);
+    while (sizeof digits - first < width)
+        digits[--first] = fill;
+    text_add_bytes(line, digits + first, sizeof digits - first);
+}
+
+void timeline_format_request(struct text *line, struct request_id id)
+{
+    if (id.high)
+        text_printf(line, "%016" PRIx64 "%016" PRIx64, id.high, id.low);
+    else
+        text_add_unsigned(line, id.low);
+}
+
+static void add_context(struct text *line, const struct span_context *context, bool with_span)
+{
+    if (with_span && context->span) {
+        text_add(line, " in span ");
+        add_name(line, context->span);
+    }
+    if (context->in_request) {
+        text_add(line, " in request ");
+        timeline_format_request(line, context->request);
+    }
+}
+
+void timeline_format_stall(struct text *line, const struct timeline_entry *entry)
+{
+    const struct stall *stall = &entry->stall;
+    const char *state = stall_state_name(stall->state);
+    text_printf(line, "%s%s %s", stall->began_earlier || stall->unfinished ? "at least " : "",
+                duration_text(stall->duration_ns).text, state ? state : "(state lost)");
+    add_context(line, &entry->context, true);
+    if (state && stall->off_cpu_ns < stall->duration_ns &&
+        stall->off_cpu_ns > stall->duration_ns / 10)
+        text_printf(line, ", %s of it off the CPU", duration_text(stall->off_cpu_ns).text);
+    if (stall->began_earlier)
+        text_add(line, ", under way at the start");
+    if (stall->unfinished)
+        text_add(line, ", not over at the end");
+}
+
+static void add_boundary(struct text *line, const struct timeline_entry *entry)
+{
+    text_add(line, entry->boundary.end ? "end   " : "begin ");
+    if (entry->kind == ENTRY_SPAN)
+        add_name(line, entry->context.span);
+    else if (entry->context.in_request)
+        timeline_format_request(line, entry->context.request);
+    else
+        text_add_char(line, '?');
+    if (entry->boundary.duration_known) {
+        text_add(line, " after ");
+        text_add(line, duration_text(entry->boundary.duration_ns).text);
+    }
+    if (entry->kind == ENTRY_SPAN)
+        add_context(line, &entry->context, false);
+}
+
+static void add_details(struct text *line, const struct timeline_entry *entry)
+{
+    const struct record *record = entry->record;
+    switch (entry->kind) {
+    case ENTRY_EVENT:
+        if (entry->fields)
+            trace_fields_text(entry->fields, record->sample.payload, record->sample.payload_size,
+                              line);
+        else
+            text_printf(line, "ip=0x%" PRIx64, record->sample.ip);
+        break;
+    case ENTRY_SWITCH:
+        text_add(line, !record->context_switch.out        ? "in"
+                       : record->context_switch.preempted ? "out, runnable"
+                                                          : "out, blocked");
+        break;
+    case ENTRY_MARK:
+        add_name(line, record->mark.name);
+        add_context(line, &entry->context, true);
+        break;
+    case ENTRY_SPAN:
+    case ENTRY_REQUEST:
+        add_boundary(line, entry);
+        break;
+    case ENTRY_STALL:
+        timeline_format_stall(line, entry);
+        break;
+    default:
+        text_printf(line, "%s %s are missing before this line", with_commas(entry->lost.count).text,
+                    entry->lost.what);
+    }
+}
+
+void timeline_format_heading(struct text *line)
+{
+    text_printf(line, "%*s %-*s%*s%*s %-*s %s\n", SECONDS_WIDTH + 7, "SECONDS", COMM_WIDTH, "COMM",
+                TID_WIDTH, "TID", CPU_WIDTH, "CPU", EVENT_WIDTH, "EVENT", "DETAILS");
+}
+
+void timeline_format_text(struct text *line, const struct timeline_entry *entry, uint64_t origin_ns)
+{
+    uint64_t elapsed_ns = entry->time_ns > origin_ns ? entry->time_ns - origin_ns : 0;
+    add_column(line, (int64_t)(elapsed_ns / NS_PER_S), SECONDS_WIDTH, ' ');
+    text_add_char(line, '.');
+    add_column(line, (int64_t)(elapsed_ns % NS_PER_S / NS_PER_US), 6, '0');
+    text_add_char(line, ' ');
+
+    size_t column = line->length;
+    add_name(line, entry->tid > 0 ? entry->comm : "-");
+    pad_to(line, column + COMM_WIDTH);
+    add_column(line, entry->tid, TID_WIDTH, ' ');
+    add_column(line, entry->cpu, CPU_WIDTH, ' ');
+    text_add_char(line, ' ');
+
+    column = line->length;
+    text_add(line, entry->event);
+    pad_to(line, column + EVENT_WIDTH);
+    text_add_char(line, ' ');
+    column = line->length;
+    add_details(line, entry);
+    if (line->length == column)
+        text_truncate(line, column - 1);
+    text_add_char(line, '\n');
+}
