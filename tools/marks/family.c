@@ -9,14 +9,14 @@ enum {
 
 struct relative {
     bool member;
+    bool settled; /* not so a stranger by /proc alone, which may be a member's orphan */
     uint64_t last_census;
 };
 
-static struct relative *enter(struct family *family, pid_t pid, bool member)
+static void enter(struct family *family, pid_t pid, bool member, bool settled)
 {
     struct relative *relative = idmap_ensure(&family->processes, (uint64_t)pid, sizeof *relative);
-    *relative = (struct relative){member, family->census};
-    return relative;
+    *relative = (struct relative){member, settled, family->census};
 }
 
 static struct relative *find(const struct family *family, pid_t pid)
@@ -26,7 +26,7 @@ static struct relative *find(const struct family *family, pid_t pid)
 
 void family_add(struct family *family, pid_t pid)
 {
-    enter(family, pid, true);
+    enter(family, pid, true, true);
 }
 
 void family_exclude_others(struct family *family)
@@ -34,7 +34,7 @@ void family_exclude_others(struct family *family)
     struct proc_numbers all = proc_list("/proc");
     vector_each (pid, &all.numbers)
         if (!find(family, *pid))
-            enter(family, *pid, false);
+            enter(family, *pid, false, true);
     vector_free(&all.numbers);
 }
 
@@ -52,13 +52,12 @@ static bool descends_from_member(const struct family *family, pid_t pid)
 bool family_has(struct family *family, pid_t pid, pid_t parent, pid_t ancestor)
 {
     const struct relative *relative = find(family, pid);
-    if (relative)
+    if (relative && (relative->settled || !parent))
         return relative->member;
-    /* A stranger for a parent settles it, unless that is because `pid` is an orphan. Then /proc
-     * would give the same answer, so the ancestor is all that is left to go by. */
     bool member = descends_from_member(family, parent ? parent : pid) ||
                   descends_from_member(family, ancestor);
-    return enter(family, pid, member)->member;
+    enter(family, pid, member, member || parent);
+    return member;
 }
 
 static void forget_the_departed(struct family *family)
