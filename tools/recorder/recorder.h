@@ -65,6 +65,8 @@ int recorder_open(struct recorder *recorder, struct error *error);
 int recorder_run(struct recorder *recorder, struct error *error);
 /* Closes the sources, and sends SIGTERM to a command that still runs. */
 void recorder_close(struct recorder *recorder);
+/* From a timer: delivers the records of all that has happened, without holding any back. */
+void recorder_catch_up(struct recorder *recorder);
 /* From a sink or a timer: end the run soon. */
 void recorder_stop(struct recorder *recorder);
 

@@ -54,6 +54,14 @@ static bool deliver_batch(struct recorder *recorder, uint64_t drained_ns)
     return true;
 }
 
+void recorder_catch_up(struct recorder *recorder)
+{
+    uint64_t now_ns = clock_now_ns();
+    drain_sources(recorder);
+    while (deliver_one(recorder, now_ns))
+        ;
+}
+
 static void fire_timers(struct recorder *recorder, uint64_t now_ns)
 {
     vector_each (timer, &recorder->timers) {
