@@ -2,45 +2,14 @@
 
 #include <errno.h>
 
-#include "base/text.h"
 #include "core/perf.h"
 #include "core/pmu.h"
-#include "recorder/counters_switches.h"
+#include "recorder/counters_state.h"
 #include "recorder/perf_stream.h"
 
 enum {
     SWITCH_RING_BYTES = 256 * 1024
 };
-
-/* Where an event's count comes from. */
-enum method {
-    BY_COUNTER,
-    BY_RUSAGE,
-    BY_SWITCH_RECORDS,
-};
-
-static const char *const method_names[] = {"perf_event", "rusage", "switch-records"};
-
-struct slot {
-    const struct event *event;
-    enum method method;
-    struct counter counter;
-    bool refused;
-    enum count_status refusal;
-};
-
-struct counters {
-    struct source source;
-    VECTOR(struct slot) slots;
-    struct count_list totals;
-    struct switch_tally tally;
-    bool stopped;
-};
-
-static struct notes *notes_of(const struct counters *counters)
-{
-    return recorder_notes(counters->source.recorder);
-}
 
 static bool is_switch_count(const struct event *event)
 {
@@ -160,7 +129,7 @@ static int counters_open(struct source *source, struct error *error)
     struct counters *counters = (struct counters *)source;
     struct scope_list where = target_scopes(recorder_target(source->recorder), false);
     int result = 0;
-    counters->stopped = false;
+    counters->phase = OPENED;
     switch_tally_reset(&counters->tally);
     vector_each (slot, &counters->slots) {
         counter_init(&slot->counter, slot->event);
@@ -175,7 +144,9 @@ static int counters_open(struct source *source, struct error *error)
 
 static int counters_start(struct source *source, UNUSED struct error *error)
 {
-    vector_each (slot, &((struct counters *)source)->slots)
+    struct counters *counters = (struct counters *)source;
+    counters->phase = RUNNING;
+    vector_each (slot, &counters->slots)
         if (!slot->counter.attr.enable_on_exec)
             counter_enable(&slot->counter, true);
     return 0;
@@ -186,7 +157,7 @@ static void counters_stop(struct source *source)
     struct counters *counters = (struct counters *)source;
     vector_each (slot, &counters->slots)
         counter_enable(&slot->counter, false);
-    counters->stopped = true;
+    counters->phase = STOPPED;
 }
 
 static void counters_close(struct source *source)
@@ -258,73 +229,4 @@ bool counters_any_usable(const struct counters *counters)
         if (!slot->refused)
             return true;
     return false;
-}
-
-static void read_counter(const struct counters *counters, const struct slot *slot,
-                         struct count *count)
-{
-    struct reading reading;
-    bool on_pmu = counter_read(&slot->counter, &reading);
-    /* A command cannot have run for no time at all. */
-    if (on_pmu && !reading.enabled_ns && recorder_target(counters->source.recorder)->child) {
-        if (counters->stopped)
-            notes_add(notes_of(counters), "Not counted: the kernel turns counters off when a "
-                                          "command is set-id or unreadable. Run cst with sudo.");
-        return;
-    }
-    if (on_pmu)
-        count_set_reading(count, reading);
-    if (counters->stopped && count->status != COUNT_EXACT)
-        notes_add(notes_of(counters),
-                  "There were more events than counters, so they took turns. A scaled count is an "
-                  "estimate; a not-counted one never had a turn. Ask for fewer at once.");
-}
-
-static void read_rusage(const struct counters *counters, struct count *count)
-{
-    const struct target *target = recorder_target(counters->source.recorder);
-    if (target->child_ended)
-        count_set_reading(
-            count, (struct reading){.raw = target->usage.ru_nvcsw + target->usage.ru_nivcsw});
-    else if (counters->stopped)
-        notes_add(notes_of(counters), "Not counted: context switches, since rusage has them only "
-                                      "once the command has ended. With -d or -I they are kept.");
-}
-
-static void read_switch_records(const struct counters *counters, struct count *count)
-{
-    uint64_t lost = counters->tally.lost;
-    switch_tally_read(&counters->tally, count);
-    if (counters->stopped && lost)
-        notes_add(notes_of(counters),
-                  "Lost: %s context-switch record%s. The counts taken from them are scaled up.",
-                  with_commas(lost).text, plural(lost));
-}
-
-static struct count read_slot(const struct counters *counters, const struct slot *slot)
-{
-    struct count count = {
-        .event = slot->event,
-        .status = slot->refused ? slot->refusal : COUNT_NOT_COUNTED,
-        .scope = counter_scope(&slot->counter, slot->event),
-        .source = method_names[slot->method],
-        .timed = slot->method == BY_COUNTER && !slot->refused,
-    };
-    if (slot->method == BY_RUSAGE)
-        read_rusage(counters, &count);
-    else if (slot->method == BY_SWITCH_RECORDS)
-        read_switch_records(counters, &count);
-    else if (!slot->refused)
-        read_counter(counters, slot, &count);
-    return count;
-}
-
-const struct count_list *counters_read(struct counters *counters)
-{
-    counters->totals.counts.count = 0;
-    vector_each (slot, &counters->slots) {
-        struct count count = read_slot(counters, slot);
-        vector_push(&counters->totals.counts, count);
-    }
-    return &counters->totals;
 }

@@ -34,6 +34,6 @@ struct counters *counters_add(struct recorder *recorder, const struct target_spe
                               const struct counters_options *options);
 /* After recorder_open: whether at least one event can be counted. */
 bool counters_any_usable(const struct counters *counters);
-/* The totals since the run began. Call it between recorder_open and recorder_close. The list is
- * overwritten by the next call. */
+/* The totals since the run began. Call it between recorder_open and recorder_close; during the run,
+ * from a timer. The list is overwritten by the next call. */
 const struct count_list *counters_read(struct counters *counters);

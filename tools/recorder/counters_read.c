@@ -1,0 +1,76 @@
+/* Reads each event's total from wherever it is kept, and notes why one is missing or scaled. */
+#include "base/text.h"
+#include "recorder/counters_state.h"
+
+static const char *const method_names[] = {"perf_event", "rusage", "switch-records"};
+
+static void read_counter(const struct counters *counters, const struct slot *slot,
+                         struct count *count)
+{
+    struct reading reading;
+    bool on_pmu = counter_read(&slot->counter, &reading);
+    /* A command cannot have run for no time at all. */
+    if (on_pmu && !reading.enabled_ns && recorder_target(counters->source.recorder)->child) {
+        if (counters->phase == STOPPED)
+            notes_add(notes_of(counters), "Not counted: the kernel turns counters off when a "
+                                          "command is set-id or unreadable. Run cst with sudo.");
+        return;
+    }
+    if (on_pmu)
+        count_set_reading(count, reading);
+    if (counters->phase == STOPPED && count->status != COUNT_EXACT)
+        notes_add(notes_of(counters),
+                  "There were more events than counters, so they took turns. A scaled count is an "
+                  "estimate; a not-counted one never had a turn. Ask for fewer at once.");
+}
+
+static void read_rusage(const struct counters *counters, struct count *count)
+{
+    const struct target *target = recorder_target(counters->source.recorder);
+    if (target->child_ended)
+        count_set_reading(
+            count, (struct reading){.raw = target->usage.ru_nvcsw + target->usage.ru_nivcsw});
+    else if (counters->phase == STOPPED)
+        notes_add(notes_of(counters), "Not counted: context switches, since rusage has them only "
+                                      "once the command has ended. With -d or -I they are kept.");
+}
+
+static void read_switch_records(const struct counters *counters, struct count *count)
+{
+    uint64_t lost = counters->tally.lost;
+    switch_tally_read(&counters->tally, count);
+    if (counters->phase == STOPPED && lost)
+        notes_add(notes_of(counters),
+                  "Lost: %s context-switch record%s. The counts taken from them are scaled up.",
+                  with_commas(lost).text, plural(lost));
+}
+
+static struct count read_slot(const struct counters *counters, const struct slot *slot)
+{
+    struct count count = {
+        .event = slot->event,
+        .status = slot->refused ? slot->refusal : COUNT_NOT_COUNTED,
+        .scope = counter_scope(&slot->counter, slot->event),
+        .source = method_names[slot->method],
+        .timed = slot->method == BY_COUNTER && !slot->refused,
+    };
+    if (slot->method == BY_RUSAGE)
+        read_rusage(counters, &count);
+    else if (slot->method == BY_SWITCH_RECORDS)
+        read_switch_records(counters, &count);
+    else if (!slot->refused)
+        read_counter(counters, slot, &count);
+    return count;
+}
+
+const struct count_list *counters_read(struct counters *counters)
+{
+    if (counters->tally.stream && counters->phase == RUNNING)
+        recorder_catch_up(counters->source.recorder);
+    counters->totals.counts.count = 0;
+    vector_each (slot, &counters->slots) {
+        struct count count = read_slot(counters, slot);
+        vector_push(&counters->totals.counts, count);
+    }
+    return &counters->totals;
+}
