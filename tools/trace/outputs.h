@@ -1,0 +1,31 @@
+/* Where the lines go as they happen: files, or the terminal. */
+#pragma once
+
+#include "analysis/timeline.h"
+#include "base/outfile.h"
+#include "base/text.h"
+#include "cli/options.h"
+
+struct output {
+    struct outfile file;
+    bool json;
+    bool has_heading;
+    bool ended; /* its reader has gone, or a write has failed */
+};
+
+struct outputs {
+    struct recorder *recorder;
+    VECTOR(struct output) all;
+    struct text text_line, json_line;
+};
+
+/* Opens each path, or `default_fd` if there are none. `json` is for names with no extension. */
+int outputs_open(struct outputs *outputs, const struct string_list *paths, int default_fd,
+                 bool json, struct error *error);
+/* Writes the timeline's entries from now on, and stops the run once nobody reads them. */
+void outputs_attach(struct outputs *outputs, struct recorder *recorder, struct timeline *timeline);
+/* Gives the files their names. A pipe that its reader closed is no failure. */
+int outputs_commit(struct outputs *outputs, struct error *error);
+/* Whether every reader has gone, as `head` does. */
+bool outputs_abandoned(const struct outputs *outputs);
+void outputs_free(struct outputs *outputs);
