@@ -77,7 +77,7 @@ static void sweep(struct tasks *tasks, uint64_t now_ns)
 static void name_thread(struct tasks *tasks, const struct record *record, const char *name)
 {
     struct thread named = {.pid = record->pid};
-    strncpy(named.name, name, COMM_SIZE - 1);
+    memcpy(named.name, name, strnlen(name, COMM_SIZE - 1));
     *(struct thread *)idmap_ensure(&tasks->threads, record->tid, sizeof named) = named;
 }
 

@@ -1,0 +1,76 @@
+#include "profile/folded.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+struct line {
+    const char *stack;
+    uint64_t count;
+};
+
+struct folder {
+    const struct stack_table *table;
+    VECTOR(char *) safe_names; /* by string_id, made when first needed */
+    struct intern stacks;
+    VECTOR(struct line) lines;
+};
+
+static const char *safe_name(struct folder *folder, string_id id)
+{
+    char **safe = vector_at(&folder->safe_names, id);
+    if (!*safe) {
+        const char *name = stack_table_string(folder->table, id);
+        struct text text = {0};
+        text_add_printable(&text, name, strlen(name));
+        text_add(&text, *name ? "" : "[unnamed]");
+        for (char *separator = text.bytes; (separator = strchr(separator, ';'));)
+            *separator = ':';
+        *safe = text.bytes;
+    }
+    return *safe;
+}
+
+/* Rows that differ only in where they were inside their functions become one line. */
+static void add_line(struct folder *folder, const char *stack, uint64_t count)
+{
+    uint32_t id = intern_add_string(&folder->stacks, stack);
+    struct line *line = vector_at(&folder->lines, id);
+    line->stack = intern_get(&folder->stacks, id);
+    line->count += count;
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(((const struct line *)a)->stack, ((const struct line *)b)->stack);
+}
+
+void folded_write(const struct profile *profile, FILE *stream)
+{
+    struct folder folder = {.table = profile->table};
+    struct call_list stack = {0};
+    struct text text = {0};
+    vector_each (row, &profile->rows) {
+        text_truncate(&text, 0);
+        text_add(&text, safe_name(&folder, row->thread));
+        stack_table_calls(profile->table, row->stack, &stack);
+        vector_each (call, &stack.calls) {
+            text_add_char(&text, ';');
+            text_add(&text, safe_name(&folder, call->line.function));
+        }
+        add_line(&folder, text.bytes, row->amount.samples);
+    }
+    if (profile->lost)
+        add_line(&folder, "[lost]", profile->lost);
+    vector_sort(&folder.lines, compare_lines);
+    vector_each (line, &folder.lines)
+        fprintf(stream, "%s %llu\n", line->stack, (unsigned long long)line->count);
+
+    vector_each (name, &folder.safe_names)
+        free(*name);
+    vector_free(&folder.safe_names);
+    vector_free(&folder.lines);
+    intern_free(&folder.stacks);
+    vector_free(&stack.calls);
+    text_free(&text);
+}

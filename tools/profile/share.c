@@ -1,0 +1,20 @@
+#include "profile/share.h"
+
+#include <math.h>
+
+#define Z_95 1.959964
+
+struct share share_estimate(double part, double whole, double samples)
+{
+    if (whole <= 0 || samples <= 0)
+        return (struct share){.value = 0, .low = 0, .high = 1};
+    double value = part / whole, pull = Z_95 * Z_95 / samples;
+    double centre = (value + pull / 2) / (1 + pull);
+    double reach = sqrt(pull * value * (1 - value) + pull * pull / 4) / (1 + pull);
+    return (struct share){value, fmax(0, centre - reach), fmin(1, centre + reach)};
+}
+
+double share_margin(struct share share)
+{
+    return fmax(share.value - share.low, share.high - share.value);
+}

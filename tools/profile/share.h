@@ -1,0 +1,13 @@
+/* How far a share that was estimated from samples can be trusted. */
+#pragma once
+
+struct share {
+    double value;     /* from 0 to 1 */
+    double low, high; /* its 95% interval */
+};
+
+/* The Wilson interval, which unlike value ± 1.96 standard errors also holds for rare functions.
+ * It treats samples as independent; neighbouring ones are not quite, so read it as a floor. */
+struct share share_estimate(double part, double whole, double samples);
+/* The longer of the interval's two arms: the x of "± x". */
+double share_margin(struct share share);

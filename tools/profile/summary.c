@@ -1,0 +1,55 @@
+#include "profile/summary.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "profile/functions.h"
+
+enum {
+    SUMMARY_FUNCTIONS = 200
+};
+
+void summary_headline(const struct profile *profile, struct text *text)
+{
+    text_printf(text, "%s sample%s of %s", with_commas(profile->total.samples).text,
+                plural(profile->total.samples), profile->event);
+    if (profile->rate_hz >= 100)
+        text_printf(text, " at %s Hz", with_commas((uint64_t)(profile->rate_hz + 0.5)).text);
+    else if (profile->rate_hz > 0)
+        text_printf(text, " at %.3g Hz", profile->rate_hz);
+    else if (profile->period > 1)
+        text_printf(text, ", one for every %s,", with_commas(profile->period).text);
+    text_printf(text, " in %s (%s)", duration_text(profile->end_ns - profile->start_ns).text,
+                profile->source);
+    if (profile->lost)
+        text_printf(text, ", %s more lost", with_commas(profile->lost).text);
+}
+
+static json_t *count(uint64_t value)
+{
+    return json_integer((json_int_t)value);
+}
+
+json_t *summary_json(const struct profile *profile)
+{
+    struct function_list functions = functions_of(profile);
+    json_t *summary = json_object();
+    json_object_set_new(summary, "samples", count(profile->total.samples));
+    json_object_set_new(summary, "lost", count(profile->lost));
+    json_object_set_new(summary, "truncated", count(profile->truncated));
+    json_object_set_new(summary, "throttled", count(profile->throttled));
+    json_object_set_new(summary, "source", json_text(profile->source));
+    json_object_set_new(summary, "event", json_text(profile->event));
+    json_object_set_new(summary, "rate_hz",
+                        profile->rate_hz > 0 ? json_real(profile->rate_hz) : json_null());
+    json_object_set_new(summary, "period", profile->period ? count(profile->period) : json_null());
+    json_object_set_new(summary, "weight", count(profile->total.weight));
+    json_object_set_new(summary, "weight_unit",
+                        json_text(profile->weight_is_time ? "ns" : "events"));
+    json_object_set_new(summary, "start_ns", count(profile->start_ns));
+    json_object_set_new(summary, "duration_ns", count(profile->end_ns - profile->start_ns));
+    json_object_set_new(summary, "notes",
+                        profile->notes ? json_notes(profile->notes) : json_array());
+    json_object_set_new(summary, "functions", functions_json(&functions, SUMMARY_FUNCTIONS));
+    vector_free(&functions.rows);
+    return summary;
+}

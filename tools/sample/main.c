@@ -1,0 +1,139 @@
+/* cst sample: where does the CPU time go?
+ *
+ * Every millisecond or so of CPU time, the kernel interrupts the program and notes its stack. A
+ * function's share of the samples estimates its share of the time. What is rare, brief or asleep
+ * gets few samples or none: that is the price of a cost that does not depend on the program.
+ */
+#include <string.h>
+
+#include "base/clock.h"
+#include "cli/options.h"
+#include "cli/profile_files.h"
+#include "cli/report.h"
+#include "profile/functions.h"
+#include "profile/summary.h"
+#include "stacks/sampler.h"
+
+static struct {
+    struct target_spec target;
+    struct sampler_options sampler;
+    struct string_list outputs;
+    const char *summary;
+    uint64_t top;
+    bool ignored;
+} options = {.top = 15};
+
+static int parse_call_graph(const char *argument, void *value, struct error *error)
+{
+    static const char *const names[] = {
+        [CALL_GRAPH_AUTO] = "auto", [CALL_GRAPH_FRAME_POINTERS] = "fp", [CALL_GRAPH_NONE] = "none"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (strcmp(argument, names[i]) == 0) {
+            *(enum call_graph *)value = i;
+            return 0;
+        }
+    }
+    return error_usage(error, "'%s' is not auto, fp or none", argument);
+}
+
+static const struct command command = {
+    .name = "sample",
+    .summary = "where does the CPU time go?",
+    .description = "Takes the program's stack at intervals, writes the stacks to a file, and shows "
+                   "the functions that were running most often, each with its margin of error. It "
+                   "cannot see waiting, or anything rare: use `cst trace` for those.",
+    .overhead = "The rate times the cost of one sample, whatever the program does. A sample takes "
+                "a few microseconds on bare metal and up to some twenty in a virtual machine.",
+    .options =
+        (const struct option_spec[]){
+            {'e', "event", "EVENT", option_string, &options.sampler.event,
+             "what to sample (default: cycles, or cpu-clock where there is no PMU)"},
+            {'F', "freq", "HZ", option_positive, &options.sampler.frequency_hz,
+             "samples for each second of CPU time (default: 1000)"},
+            {'c', "count", "N", option_positive, &options.sampler.period,
+             "instead of a rate, one sample for exactly every N events"},
+            {0, "no-jitter", NULL, option_flag, &options.sampler.no_jitter,
+             "use the rate as given, even if the program may run in step with it"},
+            {'g', "stacks", NULL, option_flag, &options.ignored, "take stacks (the default)"},
+            {0, "call-graph", "MODE", parse_call_graph, &options.sampler.call_graph,
+             "how to take stacks: auto, fp (frame pointers) or none"},
+            {'o', "output", "FILE", option_strings, &options.outputs,
+             "write the profile as .folded; may repeat (default: cst.folded)"},
+            {0, "summary", "FILE", option_string, &options.summary,
+             "write the totals, losses and top functions as JSON"},
+            {0, "top", "N", option_positive, &options.top, "show N functions (default: 15)"},
+            {0},
+        },
+    .examples =
+        (const struct example[]){
+            {"cst sample -- gzip -k big.log", "Sample a command from its start to its end."},
+            {"cst sample -p 4107 -d 10s -o busy.folded",
+             "Sample a running process for ten seconds."},
+            {"cst sample -e page-faults -- ./server", "Find the code that touches new memory."},
+            {0},
+        },
+};
+
+/* Result first, then what it cannot tell, then where to go next. */
+static void print_result(const struct profile *profile, const struct profile_files *files,
+                         FILE *stream)
+{
+    struct text headline = {0};
+    summary_headline(profile, &headline);
+    fprintf(stream, "\n%s: %s\n\n", profile->title, headline.bytes);
+    text_free(&headline);
+
+    struct function_list functions = functions_of(profile);
+    functions_print(&functions, options.top, stream);
+    vector_free(&functions.rows);
+    if (!profile->total.samples)
+        fprintf(stream, "  Nothing was sampled: the program was too brief, or it was waiting.\n");
+    fputc('\n', stream);
+    report_notes(profile->notes, stream);
+    if (profile->rate_hz > 0)
+        fprintf(stream, "Not seen: time spent waiting. `cst trace --stalls 100ms` shows that.\n");
+    profile_files_print_names(files, stream);
+}
+
+static int sample(struct recorder *recorder, struct sampler *sampler, struct error *error)
+{
+    struct profile_files files = {0};
+    char *title = report_target_name(&options.target);
+    int result = -1;
+    if (profile_files_open(&files, &options.outputs, options.summary, error) == 0 &&
+        recorder_open(recorder, error) == 0 && recorder_run(recorder, error) == 0) {
+        struct profile *profile = sampler_finish(sampler);
+        profile->title = title;
+        result = profile_files_write(&files, profile, error);
+        bool stdout_taken = options.target.argv || profile_files_use_stdout(&files);
+        print_result(profile, &files, stdout_taken ? stderr : stdout);
+        fflush(stdout);
+    }
+    profile_files_close(&files);
+    free(title);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    options_parse(&command, argc, argv, &options.target);
+    options_require_target(&options.target);
+    if (options.sampler.frequency_hz && options.sampler.period)
+        report_usage("give either a rate (-F) or a period (-c), not both");
+    if (!options.outputs.strings.count)
+        vector_push(&options.outputs.strings, "cst.folded");
+
+    struct notes notes = {0};
+    struct error error;
+    struct recorder *recorder = recorder_new(&options.target, &notes);
+    struct stacks *stacks = stacks_new(recorder);
+    struct sampler *sampler = sampler_new(recorder, stacks, &options.sampler, &error);
+    int status = sampler && sample(recorder, sampler, &error) == 0
+                     ? recorder_result(recorder)->exit_status
+                     : report_error(&error);
+    recorder_free(recorder);
+    sampler_free(sampler);
+    stacks_free(stacks);
+    notes_free(&notes);
+    return status;
+}

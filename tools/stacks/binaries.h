@@ -1,0 +1,33 @@
+/* The binaries that a run has met, each once however many processes map it.
+ *
+ * A path is only a hint: the file may have been deleted or replaced, or lie in another mount
+ * namespace. A file is accepted only if its build id, or failing that its inode, is the one that
+ * the kernel reported. It is opened at once and kept open, while it can still be found.
+ */
+#pragma once
+
+#include "core/record.h"
+#include "profile/stack_table.h"
+#include "stacks/symbols.h"
+
+struct binary {
+    enum module_kind kind;
+    uint32_t module;       /* its number in the stack table */
+    const char *path;      /* as the process saw it */
+    struct elf_file *file; /* NULL if it was not found, and for the kernel and generated code */
+    struct symbols symbols;
+    bool symbols_loaded;
+};
+
+struct binaries {
+    struct stack_table *table;
+    struct intern keys;
+    VECTOR(struct binary *) by_key, by_module;
+};
+
+/* The binary behind a RECORD_MAP. */
+struct binary *binaries_for_map(struct binaries *binaries, const struct record *map);
+struct binary *binaries_kernel(struct binaries *binaries);
+/* NULL for a module that is not a binary's. */
+struct binary *binaries_of_module(const struct binaries *binaries, uint64_t module);
+void binaries_free(struct binaries *binaries);

@@ -1,0 +1,38 @@
+/* An open program or library: its identity, and where its bytes go in memory.
+ *
+ * The file is read, not mapped, so that whoever truncates it cannot crash cst.
+ */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+
+enum {
+    BUILD_ID_HEX_SIZE = 2 * 64 + 1
+};
+
+struct elf_file {
+    Elf *elf;
+    int fd;                           /* -1 for an image in memory */
+    void *image;                      /* or NULL */
+    struct stat status;               /* when it was opened */
+    char build_id[BUILD_ID_HEX_SIZE]; /* empty if it has none */
+    VECTOR(GElf_Phdr) segments;       /* the loadable ones */
+};
+
+/* NULL unless `path` is a regular ELF file that can be read. */
+struct elf_file *elf_file_open(const char *path);
+/* The vDSO, the small library that the kernel maps into every process; taken from cst's own. */
+struct elf_file *elf_file_open_vdso(void);
+void elf_file_close(struct elf_file *file);
+
+/* Whether it still holds what it held when it was opened. */
+bool elf_file_unchanged(const struct elf_file *file);
+/* The address that the file's symbols and debug information use for the code at `offset`. */
+bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+
+void build_id_to_hex(const void *bytes, size_t size, char hex[BUILD_ID_HEX_SIZE]);

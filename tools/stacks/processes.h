@@ -1,0 +1,19 @@
+/* The address space of each watched process, followed through mmap, fork, exec and exit. */
+#pragma once
+
+#include "base/idmap.h"
+#include "stacks/address_space.h"
+#include "stacks/binaries.h"
+
+struct processes {
+    struct binaries *binaries;
+    struct idmap by_pid;
+};
+
+/* Call with each record, in time order. */
+void processes_observe(struct processes *processes, const struct record *record);
+/* Forgets every mapping: after a loss, any of them may have been replaced. */
+void processes_forget_maps(struct processes *processes);
+/* Empty for a process of which nothing is known. */
+const struct address_space *processes_space(const struct processes *processes, int32_t pid);
+void processes_free(struct processes *processes);

@@ -1,0 +1,79 @@
+#include "stacks/sample_plan.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "core/perf.h"
+#include "stacks/jitter.h"
+
+/* The kernel silently lengthens a clock's period to this. */
+#define CLOCK_PERIOD_MIN_NS 10000
+
+/* A PMU can be listed and still refuse, or count without being able to interrupt. */
+static bool can_sample_cycles(void)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE,
+                                   .size = sizeof attr,
+                                   .config = PERF_COUNT_HW_CPU_CYCLES,
+                                   .sample_period = 1000000,
+                                   .disabled = 1,
+                                   .exclude_kernel = 1,
+                                   .exclude_hv = 1};
+    int fd = perf_open(&attr, 0, -1, -1, 0);
+    return fd >= 0 && close(fd) == 0;
+}
+
+static int plan_rate(struct sample_plan *plan, const struct sampler_options *options,
+                     struct error *error)
+{
+    uint64_t asked_hz = options->frequency_hz ?: SAMPLER_DEFAULT_HZ;
+    long limit_hz = (long)(NS_PER_S / CLOCK_PERIOD_MIN_NS);
+    file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", &limit_hz);
+    if (options->frequency_hz > (uint64_t)limit_hz)
+        return error_usage(error,
+                           "this kernel allows at most %ld samples a second "
+                           "(perf_event_max_sample_rate)",
+                           limit_hz);
+    uint64_t nominal_ns =
+        NS_PER_S / (asked_hz < (uint64_t)limit_hz ? asked_hz : (uint64_t)limit_hz);
+    uint64_t period_ns =
+        options->no_jitter ? nominal_ns : jitter_period_ns(nominal_ns, clock_wall_ns());
+    if (period_ns < NS_PER_S / limit_hz)
+        period_ns = 2 * nominal_ns - period_ns;
+    if (event_is_clock(plan->events.events.items)) {
+        plan->period = period_ns < CLOCK_PERIOD_MIN_NS ? CLOCK_PERIOD_MIN_NS : period_ns;
+        plan->rate_hz = (double)NS_PER_S / (double)plan->period;
+    } else {
+        uint64_t whole_hz = (NS_PER_S + period_ns / 2) / period_ns;
+        plan->rate_hz = (double)whole_hz;
+    }
+    return 0;
+}
+
+int sample_plan_make(struct sample_plan *plan, const struct sampler_options *options,
+                     struct notes *notes, struct error *error)
+{
+    const char *name = options->event ?: can_sample_cycles() ? "cycles" : "cpu-clock";
+    if (event_list_parse(&plan->events, name, error) < 0)
+        return -1;
+    if (plan->events.events.count != 1)
+        return error_usage(error, "'%s' names %zu events, and a profile is of one", name,
+                           plan->events.events.count);
+    const struct event *event = plan->events.events.items;
+    if (!options->event && event_is_clock(event))
+        notes_add(notes, "Sampled on the CPU clock: no hardware cycle counter can be used here.");
+
+    if (options->period && event_is_clock(event)) {
+        if (options->period < CLOCK_PERIOD_MIN_NS)
+            return error_usage(error, "%s counts nanoseconds, and its shortest period is %d",
+                               event->name, CLOCK_PERIOD_MIN_NS);
+        plan->rate_hz = (double)NS_PER_S / (double)options->period;
+    }
+    plan->period = options->period;
+    /* Faults and tracepoints come in bursts, which a rate would flatten: take every one. */
+    if (!plan->period && !options->frequency_hz && !event_is_clock(event) &&
+        !event_needs_pmu(event))
+        plan->period = 1;
+    return plan->period ? 0 : plan_rate(plan, options, error);
+}

@@ -1,0 +1,142 @@
+#include "stacks/sampler.h"
+
+#include "base/clock.h"
+#include "core/perf.h"
+#include "stacks/sample_plan.h"
+
+enum {
+    RING_BYTES = 1 << 20
+};
+
+struct sampler {
+    struct recorder *recorder;
+    struct stacks *stacks;
+    struct sampler_options options;
+    struct sample_plan plan;
+    const struct source *source;
+    struct profile *profile;
+};
+
+static void take_record(const struct record *record, void *context)
+{
+    struct sampler *sampler = context;
+    struct profile *profile = sampler->profile;
+    if (record->source != sampler->source)
+        return;
+    profile->throttled += record->kind == RECORD_THROTTLE;
+    if (record->kind == RECORD_LOST)
+        profile->lost += record->lost.count;
+    if (record->kind != RECORD_SAMPLE)
+        return;
+
+    bool truncated;
+    struct sample sample = {
+        .time_ns = record->time_ns,
+        .pid = record->pid,
+        .tid = record->tid,
+        .weight = record->sample.weight,
+        .stack = stacks_intern(sampler->stacks, record, &truncated),
+    };
+    profile->truncated += truncated;
+    profile->start_ns = recorder_result(sampler->recorder)->start_ns;
+    profile_add(profile, &sample, recorder_thread_name(sampler->recorder, record->tid));
+    if (sampler->options.on_sample)
+        sampler->options.on_sample(&sample, sampler->options.context);
+}
+
+struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
+                            const struct sampler_options *options, struct error *error)
+{
+    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    *sampler = (struct sampler){.recorder = recorder, .stacks = stacks, .options = *options};
+    if (sample_plan_make(&sampler->plan, options, recorder_notes(recorder), error) < 0) {
+        sampler_free(sampler);
+        return NULL;
+    }
+    const struct event *event = sampler->plan.events.events.items;
+    struct perf_stream_options stream = {
+        .events = event,
+        .event_count = 1,
+        .period = sampler->plan.period,
+        .frequency_hz = (uint64_t)sampler->plan.rate_hz,
+        .capture =
+            options->call_graph == CALL_GRAPH_NONE ? CAPTURE_NO_STACK : CAPTURE_FRAME_POINTERS,
+        .ring_bytes = RING_BYTES,
+    };
+    sampler->source = perf_stream_add(recorder, &stream);
+    recorder_add_sink(recorder, take_record, sampler);
+
+    struct profile *profile = sampler->profile = profile_new(stacks_table(stacks));
+    profile->source = sampler->source->name;
+    profile->event = event->name;
+    profile->weight_is_time = event_is_clock(event);
+    profile->period = sampler->plan.period;
+    profile->rate_hz = sampler->plan.rate_hz;
+    profile->notes = recorder_notes(recorder);
+    return sampler;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    profile_free(sampler->profile);
+    event_list_free(&sampler->plan.events);
+    free(sampler);
+}
+
+struct profile *sampler_profile(struct sampler *sampler)
+{
+    return sampler->profile;
+}
+
+/* Without this, 30% of what was seen could be mistaken for 30% of the program. */
+static void note_hidden_kernel(const struct sampler *sampler, struct notes *notes)
+{
+    const struct event *event = sampler->plan.events.events.items;
+    const struct run *run = recorder_result(sampler->recorder);
+    if (perf_kernel_allowed() && !event->attr.exclude_kernel)
+        return;
+    const char *why =
+        event->attr.exclude_kernel ? "the event asks for user mode" : perf_restriction();
+    double cpu_ns = (double)(run->user_ns + run->system_ns);
+    if (run->cpu_time_known && cpu_ns > 0)
+        notes_add(notes,
+                  "Not seen: the kernel, where %.0f%% of the CPU time went (%s). Shares are of "
+                  "user mode alone.",
+                  100 * (double)run->system_ns / cpu_ns, why);
+    else
+        notes_add(notes, "Not seen: the kernel (%s). Shares are of user mode alone.", why);
+}
+
+static void note_losses(const struct profile *profile, struct notes *notes)
+{
+    if (profile->lost)
+        notes_add(notes,
+                  "Lost: %s samples, because a ring buffer was full. The rest may not be typical; "
+                  "sample less often (-F, -c).",
+                  with_commas(profile->lost).text);
+    if (profile->throttled)
+        notes_add(notes,
+                  "The kernel throttled sampling %s time%s, so busy stretches have too few "
+                  "samples; sample less often (-F, -c).",
+                  with_commas(profile->throttled).text, plural(profile->throttled));
+    if (profile->truncated)
+        notes_add(notes,
+                  "Truncated: %s stack%s deeper than the kernel walks (perf_event_max_stack).",
+                  with_commas(profile->truncated).text, plural(profile->truncated));
+}
+
+struct profile *sampler_finish(struct sampler *sampler)
+{
+    struct profile *profile = sampler->profile;
+    const struct run *run = recorder_result(sampler->recorder);
+    struct notes *notes = recorder_notes(sampler->recorder);
+    profile->start_ns = run->start_ns;
+    profile->end_ns = run->end_ns;
+    profile->start_wall_ns = run->start_wall_ns;
+    stacks_name_all(sampler->stacks);
+    note_hidden_kernel(sampler, notes);
+    note_losses(profile, notes);
+    return profile;
+}

@@ -1,0 +1,46 @@
+/* The sampling model on a recorder: every so often, note the stack of whatever is running.
+ *
+ *     struct stacks *stacks = stacks_new(recorder);
+ *     struct sampler *sampler = sampler_new(recorder, stacks, &options, &error);
+ *     ... recorder_open, recorder_run ...
+ *     struct profile *profile = sampler_finish(sampler);
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "recorder/perf_stream.h"
+#include "stacks/stacks.h"
+
+enum {
+    SAMPLER_DEFAULT_HZ = 1000
+};
+
+enum call_graph {
+    CALL_GRAPH_AUTO,
+    CALL_GRAPH_FRAME_POINTERS,
+    CALL_GRAPH_NONE,
+};
+
+/* All zeroes asks for the defaults. */
+struct sampler_options {
+    const char *event;     /* NULL: cycles where there is a PMU, else the CPU clock */
+    uint64_t frequency_hz; /* samples for each second of CPU time */
+    uint64_t period;       /* or exactly one sample in so many events */
+    bool no_jitter;
+    enum call_graph call_graph;
+    /* If set, sees each sample as it is added to the profile. Its stack has no names yet. */
+    void (*on_sample)(const struct sample *sample, void *context);
+    void *context;
+};
+
+struct sampler;
+
+struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
+                            const struct sampler_options *options, struct error *error);
+/* Frees its profile too. The recorder must have been closed. */
+void sampler_free(struct sampler *sampler);
+
+/* The profile so far, without names. */
+struct profile *sampler_profile(struct sampler *sampler);
+/* After the run: names the frames, and adds notes on what the profile cannot show. */
+struct profile *sampler_finish(struct sampler *sampler);

@@ -1,0 +1,25 @@
+/* Turns the raw stack of a record into a stack id, and later gives the frames their names.
+ *
+ * One of these serves every model on a recorder. It follows what the target maps, so that each
+ * address is looked up in the map of its own time.
+ */
+#pragma once
+
+#include "profile/stack_table.h"
+#include "recorder/recorder.h"
+
+struct stacks;
+
+/* Adds a sink to the recorder, so create it before the sinks that use it. */
+struct stacks *stacks_new(struct recorder *recorder);
+/* Frees its table too. */
+void stacks_free(struct stacks *stacks);
+struct stack_table *stacks_table(const struct stacks *stacks);
+
+/* The stack of the RECORD_SAMPLE being delivered. If its root could not be reached, the first frame
+ * is "[truncated]", and `*truncated` says so. */
+stack_id stacks_intern(struct stacks *stacks, const struct record *record, bool *truncated);
+
+/* Names the frames of one stack, for output during the run. */
+void stacks_name(struct stacks *stacks, stack_id stack);
+void stacks_name_all(struct stacks *stacks);

@@ -1,0 +1,30 @@
+/* A symbol table: which function an address is in. Add symbols, sort once, then look up.
+ * All zeroes is an empty table. */
+#pragma once
+
+#include "base/text.h"
+#include "stacks/elf_file.h"
+
+struct symbol {
+    uint64_t start, end;
+    uint32_t name; /* an offset into `names` */
+    int32_t rank;  /* of several names for one address, the lowest rank is shown */
+};
+
+struct symbols {
+    VECTOR(struct symbol) list;
+    struct text names;
+};
+
+/* A symbol never reaches past the start of the next, so `end` may be generous. */
+void symbols_add(struct symbols *symbols, uint64_t start, uint64_t end, const char *name, int rank);
+/* The functions of .symtab and .dynsym. */
+void symbols_add_elf(struct symbols *symbols, const struct elf_file *file);
+/* From /proc/kallsyms or a file like it. Adds none if the kernel hides their addresses. */
+void symbols_add_kernel(struct symbols *symbols, const char *path);
+void symbols_sort(struct symbols *symbols);
+void symbols_free(struct symbols *symbols);
+
+/* NULL if no symbol covers the address: the nearest one before it would be a guess. */
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
+const char *symbols_name(const struct symbols *symbols, const struct symbol *symbol);
