@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 static void add_to_row(struct count_row *row, const struct count *count, size_t earlier_runs)
 {
     if (!count_has_value(count)) {
@@ -62,4 +64,19 @@ const struct count_row *counts_find(const struct counts *counts, const char *nam
         if (strcmp(row->count.event->name, name) == 0)
             return row;
     return NULL;
+}
+
+/* Counters follow every child. The kernel's accounting gets a child's time only when its parent
+ * waits for it, and /proc rounds to ticks of 10 ms. */
+void counts_check_cpu_time(const struct counts *counts, struct notes *notes)
+{
+    const struct count_row *clock = counts_find(counts, "task-clock");
+    if (!clock || !count_has_value(&clock->count) || !counts->user_ns.values.count)
+        return;
+    uint64_t known_ns = count_series_mean(&counts->user_ns) + count_series_mean(&counts->system_ns);
+    if (clock->count.value > known_ns + known_ns / 10 + 30 * NS_PER_MS)
+        notes_add(notes,
+                  "task-clock is %s more than user and system. Those, and counts from rusage, "
+                  "leave out children that were not waited for, and time that a hypervisor took.",
+                  duration_text(clock->count.value - known_ns).text);
 }

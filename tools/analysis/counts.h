@@ -25,6 +25,9 @@ void counts_free(struct counts *counts);
 /* The row of the event with that name, or NULL. */
 const struct count_row *counts_find(const struct counts *counts, const char *name);
 
+/* Adds a note if task-clock shows CPU time that the user and system times lack. */
+void counts_check_cpu_time(const struct counts *counts, struct notes *notes);
+
 /* A ratio that gives a count its meaning. */
 struct derived {
     const char *name; /* for programs: "instructions_per_cycle" */

@@ -136,6 +136,11 @@ int event_spelling_error(const char *name, bool tracefs_readable, struct error *
         event_generic_suggest(&near);
         free(first_part);
     }
+    if (!near.count && (strchr(name, '.') || strstr(name, "::")))
+        return error_usage(error,
+                           "no event '%s'. A vendor's name needs libpfm4 (package libpfm4-dev), "
+                           "which must know this CPU. `cst count --list` shows all.",
+                           name);
     return error_usage(error, "no event '%s'.%s `cst count --list` shows all.", name,
                        suggestions_sentence(&near));
 }

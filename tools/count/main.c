@@ -144,7 +144,7 @@ static bool add_run(struct count_job *job, const struct run *run)
         counts_add_run(&job->totals, counters_read(job->counters), run);
 
     if (run->end == RUN_INTERRUPTED && job->target.argv)
-        notes_add(&job->notes, "Interrupted before the command had finished.");
+        notes_add(&job->notes, "The command was interrupted.");
     else if (run->exit_status && !cut_short && options.runs > 1)
         notes_add(&job->notes, "The mean includes runs that ended with status %d.",
                   run->exit_status);
@@ -195,6 +195,7 @@ static int count(struct count_job *job, struct error *error)
         job->exit_status = report_error(error);
         notes_add(&job->notes, "Run %zu failed: %s", job->totals.runs + 1, error->message);
     }
+    counts_check_cpu_time(&job->totals, &job->notes);
     return outputs_finish(&job->outputs, &job->totals, &job->notes, job->exit_status, error);
 }
 

@@ -42,7 +42,7 @@ static void explain_refusal(const struct counters *counters, const struct event 
     struct error cause;
     perf_explain(event, pid, code, &cause);
     if (event->unavailable)
-        notes_add(notes, "%s", cause.message);
+        notes_add(notes, "Not counted: %s", cause.message);
     else if (!perf_user_allowed())
         notes_add(notes, "No counter can be opened: %s.", perf_restriction());
     else if (lacks_pmu(event, code))
