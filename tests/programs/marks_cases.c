@@ -224,14 +224,17 @@ static void newer_version(void)
     steady();
 }
 
+/* Twice, since a ring's first lap also pays for its memory. */
 static void time_pairs(void)
 {
-    uint64_t start_ns = cst_now_ns();
-    for (long i = 0; i < count; i++) {
-        cst_request_begin(i);
-        cst_request_end();
+    for (int round = 0; round < 2; round++) {
+        uint64_t start_ns = cst_now_ns();
+        for (long i = 0; i < count; i++) {
+            cst_request_begin(i);
+            cst_request_end();
+        }
+        printf("%f\n", (double)(cst_now_ns() - start_ns) / count);
     }
-    printf("%f\n", (double)(cst_now_ns() - start_ns) / count);
 }
 
 /* clang-format off */

@@ -182,7 +182,8 @@ enum {
     CST_MAP_PRIVATE_ANONYMOUS = 0x22,
     CST_MREMAP_MAYMOVE = 1,
     CST_MADV_DONTDUMP = 16,
-    CST_MADV_WIPEONFORK = 18
+    CST_MADV_WIPEONFORK = 18,
+    CST_MADV_POPULATE_WRITE = 23
 };
 
 static inline uint64_t cst_now_ns(void)
@@ -518,11 +519,20 @@ CST_OUT_OF_LINE void cst_check_readers(const struct cst_writer *writer, uint64_t
 static inline void cst_copy_name(char *copy, const char *name)
 {
     size_t length;
+    __asm__("" : "+r"(name)); /* or gcc, seeing a short literal, warns of the second loop */
     for (length = 0; length < CST_NAME_MAX && name[length]; length++)
         copy[length] = name[length];
     while (length > CST_NAME_MAX - 3 && (name[length] & 0xc0) == 0x80)
         length--;
     copy[length] = 0;
+}
+
+/* One call for 80 KiB is much cheaper than a fault for each page. Linux before 5.14 declines. */
+CST_OUT_OF_LINE void cst_populate(struct cst_entry *entries)
+{
+    int saved_errno = errno;
+    CST_CALL(madvise, entries, 1024 * sizeof *entries, CST_MADV_POPULATE_WRITE, 0);
+    errno = saved_errno;
 }
 
 /* Where the next entry goes, or NULL. A thread that would overwrite an entry before readers had a
@@ -539,6 +549,8 @@ static inline struct cst_entry *cst_next_entry(struct cst_writer *writer, uint64
         head = writer->ring ? CST_LOAD(writer->ring->head) : 0;
         *now_ns = cst_now_ns();
     }
+    if (writer->size && head % 1024 == 0 && head <= writer->mask)
+        cst_populate(&writer->entries[head]);
     return writer->ring ? &writer->entries[head & writer->mask] : NULL;
 }
 
