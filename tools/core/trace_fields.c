@@ -70,10 +70,13 @@ static void add_number(struct text *out, const struct field_plan *field, const c
     unsigned unused_bits = 64 - field->value_bits;
     uint64_t raised = read_unsigned(start, field->element_size) << unused_bits;
     uint64_t value = raised >> unused_bits;
+    /* A result this large is the address that mmap or brk returned. */
+    bool hex = field->style == STYLE_POINTER || field->style == STYLE_HEX ||
+               (field->style == STYLE_RESULT && (int64_t)value >= INT64_C(1) << 40);
     if (field->style == STYLE_POINTER && json) {
         add_in_base(out, "\"0x", value, 4);
         text_add_char(out, '"');
-    } else if (!json && (field->style == STYLE_POINTER || field->style == STYLE_HEX)) {
+    } else if (!json && hex) {
         add_in_base(out, "0x", value, 4);
     } else if (!json && field->style == STYLE_OCTAL) {
         add_in_base(out, value ? "0" : "", value, 3);
