@@ -6,7 +6,7 @@ CYCLELAB_SOURCES := $(wildcard labs/cyclelab/*.c)
 CYCLELAB_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) \
 	-fno-omit-frame-pointer -fno-optimize-sibling-calls -Itools/marks -pthread
 
-.PHONY: lab-cyclelab
+.PHONY: lab-cyclelab lab-1
 
 all: lab-cyclelab
 
@@ -17,3 +17,7 @@ $(CYCLELAB): $(CYCLELAB_SOURCES) $(wildcard labs/cyclelab/*.h) tools/marks/cst.h
 	@echo "  link $@"
 	@mkdir -p $(@D)
 	@$(CC) $(CYCLELAB_CFLAGS) -o $@ $(CYCLELAB_SOURCES)
+
+# For example: make lab-1 LAB_FLAGS='--quick --out /tmp/lab-1'
+lab-1: all
+	@$(PYTHON) labs/01-count-sample-trace/lab1.py $(LAB_FLAGS)

@@ -14,6 +14,7 @@ from typing import Any
 from . import CYCLELAB, ROOT, LabError, commands
 
 OBSERVE = ROOT / "bin" / "lab-observe"
+STALL_KINDS = {"blocked": "sleep", "running": "spin"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Stall:
     time_ns: int
     duration_ns: int
     tid: int
-    kind: str           # "sleep" or "spin"
+    kind: str  # "sleep", "spin", or "other", such as waiting for a CPU
     place: str | None = None  # the span that it was in
 
     def covers(self, tid: int, time_ns: int) -> bool:
@@ -81,8 +82,8 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 def read_stall(event: dict[str, Any]) -> Stall:
     fields = event["fields"]
-    return Stall(event["time_ns"], event["duration_ns"], event["tid"], fields["kind"],
-                 fields.get("span"))
+    kind = STALL_KINDS.get(fields["state"], "other")
+    return Stall(event["time_ns"], event["duration_ns"], event["tid"], kind, fields["span"])
 
 
 def load(folder: Path) -> Observation:

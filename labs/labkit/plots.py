@@ -7,7 +7,7 @@ from typing import Any
 # Hues of the Okabe-Ito palette, which colour-blind readers can tell apart.
 ORANGE = "#E69F00"
 BLUE = "#0072B2"
-RED = "#D55E00"
+PALE_BLUE = "#DEEDF5"
 PURPLE = "#CC79A7"
 GREY = "#A9B2BC"
 INK = "#1F2933"
