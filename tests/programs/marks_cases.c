@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static long count;
@@ -228,12 +229,12 @@ static void newer_version(void)
 static void time_pairs(void)
 {
     for (int round = 0; round < 2; round++) {
-        uint64_t start_ns = cst_now_ns();
+        clock_t start = clock(); /* CPU time, which other load does not inflate */
         for (long i = 0; i < count; i++) {
             cst_request_begin(i);
             cst_request_end();
         }
-        printf("%f\n", (double)(cst_now_ns() - start_ns) / count);
+        printf("%f\n", (double)(clock() - start) * 1e9 / CLOCKS_PER_SEC / count);
     }
 }
 
