@@ -28,13 +28,13 @@ def draw_stall(axes: Any, run: Observation, stall: Stall, lane: int) -> None:
     axes.barh(lane, width, left=left, height=0.86, color=plots.PALE_BLUE, edgecolor=plots.BLUE,
               linewidth=1.3)
     label = f"{ms(stall.duration_ns)} {STALL_LABELS[stall.kind]}"
-    style = {"ha": "center", "color": plots.BLUE, "fontsize": 9, "fontweight": "bold"}
+    style = {"ha": "center", "va": "center", "color": plots.BLUE, "fontweight": "bold"}
     if stall.kind == "sleep":
-        axes.text(left + width / 2, lane, label, va="center", **style)
+        axes.text(left + width / 2, lane, label, fontsize=9, **style)
     else:  # there are ticks inside: keep to the lower half, and leave the upper to them
         axes.barh(lane + 0.19, width * 0.98, left=left + width * 0.01, height=0.42,
                   color=plots.PALE_BLUE, zorder=2.5)
-        axes.text(left + width / 2, lane + 0.21, label, va="center", **{**style, "fontsize": 8})
+        axes.text(left + width / 2, lane + 0.21, label, fontsize=8, **style)
 
 
 def draw_run(axes: Any, title: str, run: Observation, stride: int) -> None:
