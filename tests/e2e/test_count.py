@@ -2,9 +2,11 @@
 import csv
 import io
 import os
+import shutil
 import signal
 import statistics
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -142,6 +144,18 @@ def test_a_denied_tracepoint_is_a_row_among_the_rest(ordinary):
     result = count(ordinary, "-e", "sched:sched_switch,sys_enter_getpid,faults", "--", "true")
     assert [event["status"] for event in result["events"]] == ["denied", "denied", "exact"]
     assert any("sudo" in note for note in result["notes"])
+
+
+def test_a_command_that_the_kernel_hides_is_not_a_zero(ordinary):
+    ordinary.need_perf_event()
+    if Path("/proc/sys/fs/suid_dumpable").read_text() == "1\n":
+        pytest.skip("fs.suid_dumpable is 1, so the kernel hides no program")
+    # A program that may be run but not read is treated as a set-id one is.
+    Path(shutil.copy(need_program("sh"), ordinary.dir / "hidden")).chmod(0o111)
+    script = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"
+    result = count(ordinary, "-e", "faults", "--", "./hidden", "-c", script)
+    assert result["events"][0]["status"] == "not-counted"
+    assert any("set-id" in note for note in result["notes"])
 
 
 @pytest.mark.parametrize("typed, meant", [

@@ -79,4 +79,9 @@ void counts_check_cpu_time(const struct counts *counts, struct notes *notes)
                   "task-clock is %s more than user and system. Those, and counts from rusage, "
                   "leave out children that were not waited for, and time that a hypervisor took.",
                   duration_text(clock->count.value - known_ns).text);
+    else if (known_ns > clock->count.value + clock->count.value / 4 + 30 * NS_PER_MS)
+        notes_add(notes,
+                  "Not seen: %s of the CPU time. Counters miss set-id programs, children from "
+                  "before the attach, and the last steps of an exit.",
+                  duration_text(known_ns - clock->count.value).text);
 }

@@ -25,7 +25,7 @@ void counts_free(struct counts *counts);
 /* The row of the event with that name, or NULL. */
 const struct count_row *counts_find(const struct counts *counts, const char *name);
 
-/* Adds a note if task-clock shows CPU time that the user and system times lack. */
+/* Adds a note if task-clock and the user and system times disagree. */
 void counts_check_cpu_time(const struct counts *counts, struct notes *notes);
 
 /* A ratio that gives a count its meaning. */

@@ -41,9 +41,7 @@ static void explain_refusal(const struct counters *counters, const struct event 
     struct notes *notes = notes_of(counters);
     struct error cause;
     perf_explain(event, pid, code, &cause);
-    if (event->unavailable)
-        notes_add(notes, "Not counted: %s", cause.message);
-    else if (!perf_user_allowed())
+    if (!event->unavailable && !perf_user_allowed())
         notes_add(notes, "No counter can be opened: %s.", perf_restriction());
     else if (lacks_pmu(event, code))
         notes_add(notes, "No hardware events: this machine has no PMU (most virtual machines hide "

@@ -4,16 +4,24 @@
 
 static const char *const method_names[] = {"perf_event", "rusage", "switch-records"};
 
+/* The kernel detaches counters in the middle of an exec that gains privilege, and says nothing.
+ * They have then been on for microseconds, far less than the CPU time that the command used. */
+static bool was_detached(const struct counters *counters, const struct reading *reading)
+{
+    struct recorder *recorder = counters->source.recorder;
+    const struct run *run = recorder_result(recorder);
+    return counters->phase == STOPPED && recorder_target(recorder)->child &&
+           reading->enabled_ns <= (run->user_ns + run->system_ns) / 50;
+}
+
 static void read_counter(const struct counters *counters, const struct slot *slot,
                          struct count *count)
 {
     struct reading reading;
     bool on_pmu = counter_read(&slot->counter, &reading);
-    /* A command cannot have run for no time at all. */
-    if (on_pmu && !reading.enabled_ns && recorder_target(counters->source.recorder)->child) {
-        if (counters->phase == STOPPED)
-            notes_add(notes_of(counters), "Not counted: the kernel turns counters off when a "
-                                          "command is set-id or unreadable. Run cst with sudo.");
+    if (on_pmu && was_detached(counters, &reading)) {
+        notes_add(notes_of(counters), "Not counted: the kernel takes counters off a program that "
+                                      "is set-id or unreadable. Run cst with sudo.");
         return;
     }
     if (on_pmu)
