@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-/* Only a negative argument makes the compiler call libm, which a short count would have to load. */
-static double root(double square)
-{
-    return sqrt(fabs(square));
-}
-
 static unsigned __int128 sum_of(const struct count_series *series)
 {
     unsigned __int128 sum = 0;
@@ -44,7 +38,7 @@ bool count_series_spread(const struct count_series *series, struct count_spread 
     spread->mean = (double)sum_of(series) / runs;
     vector_each (value, &series->values)
         squares += ((double)*value - spread->mean) * ((double)*value - spread->mean);
-    spread->deviation = root(squares / (runs - 1));
-    spread->margin = student_t_95(series->values.count - 1) * spread->deviation / root(runs);
+    spread->deviation = sqrt(squares / (runs - 1));
+    spread->margin = student_t_95(series->values.count - 1) * spread->deviation / sqrt(runs);
     return true;
 }
