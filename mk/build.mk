@@ -14,7 +14,7 @@ TOOLS := $(patsubst tools/%/main.c,%,$(filter-out tools/cst/%,$(wildcard tools/*
 include mk/packages.mk
 
 ALL_CFLAGS := -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) \
-	-fno-omit-frame-pointer -Itools -I$(O) $(FEATURES) $(PACKAGE_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
+	-fno-omit-frame-pointer -fno-math-errno -Itools -I$(O) $(FEATURES) $(PACKAGE_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # --as-needed keeps libdw, which is slow to load, out of the tools that never name an address.
 ALL_LDLIBS := -Wl,--as-needed $(PACKAGE_LIBS) -lm -pthread $(LDLIBS)
@@ -38,6 +38,8 @@ unit-tests: $(O)/unit-tests
 compile-flags:
 	@echo $(ALL_CFLAGS)
 
+# It only calls exec, and loading libc first would be a tenth of `cst count -- true`.
+$(BIN)/cst: ALL_LDLIBS := $(if $(SANITIZE),,$(if $(call has_archive,c),-static))
 $(BIN)/cst: $(call objects_in,tools/cst) $(O)/libbase.a
 	$(LINK)
 

@@ -94,3 +94,10 @@ def test_without_a_call_graph_only_the_leaf_is_given(me, program):
 def test_bad_usage_is_explained_before_anything_runs(me, arguments, message):
     assert message in me.cst("sample", *arguments, "--", "touch", "ran", status=2).stderr
     assert not list(me.dir.iterdir())
+
+
+def test_a_program_that_the_kernel_stops_watching_is_named(ordinary, program):
+    ordinary.need_perf_event()
+    ordinary.run("install", "-m", "111", program("spinners"), "secret")
+    result = ordinary.cst("sample", "--", "./secret", 20)
+    assert "Not seen: secret. The kernel stops watching" in result.stderr

@@ -1,10 +1,26 @@
-/* A binary heap: each entry is no later than its two children. */
+/* What one ring yields is in order already. So records are kept in ascending runs, and only the
+ * runs are sorted, in a binary heap by their next record: a merge, which costs little per record.
+ */
 #include "core/order.h"
 
-static bool earlier(const struct order_entry *a, const struct order_entry *b)
+enum {
+    RUN_LENGTH_MAX = 4096
+};
+
+struct held {
+    struct record *record;
+    size_t size;
+};
+
+struct order_run {
+    uint64_t next_ns, last_ns, number;
+    size_t next;
+    VECTOR(struct held) records;
+};
+
+static bool earlier(const struct order_run *a, const struct order_run *b)
 {
-    return a->time_ns != b->time_ns ? a->time_ns < b->time_ns
-                                    : (int32_t)(a->arrival - b->arrival) < 0;
+    return a->next_ns != b->next_ns ? a->next_ns < b->next_ns : a->number < b->number;
 }
 
 static size_t stack_size(const struct record *record)
@@ -12,53 +28,81 @@ static size_t stack_size(const struct record *record)
     return record->kind == RECORD_SAMPLE ? record->sample.stack.memory_size : 0;
 }
 
-/* Places `entry` at the free position `at`, or above it. */
-static void sift_up(struct order_entry *heap, size_t at, struct order_entry entry)
+static void begin_run(struct order *order, uint64_t time_ns)
 {
-    for (; at && earlier(&entry, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+    struct order_run *run = order->newest = xcalloc(1, sizeof *run);
+    run->next_ns = time_ns;
+    run->number = order->runs_begun++;
+    vector_push(&order->heap, run);
+    struct order_run **heap = order->heap.items;
+    size_t at = order->heap.count - 1;
+    for (; at && earlier(run, heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
-    heap[at] = entry;
+    heap[at] = run;
 }
 
 void order_push(struct order *order, const struct record *record)
 {
-    size_t size;
-    struct record *copy = record_copy(record, &size);
-    struct order_entry entry = {record->time_ns, order->arrivals++, (uint32_t)size, copy};
-    order->bytes += size;
+    if (!order->newest || record->time_ns < order->newest->last_ns ||
+        order->newest->records.count == RUN_LENGTH_MAX)
+        begin_run(order, record->time_ns);
+    struct held held;
+    held.record = record_copy(record, &held.size);
+    vector_push(&order->newest->records, held);
+    order->newest->last_ns = record->time_ns;
+    order->bytes += held.size;
     order->stack_bytes += stack_size(record);
-    if (order->heap.count == order->heap.capacity)
-        vector_reserve(&order->heap, order->heap.count + 1);
-    sift_up(order->heap.items, order->heap.count++, entry);
+}
+
+/* Puts `run` at the top of the heap, and lets it sink to its place. */
+static void sink(struct order *order, struct order_run *run)
+{
+    struct order_run **heap = order->heap.items;
+    size_t at = 0;
+    for (size_t child = 1; child < order->heap.count; at = child, child = 2 * at + 1) {
+        child += child + 1 < order->heap.count && earlier(heap[child + 1], heap[child]);
+        if (!earlier(heap[child], run))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = run;
+}
+
+static struct held take_first(struct order *order)
+{
+    struct order_run *run = order->heap.items[0];
+    struct held held = run->records.items[run->next++];
+    if (run->next < run->records.count) {
+        run->next_ns = run->records.items[run->next].record->time_ns;
+        sink(order, run);
+        return held;
+    }
+    sink(order, order->heap.items[--order->heap.count]);
+    if (order->newest == run)
+        order->newest = NULL;
+    vector_free(&run->records);
+    free(run);
+    return held;
 }
 
 struct record *order_pop(struct order *order, uint64_t horizon_ns)
 {
-    struct order_entry *heap = order->heap.items;
-    if (!order->heap.count || heap[0].time_ns > horizon_ns)
+    if (!order->heap.count || order->heap.items[0]->next_ns > horizon_ns)
         return NULL;
-    struct order_entry first = heap[0];
-    size_t count = --order->heap.count, at = 0;
-    /* The last entry is usually the latest too, so sink the hole to the bottom and put it there. */
-    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
-        child += child + 1 < count && earlier(&heap[child + 1], &heap[child]);
-        heap[at] = heap[child];
-    }
-    sift_up(heap, at, heap[count]);
-
-    order->bytes -= first.size;
-    order->stack_bytes -= stack_size(first.record);
-    if (first.time_ns >= order->latest_ns)
-        order->latest_ns = first.time_ns;
-    else if (first.record->kind != RECORD_GAP)
+    struct held held = take_first(order);
+    order->bytes -= held.size;
+    order->stack_bytes -= stack_size(held.record);
+    if (held.record->time_ns >= order->latest_ns)
+        order->latest_ns = held.record->time_ns;
+    else if (held.record->kind != RECORD_GAP)
         order->late++;
-    return first.record;
+    return held.record;
 }
 
 void order_free(struct order *order)
 {
-    vector_each (entry, &order->heap)
-        free(entry->record);
+    for (struct record *record; (record = order_pop(order, UINT64_MAX));)
+        free(record);
     vector_free(&order->heap);
     *order = (struct order){0};
 }

@@ -9,15 +9,12 @@
 #include "base/memory.h"
 #include "core/record.h"
 
-struct order_entry {
-    uint64_t time_ns;
-    uint32_t arrival, size;
-    struct record *record;
-};
+struct order_run;
 
 struct order {
-    VECTOR(struct order_entry) heap;
-    uint32_t arrivals;
+    VECTOR(struct order_run *) heap;
+    struct order_run *newest; /* the run that the next record may extend */
+    uint64_t runs_begun;
     size_t bytes;       /* held in all */
     size_t stack_bytes; /* of those, copies of user stacks */
     uint64_t latest_ns; /* of the records handed out */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "core/closer.h"
 #include "core/perf.h"
 #include "core/pmu.h"
 #include "recorder/counters_state.h"
@@ -160,8 +161,12 @@ static void counters_stop(struct source *source)
 
 static void counters_close(struct source *source)
 {
-    vector_each (slot, &((struct counters *)source)->slots)
+    struct counters *counters = (struct counters *)source;
+    size_t count = counters->slots.count;
+    int closer = closer_begin(count ? counters->slots.items->event : NULL, count);
+    vector_each (slot, &counters->slots)
         counter_close(&slot->counter);
+    closer_end(closer);
 }
 
 static void counters_destroy(struct source *source)

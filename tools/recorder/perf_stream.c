@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/idmap.h"
+#include "core/closer.h"
 #include "core/decode.h"
 #include "core/perf.h"
 #include "recorder/cpu_rings.h"
@@ -114,6 +115,14 @@ static void emit_gap(struct perf_stream *stream, const struct cpu_ring *ring, ui
     recorder_emit(&stream->source, &gap);
 }
 
+static void emit_loss(struct perf_stream *stream, int cpu, uint64_t time_ns, uint64_t count)
+{
+    struct record lost = {.kind = RECORD_LOST, .pid = -1, .tid = -1, .cpu = cpu};
+    lost.time_ns = time_ns;
+    lost.lost.count = count;
+    recorder_emit(&stream->source, &lost);
+}
+
 static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
                         const struct perf_event_header *header)
 {
@@ -129,9 +138,16 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
         if (!record.sample.event)
             return;
     } else if (record.kind == RECORD_LOST) {
+        /* It is stamped just after the record that follows it, and belongs just before. */
+        ring->unreported += record.lost.count;
+        return;
+    }
+    if (ring->unreported) {
         if (!ring->in_gap)
             emit_gap(stream, ring, record.time_ns);
+        emit_loss(stream, ring->cpu, record.time_ns, ring->unreported);
         ring->in_gap = false;
+        ring->unreported = 0;
     }
     ring->last_ns = record.time_ns;
     recorder_emit(&stream->source, &record);
@@ -155,7 +171,6 @@ static void stream_drain(struct source *source)
  * events' own tallies know of it. */
 static void emit_trailing_loss(struct perf_stream *stream)
 {
-    struct record lost = {.kind = RECORD_LOST, .pid = -1, .tid = -1, .cpu = -1};
     uint64_t tallied = 0;
     bool in_gap = false;
     vector_each (ring, &stream->rings.rings)
@@ -174,11 +189,8 @@ static void emit_trailing_loss(struct perf_stream *stream)
         if (read(*fd, &reading, sizeof reading) == sizeof reading)
             tallied += reading.lost;
     }
-    if (tallied <= stream->source.lost)
-        return;
-    lost.time_ns = clock_now_ns();
-    lost.lost.count = tallied - stream->source.lost;
-    recorder_emit(&stream->source, &lost);
+    if (tallied > stream->source.lost)
+        emit_loss(stream, -1, clock_now_ns(), tallied - stream->source.lost);
 }
 
 static void stream_stop(struct source *source)
@@ -193,8 +205,11 @@ static void stream_stop(struct source *source)
 static void stream_close(struct source *source)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
+    int closer =
+        closer_begin(stream->options.events, stream->fds.count ? stream->options.event_count : 0);
     vector_each (fd, &stream->fds)
         close(*fd);
+    closer_end(closer);
     vector_free(&stream->fds);
     idmap_free(&stream->events_by_id, NULL);
     cpu_rings_close(&stream->rings);

@@ -7,10 +7,12 @@
 
 /* A thread's name is kept for a while after its end, for the records that trail behind. */
 #define LINGER_NS NS_PER_S
+/* No program is loaded, run and ended in less than this. */
+#define SHORTEST_LIFE_NS (60 * NS_PER_US)
 
 struct thread {
     int32_t pid;
-    uint64_t ended_ns;
+    uint64_t exec_ns, ended_ns;
     char name[COMM_SIZE];
 };
 
@@ -76,9 +78,25 @@ static void sweep(struct tasks *tasks, uint64_t now_ns)
 
 static void name_thread(struct tasks *tasks, const struct record *record, const char *name)
 {
-    struct thread named = {.pid = record->pid};
+    bool exec = record->kind == RECORD_COMM && record->comm.exec;
+    struct thread named = {.pid = record->pid, .exec_ns = exec ? record->time_ns : 0};
     memcpy(named.name, name, strnlen(name, COMM_SIZE - 1));
     *(struct thread *)idmap_ensure(&tasks->threads, record->tid, sizeof named) = named;
+}
+
+static void end_thread(struct tasks *tasks, const struct record *record)
+{
+    struct thread *thread = idmap_get(&tasks->threads, record->tid);
+    if (thread)
+        thread->ended_ns = record->time_ns;
+    /* In an exec that gains privilege, the kernel takes the events off and reports an exit. */
+    if (thread && record->time_ns - thread->exec_ns < SHORTEST_LIFE_NS)
+        notes_add(recorder_notes(tasks->source->recorder),
+                  "Not seen: %s. The kernel stops watching a program that is set-id or unreadable; "
+                  "run cst as the user that it runs as.",
+                  thread->name);
+    if (record->time_ns > tasks->next_sweep_ns)
+        sweep(tasks, record->time_ns);
 }
 
 void tasks_observe(struct tasks *tasks, const struct record *record)
@@ -88,11 +106,7 @@ void tasks_observe(struct tasks *tasks, const struct record *record)
     } else if (record->kind == RECORD_FORK) {
         name_thread(tasks, record, tasks_name(tasks, record->fork.parent_tid));
     } else if (record->kind == RECORD_EXIT) {
-        struct thread *thread = idmap_get(&tasks->threads, record->tid);
-        if (thread)
-            thread->ended_ns = record->time_ns;
-        if (record->time_ns > tasks->next_sweep_ns)
-            sweep(tasks, record->time_ns);
+        end_thread(tasks, record);
     } else if (record->kind == RECORD_GAP && record->source == tasks->source) {
         announce_again(tasks);
     }
