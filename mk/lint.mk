@@ -30,7 +30,7 @@ flake8:
 TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
 mypy:
 	@status=0; for folder in $(sort $(dir $(TYPED_FILES))); do \
-	    MYPYPATH=scripts:labs/scripts mypy --no-error-summary $$folder*.py || status=1; \
+	    MYPYPATH=scripts:labs:labs/scripts mypy --no-error-summary $$folder*.py || status=1; \
 	done; exit $$status
 
 shellcheck:

@@ -148,7 +148,7 @@ static void on_alarm(int number)
 
 static void signals(void)
 {
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
     for (long i = 0; i < count; i++)
         cst_mark("main");

@@ -50,7 +50,9 @@ static _Noreturn void refuse_option(const struct option_table *table, int code, 
     if (!optopt)
         snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word, "="), word);
     struct suggestions near = {.typed = typed};
-    for (const struct option_spec *spec = table->specs.items; spec->name && !optopt; spec++) {
+    vector_each (spec, &table->specs) {
+        if (!spec->name || optopt)
+            break;
         snprintf(name, sizeof name, "--%s", spec->name);
         suggestions_consider(&near, name, name);
     }

@@ -46,7 +46,8 @@ struct raw_stack {
     uint64_t registers[REGISTER_COUNT]; /* of user space */
     uint32_t known_registers;           /* a bit for each */
     uint32_t memory_size;
-    const unsigned char *memory; /* the user stack from SP up. It holds secrets: never write it out */
+    const unsigned char
+        *memory; /* the user stack from SP up. It holds secrets: never write it out */
 };
 
 enum mark_kind {

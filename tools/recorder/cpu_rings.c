@@ -18,7 +18,7 @@ enum {
 static int open_ring(struct cpu_ring *ring, size_t bytes, struct error *error)
 {
     struct event owner = {
-        .name = "dummy",
+        .name = "perf_event",
         .attr = {.type = PERF_TYPE_SOFTWARE,
                  .size = sizeof owner.attr,
                  .config = PERF_COUNT_SW_DUMMY,

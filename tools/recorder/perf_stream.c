@@ -57,7 +57,7 @@ static int open_side_band(struct perf_stream *stream, const struct scope_list *s
 {
     const struct perf_stream_options *options = &stream->options;
     struct event dummy = {
-        .name = "dummy",
+        .name = "perf_event",
         .scope_given = true,
         .attr = {.type = PERF_TYPE_SOFTWARE,
                  .config = PERF_COUNT_SW_DUMMY,

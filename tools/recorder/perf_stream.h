@@ -29,4 +29,5 @@ struct perf_stream_options {
 
 /* Adds the stream to the recorder, which owns it. Where kernel mode may not be watched, events
  * that also happen in user mode are narrowed to that. */
-struct source *perf_stream_add(struct recorder *recorder, const struct perf_stream_options *options);
+struct source *perf_stream_add(struct recorder *recorder,
+                               const struct perf_stream_options *options);

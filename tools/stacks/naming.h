@@ -6,4 +6,4 @@
 
 /* Names a frame of binaries->table unless it has a name. What cannot be named gets its module's
  * name, and a note says why. */
-void naming_name_frame(struct binaries *binaries, frame_id frame, struct notes *notes);
+void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *notes);
