@@ -69,7 +69,7 @@ Test(profile, one_heavy_sample_is_worth_little_more_than_one)
 Test(share, intervals_cover_the_truth_95_times_in_100)
 {
     const double truths[] = {0.02, 0.15, 0.4, 0.9};
-    const int trials = 4000, samples = 500;
+    const int trials = 4000, samples = 2000;
     unsigned short seed[3] = {7, 8, 9};
     for (size_t i = 0; i < ARRAY_LENGTH(truths); i++) {
         int covered = 0;
@@ -80,6 +80,7 @@ Test(share, intervals_cover_the_truth_95_times_in_100)
             struct share share = share_estimate(hits, samples, samples);
             covered += share.low <= truths[i] && truths[i] <= share.high;
         }
-        cr_expect_float_eq((double)covered / trials, 0.955, 0.015, "share %g", truths[i]);
+        cr_expect_float_eq((double)covered / trials, 0.95, 5 * sqrt(0.95 * 0.05 / trials),
+                           "share %g: %d", truths[i], covered);
     }
 }
