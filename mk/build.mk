@@ -24,7 +24,7 @@ ARCHIVES := $(LIBRARIES:%=$(O)/lib%.a)
 LINK = @echo "  link $@"; mkdir -p $(@D); \
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(ALL_LDLIBS)
 
-.PHONY: programs unit-tests compile-flags FORCE
+.PHONY: programs unit-tests generated compile-flags FORCE
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -35,7 +35,7 @@ programs: $(BIN)/cst $(TOOLS:%=$(BIN)/cst-%) $(if $(wildcard labs/observe/*.c),$
 unit-tests: $(O)/unit-tests
 	@:
 
-compile-flags:
+compile-flags: generated
 	@echo $(ALL_CFLAGS)
 
 # It only calls exec, and loading libc first would be a tenth of `cst count -- true`.
@@ -55,7 +55,23 @@ $(O)/unit-tests: $(call objects_in,tests/unit) $(ARCHIVES)
 $(ARCHIVES): $(O)/lib%.a: $$(call objects_in,tools/$$*)
 	@rm -f $@; $(AR) rcs $@ $^
 
-$(O)/%.o: %.c $(O)/flags
+# tools/profile/NAME.proto is included as "generated/NAME.pb-c.h".
+GENERATED := $(PROTOS:tools/profile/%.proto=$(O)/generated/%.pb-c.c)
+$(O)/libprofile.a: $(GENERATED:.c=.o)
+generated: $(GENERATED)
+	@:
+
+$(O)/generated/%.pb-c.c: tools/profile/%.proto
+	@mkdir -p $(@D)
+	@protoc-c -I$(<D) --c_out=$(@D) $<
+
+$(O)/generated/%.o: $(O)/generated/%.c $(O)/flags
+	@$(CC) $(ALL_CFLAGS) -c -o $@ $<
+
+# An object is remade when a page, style or script that it may embed changes.
+assets_beside = $(wildcard $(addprefix $(dir $(1))assets/*.,html css js svg sql))
+
+$(O)/%.o: %.c $(O)/flags $$(call assets_beside,$$*) | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 

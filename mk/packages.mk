@@ -23,5 +23,27 @@ else
 WITHOUT += (no libpfm4: no CPU-specific event names)
 endif
 
+# Likewise, and only when DEBUGINFOD_URLS is set.
+ifeq ($(call has_header,elfutils/debuginfod.h),yes)
+FEATURES += -DHAVE_LIBDEBUGINFOD
+else
+WITHOUT += (no libdebuginfod: no symbols from debuginfod)
+endif
+
+ifeq ($(call has_header,libiberty/demangle.h),yes)
+FEATURES += -DHAVE_LIBIBERTY
+PACKAGE_LIBS += -liberty
+else
+WITHOUT += (no libiberty: C++ and Rust names stay mangled)
+endif
+
+ifeq ($(and $(shell command -v protoc-c),$(call has_package,libprotobuf-c zlib)),yes)
+PACKAGES += libprotobuf-c zlib
+FEATURES += -DHAVE_PROTOBUF_C
+PROTOS := $(wildcard tools/profile/*.proto)
+else
+WITHOUT += (no protobuf-c or zlib: no pprof files)
+endif
+
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PACKAGE_LIBS += $(shell $(PKG_CONFIG) --libs $(PACKAGES))
