@@ -111,11 +111,25 @@ struct binary *binaries_of_module(const struct binaries *binaries, uint64_t modu
     return module < binaries->by_module.count ? binaries->by_module.items[module] : NULL;
 }
 
+bool binary_function_start(struct binary *binary, uint64_t address, uint64_t *start)
+{
+    if (binary->file && !binary->own_symbols_loaded) {
+        binary->own_symbols_loaded = true;
+        symbols_add_elf(&binary->own_symbols, binary->file);
+        symbols_sort(&binary->own_symbols);
+    }
+    const struct symbol *symbol = symbols_find(&binary->own_symbols, address);
+    if (symbol)
+        *start = symbol->start;
+    return symbol != NULL;
+}
+
 void binaries_free(struct binaries *binaries)
 {
     vector_each (binary, &binaries->by_key) {
         elf_file_close((*binary)->file);
         symbols_free(&(*binary)->symbols);
+        symbols_free(&(*binary)->own_symbols);
         free(*binary);
     }
     vector_free(&binaries->by_key);

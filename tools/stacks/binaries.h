@@ -17,6 +17,8 @@ struct binary {
     struct elf_file *file; /* NULL if it was not found, and for the kernel and generated code */
     struct symbols symbols;
     bool symbols_loaded;
+    struct symbols own_symbols;
+    bool own_symbols_loaded;
 };
 
 struct binaries {
@@ -30,4 +32,7 @@ struct binary *binaries_for_map(struct binaries *binaries, const struct record *
 struct binary *binaries_kernel(struct binaries *binaries);
 /* NULL for a module that is not a binary's. */
 struct binary *binaries_of_module(const struct binaries *binaries, uint64_t module);
+/* Where the function that holds `address` (as elf_file_address gives it) starts, by the file's own
+ * symbols. Quick enough for the run loop. */
+bool binary_function_start(struct binary *binary, uint64_t address, uint64_t *start);
 void binaries_free(struct binaries *binaries);

@@ -40,3 +40,13 @@ void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *not
     stack_table_name_frame(table, id, &line, 1);
     free(name);
 }
+
+void naming_prepare(struct binaries *binaries, struct binary *binary)
+{
+    (void)binaries, (void)binary;
+}
+
+void naming_finish(struct binaries *binaries, struct notes *notes)
+{
+    (void)binaries, (void)notes;
+}

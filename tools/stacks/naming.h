@@ -4,6 +4,10 @@
 #include "base/notes.h"
 #include "stacks/binaries.h"
 
+/* Call when a binary first appears in a sample: its names are loaded while the program runs. */
+void naming_prepare(struct binaries *binaries, struct binary *binary);
 /* Names a frame of binaries->table unless it has a name. What cannot be named gets its module's
  * name, and a note says why. */
 void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *notes);
+/* Call after the last frame is named: adds the notes that concern the run as a whole. */
+void naming_finish(struct binaries *binaries, struct notes *notes);
