@@ -51,6 +51,12 @@ int profile_files_open(struct profile_files *files, const struct string_list *na
     return summary ? add_file(files, summary, write_summary, error) : 0;
 }
 
+void profile_files_prepare(const struct profile_files *files, struct profile *profile)
+{
+    vector_each (file, &files->files)
+        profile->keeps_time |= has_extension((*file)->file.name, ".html");
+}
+
 int profile_files_write(struct profile_files *files, const struct profile *profile,
                         struct error *error)
 {

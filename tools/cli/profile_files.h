@@ -19,6 +19,8 @@ struct profile_files {
 /* Call before the run. `summary` may be NULL. */
 int profile_files_open(struct profile_files *files, const struct string_list *names,
                        const char *summary, struct error *error);
+/* Call before the run too: has the profile keep what these files need, such as times for a page. */
+void profile_files_prepare(const struct profile_files *files, struct profile *profile);
 /* Writes every file that it can, and reports the first that it cannot. */
 int profile_files_write(struct profile_files *files, const struct profile *profile,
                         struct error *error);

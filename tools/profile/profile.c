@@ -13,6 +13,7 @@ void profile_free(struct profile *profile)
         return;
     intern_free(&profile->row_keys);
     vector_free(&profile->rows);
+    slices_free(&profile->slices);
     free(profile);
 }
 
@@ -26,6 +27,11 @@ void profile_add(struct profile *profile, const struct sample *sample, const cha
     amount_add(&profile->rows.items[row].amount, amount);
     amount_add(&profile->total, amount);
     profile->squared_weights += (double)sample->weight * (double)sample->weight;
+    if (profile->keeps_time) {
+        uint64_t since_start_ns =
+            sample->time_ns > profile->start_ns ? sample->time_ns - profile->start_ns : 0;
+        slices_add(&profile->slices, since_start_ns, row, sample->weight);
+    }
 }
 
 double profile_effective_samples(const struct profile *profile)

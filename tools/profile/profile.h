@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "profile/slices.h"
 #include "profile/stack_table.h"
 
 struct sample {
@@ -31,6 +32,8 @@ struct profile {
     VECTOR(struct profile_row) rows;
     struct amount total;
     double squared_weights; /* their sum, for profile_effective_samples */
+    bool keeps_time;        /* fills `slices`. Set it, and start_ns, before the first sample */
+    struct slices slices;
 
     /* Where it came from and what it lacks, for every output to say. Strings are not owned. */
     const char *title;   /* the command or process */

@@ -1,0 +1,36 @@
+#include "profile/slices.h"
+
+static void add_cell(struct slices *slices, struct slice_cell more)
+{
+    uint32_t key[] = {more.slice, more.row};
+    uint32_t id = intern_add(&slices->keys, key, sizeof key);
+    struct slice_cell *cell = vector_at(&slices->cells, id);
+    more.samples += cell->samples;
+    more.weight += cell->weight;
+    *cell = more;
+}
+
+static void double_width(struct slices *slices)
+{
+    struct slices wider = {.doublings = slices->doublings + 1};
+    vector_each (cell, &slices->cells) {
+        cell->slice /= 2;
+        add_cell(&wider, *cell);
+    }
+    slices_free(slices);
+    *slices = wider;
+}
+
+void slices_add(struct slices *slices, uint64_t since_start_ns, uint32_t row, uint64_t weight)
+{
+    while (since_start_ns / slices_width_ns(slices) >= SLICES_MAX)
+        double_width(slices);
+    uint32_t slice = since_start_ns / slices_width_ns(slices);
+    add_cell(slices, (struct slice_cell){slice, row, .samples = 1, .weight = weight});
+}
+
+void slices_free(struct slices *slices)
+{
+    intern_free(&slices->keys);
+    vector_free(&slices->cells);
+}

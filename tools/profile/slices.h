@@ -1,0 +1,32 @@
+/* When a profile's samples fell: the run is cut into slices of equal width, and each slice knows
+ * how much every row of the profile got in it.
+ *
+ * There are never more than SLICES_MAX. When the run outgrows them, neighbours are merged and the
+ * width doubles, so memory has a bound however long the run is. All zeroes is empty. */
+#pragma once
+
+#include "base/intern.h"
+
+enum {
+    SLICES_MAX = 256,
+    SLICE_FIRST_WIDTH_NS = 5000000,
+};
+
+struct slice_cell {
+    uint32_t slice, row;
+    uint64_t samples, weight;
+};
+
+struct slices {
+    unsigned doublings;
+    struct intern keys;
+    VECTOR(struct slice_cell) cells; /* in no order; none is empty */
+};
+
+void slices_add(struct slices *slices, uint64_t since_start_ns, uint32_t row, uint64_t weight);
+void slices_free(struct slices *slices);
+
+static inline uint64_t slices_width_ns(const struct slices *slices)
+{
+    return (uint64_t)SLICE_FIRST_WIDTH_NS << slices->doublings;
+}
