@@ -8,7 +8,8 @@
 
 struct profile_file {
     struct outfile file;
-    void (*write)(const struct profile *profile, FILE *stream);
+    const struct profile_format *format;
+    char *identity; /* the same for every spelling of its name */
     bool written;
 };
 

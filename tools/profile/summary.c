@@ -24,6 +24,16 @@ void summary_headline(const struct profile *profile, struct text *text)
         text_printf(text, ", %s more lost", with_commas(profile->lost).text);
 }
 
+void summary_flaws(const struct profile *profile, struct text *text)
+{
+    if (profile->truncated)
+        text_printf(text, "; %s stack%s cut short", with_commas(profile->truncated).text,
+                    plural(profile->truncated));
+    if (profile->throttled)
+        text_printf(text, "; throttled %s time%s", with_commas(profile->throttled).text,
+                    plural(profile->throttled));
+}
+
 static json_t *count(uint64_t value)
 {
     return json_integer((json_int_t)value);

@@ -1,0 +1,87 @@
+// What the components share. `cst` is their only global name.
+//
+// A component is a class. Its constructor takes the element to fill and options; show() gives it
+// something to draw. It reports what the user does through callbacks and changes nothing else, so
+// any number can live in one page. Names reach the page only as text nodes or on a canvas.
+"use strict";
+const cst = {};
+
+// cst.element("p", {class: "x", onclick: f}, "text", child)
+cst.element = (tag, attributes = {}, ...children) => {
+  const element = document.createElement(tag);
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else element.setAttribute(key, value);
+  }
+  element.append(...children);
+  return element;
+};
+
+cst.format = {
+  count: (value) => Math.round(value).toLocaleString("en-US"),
+  samples: (value) => `${cst.format.count(value)} sample${value === 1 ? "" : "s"}`,
+  percent: (share) => `${(100 * share).toFixed(share > 0 && share < 0.001 ? 2 : 1)}%`,
+  margin: ({ value, low, high }) => `± ${(100 * Math.max(value - low, high - value)).toFixed(1)}`,
+  basename: (path) => path.slice(path.lastIndexOf("/") + 1),
+  duration(ns) {
+    const [size, unit] = ns >= 1e9 || !ns ? [1e9, "s"] : ns >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
+    return `${Number((ns / size).toFixed(unit === "s" ? 2 : 1))} ${unit}`;
+  },
+};
+
+// The colours that the style gives `element`, for drawing on a canvas.
+cst.palette = (element) => {
+  const style = getComputedStyle(element), known = new Map();
+  const get = (name) => {
+    if (!known.has(name)) known.set(name, style.getPropertyValue(`--cst-${name}`).trim());
+    return known.get(name);
+  };
+  const code = (kind, shade = 0, inlined = false) => {
+    const [hue, saturation, lightness] = get(kind).split(" ").map(parseFloat);
+    const [turn, lift] = inlined ? [6, Number(get("inlined"))] :
+      [[0, 0], [-7, 1], [6, -1], [12, 1]][shade];
+    return `hsl(${hue + turn} ${saturation}% ${Math.min(90, lightness + lift)}%)`;
+  };
+  return { get, code };
+};
+
+// Clears a canvas, and sizes it so that one unit is a CSS pixel and lines are sharp.
+cst.freshCanvas = (canvas, width, height) => {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.height = `${height}px`;
+  const context = canvas.getContext("2d");
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+};
+
+// Calls `redraw` when the element's width or the colour scheme changes.
+cst.keepDrawn = (element, redraw) => {
+  let width = element.clientWidth;
+  new ResizeObserver(() => {
+    if (width !== element.clientWidth) requestAnimationFrame(redraw);
+    width = element.clientWidth;
+  }).observe(element);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+};
+
+cst.Tooltip = class {
+  constructor(parent) {
+    this.element = cst.element("div", { class: "cst-tooltip", role: "status", hidden: "" });
+    parent.append(this.element);
+  }
+
+  // Near a point of the window. The first line is the heading.
+  show(x, y, lines) {
+    const { element } = this, { clientWidth, clientHeight } = document.documentElement;
+    element.replaceChildren(...lines.map((line) => cst.element("div", {}, line)));
+    element.hidden = false;
+    const { offsetWidth: width, offsetHeight: height } = element;
+    element.style.left = `${Math.max(4, Math.min(x + 14, clientWidth - width - 4))}px`;
+    element.style.top = `${Math.max(4, y + 18 + height < clientHeight ? y + 18 : y - height - 10)}px`;
+  }
+
+  hide() {
+    this.element.hidden = true;
+  }
+};

@@ -1,0 +1,135 @@
+// The controls, time strip, flame graph and table of one profile, wired together.
+//
+//   viewer = new cst.Viewer(element, profile, {onChange(state), colour})    colour: see flame.js
+//   viewer.update({...part of the state})     see INITIAL; does not call onChange
+//   viewer.state, .selection, .graph, .strip, .table, .searchBox
+//   cst.heading(profile)                      an element with its title, source, losses and notes
+
+cst.heading = ({ title, headline, notes }) => cst.element("header", { class: "cst-heading" },
+  cst.element("h1", { title }, title), cst.element("p", {}, headline),
+  cst.element("ul", {}, ...notes.map((note) => cst.element("li", {}, note))));
+
+cst.Viewer = class {
+  static INITIAL = Object.freeze({
+    thread: null, range: null, keep: null, // as for Profile.select
+    mergeThreads: false, inverted: false, zoom: [], search: "", picked: null, sort: "self",
+  });
+
+  constructor(parent, profile, { onChange = () => {}, colour } = {}) {
+    const { element } = cst, panel = () => element("section", { class: "cst-panel" });
+    const [top, bottom] = [panel(), panel()];
+    Object.assign(this, { profile, onChange, state: {} });
+    this.status = element("div", { class: "cst-status", "aria-live": "polite" });
+    parent.append(element("div", { class: "cst-viewer" }, this.#controls(), top, bottom));
+    if (profile.sliceNs && profile.whole.samples)
+      this.strip = new cst.TimeStrip(top, { onRange: (range) => this.change({ range }) });
+    top.append(element("div", { class: "cst-caption" }, this.status, this.#legend()));
+    this.graph = new cst.FlameGraph(top, {
+      colour, onZoom: (zoom) => this.change({ zoom }), describe: (box) => this.#describe(box),
+    });
+    this.table = new cst.FunctionTable(bottom, {
+      onPick: (picked) => this.change({ picked }), onSort: (sort) => this.change({ sort }),
+    });
+    bottom.hidden = !profile.whole.samples;
+    this.update(cst.Viewer.INITIAL);
+  }
+
+  // As update, for what the user did.
+  change(changes) {
+    this.update(changes);
+    this.onChange(this.state);
+  }
+
+  update(changes) {
+    const before = this.state, state = this.state = { ...before, ...changes }, { profile } = this;
+    const changed = (...keys) => keys.some((key) => state[key] !== before[key]);
+    if (changed("thread", "range", "keep")) this.selection = profile.select(state);
+    if (changed("thread", "range", "keep", "inverted", "mergeThreads"))
+      this.root = this.selection.tree(state);
+    if (changed("search")) this.matches = state.search ? profile.matching(state.search) : null;
+    const highlight = state.picked === null ? this.matches : new Set([state.picked]);
+    this.strip?.show(this.selection, state.range);
+    this.graph.show(this.root, { zoom: state.zoom, highlight });
+    this.table.show(this.selection, { ...state, only: this.matches });
+    this.#showState(highlight);
+  }
+
+  #controls() {
+    const { element } = cst, { threads, whole } = this.profile;
+    const view = (label, inverted, title) => element("button",
+      { title, onclick: () => this.change({ inverted, zoom: [] }) }, label);
+    this.views = [view("Top down", false, "From each entry point to what it calls (i)"),
+      view("Inverted", true, "From the function that was running to its callers (i)")];
+    this.searchBox = element("input", {
+      type: "search", placeholder: "Search functions   /", "aria-label": "Search functions",
+      spellcheck: false, oninput: () => this.change({ search: this.searchBox.value, picked: null }),
+    });
+    const options = whole.tree().children.toSorted((a, b) => b.weight - a.weight).map((box) =>
+      new Option(`${box.function.name} (${cst.format.percent(box.weight / whole.weight)})`,
+        box.function.id));
+    this.threadMenu = element("select", {
+      "aria-label": "Thread",
+      onchange: ({ target: { value } }) => this.change(
+        { thread: Number(value) || null, mergeThreads: value === "merged", zoom: [] }),
+    }, new Option("All threads", "all"), new Option("All threads, merged", "merged"), ...options);
+    this.threadMenu.disabled = !threads.length;
+    return element("div", { class: "cst-controls" },
+      element("div", { class: "cst-switch" }, ...this.views), this.threadMenu, this.searchBox);
+  }
+
+  #legend() {
+    const present = new Set(this.profile.functions.map(({ kind }) => kind));
+    if (this.profile.inlined.includes(1)) present.add("inlined");
+    const labels = { program: "program", library: "library", kernel: "kernel", jit: "JIT",
+      inlined: "paler: inlined" };
+    return cst.element("div", { class: "cst-legend" }, ...Object.entries(labels)
+      .filter(([kind]) => present.has(kind))
+      .map(([kind, label]) => cst.element("span", { class: `cst-${kind}` }, label)));
+  }
+
+  #shareText(weight) {
+    const share = this.selection.share(weight);
+    return `${cst.format.percent(share.value)} ${cst.format.margin(share)}`;
+  }
+
+  #describe(box) {
+    const { name, module, kind } = box.function, { percent, samples } = cst.format;
+    const { profile } = this, below = box.children.reduce((sum, child) => sum + child.weight, 0);
+    const lines = [name.length > 600 ? `${name.slice(0, 600)}…` : name,
+      `${box.parent ? this.#shareText(box.weight) : "100%"} · ${samples(box.samples)} · ` +
+      profile.weightText(box.weight)];
+    if (!box.parent) return lines;
+    if (!this.state.inverted)
+      lines.push(`${percent((box.weight - below) / this.selection.weight)} in itself; ` +
+        `${percent(box.weight / box.parent.weight)} of its caller`);
+    return [...lines, [kind, box.inlined && "inlined", module].filter(Boolean).join(" · ")];
+  }
+
+  #showState(highlight) {
+    const { state, profile, selection } = this, { duration, samples } = cst.format;
+    const chip = (name, text, changes) => cst.element("button",
+      { class: `cst-chip cst-chip-${name}`, title: "Clear", onclick: () => this.change(changes) },
+      cst.element("span", {}, text));
+    const parts = [cst.element("b", {}, samples(selection.samples))];
+    if (state.range) {
+      const [from, to] = state.range.map((slice) =>
+        duration(Math.min(slice * profile.sliceNs, profile.durationNs)));
+      parts.push(chip("range", `${from} to ${to}`, { range: null }));
+    }
+    if (this.graph.zoomed.parent)
+      parts.push(chip("zoom", `Zoomed to ${this.graph.zoomed.function.name}`, { zoom: [] }));
+    if (highlight) {
+      const share = this.#shareText(selection.weightUnder(highlight));
+      const { name } = profile.functions[state.picked] ?? {};
+      parts.push(name === undefined ? chip("match", `${share} matched`, { search: "" }) :
+        chip("match", `${share} under ${name}`, { picked: null }));
+    }
+    if (parts.length === 1 && selection.samples)
+      parts.push(`${this.strip ? "Drag above to select a time. " : ""}Click a box to zoom.`);
+    this.status.replaceChildren(...parts);
+    this.views.forEach((button, index) =>
+      button.setAttribute("aria-pressed", state.inverted === Boolean(index)));
+    this.threadMenu.value = state.thread ?? (state.mergeThreads ? "merged" : "all");
+    if (this.searchBox.value !== state.search) this.searchBox.value = state.search;
+  }
+};

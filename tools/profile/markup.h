@@ -1,0 +1,9 @@
+/* Any bytes as text in SVG and HTML. What is unprintable becomes \xNN, as in text_add_printable. */
+#pragma once
+
+#include <stdio.h>
+
+/* For an element's content or a quoted attribute. */
+void markup_write_text(const char *string, FILE *stream);
+/* A quoted JSON string with no '<' in it, so that it cannot end the <script> that holds it. */
+void markup_write_json_string(const char *string, FILE *stream);

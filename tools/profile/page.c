@@ -1,0 +1,61 @@
+#include "profile/page.h"
+
+#include "base/embed.h"
+#include "profile/markup.h"
+
+EMBED(page_head, "tools/profile/assets/head.html");
+EMBED(page_style, "tools/profile/assets/page.css");
+EMBED(common_script, "tools/profile/assets/common.js");
+EMBED(model_script, "tools/profile/assets/model.js");
+EMBED(flame_script, "tools/profile/assets/flame.js");
+EMBED(strip_script, "tools/profile/assets/strip.js");
+EMBED(table_script, "tools/profile/assets/table.js");
+EMBED(viewer_script, "tools/profile/assets/viewer.js");
+EMBED(page_script, "tools/profile/assets/page.js");
+
+void page_write_style(FILE *stream)
+{
+    fputs(page_style, stream);
+}
+
+void page_write_script(FILE *stream)
+{
+    const char *const scripts[] = {common_script, model_script, flame_script,
+                                   strip_script,  table_script, viewer_script};
+    for (size_t i = 0; i < ARRAY_LENGTH(scripts); i++)
+        fputs(scripts[i], stream);
+}
+
+void page_begin(const char *title, FILE *stream)
+{
+    fprintf(stream, "%s<title>", page_head);
+    markup_write_text(title, stream);
+    fputs("</title>\n<style>\n", stream);
+    page_write_style(stream);
+    fputs("</style>\n<body class=\"cst-page\">\n", stream);
+}
+
+void page_write_data(const struct profile *profile, const char *id, FILE *stream)
+{
+    fputs("<script type=\"application/json\" id=\"", stream);
+    markup_write_text(id, stream);
+    fputs("\">", stream);
+    page_write_json(profile, stream);
+    fputs("</script>\n", stream);
+}
+
+void page_end(const char *script, FILE *stream)
+{
+    fputs("<script>\n", stream);
+    page_write_script(stream);
+    fprintf(stream, "%s</script>\n</body>\n</html>\n", script);
+}
+
+void page_write(const struct profile *profile, FILE *stream)
+{
+    page_begin(profile->title ?: "Flame graph", stream);
+    fputs("<noscript>This page needs JavaScript. An .svg flame graph does not.</noscript>\n",
+          stream);
+    page_write_data(profile, "profile", stream);
+    page_end(page_script, stream);
+}
