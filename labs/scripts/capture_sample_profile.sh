@@ -37,6 +37,34 @@ capture_on_linux() {
     cat "$scratch/profile.folded" >"$output"
 }
 
+capture_on_macos() {
+    # sample takes whole seconds.
+    whole_seconds=$((10#0${seconds%%.*}))
+    if [[ $seconds == *.*[1-9]* ]]; then
+        whole_seconds=$((whole_seconds + 1))
+    fi
+    [ -x "$cyclelab" ] || make --no-print-directory -C "$root" lab-cyclelab >&2
+    scratch=$(mktemp -d "${TMPDIR:-/tmp}/capture.XXXXXX")
+    "$cyclelab" "$@" &
+    workload=$!
+    trap '[ -z "$workload" ] || kill "$workload" 2>/dev/null || true; rm -rf "$scratch"' EXIT
+    sampled=true
+    sample "$workload" "$whole_seconds" 1 -mayDie -file "$scratch/sample.txt" \
+        >"$scratch/report" 2>&1 || sampled=false
+    kill "$workload" 2>/dev/null || true
+    wait "$workload" 2>/dev/null || status=$?
+    workload=
+    # 143 is the SIGTERM above. After any other failure, cyclelab has said why.
+    [ "$status" -eq 0 ] || [ "$status" -eq 143 ] || exit "$status"
+    if ! $sampled; then
+        cat "$scratch/report" >&2
+        fail 1 "sample could not profile cyclelab"
+    fi
+    python3 "$root/labs/scripts/foldstacks.py" --format sample "$scratch/sample.txt" \
+        >"$scratch/profile.folded"
+    cat "$scratch/profile.folded" >"$output"
+}
+
 case ${1-} in
 -h | --help)
     usage
@@ -63,6 +91,7 @@ fi
 
 case $(uname -s) in
 Linux) capture_on_linux "$@" ;;
-*) fail 1 "sampling needs Linux; on $(uname -s), only cyclelab itself runs" ;;
+Darwin) capture_on_macos "$@" ;;
+*) fail 1 "sampling needs Linux or macOS; on $(uname -s), only cyclelab itself runs" ;;
 esac
 echo "Wrote $output" >&2
