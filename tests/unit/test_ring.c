@@ -76,9 +76,9 @@ static bool decode_words(uint32_t type, uint16_t misc, uint64_t *words, size_t c
 {
     struct perf_event_header header = {.type = type, .misc = misc, .size = 8 * count};
     struct perf_event_attr attr = {.sample_type = DECODE_BASE_FIELDS | fields, .sample_period = 9};
-    uint64_t id;
+    static struct decoded_extras extras;
     memcpy(words, &header, sizeof header);
-    return record_decode((const struct perf_event_header *)words, &attr, record, &id);
+    return record_decode((const struct perf_event_header *)words, &attr, record, &extras);
 }
 
 #define THREAD(pid, tid) ((uint64_t)(tid) << 32 | (pid))

@@ -78,8 +78,28 @@ static void take_callchain(struct cursor *in, struct raw_stack *stack)
     }
 }
 
+/* A kernel thread has no user registers, and those of a 32-bit program fit no rule of ours. */
+static void take_registers(struct cursor *in, struct registers *registers, struct raw_stack *stack)
+{
+    uint64_t abi = take_u64(in);
+    const uint64_t *values = take(in, abi ? REGISTER_COUNT : 0, sizeof *values);
+    if (values && abi == PERF_SAMPLE_REGS_ABI_64) {
+        registers_from_perf(registers, values);
+        stack->registers = registers;
+    }
+}
+
+/* The whole size is reserved, and a count after it says how much the kernel could fill. */
+static void take_stack_memory(struct cursor *in, struct raw_stack *stack)
+{
+    uint64_t reserved = take_u64(in);
+    stack->memory = take(in, reserved, 1);
+    uint64_t filled = reserved ? take_u64(in) : 0;
+    stack->memory_size = (uint32_t)MIN(filled, reserved);
+}
+
 static void take_sample(struct cursor *in, const struct perf_event_attr *attr,
-                        struct record *record, uint64_t *event_id)
+                        struct record *record, struct decoded_extras *extras)
 {
     uint64_t fields = attr->sample_type;
     if (fields & PERF_SAMPLE_IP)
@@ -87,7 +107,7 @@ static void take_sample(struct cursor *in, const struct perf_event_attr *attr,
     take_thread(in, record);
     record->time_ns = take_u64(in);
     if (fields & PERF_SAMPLE_ID)
-        *event_id = take_u64(in);
+        extras->event_id = take_u64(in);
     record->sample.weight = fields & PERF_SAMPLE_PERIOD ? take_u64(in) : attr->sample_period;
     if (fields & PERF_SAMPLE_CALLCHAIN)
         take_callchain(in, &record->sample.stack);
@@ -95,6 +115,10 @@ static void take_sample(struct cursor *in, const struct perf_event_attr *attr,
         record->sample.payload_size = take_i32(in);
         record->sample.payload = take(in, record->sample.payload_size, 1);
     }
+    if (fields & PERF_SAMPLE_REGS_USER)
+        take_registers(in, &extras->registers, &record->sample.stack);
+    if (fields & PERF_SAMPLE_STACK_USER)
+        take_stack_memory(in, &record->sample.stack);
 }
 
 static void take_map(struct cursor *in, uint16_t misc, struct record *record)
@@ -180,7 +204,7 @@ static bool take_notice(struct cursor *in, const struct perf_event_header *heade
 }
 
 bool record_decode(const struct perf_event_header *header, const struct perf_event_attr *attr,
-                   struct record *record, uint64_t *event_id)
+                   struct record *record, struct decoded_extras *extras)
 {
     if (header->size < sizeof *header)
         return false;
@@ -195,6 +219,6 @@ bool record_decode(const struct perf_event_header *header, const struct perf_eve
     record->kind = RECORD_SAMPLE;
     record->sample.in_kernel =
         (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    take_sample(&in, attr, record, event_id);
+    take_sample(&in, attr, record, extras);
     return !in.overrun;
 }

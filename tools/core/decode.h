@@ -12,8 +12,14 @@
 /* Every stream asks for these, and for sample_id_all, so that all its records carry them. */
 #define DECODE_BASE_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
-/* Understands the base fields and IP, ID, PERIOD, CALLCHAIN and RAW. `*event_id` gets a sample's
- * ID. The record points into `header`. Returns false for a record that is of no use to cst, or is
- * shorter than its fields. */
+/* The parts of a sample that are not simply pointed to. */
+struct decoded_extras {
+    uint64_t event_id;
+    struct registers registers;
+};
+
+/* Understands the base fields and IP, ID, PERIOD, CALLCHAIN, RAW, REGS_USER and STACK_USER. The
+ * record points into `header` and `extras`. Returns false for a record that is of no use to cst,
+ * or is shorter than its fields. */
 bool record_decode(const struct perf_event_header *header, const struct perf_event_attr *attr,
-                   struct record *record, uint64_t *event_id);
+                   struct record *record, struct decoded_extras *extras);

@@ -12,7 +12,7 @@ struct attachment {
 };
 
 enum {
-    ATTACHMENTS_MAX = 4
+    ATTACHMENTS_MAX = 5
 };
 
 #define ATTACHMENT(field, bytes) ((struct attachment){&(field), (field), (bytes)})
@@ -26,7 +26,8 @@ static size_t list_attachments(struct record *record, struct attachment *list)
         list[1] = ATTACHMENT(stack->kernel_chain, stack->kernel_depth * sizeof(uint64_t));
         list[2] = ATTACHMENT(stack->user_chain, stack->user_depth * sizeof(uint64_t));
         list[3] = ATTACHMENT(stack->memory, stack->memory_size);
-        return 4;
+        list[4] = ATTACHMENT(stack->registers, stack->registers ? sizeof *stack->registers : 0);
+        return 5;
     case RECORD_MAP:
         list[0] = ATTACHMENT(record->map.path, strlen(record->map.path) + 1);
         return 1;

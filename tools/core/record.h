@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/registers.h"
+
 struct event;
 struct source;
 
@@ -30,21 +32,11 @@ enum {
     BUILD_ID_MAX = 20
 };
 
-/* The registers that unwinding needs. */
-enum stack_register {
-    REGISTER_PC,
-    REGISTER_SP,
-    REGISTER_FP,
-    REGISTER_LINK, /* arm64's return address */
-    REGISTER_COUNT
-};
-
 /* What is known of a call stack before it has been unwound. Chains are leaf first. */
 struct raw_stack {
     const uint64_t *kernel_chain, *user_chain; /* as the kernel walked them */
     uint32_t kernel_depth, user_depth;
-    uint64_t registers[REGISTER_COUNT]; /* of user space */
-    uint32_t known_registers;           /* a bit for each */
+    const struct registers *registers; /* of user mode; NULL if they were not taken */
     uint32_t memory_size;
     const unsigned char
         *memory; /* the user stack from SP up. It holds secrets: never write it out */

@@ -11,11 +11,11 @@
 
 enum {
     RING_BYTES_MIN = 16 * 1024,
-    ALL_RINGS_BYTES_MAX = 512 << 20,
+    ALL_RINGS_BYTES_MAX = 256 << 20,
     WAKE_BYTES_MAX = 1 << 20
 };
 
-static int open_ring(struct cpu_ring *ring, size_t bytes, struct error *error)
+static int open_ring(struct cpu_ring *ring, size_t bytes, bool urgent, struct error *error)
 {
     struct event owner = {
         .name = "perf_event",
@@ -27,7 +27,7 @@ static int open_ring(struct cpu_ring *ring, size_t bytes, struct error *error)
                  .exclude_hv = 1,
                  /* Waking cst for each record would cost the target more than the record does. */
                  .watermark = 1,
-                 .wakeup_watermark = MIN(bytes / 4, WAKE_BYTES_MAX),
+                 .wakeup_watermark = urgent ? 1 : MIN(bytes / 4, WAKE_BYTES_MAX),
                  .use_clockid = 1,
                  .clockid = CLOCK_MONOTONIC},
     };
@@ -36,11 +36,11 @@ static int open_ring(struct cpu_ring *ring, size_t bytes, struct error *error)
 }
 
 /* Returns 1 if it is only the size that was refused. */
-static int open_all(struct cpu_rings *rings, size_t bytes, struct error *error)
+static int open_all(struct cpu_rings *rings, size_t bytes, bool urgent, struct error *error)
 {
     vector_each (cpu, &cpus_online()->ids) {
         struct cpu_ring ring = {.cpu = *cpu};
-        if (open_ring(&ring, bytes, error) < 0)
+        if (open_ring(&ring, bytes, urgent, error) < 0)
             return -1;
         int cause = ring_map(&ring.ring, ring.fd, bytes) < 0 ? errno : 0;
         vector_push(&rings->rings, ring);
@@ -53,13 +53,13 @@ static int open_all(struct cpu_rings *rings, size_t bytes, struct error *error)
     return 0;
 }
 
-int cpu_rings_open(struct cpu_rings *rings, size_t bytes, struct error *error)
+int cpu_rings_open(struct cpu_rings *rings, size_t bytes, bool urgent, struct error *error)
 {
     size_t smallest = MAX(RING_BYTES_MIN, getpagesize()), size = smallest;
     while (size < bytes && 2 * size * cpus_online()->ids.count <= ALL_RINGS_BYTES_MAX)
         size *= 2;
     for (; size >= smallest; size /= 2) {
-        int result = open_all(rings, size, error);
+        int result = open_all(rings, size, urgent, error);
         if (result == 0)
             return 0;
         cpu_rings_close(rings);

@@ -19,8 +19,9 @@ struct cpu_rings {
     VECTOR(struct cpu_ring) rings;
 };
 
-/* Tries `bytes` for each CPU, and halves that until the kernel agrees to lock so much memory. */
-int cpu_rings_open(struct cpu_rings *rings, size_t bytes, struct error *error);
+/* Tries `bytes` for each CPU, and halves that until the kernel agrees to lock so much memory.
+ * An `urgent` ring wakes its reader for every record; others wait until there are many. */
+int cpu_rings_open(struct cpu_rings *rings, size_t bytes, bool urgent, struct error *error);
 /* Sends the records of the event `fd`, which is bound to `cpu`, to that CPU's ring. */
 int cpu_rings_connect(const struct cpu_rings *rings, int fd, int cpu, struct error *error);
 void cpu_rings_close(struct cpu_rings *rings);

@@ -1,9 +1,23 @@
 #include "recorder/perf_attr.h"
 
+#include <sys/param.h>
 #include <time.h>
 
 #include "core/decode.h"
 #include "core/perf.h"
+
+enum {
+    STACK_BYTES_MIN = 16 * 1024,
+    RING_LASTS_MS = 24 /* long enough for cst to be woken on a busy machine */
+};
+
+/* A sample takes up its whole stack size in the ring, however little of it is filled. */
+static uint32_t stack_bytes_for(const struct perf_stream_options *options, size_t ring_bytes)
+{
+    uint64_t samples = MAX(options->expected_hz * RING_LASTS_MS / 1000, 1);
+    uint64_t bytes = options->stack_bytes ?: MAX(ring_bytes / samples, STACK_BYTES_MIN);
+    return MIN(MIN(bytes, ring_bytes / 4), STACK_BYTES_MAX) & ~7U;
+}
 
 static uint64_t sample_fields(const struct perf_stream_options *options)
 {
@@ -18,6 +32,8 @@ static uint64_t sample_fields(const struct perf_stream_options *options)
         fields |= PERF_SAMPLE_PERIOD;
     if (options->capture != CAPTURE_NO_STACK)
         fields |= PERF_SAMPLE_CALLCHAIN;
+    if (options->capture == CAPTURE_MEMORY || options->capture == CAPTURE_BOTH)
+        fields |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     for (size_t i = 0; i < options->event_count; i++)
         if (options->events[i].tracepoint && options->period == 1)
             fields |= PERF_SAMPLE_RAW;
@@ -26,7 +42,7 @@ static uint64_t sample_fields(const struct perf_stream_options *options)
 
 struct perf_event_attr perf_attr_for(const struct event *event,
                                      const struct perf_stream_options *options,
-                                     const struct scope_list *scopes)
+                                     const struct scope_list *scopes, size_t ring_bytes)
 {
     struct perf_event_attr attr = event->attr;
     attr.size = sizeof attr;
@@ -40,6 +56,11 @@ struct perf_event_attr perf_attr_for(const struct event *event,
     attr.read_format = PERF_FORMAT_LOST;
     attr.freq = !options->period && options->frequency_hz;
     attr.sample_period = attr.freq ? options->frequency_hz : options->period;
+    if (attr.sample_type & PERF_SAMPLE_STACK_USER) {
+        attr.sample_regs_user = REGISTERS_PERF_MASK;
+        attr.sample_stack_user = stack_bytes_for(options, ring_bytes);
+    }
+    attr.exclude_callchain_user = options->capture == CAPTURE_MEMORY;
 
     if (!event->scope_given && !event_is_kernel_only(event) && !perf_kernel_allowed())
         attr.exclude_kernel = attr.exclude_hv = 1;

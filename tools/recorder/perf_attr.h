@@ -7,7 +7,7 @@
  * layout, since they share rings. */
 struct perf_event_attr perf_attr_for(const struct event *event,
                                      const struct perf_stream_options *options,
-                                     const struct scope_list *scopes);
+                                     const struct scope_list *scopes, size_t ring_bytes);
 
 /* After EINVAL: gives up the newest feature that an older kernel may not know. Returns false when
  * there is none left. */

@@ -26,6 +26,12 @@ struct perf_stream {
     struct perf_event_attr layout; /* any one event's: all lay their records out alike */
 };
 
+static struct perf_event_attr attr_for(const struct perf_stream *stream, const struct event *event,
+                                       const struct scope_list *scopes)
+{
+    return perf_attr_for(event, &stream->options, scopes, stream->rings.rings.items->ring.size);
+}
+
 static int open_event(struct perf_stream *stream, const struct event *event,
                       struct perf_event_attr attr, const struct scope_list *scopes,
                       struct error *error)
@@ -64,7 +70,7 @@ static int open_side_band(struct perf_stream *stream, const struct scope_list *s
                  .exclude_kernel = 1,
                  .exclude_hv = 1},
     };
-    struct perf_event_attr attr = perf_attr_for(&dummy, options, scopes);
+    struct perf_event_attr attr = attr_for(stream, &dummy, scopes);
     attr.context_switch = options->switches;
     attr.task = attr.comm = attr.comm_exec = options->tasks;
     attr.mmap = attr.mmap2 = attr.build_id = options->maps;
@@ -75,7 +81,10 @@ static int stream_open(struct source *source, struct error *error)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
     const struct perf_stream_options *options = &stream->options;
-    if (cpu_rings_open(&stream->rings, options->ring_bytes ?: DEFAULT_RING_BYTES, error) < 0)
+    /* A file that has been mapped must be opened before anyone deletes it. */
+    bool urgent = options->maps;
+    if (cpu_rings_open(&stream->rings, options->ring_bytes ?: DEFAULT_RING_BYTES, urgent, error) <
+        0)
         return -1;
     vector_each (ring, &stream->rings.rings)
         recorder_watch_fd(source, ring->fd);
@@ -86,7 +95,7 @@ static int stream_open(struct source *source, struct error *error)
         result = open_side_band(stream, &scopes, error);
     for (size_t i = 0; i < options->event_count && result == 0; i++) {
         const struct event *event = &options->events[i];
-        result = open_event(stream, event, perf_attr_for(event, options, &scopes), &scopes, error);
+        result = open_event(stream, event, attr_for(stream, event, &scopes), &scopes, error);
     }
     vector_free(&scopes.scopes);
     return result;
@@ -127,14 +136,14 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
                         const struct perf_event_header *header)
 {
     struct record record;
-    uint64_t id = 0;
-    if (!record_decode(header, &stream->layout, &record, &id))
+    struct decoded_extras extras;
+    if (!record_decode(header, &stream->layout, &record, &extras))
         return;
     record.cpu = ring->cpu;
     if (record.kind == RECORD_SAMPLE) {
         bool several = stream->options.event_count > 1;
         record.sample.event =
-            several ? idmap_get(&stream->events_by_id, id) : stream->options.events;
+            several ? idmap_get(&stream->events_by_id, extras.event_id) : stream->options.events;
         if (!record.sample.event)
             return;
     } else if (record.kind == RECORD_LOST) {
@@ -235,4 +244,9 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
     stream->options = *options;
     recorder_add_source(recorder, &stream->source);
     return &stream->source;
+}
+
+uint32_t perf_stream_stack_bytes(const struct source *source)
+{
+    return ((const struct perf_stream *)source)->layout.sample_stack_user;
 }

@@ -11,6 +11,8 @@
 enum stack_capture {
     CAPTURE_NO_STACK,
     CAPTURE_FRAME_POINTERS, /* the kernel walks the user stack */
+    CAPTURE_MEMORY,         /* it copies the registers and the stack, for cst to unwind */
+    CAPTURE_BOTH,
 };
 
 struct perf_stream_options {
@@ -19,6 +21,8 @@ struct perf_stream_options {
     uint64_t period;       /* a record every so many events: 1 traces, more samples */
     uint64_t frequency_hz; /* or, with no period: the kernel steers the period to this rate */
     enum stack_capture capture;
+    uint32_t stack_bytes; /* to copy; 0 for as many as the rings have room for at `expected_hz` */
+    uint64_t expected_hz; /* of records on one CPU */
 
     bool switches; /* RECORD_SWITCH; needs no privilege */
     bool tasks;    /* RECORD_COMM, RECORD_FORK and RECORD_EXIT; see recorder_follow_tasks */
@@ -27,7 +31,13 @@ struct perf_stream_options {
     size_t ring_bytes; /* for each CPU; halved until the kernel agrees to lock that much */
 };
 
+enum {
+    STACK_BYTES_MAX = 65528 /* a record's size has 16 bits */
+};
+
 /* Adds the stream to the recorder, which owns it. Where kernel mode may not be watched, events
  * that also happen in user mode are narrowed to that. */
 struct source *perf_stream_add(struct recorder *recorder,
                                const struct perf_stream_options *options);
+/* Once it is open: how much of a stack is copied. */
+uint32_t perf_stream_stack_bytes(const struct source *source);

@@ -1,5 +1,6 @@
 #include "recorder/process_state.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -24,6 +25,9 @@ int process_state_take(void)
         return signal_fd;
     for (size_t i = 0; i < ARRAY_LENGTH(dispositions); i++)
         dispositions[i].original = signal(dispositions[i].number, dispositions[i].wanted);
+
+    /* Records come and go in bursts. Handing their memory back each time means faulting it in. */
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
 
     getrlimit(RLIMIT_NOFILE, &original_file_limit);
     rlim_t most = original_file_limit.rlim_max;

@@ -30,6 +30,7 @@ void recorder_free(struct recorder *recorder)
             (*source)->operations->destroy(*source);
     vector_free(&recorder->sources);
     vector_free(&recorder->sinks);
+    vector_free(&recorder->early_sinks);
     vector_free(&recorder->timers);
     vector_free(&recorder->watched);
     free(recorder);
@@ -44,6 +45,11 @@ void recorder_add_source(struct recorder *recorder, struct source *source)
 void recorder_add_sink(struct recorder *recorder, sink_function *sink, void *context)
 {
     vector_push(&recorder->sinks, (struct sink){sink, context});
+}
+
+void recorder_add_early_sink(struct recorder *recorder, sink_function *sink, void *context)
+{
+    vector_push(&recorder->early_sinks, (struct sink){sink, context});
 }
 
 void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_function *timer,
@@ -191,6 +197,8 @@ void recorder_emit(struct source *source, const struct record *record)
     if (record->kind == RECORD_LOST)
         source->lost += record->lost.count;
     order_push(&source->recorder->order, &stamped);
+    vector_each (sink, &source->recorder->early_sinks)
+        sink->call(&stamped, sink->context);
 }
 
 void recorder_watch_fd(struct source *source, int fd)

@@ -47,6 +47,9 @@ void recorder_free(struct recorder *recorder);
 void recorder_add_source(struct recorder *recorder, struct source *source);
 /* Every sink sees every record, in the order in which the sinks were added. */
 void recorder_add_sink(struct recorder *recorder, sink_function *sink, void *context);
+/* An early sink sees each record as soon as it is read, out of order and up to 100 ms before the
+ * others: for what has to be fetched from the target while it is still there. */
+void recorder_add_early_sink(struct recorder *recorder, sink_function *sink, void *context);
 /* Called every `period_ns` from the start of the run. Ticks that were missed are skipped. */
 void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_function *timer,
                         void *context);

@@ -22,7 +22,7 @@ struct recorder {
     struct target target;
     struct notes *notes;
     VECTOR(struct source *) sources;
-    VECTOR(struct sink) sinks;
+    VECTOR(struct sink) sinks, early_sinks;
     VECTOR(struct timer) timers;
     VECTOR(struct pollfd) watched;
     struct tasks tasks;

@@ -6,9 +6,10 @@
  */
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/file.h"
 #include "cli/options.h"
 #include "cli/profile_files.h"
+#include "cli/progress.h"
 #include "cli/report.h"
 #include "profile/functions.h"
 #include "profile/summary.h"
@@ -23,17 +24,32 @@ static struct {
     bool ignored;
 } options = {.top = 15};
 
+static int parse_stack_size(const char *argument, void *value, struct error *error)
+{
+    uint64_t bytes;
+    if (option_positive(argument, &bytes, error) < 0)
+        return -1;
+    if (bytes < 8 || bytes > STACK_BYTES_MAX)
+        return error_usage(error, "the kernel copies from 8 to %d bytes", STACK_BYTES_MAX);
+    *(uint32_t *)value = (uint32_t)bytes;
+    return 0;
+}
+
 static int parse_call_graph(const char *argument, void *value, struct error *error)
 {
-    static const char *const names[] = {
-        [CALL_GRAPH_AUTO] = "auto", [CALL_GRAPH_FRAME_POINTERS] = "fp", [CALL_GRAPH_NONE] = "none"};
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        if (strcmp(argument, names[i]) == 0) {
-            *(enum call_graph *)value = i;
-            return 0;
-        }
+    static const char *const names[] = {[CALL_GRAPH_AUTO] = "auto",
+                                        [CALL_GRAPH_FRAME_POINTERS] = "fp",
+                                        [CALL_GRAPH_DWARF] = "dwarf",
+                                        [CALL_GRAPH_NONE] = "none"};
+    struct sampler_options *sampler = value;
+    if (has_prefix(argument, "dwarf,")) { /* perf's way to give the size */
+        sampler->call_graph = CALL_GRAPH_DWARF;
+        return parse_stack_size(argument + strlen("dwarf,"), &sampler->stack_bytes, error);
     }
-    return error_usage(error, "'%s' is not auto, fp or none", argument);
+    for (sampler->call_graph = 0; sampler->call_graph < ARRAY_LENGTH(names); sampler->call_graph++)
+        if (strcmp(argument, names[sampler->call_graph]) == 0)
+            return 0;
+    return error_usage(error, "'%s' is not auto, fp, dwarf or none", argument);
 }
 
 static const struct command command = {
@@ -55,10 +71,14 @@ static const struct command command = {
             {0, "no-jitter", NULL, option_flag, &options.sampler.no_jitter,
              "use the rate as given, even if the program may run in step with it"},
             {'g', "stacks", NULL, option_flag, &options.ignored, "take stacks (the default)"},
-            {0, "call-graph", "MODE", parse_call_graph, &options.sampler.call_graph,
-             "how to take stacks: auto, fp (frame pointers) or none"},
+            {0, "call-graph", "MODE", parse_call_graph, &options.sampler,
+             "how to find callers: dwarf unwinds a copy of the stack, fp follows frame pointers, "
+             "auto (the default) does both, none neither"},
+            {0, "stack-size", "BYTES", parse_stack_size, &options.sampler.stack_bytes,
+             "how much of each stack to copy (default: up to 65528, as the rate allows)"},
             {'o', "output", "FILE", option_strings, &options.outputs,
-             "write the profile as .folded; may repeat (default: cst.folded)"},
+             "write the profile as .folded, .svg, .html or .pb.gz (pprof); may repeat (default: "
+             "cst.folded)"},
             {0, "summary", "FILE", option_string, &options.summary,
              "write the totals, losses and top functions as JSON"},
             {0, "top", "N", option_positive, &options.top, "show N functions (default: 15)"},
@@ -67,8 +87,7 @@ static const struct command command = {
     .examples =
         (const struct example[]){
             {"cst sample -- gzip -k big.log", "Sample a command from its start to its end."},
-            {"cst sample -p 4107 -d 10s -o busy.folded",
-             "Sample a running process for ten seconds."},
+            {"cst sample -p 4107 -d 10s -o busy.html", "Sample a running process for ten seconds."},
             {"cst sample -e page-faults -- ./server", "Find the code that touches new memory."},
             {0},
         },
@@ -95,13 +114,31 @@ static void print_result(const struct profile *profile, const struct profile_fil
     profile_files_print_names(files, stream);
 }
 
+static void describe_progress(struct text *text, void *profile)
+{
+    uint64_t samples = ((const struct profile *)profile)->total.samples;
+    text_printf(text, "%s sample%s", with_commas(samples).text, plural(samples));
+}
+
+static int run(struct recorder *recorder, struct profile *profile, struct profile_files *files,
+               struct error *error)
+{
+    if (profile_files_open(files, &options.outputs, options.summary, error) < 0 ||
+        recorder_open(recorder, error) < 0)
+        return -1;
+    profile_files_prepare(files, profile);
+    progress_attach(recorder, describe_progress, profile);
+    int result = recorder_run(recorder, error);
+    progress_end();
+    return result;
+}
+
 static int sample(struct recorder *recorder, struct sampler *sampler, struct error *error)
 {
     struct profile_files files = {0};
     char *title = report_target_name(&options.target);
-    int result = -1;
-    if (profile_files_open(&files, &options.outputs, options.summary, error) == 0 &&
-        recorder_open(recorder, error) == 0 && recorder_run(recorder, error) == 0) {
+    int result = run(recorder, sampler_profile(sampler), &files, error);
+    if (result == 0) {
         struct profile *profile = sampler_finish(sampler);
         profile->title = title;
         result = profile_files_write(&files, profile, error);

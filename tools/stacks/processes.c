@@ -3,6 +3,7 @@
 struct process {
     struct address_space space;
     struct idmap threads; /* a set: the process is over when the last of them is */
+    bool loading;
 };
 
 static void free_process(void *value)
@@ -38,6 +39,7 @@ static void on_thread(struct processes *processes, const struct record *record)
     if (forked || (record->kind == RECORD_COMM && record->comm.exec))
         free_process(idmap_remove(&processes->by_pid, record->pid));
     struct process *process = process_of(processes, record->pid);
+    process->loading = record->kind == RECORD_COMM && record->comm.exec;
     if (forked)
         address_space_copy(&process->space, processes_space(processes, record->fork.parent_pid));
     idmap_put(&process->threads, record->tid, process);
@@ -64,6 +66,14 @@ void processes_forget_maps(struct processes *processes)
 {
     idmap_each (slot, &processes->by_pid)
         address_space_clear(&((struct process *)slot->value)->space);
+}
+
+bool processes_is_loading(struct processes *processes, int32_t pid, bool mapped)
+{
+    struct process *process = idmap_get(&processes->by_pid, pid);
+    if (process && mapped)
+        process->loading = false;
+    return process && process->loading;
 }
 
 const struct address_space *processes_space(const struct processes *processes, int32_t pid)

@@ -14,6 +14,9 @@ struct processes {
 void processes_observe(struct processes *processes, const struct record *record);
 /* Forgets every mapping: after a loss, any of them may have been replaced. */
 void processes_forget_maps(struct processes *processes);
+/* Whether the process is inside exec, where its old stack is gone and its new one not yet made.
+ * `mapped`: its user-mode address is in known code, which shows that exec is over. */
+bool processes_is_loading(struct processes *processes, int32_t pid, bool mapped);
 /* Empty for a process of which nothing is known. */
 const struct address_space *processes_space(const struct processes *processes, int32_t pid);
 void processes_free(struct processes *processes);

@@ -5,7 +5,9 @@
 #include "stacks/sample_plan.h"
 
 enum {
-    RING_BYTES = 1 << 20
+    RING_BYTES = 8 << 20,
+    CHAIN_RING_BYTES = 1 << 20, /* will do when no stack is copied */
+    UNTIMED_EVENT_HZ = 10000    /* what to make room for when the rate is the program's choice */
 };
 
 struct sampler {
@@ -15,6 +17,7 @@ struct sampler {
     struct sample_plan plan;
     const struct source *source;
     struct profile *profile;
+    uint64_t ends[UNWIND_END_COUNT];
 };
 
 static void take_record(const struct record *record, void *context)
@@ -29,15 +32,16 @@ static void take_record(const struct record *record, void *context)
     if (record->kind != RECORD_SAMPLE)
         return;
 
-    bool truncated;
+    enum unwind_end end;
     struct sample sample = {
         .time_ns = record->time_ns,
         .pid = record->pid,
         .tid = record->tid,
         .weight = record->sample.weight,
-        .stack = stacks_intern(sampler->stacks, record, &truncated),
+        .stack = stacks_intern(sampler->stacks, record, &end),
     };
-    profile->truncated += truncated;
+    sampler->ends[end]++;
+    profile->truncated += end != UNWIND_WHOLE;
     profile->start_ns = recorder_result(sampler->recorder)->start_ns;
     profile_add(profile, &sample, recorder_thread_name(sampler->recorder, record->tid));
     if (sampler->options.on_sample)
@@ -54,14 +58,22 @@ struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
         return NULL;
     }
     const struct event *event = sampler->plan.events.events.items;
+    static const enum stack_capture captures[] = {
+        [CALL_GRAPH_AUTO] = CAPTURE_BOTH,
+        [CALL_GRAPH_FRAME_POINTERS] = CAPTURE_FRAME_POINTERS,
+        [CALL_GRAPH_DWARF] = CAPTURE_MEMORY,
+        [CALL_GRAPH_NONE] = CAPTURE_NO_STACK,
+    };
+    bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;
     struct perf_stream_options stream = {
         .events = event,
         .event_count = 1,
         .period = sampler->plan.period,
         .frequency_hz = (uint64_t)sampler->plan.rate_hz,
-        .capture =
-            options->call_graph == CALL_GRAPH_NONE ? CAPTURE_NO_STACK : CAPTURE_FRAME_POINTERS,
-        .ring_bytes = RING_BYTES,
+        .capture = captures[options->call_graph],
+        .stack_bytes = options->stack_bytes,
+        .expected_hz = (uint64_t)sampler->plan.rate_hz ?: UNTIMED_EVENT_HZ,
+        .ring_bytes = copies ? RING_BYTES : CHAIN_RING_BYTES,
     };
     sampler->source = perf_stream_add(recorder, &stream);
     recorder_add_sink(recorder, take_record, sampler);
@@ -121,10 +133,31 @@ static void note_losses(const struct profile *profile, struct notes *notes)
                   "The kernel throttled sampling %s time%s, so busy stretches have too few "
                   "samples; sample less often (-F, -c).",
                   with_commas(profile->throttled).text, plural(profile->throttled));
-    if (profile->truncated)
+}
+
+static void note_truncation(const struct sampler *sampler, struct notes *notes)
+{
+    uint64_t too_deep = sampler->ends[UNWIND_OUT_OF_COPY];
+    uint64_t unclear = sampler->ends[UNWIND_NO_WAY] + sampler->ends[UNWIND_NEEDS_REGISTER];
+    uint32_t copied = perf_stream_stack_bytes(sampler->source);
+    if (sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
+        notes_add(notes, "Not seen: the callers of code without frame pointers (--call-graph fp).");
+    if (too_deep && !copied)
         notes_add(notes,
-                  "Truncated: %s stack%s deeper than the kernel walks (perf_event_max_stack).",
-                  with_commas(profile->truncated).text, plural(profile->truncated));
+                  "Truncated: %s stack%s, deeper than the kernel walks. Try --call-graph dwarf.",
+                  with_commas(too_deep).text, plural(too_deep));
+    else if (too_deep)
+        notes_add(notes,
+                  "Truncated: %s stack%s, reaching past the %s bytes that could be copied. %s",
+                  with_commas(too_deep).text, plural(too_deep), with_commas(copied).text,
+                  copied < STACK_BYTES_MAX
+                      ? "Try --stack-size 65528."
+                      : "That is the most that --stack-size allows; code built with "
+                        "-fno-omit-frame-pointer can be followed further with --call-graph fp.");
+    if (unclear)
+        notes_add(notes,
+                  "Truncated: %s stack%s, at code that has no unwinding rules or frame pointer.",
+                  with_commas(unclear).text, plural(unclear));
 }
 
 struct profile *sampler_finish(struct sampler *sampler)
@@ -138,5 +171,6 @@ struct profile *sampler_finish(struct sampler *sampler)
     stacks_name_all(sampler->stacks);
     note_hidden_kernel(sampler, notes);
     note_losses(profile, notes);
+    note_truncation(sampler, notes);
     return profile;
 }

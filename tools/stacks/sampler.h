@@ -16,8 +16,9 @@ enum {
 };
 
 enum call_graph {
-    CALL_GRAPH_AUTO,
+    CALL_GRAPH_AUTO, /* unwind a copy of the stack, and follow frame pointers beyond its end */
     CALL_GRAPH_FRAME_POINTERS,
+    CALL_GRAPH_DWARF, /* only unwind the copy */
     CALL_GRAPH_NONE,
 };
 
@@ -28,6 +29,7 @@ struct sampler_options {
     uint64_t period;       /* or exactly one sample in so many events */
     bool no_jitter;
     enum call_graph call_graph;
+    uint32_t stack_bytes; /* to copy; 0 for as many as the rate allows */
     /* If set, sees each sample as it is added to the profile. Its stack has no names yet. */
     void (*on_sample)(const struct sample *sample, void *context);
     void *context;

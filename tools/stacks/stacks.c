@@ -5,14 +5,16 @@
 #include "base/file.h"
 #include "stacks/naming.h"
 #include "stacks/processes.h"
+#include "stacks/unwinder.h"
 
 struct stacks {
     struct recorder *recorder;
     struct stack_table *table;
     struct binaries binaries;
     struct processes processes;
-    long chain_limit;        /* the kernel walks no more frames than this */
-    VECTOR(frame_id) frames; /* of the stack in hand, leaf first */
+    struct unwinder unwinder;
+    struct binary *kernel;    /* once a stack has had a frame there */
+    struct frame_list frames; /* of the stack in hand, leaf first */
 };
 
 static void observe(const struct record *record, void *context)
@@ -24,14 +26,24 @@ static void observe(const struct record *record, void *context)
         processes_observe(&stacks->processes, record);
 }
 
+/* By the time that its record is delivered, a short-lived program may have been deleted. */
+static void open_file_early(const struct record *record, void *context)
+{
+    struct stacks *stacks = context;
+    if (record->kind == RECORD_MAP)
+        binaries_for_map(&stacks->binaries, record);
+}
+
 struct stacks *stacks_new(struct recorder *recorder)
 {
     struct stacks *stacks = xcalloc(1, sizeof *stacks);
     stacks->recorder = recorder;
     stacks->table = stacks->binaries.table = stack_table_new();
     stacks->processes.binaries = &stacks->binaries;
-    if (!file_read_number("/proc/sys/kernel/perf_event_max_stack", &stacks->chain_limit))
-        stacks->chain_limit = PERF_MAX_STACK_DEPTH;
+    long chain_limit = PERF_MAX_STACK_DEPTH;
+    file_read_number("/proc/sys/kernel/perf_event_max_stack", &chain_limit);
+    stacks->unwinder = (struct unwinder){.binaries = &stacks->binaries, .chain_limit = chain_limit};
+    recorder_add_early_sink(recorder, open_file_early, stacks);
     recorder_follow_tasks(recorder, true);
     recorder_add_sink(recorder, observe, stacks);
     return stacks;
@@ -42,9 +54,10 @@ void stacks_free(struct stacks *stacks)
     if (!stacks)
         return;
     processes_free(&stacks->processes);
+    unwinder_free(&stacks->unwinder);
     binaries_free(&stacks->binaries);
     stack_table_free(stacks->table);
-    vector_free(&stacks->frames);
+    vector_free(&stacks->frames.ids);
     free(stacks);
 }
 
@@ -53,58 +66,58 @@ struct stack_table *stacks_table(const struct stacks *stacks)
     return stacks->table;
 }
 
-/* A return address belongs to the instruction after the call, which may be in another line or even
- * another function. One byte back is inside the call. The leaf was interrupted, not calling. */
-static uint64_t call_site(const uint64_t *chain, uint32_t index)
+static void add_kernel_frames(struct stacks *stacks, const struct raw_stack *raw)
 {
-    return chain[index] - (index > 0);
-}
-
-static void add_kernel_frames(struct stacks *stacks, const uint64_t *chain, uint32_t depth)
-{
-    uint32_t kernel = depth ? binaries_kernel(&stacks->binaries)->module : 0;
-    for (uint32_t i = 0; i < depth; i++)
-        vector_push(&stacks->frames,
-                    stack_table_add_frame(stacks->table, kernel, call_site(chain, i)));
-}
-
-/* Code without frame pointers sends the kernel's walk into data, so it ends at the first address
- * that is not code. */
-static void add_user_frames(struct stacks *stacks, int32_t pid, const uint64_t *chain,
-                            uint32_t depth)
-{
-    const struct address_space *space = processes_space(&stacks->processes, pid);
-    for (uint32_t i = 0; i < depth; i++) {
-        uint64_t address = call_site(chain, i);
-        const struct mapping *mapping = address_space_find(space, address);
-        if (!mapping) {
-            if (i == 0)
-                vector_push(&stacks->frames, stack_table_add_label(stacks->table, "[unknown]"));
-            return;
-        }
-        vector_push(&stacks->frames,
-                    stack_table_add_frame(stacks->table, mapping->binary->module,
-                                          address - mapping->start + mapping->file_offset));
+    if (!raw->kernel_depth)
+        return;
+    if (!stacks->kernel) {
+        stacks->kernel = binaries_kernel(&stacks->binaries);
+        naming_prepare(&stacks->binaries, stacks->kernel);
     }
+    /* All but the first are return addresses, and one byte back is inside the call. */
+    for (uint32_t i = 0; i < raw->kernel_depth; i++)
+        vector_push(&stacks->frames.ids,
+                    stack_table_add_frame(stacks->table, stacks->kernel->module,
+                                          raw->kernel_chain[i] - (i > 0)));
 }
 
-stack_id stacks_intern(struct stacks *stacks, const struct record *record, bool *truncated)
+static void add_label(struct stacks *stacks, const char *label)
 {
-    const struct raw_stack *raw = &record->sample.stack;
-    stacks->frames.count = 0;
-    add_kernel_frames(stacks, raw->kernel_chain, raw->kernel_depth);
-    add_user_frames(stacks, record->pid, raw->user_chain, raw->user_depth);
-    *truncated = (long)stacks->frames.count >= stacks->chain_limit;
-    if (*truncated)
-        vector_push(&stacks->frames, stack_table_add_label(stacks->table, "[truncated]"));
-    if (!stacks->frames.count && record->sample.in_kernel)
-        add_kernel_frames(stacks, &record->sample.ip, 1);
-    else if (!stacks->frames.count)
-        add_user_frames(stacks, record->pid, &record->sample.ip, 1);
+    vector_push(&stacks->frames.ids, stack_table_add_label(stacks->table, label));
+}
+
+static enum unwind_end add_user_frames(struct stacks *stacks, const struct record *record,
+                                       const struct raw_stack *raw)
+{
+    size_t before = stacks->frames.ids.count;
+    enum unwind_end end = unwinder_walk(
+        &stacks->unwinder, processes_space(&stacks->processes, record->pid), raw, &stacks->frames);
+    bool mapped = stacks->frames.ids.count > before;
+    if (processes_is_loading(&stacks->processes, record->pid, mapped) && record->sample.in_kernel)
+        return UNWIND_WHOLE;
+    if (!mapped && end != UNWIND_WHOLE)
+        add_label(stacks, "[unknown]");
+    return end;
+}
+
+stack_id stacks_intern(struct stacks *stacks, const struct record *record, enum unwind_end *end)
+{
+    struct raw_stack raw = record->sample.stack;
+    if (!raw.kernel_depth && !raw.user_depth && !raw.registers) {
+        /* No stack was taken, so the one address is a chain of its own. */
+        raw.kernel_chain = raw.user_chain = &record->sample.ip;
+        raw.kernel_depth = record->sample.in_kernel;
+        raw.user_depth = !record->sample.in_kernel;
+    }
+    stacks->frames.ids.count = 0;
+    add_kernel_frames(stacks, &raw);
+    *end = add_user_frames(stacks, record, &raw);
+    if (*end != UNWIND_WHOLE)
+        add_label(stacks, "[truncated]");
 
     stack_id stack = EMPTY_STACK;
-    for (size_t i = stacks->frames.count; i > 0; i--)
-        stack = stack_table_push(stacks->table, stack, stacks->frames.items[i - 1]);
+    for (size_t i = stacks->frames.ids.count; i > 0; i--)
+        stack = stack_table_push(stacks->table, stack, stacks->frames.ids.items[i - 1]);
     return stack;
 }
 
@@ -119,4 +132,5 @@ void stacks_name_all(struct stacks *stacks)
 {
     for (frame_id frame = 0; frame < intern_count(&stacks->table->frames); frame++)
         naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+    naming_finish(&stacks->binaries, recorder_notes(stacks->recorder));
 }

@@ -7,6 +7,7 @@
 
 #include "profile/stack_table.h"
 #include "recorder/recorder.h"
+#include "stacks/unwind_step.h"
 
 struct stacks;
 
@@ -17,8 +18,8 @@ void stacks_free(struct stacks *stacks);
 struct stack_table *stacks_table(const struct stacks *stacks);
 
 /* The stack of the RECORD_SAMPLE being delivered. If its root could not be reached, the first frame
- * is "[truncated]", and `*truncated` says so. */
-stack_id stacks_intern(struct stacks *stacks, const struct record *record, bool *truncated);
+ * is "[truncated]", and `*end` says why. */
+stack_id stacks_intern(struct stacks *stacks, const struct record *record, enum unwind_end *end);
 
 /* Names the frames of one stack, for output during the run. */
 void stacks_name(struct stacks *stacks, stack_id stack);
