@@ -1,8 +1,13 @@
 #include "stacks/binaries.h"
 
 #include <string.h>
+#include <time.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "stacks/jit_map.h"
+#include "stacks/memory_image.h"
+#include "stacks/name_loader.h"
 
 #define DELETED " (deleted)"
 
@@ -40,6 +45,40 @@ static void adopt_file(struct binaries *binaries, struct binary *binary, struct 
     }
 }
 
+static int64_t nanoseconds(struct timespec time)
+{
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+/* When the mapping was made, on the clock of files' times. */
+static int64_t wall_time_ns(const struct record *map)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now) - (int64_t)(clock_now_ns() - map->time_ns);
+}
+
+/* An inode's number is soon used again, but then the file is younger than the mapping. */
+static bool is_mapped_file(const struct elf_file *file, const struct record *map,
+                           const char *build_id)
+{
+    if (*build_id)
+        return strcmp(file->build_id, build_id) == 0;
+    int64_t mapped_ns = wall_time_ns(map);
+    return file->status.st_ino == map->map.inode &&
+           (nanoseconds(file->status.st_mtim) <= mapped_ns ||
+            nanoseconds(file->status.st_ctim) <= mapped_ns);
+}
+
+static struct elf_file *rebuild_file(const struct record *map, const char *build_id)
+{
+    struct elf_file *file = memory_image_open(map->pid, map->map.start, map->map.inode);
+    if (file && (!*build_id || strcmp(file->build_id, build_id) == 0))
+        return file;
+    elf_file_close(file);
+    return NULL;
+}
+
 static struct elf_file *find_file(const struct record *map, const char *path, const char *build_id)
 {
     unsigned long long start = map->map.start, end = start + map->map.length;
@@ -52,14 +91,53 @@ static struct elf_file *find_file(const struct record *map, const char *path, co
     struct elf_file *found = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
         struct elf_file *file = found ? NULL : elf_file_open(places[i]);
-        if (file && (*build_id ? strcmp(file->build_id, build_id) == 0
-                               : file->status.st_ino == map->map.inode))
+        if (file && is_mapped_file(file, map, build_id))
             found = file;
         else
             elf_file_close(file);
         free(places[i]);
     }
-    return found;
+    return found ?: rebuild_file(map, build_id);
+}
+
+static struct binary *jit_binary(struct binaries *binaries, const struct record *map)
+{
+    char *key = xasprintf("[jit] %d", map->pid);
+    struct binary *binary = intern_binary(binaries, key, MODULE_JIT, "[jit]");
+    if (!binary->jit_map)
+        binary->jit_map = jit_map_new(map->pid, wall_time_ns(map) / 1000000000);
+    free(key);
+    return binary;
+}
+
+/* A file that has been written to since it was opened is another binary, with a longer key. */
+static struct binary *find_known(const struct binaries *binaries, struct text *key)
+{
+    for (uint32_t id; intern_find(&binaries->keys, key->bytes, key->length, &id);
+         text_add_char(key, '\n')) {
+        struct binary *binary = binaries->by_key.items[id];
+        if (!binary->file || elf_file_unchanged(binary->file))
+            return binary;
+    }
+    return NULL;
+}
+
+static struct binary *open_binary(struct binaries *binaries, const struct record *map,
+                                  struct text *key, const char *path, const char *build_id)
+{
+    struct elf_file *file = find_file(map, path, build_id);
+    if (!file && has_prefix(path, "/memfd:"))
+        return jit_binary(binaries, map);
+    /* Without a build id, a file that turns up later need not be this one. */
+    if (!file && !*build_id)
+        text_add(key, "\nmissing");
+    struct binary *binary = intern_binary(binaries, key->bytes, MODULE_FILE, path);
+    binaries->table->modules.items[binary->module].build_id =
+        stack_table_add_string(binaries->table, build_id);
+    adopt_file(binaries, binary, file);
+    if (file)
+        target_folder_hold(&binary->root, map->pid, "");
+    return binary;
 }
 
 static struct binary *file_binary(struct binaries *binaries, const struct record *map)
@@ -69,14 +147,12 @@ static struct binary *file_binary(struct binaries *binaries, const struct record
     size_t length = strlen(map->map.path);
     char *path = xstrndup(map->map.path,
                           length - (has_extension(map->map.path, DELETED) ? strlen(DELETED) : 0));
-    char *key = xasprintf("%s %llu %s", build_id, (unsigned long long)map->map.inode, path);
-    struct binary *binary = intern_binary(binaries, key, MODULE_FILE, path);
-    if (!binary->file) {
-        binaries->table->modules.items[binary->module].build_id =
-            stack_table_add_string(binaries->table, build_id);
-        adopt_file(binaries, binary, find_file(map, path, build_id));
-    }
-    free(key);
+    struct text key = {0};
+    text_printf(&key, "%s %llu %s", build_id, (unsigned long long)map->map.inode, path);
+    struct binary *binary = find_known(binaries, &key);
+    if (!binary || !binary->file)
+        binary = open_binary(binaries, map, &key, path, build_id);
+    text_free(&key);
     free(path);
     return binary;
 }
@@ -92,12 +168,13 @@ struct binary *binaries_for_map(struct binaries *binaries, const struct record *
     /* A 32-bit process has another vDSO than cst's, at a 32-bit address. */
     if (strcmp(map->map.path, "[vdso]") == 0 && map->map.start > UINT32_MAX) {
         struct binary *vdso = intern_binary(binaries, "[vdso]", MODULE_FILE, "[vdso]");
+        vdso->is_vdso = true;
         if (!vdso->file)
             adopt_file(binaries, vdso, elf_file_open_vdso());
         return vdso;
     }
     if (is_generated_code(map->map.path))
-        return intern_binary(binaries, "[jit]", MODULE_JIT, "[jit]");
+        return jit_binary(binaries, map);
     return file_binary(binaries, map);
 }
 
@@ -126,9 +203,11 @@ bool binary_function_start(struct binary *binary, uint64_t address, uint64_t *st
 
 void binaries_free(struct binaries *binaries)
 {
+    name_loader_free(binaries->loader);
     vector_each (binary, &binaries->by_key) {
         elf_file_close((*binary)->file);
-        symbols_free(&(*binary)->symbols);
+        jit_map_free((*binary)->jit_map);
+        target_folder_release(&(*binary)->root);
         symbols_free(&(*binary)->own_symbols);
         free(*binary);
     }

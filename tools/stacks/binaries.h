@@ -9,14 +9,16 @@
 #include "core/record.h"
 #include "profile/stack_table.h"
 #include "stacks/symbols.h"
+#include "stacks/target_folder.h"
 
 struct binary {
     enum module_kind kind;
-    uint32_t module;       /* its number in the stack table */
-    const char *path;      /* as the process saw it */
-    struct elf_file *file; /* NULL if it was not found, and for the kernel and generated code */
-    struct symbols symbols;
-    bool symbols_loaded;
+    uint32_t module;           /* its number in the stack table */
+    const char *path;          /* as the process saw it */
+    struct elf_file *file;     /* NULL if it was not found, and for the kernel and generated code */
+    struct target_folder root; /* of the process, where its debug files may be */
+    struct jit_map *jit_map;   /* for generated code, of which each process has its own binary */
+    bool is_vdso, sampled, has_unnamed;
     struct symbols own_symbols;
     bool own_symbols_loaded;
 };
@@ -25,6 +27,7 @@ struct binaries {
     struct stack_table *table;
     struct intern keys;
     VECTOR(struct binary *) by_key, by_module;
+    struct name_loader *loader; /* NULL until names are wanted */
 };
 
 /* The binary behind a RECORD_MAP. */

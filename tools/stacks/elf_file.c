@@ -55,9 +55,24 @@ struct elf_file *elf_file_open_vdso(void)
     if (!header)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    return elf_file_from_image(memcpy(xmalloc(size), header, size), size);
+}
+
+struct elf_file *elf_file_reopen(const struct elf_file *file)
+{
+    if (file->image)
+        return elf_file_from_image(memcpy(xmalloc(file->image_size), file->image, file->image_size),
+                                   file->image_size);
+    struct elf_file *copy = xcalloc(1, sizeof *copy);
+    *copy = (struct elf_file){.fd = file->fd, .borrowed = true, .status = file->status};
+    copy->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    return read_headers(copy);
+}
+
+struct elf_file *elf_file_from_image(void *image, size_t size)
+{
     struct elf_file *file = xcalloc(1, sizeof *file);
-    file->fd = -1;
-    file->image = memcpy(xmalloc(size), header, size);
+    *file = (struct elf_file){.fd = -1, .image = image, .image_size = size};
     elf_version(EV_CURRENT);
     file->elf = elf_memory(file->image, size);
     return read_headers(file);
@@ -68,7 +83,7 @@ void elf_file_close(struct elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
-    if (file->fd >= 0)
+    if (file->fd >= 0 && !file->borrowed)
         close(file->fd);
     free(file->image);
     vector_free(&file->segments);
@@ -107,4 +122,18 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
             return section;
     }
     return NULL;
+}
+
+Elf_Data *elf_file_data(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    Elf_Scn *section = elf_file_section(file, name, header);
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    return data && data->d_buf ? data : NULL;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    return elf_file_section(file, ".debug_info", &header) ||
+           elf_file_section(file, ".zdebug_info", &header);
 }

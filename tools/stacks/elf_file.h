@@ -16,8 +16,10 @@ enum {
 
 struct elf_file {
     Elf *elf;
-    int fd;                           /* -1 for an image in memory */
-    void *image;                      /* or NULL */
+    int fd;      /* -1 for an image in memory */
+    void *image; /* or NULL */
+    size_t image_size;
+    bool borrowed;                    /* the fd is another elf_file's */
     struct stat status;               /* when it was opened */
     char build_id[BUILD_ID_HEX_SIZE]; /* empty if it has none */
     VECTOR(GElf_Phdr) segments;       /* the loadable ones */
@@ -27,6 +29,10 @@ struct elf_file {
 struct elf_file *elf_file_open(const char *path);
 /* The vDSO, the small library that the kernel maps into every process; taken from cst's own. */
 struct elf_file *elf_file_open_vdso(void);
+/* Takes `image`, which came from malloc. NULL unless it is ELF. */
+struct elf_file *elf_file_from_image(void *image, size_t size);
+/* A second handle, for another thread: libelf's are not to be shared. Close it before `file`. */
+struct elf_file *elf_file_reopen(const struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
 /* Whether it still holds what it held when it was opened. */
@@ -34,5 +40,8 @@ bool elf_file_unchanged(const struct elf_file *file);
 /* The address that the file's symbols and debug information use for the code at `offset`. */
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* A section's bytes, or NULL. */
+Elf_Data *elf_file_data(const struct elf_file *file, const char *name, GElf_Shdr *header);
+bool elf_file_has_dwarf(const struct elf_file *file);
 
 void build_id_to_hex(const void *bytes, size_t size, char hex[BUILD_ID_HEX_SIZE]);

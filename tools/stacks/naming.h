@@ -6,6 +6,9 @@
 
 /* Call when a binary first appears in a sample: its names are loaded while the program runs. */
 void naming_prepare(struct binaries *binaries, struct binary *binary);
+/* Call when the run is over, before naming what is left: waits a bounded time for debuginfod, which
+ * naming_name_frame never does. */
+void naming_end_of_run(struct binaries *binaries, struct notes *notes);
 /* Names a frame of binaries->table unless it has a name. What cannot be named gets its module's
  * name, and a note says why. */
 void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *notes);

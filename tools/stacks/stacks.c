@@ -130,6 +130,7 @@ void stacks_name(struct stacks *stacks, stack_id stack)
 
 void stacks_name_all(struct stacks *stacks)
 {
+    naming_end_of_run(&stacks->binaries, recorder_notes(stacks->recorder));
     for (frame_id frame = 0; frame < intern_count(&stacks->table->frames); frame++)
         naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
     naming_finish(&stacks->binaries, recorder_notes(stacks->recorder));

@@ -84,7 +84,9 @@ void symbols_add_kernel(struct symbols *symbols, const char *path)
             continue;
         char *name = rest + 3;
         name[strcspn(name, "\t\n")] = '\0';
-        if (strncmp(name, "__pfx_", 6) != 0) /* the padding before a function */
+        if (strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0)
+            symbols_add(symbols, start, start, name, INT16_MAX); /* where the code ends */
+        else if (strncmp(name, "__pfx_", 6) != 0)                /* the padding before a function */
             symbols_add(symbols, start, start + FUNCTION_BYTES_MAX, name, (int)strspn(name, "_"));
     }
     if (stream)
@@ -119,7 +121,7 @@ void symbols_free(struct symbols *symbols)
     text_free(&symbols->names);
 }
 
-const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
+size_t symbols_count_up_to(const struct symbols *symbols, uint64_t address)
 {
     const struct symbol *list = symbols->list.items;
     size_t low = 0, high = symbols->list.count;
@@ -130,7 +132,14 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint64_t addres
         else
             high = middle;
     }
-    return low && address < list[low - 1].end ? &list[low - 1] : NULL;
+    return low;
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *list = symbols->list.items;
+    size_t count = symbols_count_up_to(symbols, address);
+    return count && address < list[count - 1].end ? &list[count - 1] : NULL;
 }
 
 const char *symbols_name(const struct symbols *symbols, const struct symbol *symbol)

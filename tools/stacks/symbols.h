@@ -25,6 +25,8 @@ void symbols_add_kernel(struct symbols *symbols, const char *path);
 void symbols_sort(struct symbols *symbols);
 void symbols_free(struct symbols *symbols);
 
+/* How many symbols start at or before the address. */
+size_t symbols_count_up_to(const struct symbols *symbols, uint64_t address);
 /* NULL if no symbol covers the address: the nearest one before it would be a guess. */
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
 const char *symbols_name(const struct symbols *symbols, const struct symbol *symbol);

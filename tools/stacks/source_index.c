@@ -1,0 +1,237 @@
+#include "stacks/source_index.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "stacks/demangle.h"
+
+enum {
+    NESTING_MAX = 256 /* a damaged file must not overflow the stack */
+};
+
+struct range {
+    uint64_t start, end;
+    size_t item;
+};
+
+struct ranges {
+    VECTOR(struct range) list;
+};
+
+struct unit {
+    Dwarf_Die die;
+    bool indexed;
+    VECTOR(Dwarf_Die) functions;
+    struct ranges function_ranges;
+};
+
+struct source_index {
+    VECTOR(struct unit) units;
+    struct ranges unit_ranges;
+};
+
+/* Code that the linker discarded is still described, at address 0. */
+static bool add_ranges(struct ranges *ranges, Dwarf_Die *die, size_t item)
+{
+    size_t before = ranges->list.count;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start && start < end)
+            vector_push(&ranges->list, (struct range){start, end, item});
+    return ranges->list.count > before;
+}
+
+static int compare_ranges(const void *first, const void *second)
+{
+    const struct range *a = first, *b = second;
+    return COMPARE(a->start, b->start) ?: COMPARE(b->item, a->item);
+}
+
+static const struct range *find_range(const struct ranges *ranges, uint64_t address)
+{
+    const struct range *list = ranges->list.items;
+    size_t low = 0, high = ranges->list.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (list[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < list[low - 1].end ? &list[low - 1] : NULL;
+}
+
+struct source_index *source_index_new(Dwarf *dwarf)
+{
+    struct source_index *index = xcalloc(1, sizeof *index);
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+        if (die.addr && add_ranges(&index->unit_ranges, &die, index->units.count))
+            vector_push(&index->units, (struct unit){.die = die});
+    vector_sort(&index->unit_ranges.list, compare_ranges);
+    return index;
+}
+
+void source_index_free(struct source_index *index)
+{
+    if (!index)
+        return;
+    vector_each (unit, &index->units) {
+        vector_free(&unit->functions);
+        vector_free(&unit->function_ranges.list);
+    }
+    vector_free(&index->units);
+    vector_free(&index->unit_ranges.list);
+    free(index);
+}
+
+static bool is_named_scope(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+           tag == DW_TAG_union_type;
+}
+
+static bool is_c(Dwarf_Die *unit)
+{
+    int language = dwarf_srclang(unit);
+    return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): scopes nest, and `levels` bounds it */
+static void list_functions(struct unit *unit, Dwarf_Die *scope, int levels)
+{
+    Dwarf_Die die;
+    for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram &&
+            add_ranges(&unit->function_ranges, &die, unit->functions.count))
+            vector_push(&unit->functions, die);
+        if (levels && (is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_module ||
+                       tag == DW_TAG_lexical_block))
+            list_functions(unit, &die, levels - 1);
+    }
+}
+
+static struct unit *unit_at(struct source_index *index, uint64_t address)
+{
+    const struct range *range = find_range(&index->unit_ranges, address);
+    struct unit *unit = range ? &index->units.items[range->item] : NULL;
+    if (!unit || unit->indexed)
+        return unit;
+    unit->indexed = true;
+    /* With -gsplit-dwarf the unit is a skeleton, and its functions are in a .dwo file. */
+    uint8_t type;
+    Dwarf_Die split;
+    bool is_split = dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split.addr;
+    Dwarf_Die *top = is_split ? &split : &unit->die;
+    list_functions(unit, top, is_c(top) ? 0 : NESTING_MAX);
+    vector_sort(&unit->function_ranges.list, compare_ranges);
+    return unit;
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+/* Adds "space::Class::". An entry does not know its parent, so descend to it from the top. */
+static void add_scopes(struct text *name, Dwarf_Die function)
+{
+    Dwarf_Attribute link;
+    for (int i = 0; i < NESTING_MAX && (dwarf_attr(&function, DW_AT_abstract_origin, &link) ||
+                                        dwarf_attr(&function, DW_AT_specification, &link));
+         i++)
+        if (!dwarf_formref_die(&link, &function))
+            return;
+    Dwarf_Die scope, next;
+    if (!dwarf_diecu(&function, &scope, NULL, NULL) || is_c(&scope))
+        return;
+    while (dwarf_child(&scope, &scope) == 0) {
+        while (dwarf_siblingof(&scope, &next) == 0 && next.addr <= function.addr)
+            scope = next;
+        if (scope.addr >= function.addr)
+            return;
+        int tag = dwarf_tag(&scope);
+        const char *unnamed = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+        if (is_named_scope(tag) || tag == DW_TAG_subprogram)
+            text_printf(name, "%s::", dwarf_diename(&scope) ?: unnamed);
+    }
+}
+
+static string_id function_name(Dwarf_Die *call, struct stack_table *table)
+{
+    const char *linkage =
+        string_of(call, DW_AT_linkage_name) ?: string_of(call, DW_AT_MIPS_linkage_name);
+    struct text name = {0};
+    char *readable = linkage && is_mangled(linkage) ? demangle(linkage) : NULL;
+    if (readable && !is_mangled(readable)) {
+        text_add(&name, readable);
+    } else {
+        add_scopes(&name, *call);
+        text_add(&name, string_of(call, DW_AT_name) ?: "[inlined]");
+    }
+    string_id id = stack_table_add_string(table, text_string(&name));
+    free(readable);
+    text_free(&name);
+    return id;
+}
+
+/* Moves `scope` to the block or inlined call inside it that holds the address. */
+static bool descend(Dwarf_Die *scope, uint64_t address)
+{
+    for (int end = dwarf_child(scope, scope); !end; end = dwarf_siblingof(scope, scope)) {
+        int tag = dwarf_tag(scope);
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(scope, address) > 0)
+            return true;
+    }
+    return false;
+}
+
+static const char *call_file(Dwarf_Die *call)
+{
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (!dwarf_diecu(call, &unit, NULL, NULL) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
+}
+
+static void place_last(struct source_lines *list, struct stack_table *table, const char *file,
+                       uint64_t line)
+{
+    struct source_line *last = &list->lines.items[list->lines.count - 1];
+    last->file = stack_table_add_string(table, file ?: "");
+    last->line = (uint32_t)line;
+}
+
+void source_index_expand(struct source_index *index, uint64_t address, struct stack_table *table,
+                         struct source_lines *list)
+{
+    struct unit *unit = unit_at(index, address);
+    if (!unit)
+        return;
+    const struct range *range = find_range(&unit->function_ranges, address);
+    Dwarf_Die scope = range ? unit->functions.items[range->item] : (Dwarf_Die){0};
+    while (range && descend(&scope, address)) {
+        if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+            continue;
+        /* An inlined call records where its caller made it. */
+        place_last(list, table, call_file(&scope), number_of(&scope, DW_AT_call_line));
+        vector_push(&list->lines, (struct source_line){.function = function_name(&scope, table)});
+    }
+    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+    int line;
+    if (row && dwarf_lineno(row, &line) == 0)
+        place_last(list, table, dwarf_linesrc(row, NULL, NULL), line);
+}
