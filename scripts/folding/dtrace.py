@@ -77,6 +77,8 @@ class _Reader:
             self._histogram = (self._histogram or 0) + int(bucket[1])
         elif text.isdigit():
             self._read_number(line)
+        elif self._stacks and text.startswith(b"-") and text[1:].isdigit():
+            raise InputError.at(number, line, "a stack cannot have a negative weight")
         elif _FRAME.match(text) or (len(line) - len(text) > KEY_INDENT and not _KEYS.match(text)
                                     and not _KEYS_AND_VALUE.match(text)):
             self._add_frame(number, text)

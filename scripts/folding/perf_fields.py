@@ -17,8 +17,8 @@ from .names import function_name, key_name, module_name
 PERIOD_COLUMNS = 11  # each with the space before it
 ADDRESS_COLUMNS = 17
 
-_TIME = re.compile(rb"(?:^| )\d+\.\d+:(?= |$)")
-_AFTER_TIME = re.compile(rb"( +\d+(?= |$))?(?: +(\S+):(?= |$))?")
+# From the time's decimal point on: a search that starts with a literal is several times faster.
+_FROM_TIME = re.compile(rb"\.(?<=\d\.)\d+:(?= |$)( +\d+(?= |$))?(?: +(\S+):(?= |$))?")
 _EVENT = re.compile(rb"(?:^|(?<=[\d\]])) +([A-Za-z]\S*):(?= |$)| +([A-Za-z]\S*): *$")
 _LAST_NUMBER = re.compile(rb" +\d+$")
 _THREAD = re.compile(rb"(.*?)(?:(?:^| +)(?:(-?\d+)/)?(-?\d+))?(?: *\[-?\d+\])?"
@@ -26,7 +26,7 @@ _THREAD = re.compile(rb"(.*?)(?:(?:^| +)(?:(-?\d+)/)?(-?\d+))?(?: *\[-?\d+\])?"
 _ADDRESS = re.compile(rb" +[0-9a-f]+(?= |$)")
 _FRAME = re.compile(rb"\s*([0-9a-f]+)(?: (.*))?$")
 _OFFSET = re.compile(rb"\+0x[0-9a-f]+$")
-_MODULE_START = re.compile(rb"(?:^| )\((?=[/[])")
+_MODULE_START = re.compile(rb"(?:^| )\((?=[/[])(?!.* \([/[])")
 _BARE_MODULE = re.compile(rb"(?:^| )\((?=[^() ]*\)$)")
 _KERNEL_MODULE = re.compile(rb"\[(?!unknown)|.*(?:/vmlinu[xz][^/]*|^vmlinux|\.ko(?:\.\w+)?)$")
 _JIT_MODULE = re.compile(rb"/(?:perf-\d+\.map|jitted-\d+-\d+\.so)$")
@@ -41,14 +41,13 @@ class Header(NamedTuple):
 
 def parse_header(line: bytes) -> Header | None:
     """A header that has a time or an event, and so cannot be taken for anything else."""
-    time = _TIME.search(line)
-    if time:
-        fields = _AFTER_TIME.match(line, time.end())
-        assert fields
+    fields = _FROM_TIME.search(line)
+    if fields:
+        thread = line[:fields.start()].rstrip(b"0123456789").rstrip()
         period, event = fields.groups(b"")
         if not event and len(period) >= ADDRESS_COLUMNS:
-            return Header(line[:time.start()], 1, b"", line[time.end():])
-        return Header(line[:time.start()], int(period or 1), event, line[fields.end():])
+            return Header(thread, 1, b"", line[fields.start(1):])
+        return Header(thread, int(period or 1), event, line[fields.end():])
     found = _EVENT.search(line)
     if found:
         return Header(*_split_period(line[:found.start()]), found[1] or found[2],
@@ -78,6 +77,7 @@ def _address_column(text: bytes) -> int:
     return start
 
 
+@lru_cache(maxsize=1 << 15)
 def frame_in_header(rest: bytes) -> bytes:
     """The frame of a recording without call graphs; empty if there is none."""
     return rest[_address_column(rest):] or (rest if rest.endswith(b")") else b"")

@@ -28,8 +28,10 @@ def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
     elif head[0:8:2] == bytes(4):
         chunks = _recode(chunks, "utf-16-be")
     for block in _whole_lines(chunks):
-        # Files that were joined have a byte order mark in the middle too.
-        yield block if block.isascii() else block.replace(codecs.BOM_UTF8, b"")
+        if not block.isascii():
+            # Joined files have byte order marks in the middle; web pages add no-break spaces.
+            block = block.replace(codecs.BOM_UTF8, b"").replace("\xa0".encode(), b" ")
+        yield block
 
 
 def numbered_lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:

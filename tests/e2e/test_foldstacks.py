@@ -70,6 +70,11 @@ def test_perf_lines(text, expected):
     assert fold(text=text) == (expected + "\n", "")
 
 
+def test_a_path_in_a_jit_name_is_not_its_module():
+    text = HEADER + "\t10 JS:*total (/app/cart.js:7) (/tmp/perf-41.map)\n"
+    assert fold("--jit", text=text)[0] == "cart;JS:*total_[j] 1000\n"
+
+
 def test_what_is_left_out_is_told():
     lost = "cart 41 5.000200: PERF_RECORD_LOST lost 12\n"
     assert "lost 12" in fold(text=SAMPLE + lost + SAMPLE)[1]
@@ -91,6 +96,7 @@ def test_what_is_left_out_is_told():
     ("@[\n    f+1\n", "line 1: this entry has no closing"),
     ("@[\n    f+1\n]: cart\n", "line 3"),
     ("\n              a`f+0x1\n", "line 2: this stack has no value"),
+    ("              a`f+0x1\n               -5\n", "line 2: a stack cannot"),
     ("Call graph:\n  2 Thread_1\n    3 f  (in a)\n", "line 3: more samples"),
     (b"PERFILE2\x68\0\0\0", "perf script"),
     (gzip.compress(SAMPLE.encode(), mtime=0)[:-9], "cut short"),
