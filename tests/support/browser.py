@@ -1,4 +1,4 @@
-"""A headless Chromium for the pages. Import the fixtures `browser` and `chromium`."""
+"""A headless Chromium for the pages that cst writes: `with start_browser() as browser`."""
 import os
 from contextlib import contextmanager
 
@@ -65,16 +65,3 @@ def start_browser():
     service = webdriver.chrome.service.Service(need_program("chromedriver"))
     with webdriver.Chrome(service=service, options=options) as driver:
         yield Browser(driver)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with start_browser() as started:
-        yield started
-
-
-@pytest.fixture
-def browser(chromium):
-    """Fails the test if a page raised an error or tried to load anything."""
-    yield chromium
-    assert chromium.errors() == []

@@ -3,7 +3,7 @@
  *     page_begin(title, stream);
  *     ... elements of your own ...
  *     page_write_data(profile, "before", stream);       as often as there are profiles
- *     page_end("cst.viewer(document.body, cst.profileIn('before'));", stream);
+ *     page_end("new cst.Viewer(document.body, cst.profileIn('before'));", stream);
  *
  * Each component's file in assets/ opens with its API. */
 #pragma once
