@@ -89,7 +89,8 @@ Test(pictures, a_wide_and_deep_svg_is_bounded_and_says_what_it_lacks)
     for (int depth = 0; depth < 5000; depth++)
         deep = call(deep, "recurse");
     for (unsigned i = 0; i < 50000; i++) {
-        add(call(call(call(call(0, with_commas(i % 3000).text), "a"), "b"), with_commas(i).text), 0);
+        add(call(call(call(call(0, with_commas(i % 3000).text), "a"), "b"), with_commas(i).text),
+            0);
         add(i % 2 ? deep : EMPTY_STACK, 0);
     }
     profile->lost = 7;

@@ -32,6 +32,8 @@ void summary_flaws(const struct profile *profile, struct text *text)
     if (profile->throttled)
         text_printf(text, "; throttled %s time%s", with_commas(profile->throttled).text,
                     plural(profile->throttled));
+    if (profile->rate_hz > 0)
+        text_add(text, "; time spent waiting is not seen");
 }
 
 static json_t *count(uint64_t value)

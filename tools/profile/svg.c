@@ -116,7 +116,7 @@ static void write_legend(FILE *stream)
                 "<g class=\"key %s\"><circle cx=\"%zu\" cy=\"78\" r=\"5\"/>"
                 "<text x=\"%zu\" y=\"82\">%s</text></g>\n",
                 entries[i][0], x + 5, x + 15, entries[i][1]);
-        x += 34 + 6 * strlen(entries[i][1]);
+        x += 30 + 7 * strlen(entries[i][1]);
     }
 }
 

@@ -48,21 +48,27 @@ cst.FlameGraph = class {
     const { ROW, NARROWEST } = cst.FlameGraph, width = this.sheet.clientWidth;
     const scale = width / this.zoomed.weight;
     this.rows = [];
+    this.crowds = [];
     for (let box = this.zoomed; box?.weight; box = box.parent)
       this.rows[box.depth] = [{ box, x: 0, width }];
     for (let above = this.rows.at(-1); above;) {
       const row = [];
       for (let { box: parent, x } of above) {
+        let crowd = 0;
         for (const box of parent.children) {
-          if (box.weight * scale < NARROWEST) continue;
+          if (box.weight * scale < NARROWEST) {
+            crowd += box.weight * scale;
+            continue;
+          }
           row.push({ box, x, width: box.weight * scale });
           x += box.weight * scale;
         }
+        if (crowd >= 1) this.crowds.push({ depth: parent.depth + 1, x, width: crowd });
       }
       above = row.length ? row : null;
       if (above) this.rows.push(row);
     }
-    this.sheet.style.height = `${Math.max(this.rows.length, 4) * ROW}px`;
+    this.sheet.style.height = `${Math.max(this.rows.length + 1, 4) * ROW}px`;
     this.pointed = null;
     this.tooltip.hide();
     this.#paint();
@@ -80,8 +86,25 @@ cst.FlameGraph = class {
       context.fillText("Nothing was sampled here.", width / 2, clientHeight / 2);
     }
     const first = Math.floor(scrollTop / ROW), end = Math.ceil((scrollTop + clientHeight) / ROW);
+    this.#paintCrowds(context, palette, scrollTop);
     for (const place of this.rows.slice(first, end).flat())
       this.#paintBox(context, palette, place, place.box.depth * ROW - scrollTop);
+  }
+
+  // Callees too narrow to draw become stripes, since a gap would read as the caller's own time.
+  #paintCrowds(context, palette, scrollTop) {
+    const { ROW } = cst.FlameGraph;
+    context.strokeStyle = palette.code("thread");
+    context.lineWidth = ROW - 1;
+    context.setLineDash([1, 1]);
+    context.beginPath();
+    for (const { depth, x, width } of this.crowds) {
+      const y = depth * ROW - scrollTop + (ROW - 1) / 2;
+      context.moveTo(Math.round(x), y);
+      context.lineTo(x + width, y);
+    }
+    context.stroke();
+    context.setLineDash([]);
   }
 
   #paintBox(context, palette, { box, x, width }, y) {
@@ -93,7 +116,7 @@ cst.FlameGraph = class {
     context.beginPath();
     context.roundRect(x, y, width - Math.min(1, width / 4), ROW - 1, width > 6 ? 3 : 0);
     context.fill();
-    if (box.function === this.pointed?.box.function) {
+    if (box === this.pointed?.box || (width > 6 && box.function === this.pointed?.box.function)) {
       context.strokeStyle = palette.get("ink");
       context.lineWidth = box === this.pointed.box ? 1.5 : 0.5;
       context.stroke();

@@ -125,7 +125,8 @@ cst.Viewer = class {
         chip("match", `${share} under ${name}`, { picked: null }));
     }
     if (parts.length === 1 && selection.samples)
-      parts.push(`${this.strip ? "Drag above to select a time. " : ""}Click a box to zoom.`);
+      parts.push(`${this.strip ? "Drag above to select a time. " : ""}Click a box to zoom. ` +
+        "Boxes are in order of name, not time.");
     this.status.replaceChildren(...parts);
     this.views.forEach((button, index) =>
       button.setAttribute("aria-pressed", state.inverted === Boolean(index)));
