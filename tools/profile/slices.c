@@ -12,13 +12,13 @@ static void add_cell(struct slices *slices, struct slice_cell more)
 
 static void double_width(struct slices *slices)
 {
-    struct slices wider = {.doublings = slices->doublings + 1};
-    vector_each (cell, &slices->cells) {
+    struct slices old = *slices;
+    *slices = (struct slices){.doublings = old.doublings + 1};
+    vector_each (cell, &old.cells) {
         cell->slice /= 2;
-        add_cell(&wider, *cell);
+        add_cell(slices, *cell);
     }
-    slices_free(slices);
-    *slices = wider;
+    slices_free(&old);
 }
 
 void slices_add(struct slices *slices, uint64_t since_start_ns, uint32_t row, uint64_t weight)
