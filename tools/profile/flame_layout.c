@@ -2,9 +2,15 @@
 
 #include <string.h>
 
+enum {
+    ROWS_ALWAYS_KEPT = 40
+};
+#define THINNEST_HIGH_ROW 0.005
+
 struct placer {
     const struct call_tree *tree;
     struct flame_layout layout;
+    uint32_t row_limit;
     VECTOR(uint32_t) drawn; /* nodes, sorted by parent and then by name */
     uint32_t *first_child;  /* by node: an index into `drawn` */
 };
@@ -14,6 +20,19 @@ static double width_of(const struct call_tree *tree, size_t node)
     return (double)tree->nodes.items[node].total.weight / (double)tree->nodes.items[0].total.weight;
 }
 
+/* One rare deep stack would otherwise make a tall picture that is nearly all blank. */
+static uint32_t rows_worth_drawing(const struct call_tree *tree)
+{
+    double widths[FLAME_ROWS_MAX] = {0};
+    for (size_t node = 0; node < tree->nodes.count; node++)
+        if (tree->nodes.items[node].depth < FLAME_ROWS_MAX)
+            widths[tree->nodes.items[node].depth] += width_of(tree, node);
+    uint32_t rows = ROWS_ALWAYS_KEPT;
+    while (rows < FLAME_ROWS_MAX && widths[rows] >= THINNEST_HIGH_ROW)
+        rows++;
+    return rows;
+}
+
 static void choose_nodes(struct placer *placer)
 {
     struct flame_layout *layout = &placer->layout;
@@ -21,7 +40,7 @@ static void choose_nodes(struct placer *placer)
     for (size_t node = 1; node < placer->tree->nodes.count; node++) {
         if (width_of(placer->tree, node) < layout->narrowest)
             layout->too_narrow++;
-        else if (placer->tree->nodes.items[node].depth >= FLAME_ROWS_MAX)
+        else if (placer->tree->nodes.items[node].depth >= placer->row_limit)
             layout->too_deep++;
         else
             vector_push(&placer->drawn, node);
@@ -59,6 +78,7 @@ struct flame_layout flame_layout_of(const struct call_tree *tree, double narrowe
     struct placer placer = {.tree = tree, .layout.narrowest = narrowest};
     if (!tree->nodes.items[0].total.weight)
         return placer.layout;
+    placer.row_limit = rows_worth_drawing(tree);
     for (choose_nodes(&placer); placer.drawn.count >= FLAME_BOXES_MAX; choose_nodes(&placer))
         placer.layout.narrowest *= 1.25;
     if (placer.drawn.count)

@@ -83,8 +83,8 @@ static struct notes footnotes(const struct profile *profile, const struct flame_
                   "an .html page has them all.",
                   with_commas(layout->too_narrow).text, 100 * layout->narrowest);
     if (layout->too_deep)
-        notes_add(&sentences, "Left out: %s boxes above row %d. An .html page has them all.",
-                  with_commas(layout->too_deep).text, FLAME_ROWS_MAX);
+        notes_add(&sentences, "Left out: %s boxes above row %u. An .html page has them all.",
+                  with_commas(layout->too_deep).text, layout->rows);
     vector_each (sentence, &sentences.lines)
         add_wrapped(&lines, *sentence);
     notes_free(&sentences);
