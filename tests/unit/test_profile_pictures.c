@@ -99,7 +99,7 @@ Test(pictures, a_wide_and_deep_svg_is_bounded_and_says_what_it_lacks)
     cr_assert_lt(strlen(svg), 1500000);
     cr_assert(strstr(svg, "100,000 samples of cpu-clock") && strstr(svg, "7 more lost"));
     cr_assert(strstr(svg, "throttled 2 times"));
-    cr_assert(strstr(svg, "boxes of under") && strstr(svg, "4,746 boxes above row 256"));
+    cr_assert(strstr(svg, "boxes of under") && strstr(svg, "4,746 boxes below row 256"));
     free(svg);
 }
 

@@ -5,7 +5,7 @@
 enum {
     ROWS_ALWAYS_KEPT = 40
 };
-#define THINNEST_HIGH_ROW 0.005
+#define THINNEST_DEEP_ROW 0.02
 
 struct placer {
     const struct call_tree *tree;
@@ -28,7 +28,7 @@ static uint32_t rows_worth_drawing(const struct call_tree *tree)
         if (tree->nodes.items[node].depth < FLAME_ROWS_MAX)
             widths[tree->nodes.items[node].depth] += width_of(tree, node);
     uint32_t rows = ROWS_ALWAYS_KEPT;
-    while (rows < FLAME_ROWS_MAX && widths[rows] >= THINNEST_HIGH_ROW)
+    while (rows < FLAME_ROWS_MAX && widths[rows] >= THINNEST_DEEP_ROW)
         rows++;
     return rows;
 }

@@ -1,4 +1,4 @@
-/* Where a flame graph's boxes go. A box is as wide as its node's weight and stands on its caller.
+/* Where a flame graph's boxes go. A box is as wide as its node's weight and hangs from its caller.
  * Callees are in order of name, so left to right is not time. */
 #pragma once
 
@@ -15,7 +15,7 @@ struct flame_box {
 };
 
 struct flame_layout {
-    VECTOR(struct flame_box) boxes; /* each is followed by those above it */
+    VECTOR(struct flame_box) boxes; /* each is followed by those under it */
     uint32_t rows;
     double narrowest;            /* what is narrower than this was left out */
     size_t too_narrow, too_deep; /* the nodes that were left out */

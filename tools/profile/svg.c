@@ -18,7 +18,7 @@ enum {
     PICTURE_WIDTH = 1200,
     MARGIN = 20,
     GRAPH_WIDTH = PICTURE_WIDTH - 2 * MARGIN,
-    GRAPH_TOP = 100,
+    NOTES_TOP = 88,
     ROW_HEIGHT = 18,
     LABEL_INSET = 4,
 };
@@ -72,7 +72,7 @@ static void add_wrapped(struct notes *lines, const char *sentence)
     text_free(&text);
 }
 
-static struct notes footnotes(const struct profile *profile, const struct flame_layout *layout)
+static struct notes note_lines(const struct profile *profile, const struct flame_layout *layout)
 {
     struct notes sentences = {0}, lines = {0};
     for (size_t i = 0; profile->notes && i < profile->notes->lines.count; i++)
@@ -83,7 +83,7 @@ static struct notes footnotes(const struct profile *profile, const struct flame_
                   "an .html page has them all.",
                   with_commas(layout->too_narrow).text, 100 * layout->narrowest);
     if (layout->too_deep)
-        notes_add(&sentences, "Left out: %s boxes above row %u. An .html page has them all.",
+        notes_add(&sentences, "Left out: %s boxes below row %u. An .html page has them all.",
                   with_commas(layout->too_deep).text, layout->rows);
     vector_each (sentence, &sentences.lines)
         add_wrapped(&lines, *sentence);
@@ -120,6 +120,20 @@ static void write_legend(FILE *stream)
     }
 }
 
+static void write_notes(const struct notes *notes, bool empty, FILE *stream)
+{
+    int y = NOTES_TOP + ROW_HEIGHT;
+    vector_each (line, &notes->lines) {
+        fprintf(stream, "<text class=\"note\" x=\"%d\" y=\"%d\">", MARGIN, y);
+        markup_write_text(*line, stream);
+        fputs("</text>\n", stream);
+        y += ROW_HEIGHT;
+    }
+    fprintf(stream, "<text id=\"status\" x=\"%d\" y=\"%d\">%s</text>\n", MARGIN, y,
+            empty ? "Nothing was sampled."
+                  : "A box is under its caller. Width is share; left to right is not time.");
+}
+
 /* "parse (1,204 samples, 24.1% ± 1.2, 1.20 s) in libc.so.6" */
 static void write_tooltip(const struct profile *profile, const struct tree_node *node,
                           const struct tree_function *function, FILE *stream)
@@ -147,12 +161,12 @@ static unsigned shade_of(const char *name)
 }
 
 static void write_box(const struct profile *profile, const struct call_tree *tree,
-                      const struct flame_box *box, unsigned bottom, FILE *stream)
+                      const struct flame_box *box, size_t top, FILE *stream)
 {
     const struct tree_node *node = &tree->nodes.items[box->node];
     const struct tree_function *function = &tree->functions.items[node->function];
     double x = MARGIN + box->left * GRAPH_WIDTH, width = box->width * GRAPH_WIDTH;
-    unsigned y = bottom - (node->depth + 1) * ROW_HEIGHT;
+    unsigned y = top + (size_t)node->depth * ROW_HEIGHT;
     fprintf(stream, "<g class=\"%s s%u%s\"><title>", code_kind_name(function->kind),
             shade_of(function->name), node->inlined ? " inlined" : "");
     write_tooltip(profile, node, function, stream);
@@ -168,9 +182,9 @@ void svg_write(const struct profile *profile, FILE *stream)
 {
     struct call_tree tree = call_tree_of(profile);
     struct flame_layout layout = flame_layout_of(&tree, NARROWEST_BOX / GRAPH_WIDTH);
-    struct notes notes = footnotes(profile, &layout);
-    unsigned bottom = GRAPH_TOP + (layout.rows ?: 2) * ROW_HEIGHT;
-    size_t height = bottom + (notes.lines.count + 2) * ROW_HEIGHT;
+    struct notes notes = note_lines(profile, &layout);
+    size_t top = NOTES_TOP + (notes.lines.count + 1) * ROW_HEIGHT + 10;
+    size_t height = top + (size_t)layout.rows * ROW_HEIGHT + MARGIN;
 
     fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -180,21 +194,12 @@ void svg_write(const struct profile *profile, FILE *stream)
             PICTURE_WIDTH, height, PICTURE_WIDTH, height, svg_style);
     write_heading(profile, stream);
     write_legend(stream);
+    write_notes(&notes, layout.rows == 0, stream);
     fprintf(stream, "<g id=\"boxes\" data-left-out=\"%zu\">\n",
             layout.too_narrow + layout.too_deep);
     vector_each (box, &layout.boxes)
-        write_box(profile, &tree, box, bottom, stream);
-    fprintf(stream, "</g>\n<text id=\"status\" x=\"%d\" y=\"%u\">%s</text>\n", MARGIN,
-            bottom + ROW_HEIGHT,
-            layout.rows ? "A box stands on its caller. Width is share; left to right is not time."
-                        : "Nothing was sampled.");
-    for (size_t i = 0; i < notes.lines.count; i++) {
-        fprintf(stream, "<text class=\"note\" x=\"%d\" y=\"%zu\">", MARGIN,
-                bottom + (i + 2) * ROW_HEIGHT);
-        markup_write_text(notes.lines.items[i], stream);
-        fputs("</text>\n", stream);
-    }
-    fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
+        write_box(profile, &tree, box, top, stream);
+    fprintf(stream, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
 
     notes_free(&notes);
     vector_free(&layout.boxes);

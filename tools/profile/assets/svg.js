@@ -30,7 +30,7 @@
   function zoom(target) {
     const scale = WIDTH / target.width;
     for (const box of boxes) {
-      const caller = box.y > target.y, shown = caller ? within(target, box) : within(box, target);
+      const caller = box.y < target.y, shown = caller ? within(target, box) : within(box, target);
       box.element.classList.toggle("hidden", !shown);
       box.element.classList.toggle("caller", caller);
       if (!shown) continue;
@@ -52,7 +52,7 @@
       const matches = box !== boxes[0] &&
         (box.name.toLowerCase().includes(text.toLowerCase()) || pattern?.test(box.name));
       box.element.classList.toggle("unmatched", text !== "" && !matches);
-      if (matches && box.x > countedUntil - SLACK) { // not above a match that was counted
+      if (matches && box.x > countedUntil - SLACK) { // not under a match that was counted
         matched += box.width;
         countedUntil = box.x + box.width;
       }
