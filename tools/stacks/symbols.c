@@ -42,7 +42,7 @@ static void add_section(struct symbols *symbols, const struct elf_file *file, El
     GElf_Sym symbol;
     for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
         int type = GELF_ST_TYPE(symbol.st_info);
-        bool assembly_label = type == STT_NOTYPE && GELF_ST_BIND(symbol.st_info) == STB_GLOBAL;
+        bool assembly_label = type == STT_NOTYPE;
         if ((type != STT_FUNC && type != STT_GNU_IFUNC && !assembly_label) ||
             symbol.st_shndx == SHN_UNDEF)
             continue;
@@ -50,7 +50,8 @@ static void add_section(struct symbols *symbols, const struct elf_file *file, El
         uint64_t end = symbol.st_value + symbol.st_size;
         if (!symbol.st_size && complete)
             end = end_of_code(file, &symbol);
-        if (!name || !*name || end <= symbol.st_value)
+        /* Labels such as $x and .L1 are the assembler's own. */
+        if (!name || !*name || end <= symbol.st_value || (assembly_label && strchr("$.", *name)))
             continue;
         size_t at = symbols->names.length;
         symbols_add(symbols, symbol.st_value, end, name, rank_of(name, &symbol));
