@@ -68,17 +68,21 @@ static char *name_generated(struct binary *binary, uint64_t address, struct note
 static char *name_function(struct binary *binary, const struct names *names, uint64_t address)
 {
     const struct symbol *symbol = symbols_find(&names->functions, address);
+    const struct symbol *stub = symbols_find(&names->stubs, address);
+    if (stub) {
+        /* lld moves some symbols to their stubs, without a size: they cover no later stub. */
+        bool moved = symbol && symbol->start == stub->start;
+        char *target = demangle(moved ? symbols_name(&names->functions, symbol)
+                                      : symbols_name(&names->stubs, stub));
+        char *name = xasprintf("%s@plt", target);
+        free(target);
+        return name;
+    }
     if (symbol) {
         const char *name = symbols_name(&names->functions, symbol);
         if (binary->is_vdso && has_prefix(name, "__kernel_")) /* arm64's only name for them */
             name += strlen("__kernel_");
         return names->is_go && !is_mangled(name) ? xstrdup(name) : demangle(name);
-    }
-    if ((symbol = symbols_find(&names->stubs, address))) {
-        char *target = demangle(symbols_name(&names->stubs, symbol));
-        char *name = xasprintf("%s@plt", target);
-        free(target);
-        return name;
     }
     binary->has_unnamed |= binary->file && !binary->is_vdso && !names->sources;
     if ((symbol = symbols_find(&names->ranges, address)))
