@@ -1,12 +1,13 @@
 #include "stacks/demangle.h"
 
 #include <string.h>
+
+#include "base/memory.h"
+
 #ifdef HAVE_LIBIBERTY
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
 #include <libiberty/demangle.h>
 #endif
-
-#include "base/memory.h"
 
 static bool is_clone_suffix(const char *dot)
 {
