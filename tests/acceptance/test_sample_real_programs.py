@@ -1,6 +1,7 @@
 """Redis and Python as the distribution built them: whole stacks, enough samples, perf's shares."""
 import math
 import re
+import time
 from collections import Counter
 
 import pytest
@@ -9,7 +10,7 @@ from support import need_program, share_of, standard_error
 from support.real import entry_points, not_whole, sample_python, sample_redis, whole_share
 
 SUBJECTS = pytest.mark.parametrize("sample", [sample_redis, sample_python], ids=["redis", "python"])
-SLOWEST_TICK_HZ = 100
+CLOCK_MONOTONIC_COARSE = 6  # its resolution is the kernel's tick
 
 
 @SUBJECTS
@@ -27,7 +28,8 @@ def test_stacks_are_whole_and_samples_match_cpu_time(user, program, figure, samp
         # The kernel knows CPU time exactly, but divides it between the modes by sampling at its
         # tick. User time alone therefore has a sampling error of its own.
         user_share = run.user_s / cpu_s
-        tolerance += 5 * standard_error(user_share, cpu_s * SLOWEST_TICK_HZ) / user_share
+        ticks = cpu_s / time.clock_getres(CLOCK_MONOTONIC_COARSE)
+        tolerance += 5 * standard_error(user_share, ticks) / user_share
         cpu_s = run.user_s
     ratio = samples / (cpu_s * run.summary["rate_hz"])
     figure("samples / (CPU time x rate)", f"{ratio:.3f} (allowed: 1 +- {tolerance:.2f})")
@@ -57,8 +59,10 @@ def test_shares_agree_with_perf(user, figure, sample):
     perf = need_program("perf")
     # Both watch one run, so that only sampling sets them apart. perf's default of 8 KiB of stack
     # would cut off the callers that are to be compared.
-    run = sample(user, cpu_s=5, wrapper=[perf, "record", "--no-bpf-event", "-e", "cpu-clock",
-                                         "-F", 397, "--call-graph", "dwarf,32768", "--"])
+    event, scope = ("cpu-clock", []) if user.is_root else ("cpu-clock:u", ["--user-callchains"])
+    run = sample(user, cpu_s=5, event=event,
+                 wrapper=[perf, "record", "--no-bpf-event", "-e", event, *scope, "-F", 397,
+                          "--call-graph", "dwarf,32768", "--"])
     script = user.run(perf, "script", "--no-inline", "-F", "comm,ip,sym,dso", timeout=300).stdout
     perf_samples, theirs = perf_shares(script, {stack[0] for stack in run.stacks})
 

@@ -7,6 +7,7 @@ import re
 import statistics
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ from support import need_program, read_folded, read_json
 from support.real import python_command
 from support.redis import Redis
 
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 QUICK = bool(os.environ.get("CST_BENCH_QUICK"))
 PAIRS, ANSWERS, ROUNDS, REDIS_S = (2, 1, 100, 0.3) if QUICK else (20, 3, 400, 2)
 
@@ -38,10 +40,13 @@ class Samplers:
 
     def perf(self, command):
         # perf's default ring overflows at 5,200 Hz. Only root is sure to get a larger one.
-        ring = ["-m", "8M"] if self.me.is_root else []
+        options = ["-m", "8M"] if self.me.is_root else []
+        # Where the kernel is off limits, perf has to be told to leave it out of call chains too.
+        if not self.me.is_root and int(PARANOID.read_text()) >= 2:
+            options += ["--all-user", "--user-callchains"]
         (self.me.dir / "perf.data").unlink(missing_ok=True)
         result = self.me.run(self.perf_path, "record", "--no-bpf-event", "--call-graph", "dwarf",
-                             "-e", "cpu-clock", "-F", self.hz, *ring, "--", *command)
+                             "-e", "cpu-clock", "-F", self.hz, *options, "--", *command)
         self.lost["perf"] += sum(map(int, re.findall(r"lost (\d+) chunks", result.stderr)))
         return read_json(result.stdout)
 
@@ -74,7 +79,7 @@ def bench_time_to_an_answer(bench, me, program, hz, subject):
         return (samplers.finished_ns - end_ns) / 1e9
 
     what = f"sample {subject}, {hz:,} Hz"
-    bench.compare(f"{what}: command's end to folded file", runs=ANSWERS, warm_up=not QUICK,
+    bench.compare(f"{what}: command's end to folded file", runs=ANSWERS, warm_up=False,
                   ours=lambda: wait_after(samplers.cst),
                   peer=lambda: wait_after(samplers.perf_and_fold), peer_name="perf", at_most=0.1)
     ours, theirs = ((me.dir / name).stat().st_size / 1000 for name in ("cst.folded", "perf.data"))

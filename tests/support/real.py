@@ -22,9 +22,9 @@ class Sampled:
     system_s: float
 
 
-def sample_command(user, *options):
-    return [user.bin / "cst", "sample", "-e", "cpu-clock", "-o", "out.folded",
-            "--summary", "summary.json", *options, "--"]
+def sample_command(user, event):
+    return [user.bin / "cst", "sample", "-e", event, "-o", "out.folded",
+            "--summary", "summary.json", "--"]
 
 
 def _results(user, cpu_seconds):
@@ -43,15 +43,15 @@ def python_command(user, cpu_s):
     return [PYTHON, copy_program(user, "python_work.py"), cpu_s]
 
 
-def sample_python(user, cpu_s, wrapper=()):
-    report = read_json(user.run(*wrapper, *sample_command(user), *python_command(user, cpu_s),
-                                timeout=300).stdout)
+def sample_python(user, cpu_s, wrapper=(), event="cpu-clock"):
+    report = read_json(user.run(*wrapper, *sample_command(user, event),
+                                *python_command(user, cpu_s), timeout=300).stdout)
     return _results(user, (report["user_s"], report["system_s"]))
 
 
-def sample_redis(user, cpu_s, wrapper=()):
+def sample_redis(user, cpu_s, wrapper=(), event="cpu-clock"):
     redis = Redis(user)
-    redis.start(*wrapper, *sample_command(user))
+    redis.start(*wrapper, *sample_command(user, event))
     while sum(cpu_seconds := redis.cpu_seconds()) < cpu_s:
         redis.load(4000)
     redis.stop()
