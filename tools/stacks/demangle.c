@@ -1,12 +1,13 @@
 #include "stacks/demangle.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
-
 #ifdef HAVE_LIBIBERTY
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
-#include <libiberty/demangle.h>
+#define HAVE_DECL_BASENAME 1    /* or libiberty declares its own */
+#include <libiberty/demangle.h> /* also declares the allocators of base/memory.h */
+#else
+#include "base/memory.h"
 #endif
 
 static bool is_clone_suffix(const char *dot)
@@ -14,7 +15,7 @@ static bool is_clone_suffix(const char *dot)
     static const char *const words[] = {"isra", "constprop", "part",       "cold",       "lto_priv",
                                         "llvm", "__uniq",    "localalias", "specialized"};
     size_t length = strcspn(dot + 1, ".");
-    for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         if (strlen(words[i]) == length && strncmp(dot + 1, words[i], length) == 0)
             return dot[-1] != '.'; /* Rust writes :: as two dots */
     return false;
