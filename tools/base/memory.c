@@ -56,8 +56,12 @@ void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
     size_t grown = *capacity ? *capacity * 2 : 4;
     if (grown < wanted)
         grown = wanted;
-    char *moved = xreallocarray(items, grown, item_size);
-    memset(moved + *capacity * item_size, 0, (grown - *capacity) * item_size);
+    /* Unlike realloc and memset, calloc leaves the spare room of a large vector untouched, and
+     * memory that is never touched costs nothing. */
+    char *moved = xcalloc(grown, item_size);
+    if (items)
+        memcpy(moved, items, *capacity * item_size);
+    free(items);
     *capacity = grown;
     return moved;
 }
