@@ -50,7 +50,8 @@ static int measure(struct observation *self, struct error *error)
     if (counting_attach(&self->counting, self->recorder, &self->target, error) < 0 ||
         sampling_attach(&self->sampling, self->recorder, error) < 0)
         return -1;
-    tracing_attach(&self->tracing, self->recorder, self->files[TRACE].stream);
+    tracing_attach(&self->tracing, self->recorder, self->sampling.stacks,
+                   self->files[TRACE].stream);
     if (recorder_open(self->recorder, error) < 0)
         return -1;
     return recorder_run(self->recorder, error);

@@ -38,5 +38,6 @@ struct tracing {
 };
 
 /* Entries are written to `lines` as they come. */
-void tracing_attach(struct tracing *tracing, struct recorder *recorder, FILE *lines);
+void tracing_attach(struct tracing *tracing, struct recorder *recorder, struct stacks *stacks,
+                    FILE *lines);
 void tracing_free(struct tracing *tracing);

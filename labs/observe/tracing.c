@@ -24,13 +24,15 @@ static void find_tracepoints(struct event_list *tracepoints, struct notes *notes
     }
 }
 
-void tracing_attach(struct tracing *tracing, struct recorder *recorder, FILE *lines)
+void tracing_attach(struct tracing *tracing, struct recorder *recorder, struct stacks *stacks,
+                    FILE *lines)
 {
     find_tracepoints(&tracing->tracepoints, recorder_notes(recorder));
     struct timeline_options options = {
         .events = tracing->tracepoints.events.items,
         .event_count = tracing->tracepoints.events.count,
         .stall_threshold_ns = 200 * NS_PER_MS,
+        .stacks = stacks,
         .marks = true,
         .spans = true,
     };

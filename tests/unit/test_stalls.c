@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "analysis/stalls.h"
+#include "analysis/wait_tracker.h"
 
 enum {
     TID = 7
@@ -18,12 +19,23 @@ static void keep(const struct stall *stall, void *context)
 
 static struct stall_finder finder = {.threshold_ns = 100, .found = keep};
 
+static void pass_on(struct wait *wait, void *context)
+{
+    stalls_add_wait(context, wait);
+}
+
+static struct wait_tracker tracker = {.ended = pass_on, .context = &finder};
+
+static void add(const struct record *record)
+{
+    wait_tracker_add(&tracker, record);
+    stalls_add(&finder, record);
+}
+
 static void add_switch(uint64_t time_ns, bool out, bool preempted)
 {
-    stalls_add(&finder, &(struct record){.kind = RECORD_SWITCH,
-                                         .tid = TID,
-                                         .time_ns = time_ns,
-                                         .context_switch = {out, preempted}});
+    add(&(struct record){
+        .kind = RECORD_SWITCH, .tid = TID, .time_ns = time_ns, .context_switch = {out, preempted}});
 }
 
 static void off_cpu(uint64_t from_ns, uint64_t to_ns, bool preempted)
@@ -39,11 +51,12 @@ static void boundary(uint64_t time_ns, bool inside)
 
 static void gap(uint64_t until_ns)
 {
-    stalls_add(&finder, &(struct record){.kind = RECORD_GAP, .gap = {until_ns}});
+    add(&(struct record){.kind = RECORD_GAP, .gap = {until_ns}});
 }
 
 static void finish(size_t expected_count)
 {
+    wait_tracker_finish(&tracker, 10000);
     stalls_finish(&finder, 10000);
     cr_assert_eq(found_count, expected_count, "found %zu", found_count);
 }
@@ -66,8 +79,8 @@ Test(stalls, only_long_waits_count)
 
 Test(stalls, waits_at_either_end_are_lower_bounds)
 {
-    stalls_adopt(&finder, TID, TID, true, 50);
-    stalls_adopt(&finder, TID, TID + 1, false, 50); /* runs all along */
+    wait_tracker_adopt(&tracker, TID, TID, true, 50);
+    wait_tracker_adopt(&tracker, TID, TID + 1, false, 50); /* runs all along */
     add_switch(500, false, false);
     add_switch(600, true, false);
     finish(2);
@@ -89,7 +102,7 @@ Test(stalls, no_wait_is_measured_across_a_gap)
 Test(stalls, a_thread_that_ended_is_not_waiting)
 {
     add_switch(10, true, false);
-    stalls_add(&finder, &(struct record){.kind = RECORD_EXIT, .tid = TID, .time_ns = 20});
+    add(&(struct record){.kind = RECORD_EXIT, .tid = TID, .time_ns = 20});
     finish(0);
 }
 

@@ -3,15 +3,6 @@
 
 #include "base/memory.h"
 
-/* The time that a thread has off the CPU now. */
-struct wait {
-    bool open;
-    bool blocked;
-    bool began_earlier;
-    bool presumed; /* it was runnable when adopted: only a switch onto a CPU proves a wait */
-    uint64_t start_ns;
-};
-
 /* The time since a thread's latest boundary, while it is inside a span or a request. */
 struct stretch {
     bool open;
@@ -22,7 +13,6 @@ struct stretch {
 
 struct thread {
     int32_t pid, tid, cpu;
-    struct wait wait;
     struct stretch stretch;
 };
 
@@ -62,23 +52,24 @@ static void stretch_add_wait(struct stretch *stretch, const struct stall *wait,
         stretch->blocked_ns += wait->duration_ns;
 }
 
-static void end_wait(struct stall_finder *finder, struct thread *thread, uint64_t end_ns,
-                     bool unfinished)
+void stalls_add_wait(struct stall_finder *finder, const struct wait *wait)
 {
-    struct wait wait = thread->wait;
-    thread->wait.open = false;
-    /* Within a gap the thread may have run, any number of times. */
-    if (!wait.open || wait.start_ns < finder->gap_until_ns || (wait.presumed && unfinished))
-        return;
-
-    struct stall stall = stall_of(thread, wait.start_ns, end_ns);
-    stall.off_cpu_ns = stall.duration_ns;
-    stall.state = wait.blocked ? STALL_BLOCKED : STALL_RUNNABLE;
-    stall.began_earlier = wait.began_earlier;
-    stall.unfinished = unfinished;
+    struct thread *thread = idmap_get(&finder->threads, (uint64_t)wait->tid);
+    struct stall stall = {.pid = wait->pid,
+                          .tid = wait->tid,
+                          .cpu = wait->cpu,
+                          .start_ns = wait->start_ns,
+                          .duration_ns = wait->duration_ns,
+                          .off_cpu_ns = wait->duration_ns,
+                          .state = wait->blocked ? STALL_BLOCKED : STALL_RUNNABLE,
+                          .began_earlier = wait->began_earlier,
+                          .unfinished = wait->unfinished,
+                          .wait = wait};
     if (stall.duration_ns >= finder->threshold_ns)
         finder->found(&stall, finder->context);
-    if (thread->stretch.open)
+    if (thread)
+        thread->cpu = wait->cpu;
+    if (thread && thread->stretch.open)
         stretch_add_wait(&thread->stretch, &stall, finder->threshold_ns);
 }
 
@@ -104,28 +95,6 @@ static void end_stretch(struct stall_finder *finder, struct thread *thread, uint
     finder->found(&stall, finder->context);
 }
 
-void stalls_adopt(struct stall_finder *finder, int32_t pid, int32_t tid, bool asleep,
-                  uint64_t time_ns)
-{
-    thread_of(finder, pid, tid)->wait = (struct wait){.open = true,
-                                                      .blocked = asleep,
-                                                      .began_earlier = true,
-                                                      .presumed = !asleep,
-                                                      .start_ns = time_ns};
-}
-
-static void add_switch(struct stall_finder *finder, const struct record *record)
-{
-    struct thread *thread = thread_of(finder, record->pid, record->tid);
-    thread->cpu = record->cpu;
-    if (record->context_switch.out)
-        thread->wait = (struct wait){.open = true,
-                                     .blocked = !record->context_switch.preempted,
-                                     .start_ns = record->time_ns};
-    else
-        end_wait(finder, thread, record->time_ns, false);
-}
-
 static void add_exit(struct stall_finder *finder, const struct record *record)
 {
     struct thread *thread = idmap_remove(&finder->threads, (uint64_t)record->tid);
@@ -136,10 +105,7 @@ static void add_exit(struct stall_finder *finder, const struct record *record)
 
 void stalls_add(struct stall_finder *finder, const struct record *record)
 {
-    /* A thread that has been reaped has no id left for its last switch. */
-    if (record->kind == RECORD_SWITCH && record->tid > 0)
-        add_switch(finder, record);
-    else if (record->kind == RECORD_EXIT)
+    if (record->kind == RECORD_EXIT)
         add_exit(finder, record);
     else if (record->kind == RECORD_GAP && record->gap.until_ns > finder->gap_until_ns)
         finder->gap_until_ns = record->gap.until_ns;
@@ -175,10 +141,8 @@ void stalls_finish(struct stall_finder *finder, uint64_t end_ns)
     idmap_each (slot, &finder->threads)
         vector_push(&threads, *(struct thread *)slot->value);
     vector_sort(&threads, compare_threads);
-    vector_each (thread, &threads) {
-        end_wait(finder, thread, end_ns, true);
+    vector_each (thread, &threads)
         end_stretch(finder, thread, end_ns, true);
-    }
     vector_free(&threads);
     stalls_free(finder);
 }

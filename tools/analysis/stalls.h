@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "analysis/idle.h"
 #include "base/idmap.h"
 #include "core/record.h"
 
@@ -27,6 +28,8 @@ struct stall {
     uint64_t reported_ns; /* how much of it lies in stalls that were reported before this one */
     enum stall_state state;
     bool began_earlier, unfinished; /* either makes the duration a lower bound */
+    const struct wait *wait;        /* the one wait that it is; NULL for a stretch between marks */
+    struct idle_verdict idle;
 };
 
 /* Fill in the first three members; the rest starts as zeroes. Stalls arrive as they end. */
@@ -40,16 +43,14 @@ struct stall_finder {
     struct idmap threads;
 };
 
-/* Declares a thread that was there before the run, and whether it was asleep at `time_ns`. */
-void stalls_adopt(struct stall_finder *finder, int32_t pid, int32_t tid, bool asleep,
-                  uint64_t time_ns);
-/* Takes RECORD_SWITCH, RECORD_EXIT, and the RECORD_GAP of the source of the switches. */
+void stalls_add_wait(struct stall_finder *finder, const struct wait *wait);
+/* Takes RECORD_EXIT, and the RECORD_GAP of the source of the switches. */
 void stalls_add(struct stall_finder *finder, const struct record *record);
 /* A span or a request begins or ends at this mark. `inside`: the thread is in one afterwards. */
 void stalls_add_boundary(struct stall_finder *finder, const struct record *mark, bool inside);
 /* Takes a RECORD_GAP of the source of the marks. */
 void stalls_add_mark_gap(struct stall_finder *finder, const struct record *gap);
-/* Reports the stalls that are still under way, and forgets all threads. */
+/* After the last wait: reports the stretches that are still under way, and forgets all threads. */
 void stalls_finish(struct stall_finder *finder, uint64_t end_ns);
 void stalls_free(struct stall_finder *finder);
 

@@ -4,10 +4,7 @@
  * count of losses has one meaning. */
 #include "analysis/timeline.h"
 
-#include <string.h>
-
 #include "base/clock.h"
-#include "base/file.h"
 #include "core/trace_fields.h"
 #include "recorder/marks_source.h"
 #include "recorder/perf_stream.h"
@@ -27,6 +24,8 @@ struct timeline {
     struct timeline_options options;
     const struct source *events, *switches, *marks; /* each NULL unless it is needed */
     struct idmap fields;                            /* struct trace_fields, by tracepoint id */
+    struct stacks *stacks;                          /* likewise */
+    struct waits *waits;
     struct span_tracker spans;
     struct stall_finder stalls;
     struct timeline_totals totals;
@@ -47,6 +46,7 @@ static void deliver(struct timeline *timeline, struct timeline_entry *entry)
         entry->event = entry_kind_name(entry->kind);
     if (entry->tid > 0)
         entry->comm = recorder_thread_name(timeline->recorder, entry->tid);
+    entry->table = timeline->stacks ? stacks_table(timeline->stacks) : NULL;
     timeline->totals.entries[entry->kind]++;
     vector_each (listener, &timeline->listeners)
         listener->function(entry, listener->context);
@@ -65,14 +65,27 @@ static struct timeline_entry entry_of(enum entry_kind kind, const struct record 
 static void on_stall(const struct stall *stall, void *context)
 {
     struct timeline *timeline = context;
-    deliver(timeline,
-            &(struct timeline_entry){.kind = ENTRY_STALL,
-                                     .time_ns = stall->start_ns,
-                                     .pid = stall->pid,
-                                     .tid = stall->tid,
-                                     .cpu = stall->cpu,
-                                     .context = spans_context(&timeline->spans, stall->tid),
-                                     .stall = *stall});
+    struct timeline_entry entry = {.kind = ENTRY_STALL,
+                                   .time_ns = stall->start_ns,
+                                   .pid = stall->pid,
+                                   .tid = stall->tid,
+                                   .cpu = stall->cpu,
+                                   .context = spans_context(&timeline->spans, stall->tid),
+                                   .stall = *stall};
+    if (stall->wait) {
+        entry.stall.idle = idle_judge(stall->wait, entry.context.in_request);
+        entry.stack = stall->wait->detail ? stall->wait->detail->stack : EMPTY_STACK;
+    } else {
+        entry.stall.idle =
+            (struct idle_verdict){.known = true, .reason = "inside a span or a request"};
+        entry.stack = waits_running_stack(timeline->waits, stall->tid, stall->start_ns);
+    }
+    deliver(timeline, &entry);
+}
+
+static void on_wait(const struct wait *wait, void *context)
+{
+    stalls_add_wait(&((struct timeline *)context)->stalls, wait);
 }
 
 static void on_event(struct timeline *timeline, const struct record *record)
@@ -87,8 +100,6 @@ static void on_event(struct timeline *timeline, const struct record *record)
 
 static void on_switch(struct timeline *timeline, const struct record *record)
 {
-    if (timeline->options.stall_threshold_ns)
-        stalls_add(&timeline->stalls, record);
     if (timeline->options.switches) {
         struct timeline_entry entry = entry_of(ENTRY_SWITCH, record);
         deliver(timeline, &entry);
@@ -188,53 +199,34 @@ static void on_record(const struct record *record, void *context)
         on_lost(timeline, record);
 }
 
-/* A thread that sleeps through the whole run makes no record at all, so /proc has to say. */
-static void adopt_thread(struct timeline *timeline, pid_t tid)
+static void on_start(void *context)
 {
-    uint64_t now_ns = clock_now_ns(), pid;
-    char *status = file_read("/proc/%d/status", tid);
-    const char *state = status ? strstr(status, "\nState:\t") : NULL;
-    if (state && file_field(status, "Tgid:", &pid)) {
-        char letter = state[strlen("\nState:\t")];
-        if (letter != 'Z' && letter != 'X')
-            stalls_adopt(&timeline->stalls, (int32_t)pid, tid, letter != 'R', now_ns);
-    }
-    free(status);
-}
-
-/* A source that emits nothing. It is added last, so it starts once switches are being recorded. */
-struct starter {
-    struct source source;
-    struct timeline *timeline;
-};
-
-static int start_run(struct source *source, UNUSED struct error *error)
-{
-    struct timeline *timeline = ((struct starter *)source)->timeline;
-    struct target *target = recorder_target(timeline->recorder);
+    struct timeline *timeline = context;
     spans_free(&timeline->spans);
     stalls_free(&timeline->stalls);
     timeline->totals = (struct timeline_totals){0};
     timeline->stalls.start_ns = clock_now_ns();
-    if (timeline->options.stall_threshold_ns && !target->child)
-        vector_each (tid, &target->threads.ids)
-            adopt_thread(timeline, *tid);
-    return 0;
 }
 
-static void destroy_starter(struct source *source)
+static void add_waits(struct timeline *timeline)
 {
-    free(source);
+    const struct timeline_options *options = &timeline->options;
+    struct waits_options wanted = {
+        .sure_ns = options->stall_threshold_ns, .running_stacks = true, .wakers = true};
+    timeline->stacks = options->stacks ?: stacks_new(timeline->recorder);
+    timeline->waits = options->waits ?: waits_attach(timeline->recorder, timeline->stacks, &wanted);
+    timeline->switches = waits_switches(timeline->waits);
+    waits_add_listener(timeline->waits, on_wait, timeline);
 }
 
 static void add_sources(struct timeline *timeline)
 {
-    static const struct source_operations operations = {.start = start_run,
-                                                        .destroy = destroy_starter};
     const struct timeline_options *options = &timeline->options;
     struct recorder *recorder = timeline->recorder;
     recorder_follow_tasks(recorder, false);
-    if (options->switches || options->stall_threshold_ns)
+    if (options->stall_threshold_ns)
+        add_waits(timeline);
+    else if (options->switches)
         timeline->switches = perf_stream_add(
             recorder,
             &(struct perf_stream_options){.switches = true, .ring_bytes = SWITCH_RING_BYTES});
@@ -246,10 +238,7 @@ static void add_sources(struct timeline *timeline)
                                                     .ring_bytes = EVENT_RING_BYTES});
     if (options->marks || options->spans || options->requests || options->stall_threshold_ns)
         timeline->marks = marks_source_add(recorder);
-
-    struct starter *starter = xmalloc(sizeof *starter);
-    *starter = (struct starter){{.operations = &operations, .name = "timeline"}, timeline};
-    recorder_add_source(recorder, &starter->source);
+    recorder_on_start(recorder, on_start, timeline);
 }
 
 static void free_fields(void *fields)
@@ -291,7 +280,11 @@ static void note_loss(struct timeline *timeline, const struct source *source, co
 
 void timeline_finish(struct timeline *timeline)
 {
+    if (timeline->waits)
+        waits_finish(timeline->waits);
     stalls_finish(&timeline->stalls, recorder_result(timeline->recorder)->end_ns);
+    if (timeline->stacks && !timeline->options.stacks)
+        stacks_name_all(timeline->stacks);
     note_loss(timeline, timeline->events, "events", "Ask for fewer, or write them to a file.");
     note_loss(timeline, timeline->switches, "context switches",
               "A wait that overlaps a loss is not measured.");
@@ -308,6 +301,10 @@ void timeline_free(struct timeline *timeline)
     if (!timeline)
         return;
     idmap_free(&timeline->fields, free_fields);
+    if (!timeline->options.waits)
+        waits_free(timeline->waits);
+    if (!timeline->options.stacks)
+        stacks_free(timeline->stacks);
     spans_free(&timeline->spans);
     stalls_free(&timeline->stalls);
     vector_free(&timeline->listeners);

@@ -12,6 +12,7 @@
 
 #include "analysis/spans.h"
 #include "analysis/stalls.h"
+#include "analysis/waits.h"
 #include "core/event.h"
 #include "recorder/recorder.h"
 
@@ -38,6 +39,8 @@ struct timeline_entry {
     /* Of a mark or a stall: where the thread was. Of a span or a request: that one itself. */
     struct span_context context;
     const struct record *record; /* what it was made from; NULL for a stall */
+    const struct stack_table *table;
+    stack_id stack; /* named; EMPTY_STACK if none was taken */
     union {
         const struct trace_fields *fields; /* ENTRY_EVENT: decodes the payload; NULL if none */
         struct {
@@ -58,6 +61,10 @@ struct timeline_options {
     size_t event_count;
     uint64_t stall_threshold_ns;           /* 0: do not look for stalls */
     bool marks, spans, requests, switches; /* which of these become entries */
+    /* What other models on the recorder have attached already. If NULL, and needed, the timeline
+     * makes its own. The waits' sure_ns must not be above the threshold. */
+    struct stacks *stacks;
+    struct waits *waits;
 };
 
 struct timeline_totals {

@@ -12,7 +12,7 @@ void timeline_format_text(struct text *line, const struct timeline_entry *entry,
                           uint64_t origin_ns);
 void timeline_format_json(struct text *line, const struct timeline_entry *entry);
 
-/* "at least 500.2 ms blocked in span pool_acquire in request 17", with no newline. */
-void timeline_format_stall(struct text *line, const struct timeline_entry *entry);
+/* " in span pool_acquire in request 17", or as much of that as applies. */
+void timeline_format_context(struct text *line, const struct span_context *context, bool with_span);
 /* Decimal if it fits in 64 bits, else 32 hexadecimal digits as in a trace id. */
 void timeline_format_request(struct text *line, struct request_id id);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/stall_format.h"
 #include "base/clock.h"
 #include "core/trace_fields.h"
 
@@ -13,6 +14,7 @@ enum {
     TID_WIDTH = 8,
     CPU_WIDTH = 4,
     EVENT_WIDTH = 11,
+    CHAIN_INDENT = 14,
 };
 
 static void add_name(struct text *line, const char *name)
@@ -49,7 +51,7 @@ void timeline_format_request(struct text *line, struct request_id id)
         text_add_unsigned(line, id.low);
 }
 
-static void add_context(struct text *line, const struct span_context *context, bool with_span)
+void timeline_format_context(struct text *line, const struct span_context *context, bool with_span)
 {
     if (with_span && context->span) {
         text_add(line, " in span ");
@@ -59,22 +61,6 @@ static void add_context(struct text *line, const struct span_context *context, b
         text_add(line, " in request ");
         timeline_format_request(line, context->request);
     }
-}
-
-void timeline_format_stall(struct text *line, const struct timeline_entry *entry)
-{
-    const struct stall *stall = &entry->stall;
-    const char *state = stall_state_name(stall->state);
-    text_printf(line, "%s%s %s", stall->began_earlier || stall->unfinished ? "at least " : "",
-                duration_text(stall->duration_ns).text, state ? state : "(state lost)");
-    add_context(line, &entry->context, true);
-    if (state && stall->off_cpu_ns < stall->duration_ns &&
-        stall->off_cpu_ns > stall->duration_ns / 10)
-        text_printf(line, ", %s of it off the CPU", duration_text(stall->off_cpu_ns).text);
-    if (stall->began_earlier)
-        text_add(line, ", under way at the start");
-    if (stall->unfinished)
-        text_add(line, ", not over at the end");
 }
 
 static void add_boundary(struct text *line, const struct timeline_entry *entry)
@@ -91,7 +77,7 @@ static void add_boundary(struct text *line, const struct timeline_entry *entry)
         text_add(line, duration_text(entry->boundary.duration_ns).text);
     }
     if (entry->kind == ENTRY_SPAN)
-        add_context(line, &entry->context, false);
+        timeline_format_context(line, &entry->context, false);
 }
 
 static void add_details(struct text *line, const struct timeline_entry *entry)
@@ -112,14 +98,15 @@ static void add_details(struct text *line, const struct timeline_entry *entry)
         break;
     case ENTRY_MARK:
         add_name(line, record->mark.name);
-        add_context(line, &entry->context, true);
+        timeline_format_context(line, &entry->context, true);
         break;
     case ENTRY_SPAN:
     case ENTRY_REQUEST:
         add_boundary(line, entry);
         break;
     case ENTRY_STALL:
-        timeline_format_stall(line, entry);
+        stall_format_line(line, entry);
+        stall_format_chain(line, entry, CHAIN_INDENT);
         break;
     default:
         text_printf(line, "%s %s are missing before this line", with_commas(entry->lost.count).text,

@@ -25,6 +25,8 @@ static bool earlier(const struct order_run *a, const struct order_run *b)
 
 static size_t stack_size(const struct record *record)
 {
+    if (record->kind == RECORD_SNAPSHOT)
+        return record->snapshot.stack.memory_size;
     return record->kind == RECORD_SAMPLE ? record->sample.stack.memory_size : 0;
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "core/cpus.h"
 #include "core/pmu.h"
 
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd, unsigned long flags)
@@ -47,6 +48,14 @@ bool perf_user_allowed(void)
     if (allowed < 0)
         allowed = may_watch_self(false);
     return allowed;
+}
+
+bool perf_machine_allowed(void)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true};
+    int fd = perf_open(&attr, -1, cpus_online()->ids.items[0], -1, 0);
+    return fd >= 0 && close(fd) == 0;
 }
 
 static bool has_seccomp_filter(void)

@@ -12,6 +12,8 @@ int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd, un
 bool perf_kernel_allowed(void);
 /* Whether it may use perf_event at all, if only for user mode. */
 bool perf_user_allowed(void);
+/* Whether it may watch a whole CPU, whatever runs there. */
+bool perf_machine_allowed(void);
 
 /* Turns the errno of opening `event` on `pid` into a sentence that names the real cause. The error
  * keeps `code`. Returns -1. */

@@ -17,17 +17,26 @@ enum {
 
 #define ATTACHMENT(field, bytes) ((struct attachment){&(field), (field), (bytes)})
 
+static size_t list_stack(struct raw_stack *stack, struct attachment *list)
+{
+    list[0] = ATTACHMENT(stack->kernel_chain, stack->kernel_depth * sizeof(uint64_t));
+    list[1] = ATTACHMENT(stack->user_chain, stack->user_depth * sizeof(uint64_t));
+    list[2] = ATTACHMENT(stack->memory, stack->memory_size);
+    list[3] = ATTACHMENT(stack->registers, stack->registers ? sizeof *stack->registers : 0);
+    return 4;
+}
+
 static size_t list_attachments(struct record *record, struct attachment *list)
 {
-    struct raw_stack *stack = &record->sample.stack;
     switch (record->kind) {
     case RECORD_SAMPLE:
         list[0] = ATTACHMENT(record->sample.payload, record->sample.payload_size);
-        list[1] = ATTACHMENT(stack->kernel_chain, stack->kernel_depth * sizeof(uint64_t));
-        list[2] = ATTACHMENT(stack->user_chain, stack->user_depth * sizeof(uint64_t));
-        list[3] = ATTACHMENT(stack->memory, stack->memory_size);
-        list[4] = ATTACHMENT(stack->registers, stack->registers ? sizeof *stack->registers : 0);
-        return 5;
+        return 1 + list_stack(&record->sample.stack, list + 1);
+    case RECORD_SNAPSHOT:
+        list[0] = ATTACHMENT(record->snapshot.call, sizeof *record->snapshot.call);
+        return 1 + list_stack(&record->snapshot.stack, list + 1);
+    case RECORD_WAKE:
+        return list_stack(&record->wake.stack, list);
     case RECORD_MAP:
         list[0] = ATTACHMENT(record->map.path, strlen(record->map.path) + 1);
         return 1;

@@ -18,6 +18,8 @@ enum record_kind {
     RECORD_SAMPLE,   /* an event fired: a timer, a counter's overflow, a tracepoint */
     RECORD_SWITCH,   /* a thread left a CPU, or got one */
     RECORD_MARK,     /* the program called a function of cst.h */
+    RECORD_SNAPSHOT, /* a thread was looked at: its stack, and what it was waiting in */
+    RECORD_WAKE,     /* a thread woke another */
     RECORD_MAP,      /* code was mapped into a process */
     RECORD_COMM,     /* a thread got a name, perhaps through exec */
     RECORD_FORK,     /* a thread or a process began */
@@ -40,6 +42,25 @@ struct raw_stack {
     uint32_t memory_size;
     const unsigned char
         *memory; /* the user stack from SP up. It holds secrets: never write it out */
+};
+
+enum {
+    CALL_NONE = -1,    /* the thread is not in a system call */
+    CALL_UNKNOWN = -2, /* looking was denied */
+    CALL_FILE_SIZE = 128
+};
+
+/* What a thread was doing between `began_ns` and its record's time, provided that it did not run.
+ */
+struct thread_call {
+    uint64_t began_ns;
+    char state;     /* as in /proc: R runnable, S sleeping, D waiting for a device, T stopped */
+    int32_t number; /* of the system call */
+    uint64_t arguments[6];
+    char file[CALL_FILE_SIZE]; /* behind its descriptor, or "" */
+    bool on_storage;           /* that is a file or a disk, and no pipe, socket or terminal */
+    int32_t lock_owner;        /* if the call could be a wait for a mutex: its owner, or 0 */
+    char kernel_function[48];  /* in which it sleeps; only with CALL_UNKNOWN */
 };
 
 enum mark_kind {
@@ -69,6 +90,15 @@ struct record {
             bool out;       /* left the CPU */
             bool preempted; /* and could have gone on running */
         } context_switch;
+        struct {
+            struct raw_stack stack;
+            const struct thread_call *call;
+        } snapshot;
+        struct {
+            struct raw_stack stack; /* of the waker, which is the record's own thread */
+            int32_t woken_tid;
+            bool by_interrupt; /* the record's thread merely happened to be running */
+        } wake;
         struct {
             enum mark_kind kind;
             uint64_t id_high, id_low; /* of a request */

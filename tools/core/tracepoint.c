@@ -142,7 +142,18 @@ int tracepoint_names(void (*visit)(const char *name, void *context), void *conte
     return 0;
 }
 
+int tracepoint_field_offset(const struct tracepoint *tracepoint, const char *field)
+{
+    const struct tep_format_field *found = tep_find_field(tracepoint->format, field);
+    return found ? found->offset : -1;
+}
+
 #else
+
+int tracepoint_field_offset(UNUSED const struct tracepoint *tracepoint, UNUSED const char *field)
+{
+    return -1;
+}
 
 static int not_built(struct error *error)
 {

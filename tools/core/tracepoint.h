@@ -29,3 +29,6 @@ int tracepoint_names(void (*visit)(const char *name, void *context), void *conte
 
 /* Offers the tracepoints whose full or bare name is near to suggestions->typed. */
 void tracepoint_suggest(struct suggestions *suggestions);
+
+/* Where a field is in the tracepoint's payload, or -1 if it has none of that name. */
+int tracepoint_field_offset(const struct tracepoint *tracepoint, const char *field);

@@ -18,6 +18,7 @@ static const struct {
     {"count", "How many, how much? Totals of events, at next to no cost"},
     {"sample", "Where does the CPU time go? Stacks, taken at intervals"},
     {"trace", "What happened, and when? Every event and stall, with its time"},
+    {"triage", "Not sure? All three on one run, and a few ranked findings"},
 };
 
 static void print_usage(FILE *stream)

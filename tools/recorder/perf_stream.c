@@ -21,7 +21,7 @@ struct perf_stream {
     struct source source;
     struct perf_stream_options options;
     struct cpu_rings rings;
-    VECTOR(int) fds;
+    struct fd_list opened;
     struct idmap events_by_id;     /* when there are several to tell apart */
     struct perf_event_attr layout; /* any one event's: all lay their records out alike */
 };
@@ -34,7 +34,7 @@ static struct perf_event_attr attr_for(const struct perf_stream *stream, const s
 
 static int open_event(struct perf_stream *stream, const struct event *event,
                       struct perf_event_attr attr, const struct scope_list *scopes,
-                      struct error *error)
+                      struct fd_list *opened, struct error *error)
 {
     vector_each (scope, &scopes->scopes) {
         int fd;
@@ -45,7 +45,10 @@ static int open_event(struct perf_stream *stream, const struct event *event,
             continue;
         if (fd < 0)
             return perf_explain(event, scope->pid, errno, error);
-        vector_push(&stream->fds, fd);
+        vector_push(&opened->fds, fd);
+        if (event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) < 0)
+            return error_usage(error, "the kernel refuses the filter '%s' for %s", event->filter,
+                               event->name);
         if (cpu_rings_connect(&stream->rings, fd, scope->cpu, error) < 0)
             return -1;
         uint64_t id;
@@ -74,15 +77,15 @@ static int open_side_band(struct perf_stream *stream, const struct scope_list *s
     attr.context_switch = options->switches;
     attr.task = attr.comm = attr.comm_exec = options->tasks;
     attr.mmap = attr.mmap2 = attr.build_id = options->maps;
-    return open_event(stream, &dummy, attr, scopes, error);
+    return open_event(stream, &dummy, attr, scopes, &stream->opened, error);
 }
 
 static int stream_open(struct source *source, struct error *error)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
     const struct perf_stream_options *options = &stream->options;
-    /* A file that has been mapped must be opened before anyone deletes it. */
-    bool urgent = options->maps;
+    /* These records call for action: a mapped file must be opened before anyone deletes it. */
+    bool urgent = options->maps || options->on_demand;
     if (cpu_rings_open(&stream->rings, options->ring_bytes ?: DEFAULT_RING_BYTES, urgent, error) <
         0)
         return -1;
@@ -93,9 +96,10 @@ static int stream_open(struct source *source, struct error *error)
     int result = 0;
     if (options->switches || options->tasks || options->maps)
         result = open_side_band(stream, &scopes, error);
-    for (size_t i = 0; i < options->event_count && result == 0; i++) {
+    for (size_t i = 0; i < options->event_count && !options->on_demand && result == 0; i++) {
         const struct event *event = &options->events[i];
-        result = open_event(stream, event, attr_for(stream, event, &scopes), &scopes, error);
+        result = open_event(stream, event, attr_for(stream, event, &scopes), &scopes,
+                            &stream->opened, error);
     }
     vector_free(&scopes.scopes);
     return result;
@@ -108,7 +112,7 @@ static int stream_start(struct source *source, struct error *error)
         ring->last_ns = recorder_result(source->recorder)->start_ns;
     if (stream->layout.enable_on_exec)
         return 0;
-    vector_each (fd, &stream->fds)
+    vector_each (fd, &stream->opened.fds)
         if (ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
             return error_errno(error, "cannot turn an event on");
     return 0;
@@ -185,13 +189,13 @@ static void emit_trailing_loss(struct perf_stream *stream)
     vector_each (ring, &stream->rings.rings)
         in_gap |= ring->in_gap;
     if (!(stream->layout.read_format & PERF_FORMAT_LOST)) {
-        if (in_gap)
+        if (in_gap && !stream->options.on_demand)
             notes_add(recorder_notes(stream->source.recorder),
                       "A ring buffer was full near the end. More records may be lost than were "
                       "counted: only Linux 6.0 and later can tell.");
         return;
     }
-    vector_each (fd, &stream->fds) {
+    vector_each (fd, &stream->opened.fds) {
         struct {
             uint64_t value, lost;
         } reading;
@@ -205,7 +209,7 @@ static void emit_trailing_loss(struct perf_stream *stream)
 static void stream_stop(struct source *source)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
-    vector_each (fd, &stream->fds)
+    vector_each (fd, &stream->opened.fds)
         ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
     stream_drain(source);
     emit_trailing_loss(stream);
@@ -214,12 +218,10 @@ static void stream_stop(struct source *source)
 static void stream_close(struct source *source)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
-    int closer =
-        closer_begin(stream->options.events, stream->fds.count ? stream->options.event_count : 0);
-    vector_each (fd, &stream->fds)
-        close(*fd);
+    int closer = closer_begin(stream->options.events,
+                              stream->opened.fds.count ? stream->options.event_count : 0);
+    fd_list_close(&stream->opened);
     closer_end(closer);
-    vector_free(&stream->fds);
     idmap_free(&stream->events_by_id, NULL);
     cpu_rings_close(&stream->rings);
 }
@@ -249,4 +251,28 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
 uint32_t perf_stream_stack_bytes(const struct source *source)
 {
     return ((const struct perf_stream *)source)->layout.sample_stack_user;
+}
+
+int perf_stream_arm(struct source *source, pid_t tid, bool once, struct fd_list *fds,
+                    struct error *error)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    const struct event *event = stream->options.events;
+    struct scope_list scopes = {0};
+    vector_each (ring, &stream->rings.rings)
+        vector_push(&scopes.scopes, (struct scope){.pid = tid, .cpu = ring->cpu});
+    int result = open_event(stream, event, attr_for(stream, event, &scopes), &scopes, fds, error);
+    vector_free(&scopes.scopes);
+    if (result < 0)
+        fd_list_close(fds);
+    vector_each (fd, &fds->fds)
+        ioctl(*fd, once ? PERF_EVENT_IOC_REFRESH : PERF_EVENT_IOC_ENABLE, once);
+    return result;
+}
+
+void fd_list_close(struct fd_list *list)
+{
+    vector_each (fd, &list->fds)
+        close(*fd);
+    vector_free(&list->fds);
 }

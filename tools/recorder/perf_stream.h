@@ -24,6 +24,8 @@ struct perf_stream_options {
     uint32_t stack_bytes; /* to copy; 0 for as many as the rings have room for at `expected_hz` */
     uint64_t expected_hz; /* of records on one CPU */
 
+    bool on_demand; /* the one event is not opened on the target, but by perf_stream_arm */
+
     bool switches; /* RECORD_SWITCH; needs no privilege */
     bool tasks;    /* RECORD_COMM, RECORD_FORK and RECORD_EXIT; see recorder_follow_tasks */
     bool maps;     /* RECORD_MAP */
@@ -41,3 +43,13 @@ struct source *perf_stream_add(struct recorder *recorder,
                                const struct perf_stream_options *options);
 /* Once it is open: how much of a stack is copied. */
 uint32_t perf_stream_stack_bytes(const struct source *source);
+
+struct fd_list {
+    VECTOR(int) fds;
+};
+
+/* During the run, opens and turns on an on-demand stream's event for one thread, or with -1 for the
+ * whole machine. `once`: it turns itself off after a record. Closing `fds` ends it. */
+int perf_stream_arm(struct source *source, pid_t tid, bool once, struct fd_list *fds,
+                    struct error *error);
+void fd_list_close(struct fd_list *list);

@@ -48,6 +48,15 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     return true;
 }
 
+pid_t procfs_process_of(pid_t tid)
+{
+    uint64_t pid = 0;
+    char *status = file_read("/proc/%d/status", tid);
+    file_field(status, "Tgid:", &pid);
+    free(status);
+    return (pid_t)pid;
+}
+
 void procfs_threads(pid_t pid, struct pid_list *threads)
 {
     char path[64];

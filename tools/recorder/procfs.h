@@ -16,6 +16,8 @@ struct task_stat {
 
 /* With `tid` 0, the whole process. */
 bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
+/* The process that a thread belongs to, or 0 if it is gone. */
+pid_t procfs_process_of(pid_t tid);
 /* Appends the ids of the threads of `pid`. */
 void procfs_threads(pid_t pid, struct pid_list *threads);
 /* Appends the ids of its children, where the kernel lists them. */

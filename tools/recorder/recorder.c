@@ -31,6 +31,7 @@ void recorder_free(struct recorder *recorder)
     vector_free(&recorder->sources);
     vector_free(&recorder->sinks);
     vector_free(&recorder->early_sinks);
+    vector_free(&recorder->start_hooks);
     vector_free(&recorder->timers);
     vector_free(&recorder->watched);
     free(recorder);
@@ -50,6 +51,11 @@ void recorder_add_sink(struct recorder *recorder, sink_function *sink, void *con
 void recorder_add_early_sink(struct recorder *recorder, sink_function *sink, void *context)
 {
     vector_push(&recorder->early_sinks, (struct sink){sink, context});
+}
+
+void recorder_on_start(struct recorder *recorder, void (*call)(void *context), void *context)
+{
+    vector_push(&recorder->start_hooks, (struct start_hook){call, context});
 }
 
 void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_function *timer,
@@ -197,8 +203,14 @@ void recorder_emit(struct source *source, const struct record *record)
     if (record->kind == RECORD_LOST)
         source->lost += record->lost.count;
     order_push(&source->recorder->order, &stamped);
+    tasks_observe_early(&source->recorder->tasks, &stamped);
     vector_each (sink, &source->recorder->early_sinks)
         sink->call(&stamped, sink->context);
+}
+
+void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns)
+{
+    tasks_introduce(&recorder->tasks, pid, tid, time_ns);
 }
 
 void recorder_watch_fd(struct source *source, int fd)

@@ -50,6 +50,8 @@ void recorder_add_sink(struct recorder *recorder, sink_function *sink, void *con
 /* An early sink sees each record as soon as it is read, out of order and up to 100 ms before the
  * others: for what has to be fetched from the target while it is still there. */
 void recorder_add_early_sink(struct recorder *recorder, sink_function *sink, void *context);
+/* Called at the start of each run, once the sources are on and before a command is released. */
+void recorder_on_start(struct recorder *recorder, void (*call)(void *context), void *context);
 /* Called every `period_ns` from the start of the run. Ticks that were missed are skipped. */
 void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_function *timer,
                         void *context);
@@ -80,5 +82,8 @@ struct notes *recorder_notes(struct recorder *recorder);
 
 /* For sources. The record is copied, and delivered once no earlier one can still arrive. */
 void recorder_emit(struct source *source, const struct record *record);
+/* For sources: a record at `time_ns` is about a thread that may not be the target's. If it is not,
+ * its name and maps are announced for just that moment. */
+void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns);
 /* For sources: drain when `fd` becomes readable. Closing the descriptor undoes this. */
 void recorder_watch_fd(struct source *source, int fd);

@@ -12,6 +12,11 @@ struct sink {
     void *context;
 };
 
+struct start_hook {
+    void (*call)(void *context);
+    void *context;
+};
+
 struct timer {
     timer_function *call;
     void *context;
@@ -23,6 +28,7 @@ struct recorder {
     struct notes *notes;
     VECTOR(struct source *) sources;
     VECTOR(struct sink) sinks, early_sinks;
+    VECTOR(struct start_hook) start_hooks;
     VECTOR(struct timer) timers;
     VECTOR(struct pollfd) watched;
     struct tasks tasks;

@@ -183,6 +183,8 @@ static int start(struct recorder *recorder, struct error *error)
     vector_each (source, &recorder->sources)
         if ((*source)->operations->start && (*source)->operations->start(*source, error) < 0)
             return -1;
+    vector_each (hook, &recorder->start_hooks)
+        hook->call(hook->context);
     /* After the events are on, so that nothing falls between /proc's list and the kernel's. */
     if (recorder->tasks.source && !target->child)
         vector_each (pid, &target->processes.ids)

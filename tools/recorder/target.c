@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "core/cpus.h"
 #include "recorder/process_state.h"
 #include "recorder/procfs.h"
@@ -74,15 +73,11 @@ static bool process_has_ended(pid_t pid)
 
 static int adopt_process(struct target *target, pid_t pid, struct error *error)
 {
-    char *status = file_read("/proc/%d/status", pid);
-    uint64_t process = 0;
-    bool found = status && file_field(status, "Tgid:", &process);
-    free(status);
-    if (!found)
+    pid_t process = procfs_process_of(pid);
+    if (!process)
         return error_set(error, ESRCH, "there is no process %d", pid);
-    if (process != (uint64_t)pid)
-        return error_usage(error, "%d is a thread of process %d: use -p %d", pid, (int)process,
-                           (int)process);
+    if (process != pid)
+        return error_usage(error, "%d is a thread of process %d: use -p %d", pid, process, process);
     if (process_has_ended(pid))
         return error_set(error, ESRCH, "process %d has already ended", pid);
     vector_push(&target->processes.ids, pid);

@@ -49,6 +49,32 @@ void tasks_announce(struct tasks *tasks, pid_t pid, uint64_t time_ns)
     vector_free(&threads.ids);
 }
 
+void tasks_observe_early(struct tasks *tasks, const struct record *record)
+{
+    if ((record->kind == RECORD_COMM || record->kind == RECORD_FORK) && !tasks->introducing)
+        idmap_put(&tasks->members, record->tid, tasks);
+}
+
+void tasks_introduce(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t time_ns)
+{
+    struct task_stat stat;
+    if (idmap_get(&tasks->members, tid) || idmap_get(&tasks->members, pid) ||
+        !procfs_stat(pid, tid, &stat))
+        return;
+    struct record record = {
+        .kind = RECORD_COMM, .pid = pid, .tid = tid, .cpu = -1, .time_ns = time_ns};
+    struct announcement announcement = {tasks->source, time_ns};
+    memcpy(record.comm.name, stat.name, COMM_SIZE);
+    tasks->introducing = true;
+    recorder_emit(tasks->source, &record);
+    procfs_maps(pid, announce_map, &announcement);
+    /* The kernel will never report its end, and without one it would be remembered for ever. */
+    record.kind = RECORD_EXIT;
+    record.time_ns++;
+    recorder_emit(tasks->source, &record);
+    tasks->introducing = false;
+}
+
 /* Stamped with the present, because what /proc shows now may not have held any earlier. */
 static void announce_again(struct tasks *tasks)
 {
@@ -70,8 +96,10 @@ static void sweep(struct tasks *tasks, uint64_t now_ns)
         if (thread->ended_ns && thread->ended_ns + LINGER_NS < now_ns)
             vector_push(&gone.ids, (pid_t)slot->key);
     }
-    vector_each (tid, &gone.ids)
+    vector_each (tid, &gone.ids) {
         free(idmap_remove(&tasks->threads, *tid));
+        idmap_remove(&tasks->members, *tid);
+    }
     vector_free(&gone.ids);
     tasks->next_sweep_ns = now_ns + LINGER_NS;
 }
@@ -121,4 +149,5 @@ const char *tasks_name(const struct tasks *tasks, int32_t tid)
 void tasks_clear(struct tasks *tasks)
 {
     idmap_free(&tasks->threads, free);
+    idmap_free(&tasks->members, NULL);
 }

@@ -12,12 +12,18 @@ struct tasks {
     bool wanted, with_maps;
     struct source *source;
     struct idmap threads;
+    struct idmap members; /* a set: the target's threads, by the records read so far */
+    bool introducing;
     uint64_t next_sweep_ns;
 };
 
 /* Emits RECORD_COMM for each thread of `pid`, and RECORD_MAP for its code if that is wanted. */
 void tasks_announce(struct tasks *tasks, pid_t pid, uint64_t time_ns);
-/* Call with each record, before any sink sees it. */
+/* See recorder_introduce. */
+void tasks_introduce(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t time_ns);
+/* Call with each record as it is read. */
+void tasks_observe_early(struct tasks *tasks, const struct record *record);
+/* Call with each record in time order, before any sink sees it. */
 void tasks_observe(struct tasks *tasks, const struct record *record);
 const char *tasks_name(const struct tasks *tasks, int32_t tid);
 void tasks_clear(struct tasks *tasks);

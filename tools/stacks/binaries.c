@@ -8,6 +8,7 @@
 #include "stacks/jit_map.h"
 #include "stacks/memory_image.h"
 #include "stacks/name_loader.h"
+#include "stacks/symbols_recovered.h"
 
 #define DELETED " (deleted)"
 
@@ -193,6 +194,7 @@ bool binary_function_start(struct binary *binary, uint64_t address, uint64_t *st
     if (binary->file && !binary->own_symbols_loaded) {
         binary->own_symbols_loaded = true;
         symbols_add_elf(&binary->own_symbols, binary->file);
+        symbols_add_unwind_ranges(&binary->own_symbols, binary->file);
         symbols_sort(&binary->own_symbols);
     }
     const struct symbol *symbol = symbols_find(&binary->own_symbols, address);

@@ -36,6 +36,6 @@ struct binary *binaries_kernel(struct binaries *binaries);
 /* NULL for a module that is not a binary's. */
 struct binary *binaries_of_module(const struct binaries *binaries, uint64_t module);
 /* Where the function that holds `address` (as elf_file_address gives it) starts, by the file's own
- * symbols. Quick enough for the run loop. */
+ * symbols and unwinding table. Quick enough for the run loop. */
 bool binary_function_start(struct binary *binary, uint64_t address, uint64_t *start);
 void binaries_free(struct binaries *binaries);

@@ -86,18 +86,33 @@ static void add_label(struct stacks *stacks, const char *label)
     vector_push(&stacks->frames.ids, stack_table_add_label(stacks->table, label));
 }
 
-static enum unwind_end add_user_frames(struct stacks *stacks, const struct record *record,
+static enum unwind_end add_user_frames(struct stacks *stacks, int32_t pid,
                                        const struct raw_stack *raw)
 {
     size_t before = stacks->frames.ids.count;
-    enum unwind_end end = unwinder_walk(
-        &stacks->unwinder, processes_space(&stacks->processes, record->pid), raw, &stacks->frames);
+    enum unwind_end end = unwinder_walk(&stacks->unwinder, processes_space(&stacks->processes, pid),
+                                        raw, &stacks->frames);
     bool mapped = stacks->frames.ids.count > before;
-    if (processes_is_loading(&stacks->processes, record->pid, mapped) && record->sample.in_kernel)
+    if (processes_is_loading(&stacks->processes, pid, mapped) && raw->kernel_depth)
         return UNWIND_WHOLE;
     if (!mapped && end != UNWIND_WHOLE)
         add_label(stacks, "[unknown]");
     return end;
+}
+
+static stack_id intern(struct stacks *stacks, int32_t pid, const struct raw_stack *raw,
+                       enum unwind_end *end)
+{
+    stacks->frames.ids.count = 0;
+    add_kernel_frames(stacks, raw);
+    *end = add_user_frames(stacks, pid, raw);
+    if (*end != UNWIND_WHOLE)
+        add_label(stacks, "[truncated]");
+
+    stack_id stack = EMPTY_STACK;
+    for (size_t i = stacks->frames.ids.count; i > 0; i--)
+        stack = stack_table_push(stacks->table, stack, stacks->frames.ids.items[i - 1]);
+    return stack;
 }
 
 stack_id stacks_intern(struct stacks *stacks, const struct record *record, enum unwind_end *end)
@@ -109,16 +124,13 @@ stack_id stacks_intern(struct stacks *stacks, const struct record *record, enum 
         raw.kernel_depth = record->sample.in_kernel;
         raw.user_depth = !record->sample.in_kernel;
     }
-    stacks->frames.ids.count = 0;
-    add_kernel_frames(stacks, &raw);
-    *end = add_user_frames(stacks, record, &raw);
-    if (*end != UNWIND_WHOLE)
-        add_label(stacks, "[truncated]");
+    return intern(stacks, record->pid, &raw, end);
+}
 
-    stack_id stack = EMPTY_STACK;
-    for (size_t i = stacks->frames.ids.count; i > 0; i--)
-        stack = stack_table_push(stacks->table, stack, stacks->frames.ids.items[i - 1]);
-    return stack;
+stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_stack *raw)
+{
+    enum unwind_end end;
+    return intern(stacks, pid, raw, &end);
 }
 
 void stacks_name(struct stacks *stacks, stack_id stack)

@@ -20,7 +20,10 @@ struct stack_table *stacks_table(const struct stacks *stacks);
 /* The stack of the RECORD_SAMPLE being delivered. If its root could not be reached, the first frame
  * is "[truncated]", and `*end` says why. */
 stack_id stacks_intern(struct stacks *stacks, const struct record *record, enum unwind_end *end);
+/* The same for the stack of a RECORD_SNAPSHOT or RECORD_WAKE of process `pid`. */
+stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_stack *raw);
 
 /* Names the frames of one stack, for output during the run. */
 void stacks_name(struct stacks *stacks, stack_id stack);
+/* Call once the run is over. Also adds the notes on names that could not be found. */
 void stacks_name_all(struct stacks *stacks);

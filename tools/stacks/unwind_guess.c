@@ -5,16 +5,10 @@
 #include <unistd.h>
 
 enum {
-    ENTRY_CODE_BYTES = 128, /* the dynamic loader's _start has no table, and is this short */
-    PROLOGUE_BYTES = 128
+    ENTRY_CODE_BYTES = 128 /* the dynamic loader's _start has no table, and is this short */
 };
 
-struct code {
-    unsigned char bytes[PROLOGUE_BYTES];
-    size_t length;
-};
-
-static struct code read_code(const struct binary *binary, uint64_t offset, size_t length)
+struct code code_read(const struct binary *binary, uint64_t offset, size_t length)
 {
     struct code code = {0};
     const struct elf_file *file = binary->file;
@@ -106,7 +100,7 @@ struct unwind_rule guess_rule(const struct binary *binary, uint64_t offset)
 {
     struct unwind_rule rule = {.origin = RULE_FRAME_POINTER};
     /* A return address is looked up one byte early, so the sequence may begin one byte on. */
-    struct code code = read_code(binary, offset, sizeof SIGRETURN);
+    struct code code = code_read(binary, offset, sizeof SIGRETURN);
     if (CONTAINS(code, SIGRETURN)) {
         rule = (struct unwind_rule){.signal_frame = true, .cfa = {.base = REGISTER_SP}};
         restore_interrupted(&rule);
@@ -129,6 +123,6 @@ bool guess_rule_without_frame(struct binary *binary, uint64_t offset, struct unw
     if (!binary_function_start(binary, address, &start) || address - start > offset)
         start = address;
     *rule = (struct unwind_rule){.origin = RULE_NO_FRAME};
-    return find_caller_without_frame(read_code(binary, offset - (address - start), address - start),
-                                     read_code(binary, offset, 4), rule);
+    return find_caller_without_frame(code_read(binary, offset - (address - start), address - start),
+                                     code_read(binary, offset, 4), rule);
 }

@@ -5,6 +5,14 @@
 #include "stacks/binaries.h"
 #include "stacks/unwind_rule.h"
 
+struct code {
+    unsigned char bytes[128]; /* zero beyond the length */
+    size_t length;
+};
+
+/* A few bytes of machine code, from the binary's file; none of generated code. */
+struct code code_read(const struct binary *binary, uint64_t offset, size_t length);
+
 /* The rule at file offset `offset`: a signal's return path, an entry point, or a frame record. */
 struct unwind_rule guess_rule(const struct binary *binary, uint64_t offset);
 

@@ -3,9 +3,11 @@
 #include "base/idmap.h"
 #include "stacks/naming.h"
 #include "stacks/unwind_guess.h"
+#include "stacks/unwind_search.h"
 
 enum {
     STACK_BYTES_PLAUSIBLE = 8 << 20,
+    CANDIDATES_MAX = 16,
     DEPTH_MAX = 8192 /* more than fit in any copy; signal frames could otherwise form a loop */
 };
 
@@ -140,34 +142,65 @@ static bool step_without_frame(const struct walk *walk, const struct site *site,
     return true;
 }
 
-static enum unwind_end unwind(const struct walk *walk)
+/* Leaves `registers` as those of the last frame that it found. */
+static enum unwind_end unwind(const struct walk *walk, struct registers *registers,
+                              bool interrupted)
 {
-    struct registers registers = *walk->raw->registers;
-    bool interrupted = true, followed_record = false;
+    bool followed_record = !interrupted;
     for (int depth = 0; depth < DEPTH_MAX; depth++) {
-        const struct site *site = find_site(walk, registers.value[REGISTER_PC], interrupted);
+        const struct site *site = find_site(walk, registers->value[REGISTER_PC], interrupted);
         if (!site) /* some runtimes end a stack with a return address of 0 */
-            return depth && !registers.value[REGISTER_PC] && followed_record ? UNWIND_WHOLE
-                                                                             : UNWIND_NO_WAY;
+            return depth && !registers->value[REGISTER_PC] && followed_record ? UNWIND_WHOLE
+                                                                              : UNWIND_NO_WAY;
         vector_push(&walk->frames->ids, site->frame);
         const struct unwind_rule *rule = site->rule;
         bool by_record = rule->origin == RULE_FRAME_POINTER;
         if (rule->origin == RULE_ROOT ||
-            (by_record && followed_record && !registers.value[REGISTER_FP]))
+            (by_record && followed_record && !registers->value[REGISTER_FP]))
             return UNWIND_WHOLE;
-        if (interrupted && step_without_frame(walk, site, &registers)) {
+        if (interrupted && step_without_frame(walk, site, registers)) {
             interrupted = false;
             continue;
         }
-        enum unwind_end end = unwind_step(&walk->unwinder->store, rule, &walk->copy, &registers);
+        enum unwind_end end = unwind_step(&walk->unwinder->store, rule, &walk->copy, registers);
         if (end == UNWIND_OUT_OF_COPY)
-            return continue_on_chain(walk, rule, &registers);
+            return continue_on_chain(walk, rule, registers);
         if (end != UNWIND_WHOLE)
             return end;
         interrupted = rule->signal_frame;
         followed_record = rule_has_frame_record(rule);
     }
     return UNWIND_NO_WAY;
+}
+
+/* Carries on from a function whose frame could not be found for want of a register. */
+static enum unwind_end search_onward(const struct walk *walk, const struct registers *stuck,
+                                     bool leaf)
+{
+    uint64_t pc = stuck->value[REGISTER_PC];
+    const struct site *site = find_site(walk, pc, leaf);
+    if (!site)
+        return UNWIND_NEEDS_REGISTER;
+    struct record_search search = record_search_begin(walk->space, &walk->copy, site->rule,
+                                                      pc - !leaf, stuck->value[REGISTER_SP]);
+    struct record_candidate candidate;
+    size_t known = walk->frames->ids.count;
+    for (int tries = 0; tries < CANDIDATES_MAX && record_search_next(&search, &candidate);
+         tries++) {
+        /* An arm64 leaf has no record. This one is its caller's, which only the call identifies. */
+        if (!rule_has_frame_record(site->rule) && site->rule->cfa.base == REGISTER_SP) {
+            const struct site *callee = find_site(walk, candidate.callee, true);
+            vector_push(&walk->frames->ids,
+                        callee
+                            ? callee->frame
+                            : stack_table_add_label(walk->unwinder->binaries->table, "[unknown]"));
+        }
+        enum unwind_end end = unwind(walk, &candidate.caller, false);
+        if (end == UNWIND_WHOLE || (end == UNWIND_OUT_OF_COPY && candidate.certain))
+            return end;
+        walk->frames->ids.count = known;
+    }
+    return UNWIND_NEEDS_REGISTER;
 }
 
 enum unwind_end unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
@@ -178,7 +211,12 @@ enum unwind_end unwinder_walk(struct unwinder *unwinder, const struct address_sp
         return take_chain(&walk);
     walk.copy =
         (struct stack_copy){raw->registers->value[REGISTER_SP], raw->memory, raw->memory_size};
-    return unwind(&walk);
+    struct registers registers = *raw->registers;
+    size_t first = frames->ids.count;
+    enum unwind_end end = unwind(&walk, &registers, true);
+    return end == UNWIND_NEEDS_REGISTER
+               ? search_onward(&walk, &registers, frames->ids.count == first + 1)
+               : end;
 }
 
 void unwinder_free(struct unwinder *unwinder)

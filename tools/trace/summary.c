@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "analysis/timeline_format.h"
+#include "analysis/stall_format.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "cli/report.h"
@@ -30,7 +30,8 @@ static void keep_if_long(struct summary *summary, const struct timeline_entry *e
                 (double)(entry->time_ns - start_ns) / NS_PER_S, entry->tid);
     text_add_printable(&stall.line, comm, strlen(comm));
     text_add(&stall.line, ")  ");
-    timeline_format_stall(&stall.line, entry);
+    stall_format_line(&stall.line, entry);
+    stall_format_chain(&stall.line, entry, 6);
 
     size_t place = LONGEST_STALLS - 1;
     for (; place > 0 && longest[place - 1].duration_ns < stall.duration_ns; place--)
@@ -74,9 +75,6 @@ void summary_finish(struct summary *summary)
                          "of cst.h, and the program marked none.");
     else if (shows_marks(options) && !totals->marks_read)
         notes_add(notes, "The program made no marks. It needs the calls of cst.h for that.");
-    if (totals->entries[ENTRY_STALL])
-        notes_add(notes,
-                  "Not seen: the stack of a stall, and whether it was only a wait for work.");
     for (size_t i = 0; i < options->event_count; i++)
         if (!options->events[i].scope_given && !perf_kernel_allowed())
             notes_add(notes, "Not seen: events in kernel mode (%s).", perf_restriction());

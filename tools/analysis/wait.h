@@ -1,0 +1,80 @@
+/* A wait: the time from a thread's switch off a CPU to its next switch onto one. */
+#pragma once
+
+#include "core/record.h"
+#include "profile/stack_table.h"
+
+enum wait_kind {
+    WAIT_UNKNOWN,   /* it was too short to be looked at, or looking was denied */
+    WAIT_CPU,       /* it could have run */
+    WAIT_THROTTLED, /* it could have run, and its cgroup's CPU quota was used up */
+    WAIT_LOCK,      /* a mutex, a read-write lock or a file lock */
+    WAIT_CONDITION, /* a condition variable, a semaphore, or another use of a futex */
+    WAIT_TIMER,
+    WAIT_EVENTS, /* poll, epoll, select, accept */
+    WAIT_INPUT,  /* reading a socket, pipe or terminal */
+    WAIT_OUTPUT, /* writing to one that is full, or connecting */
+    WAIT_DISK,   /* a file system, or a page that has to be read in */
+    WAIT_CHILD,  /* for a thread or a process to end */
+    WAIT_SIGNAL,
+    WAIT_STOPPED, /* by a signal or a debugger */
+    WAIT_OTHER,
+    WAIT_KIND_COUNT
+};
+
+enum {
+    WAKER_CHAIN_MAX = 8
+};
+
+/* Another thread that had a hand in a wait. */
+struct party {
+    int32_t pid, tid;
+    char comm[COMM_SIZE];
+    uint64_t time_ns; /* when `stack` was its stack */
+    stack_id stack;   /* EMPTY_STACK if not known */
+    /* If it was itself in a long wait meanwhile: */
+    uint64_t waited_ns;
+    enum wait_kind waited_kind;
+    stack_id waited_stack;
+};
+
+/* How usual it is for a thread to wait at one stack, up to and including the wait in hand. */
+struct habit {
+    double share;         /* of the time for which the thread has been watched; an estimate */
+    uint32_t long_waits;  /* there */
+    uint32_t short_waits; /* that were glimpsed there */
+    uint64_t typical_ns;  /* the geometric mean of the others that were seen there, or 0 */
+};
+
+/* What is known of a wait that was looked at. */
+struct wait_detail {
+    stack_id stack;            /* EMPTY_STACK if not known */
+    const char *call;          /* the system call's name, or NULL */
+    char file[CALL_FILE_SIZE]; /* what it read or wrote, or "" */
+    struct habit habit;
+
+    struct party holder; /* of the mutex, as the mutex itself says; tid is 0 if not known */
+    uint64_t woken_ns;   /* 0 if not known. From then on it waited for a CPU */
+    bool woken_by_interrupt;
+    /* The thread that woke it; then the one that had woken that thread, and so on. */
+    struct party wakers[WAKER_CHAIN_MAX];
+    size_t waker_count;
+};
+
+struct wait {
+    int32_t pid, tid, cpu;
+    uint64_t start_ns, duration_ns;
+    bool blocked;                   /* it went to sleep, and was not preempted */
+    bool began_earlier, unfinished; /* either makes the duration a lower bound */
+    enum wait_kind kind;
+    const struct wait_detail *detail; /* or NULL */
+};
+
+/* "lock", "timer", "throttled" and so on; NULL for WAIT_UNKNOWN. */
+const char *wait_kind_name(enum wait_kind kind);
+/* "on a lock", "for a CPU": what follows "waited". */
+const char *wait_kind_phrase(enum wait_kind kind);
+
+/* What a thread is waiting for, from its system call and the named frames of its stack. */
+enum wait_kind wait_kind_of(const struct thread_call *call, const struct call_list *stack,
+                            const struct stack_table *table);

@@ -1,0 +1,350 @@
+/* Joins what the sleepers source finds out to the waits that the switches delimit. */
+#include "analysis/waits.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "analysis/exits.h"
+#include "analysis/idle.h"
+#include "analysis/throttling.h"
+#include "analysis/wait_tracker.h"
+#include "base/clock.h"
+#include "core/syscalls.h"
+#include "recorder/perf_stream.h"
+#include "recorder/procfs.h"
+#include "recorder/sleepers.h"
+
+enum {
+    SWITCH_RING_BYTES = 2 << 20,
+    DEFAULT_GLIMPSES = 4,
+    RETIRED_MAX = 64
+};
+
+/* A sample this soon after a thread got a CPU back shows where it had lost it. */
+#define JUST_RESUMED_NS NS_PER_MS
+#define SHORTEST_THROTTLE_NS NS_PER_MS
+
+struct thread {
+    uint64_t watched_since_ns;
+    bool ended;
+    struct habits habits;
+    /* Of its latest wait that was looked at, which began at `wait.start_ns`, and has a duration
+     * once it is over. A thread that this one wakes may need it for its chain. */
+    struct wait wait;
+    struct wait_detail detail;
+    stack_id running_stack;
+    uint64_t running_ns;
+};
+
+struct listener {
+    wait_listener *call;
+    void *context;
+};
+
+struct waits {
+    struct recorder *recorder;
+    struct stacks *stacks;
+    const struct source *switches, *sleepers;
+    uint64_t long_ns, start_ns;
+    struct wait_tracker tracker;
+    struct throttling *throttling;
+    struct idmap threads;
+    int32_t retired[RETIRED_MAX]; /* threads that have ended, and are about to be forgotten */
+    size_t retired_count;
+    VECTOR(struct record *) upcoming; /* samples of running threads, read and not yet delivered */
+    VECTOR(struct listener) listeners;
+    struct call_list calls;
+    struct exits exits;
+};
+
+static struct thread *thread_of(struct waits *waits, int32_t tid, uint64_t time_ns)
+{
+    struct thread *thread = idmap_ensure(&waits->threads, tid, sizeof *thread);
+    if (!thread->watched_since_ns)
+        thread->watched_since_ns = time_ns;
+    return thread;
+}
+
+static void free_thread(void *value)
+{
+    struct thread *thread = value;
+    if (thread)
+        vector_free(&thread->habits.sites);
+    free(thread);
+}
+
+/* A thread often ends just after it has released what another waits for, and is still needed to
+ * explain that wait. */
+static void retire_thread(struct waits *waits, int32_t tid)
+{
+    int32_t *slot = &waits->retired[waits->retired_count++ % RETIRED_MAX];
+    const struct thread *oldest = idmap_get(&waits->threads, *slot);
+    if (oldest && oldest->ended)
+        free_thread(idmap_remove(&waits->threads, *slot));
+    *slot = tid;
+    thread_of(waits, tid, 0)->ended = true;
+}
+
+static stack_id named_stack(struct waits *waits, int32_t pid, const struct raw_stack *raw)
+{
+    if (!raw->registers && !raw->kernel_depth && !raw->user_depth)
+        return EMPTY_STACK;
+    stack_id stack = stacks_intern_raw(waits->stacks, pid, raw);
+    stacks_name(waits->stacks, stack);
+    return stack;
+}
+
+/* The thread, with its detail made ready for `wait` unless it is that wait's already. */
+static struct thread *detail_for(struct waits *waits, const struct wait *wait)
+{
+    struct thread *thread = thread_of(waits, wait->tid, wait->start_ns);
+    if (thread->wait.start_ns != wait->start_ns) {
+        thread->wait = *wait;
+        thread->wait.duration_ns = 0;
+        thread->detail = (struct wait_detail){0};
+    }
+    return thread;
+}
+
+static struct party party_of(const struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
+{
+    struct party party = {.pid = pid, .tid = tid, .time_ns = time_ns};
+    snprintf(party.comm, sizeof party.comm, "%s", recorder_thread_name(waits->recorder, tid));
+    return party;
+}
+
+/* If the party was in a long wait of its own after `since_ns`, says so and returns its detail. */
+static const struct wait_detail *add_own_wait(const struct waits *waits, struct party *party,
+                                              uint64_t since_ns)
+{
+    const struct thread *thread = idmap_get(&waits->threads, party->tid);
+    if (!thread || thread->wait.duration_ns < waits->long_ns ||
+        thread->wait.start_ns + thread->wait.duration_ns <= since_ns)
+        return NULL;
+    party->waited_ns = thread->wait.duration_ns;
+    party->waited_kind = thread->wait.kind;
+    party->waited_stack = thread->detail.stack;
+    return &thread->detail;
+}
+
+static void on_snapshot(struct waits *waits, const struct record *record)
+{
+    const struct thread_call *call = record->snapshot.call;
+    const struct wait *wait = wait_tracker_current(&waits->tracker, record->tid);
+    if (call->state == 'R' && record->snapshot.stack.registers) {
+        struct thread *thread = thread_of(waits, record->tid, record->time_ns);
+        thread->running_stack = named_stack(waits, record->pid, &record->snapshot.stack);
+        thread->running_ns = record->time_ns;
+        return;
+    }
+    if (!wait || wait->start_ns > call->began_ns) /* it ran while it was being read */
+        return;
+    struct thread *thread = detail_for(waits, wait);
+    struct wait_detail *detail = &thread->detail;
+    detail->stack = named_stack(waits, record->pid, &record->snapshot.stack);
+    detail->call = syscall_name(call->number);
+    memcpy(detail->file, call->file, sizeof detail->file);
+    stack_table_calls(stacks_table(waits->stacks), detail->stack, &waits->calls);
+    thread->wait.kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
+    if (thread->wait.kind == WAIT_LOCK && call->lock_owner)
+        detail->holder = party_of(waits, record->pid, call->lock_owner, record->time_ns);
+}
+
+static void on_wake(struct waits *waits, const struct record *record)
+{
+    const struct wait *wait = wait_tracker_current(&waits->tracker, record->wake.woken_tid);
+    /* The filter lags behind, and for a moment lets through the thread's next, short waits. */
+    if (!wait || record->time_ns < wait->start_ns + (wait->began_earlier ? 0 : waits->long_ns))
+        return;
+    struct wait_detail *detail = &detail_for(waits, wait)->detail;
+    if (detail->woken_ns)
+        return;
+    detail->woken_ns = record->time_ns;
+    detail->woken_by_interrupt = record->wake.by_interrupt;
+    if (record->wake.by_interrupt)
+        return;
+    struct party *waker = &detail->wakers[detail->waker_count++];
+    *waker = party_of(waits, record->pid, record->tid, record->time_ns);
+    waker->stack = named_stack(waits, record->pid, &record->wake.stack);
+    const struct wait_detail *earlier = add_own_wait(waits, waker, wait->start_ns);
+    for (size_t i = 0; earlier && i < MIN(earlier->waker_count, WAKER_CHAIN_MAX - 1); i++)
+        detail->wakers[detail->waker_count++] = earlier->wakers[i];
+}
+
+/* The sample comes a moment after the end of the wait that it is for, so it is fetched ahead. */
+static void add_stack_of_runnable(struct waits *waits, const struct wait *wait)
+{
+    uint64_t end_ns = wait->start_ns + wait->duration_ns;
+    vector_each (each, &waits->upcoming) {
+        const struct record *sample = *each;
+        if (sample->tid == wait->tid && sample->time_ns - end_ns < JUST_RESUMED_NS)
+            detail_for(waits, wait)->detail.stack =
+                named_stack(waits, sample->pid, &sample->snapshot.stack);
+    }
+}
+
+static void on_wait(struct wait *wait, void *context)
+{
+    struct waits *waits = context;
+    struct thread *thread = thread_of(waits, wait->tid, wait->start_ns);
+    bool is_long = wait->duration_ns >= waits->long_ns;
+    if (thread->wait.start_ns == wait->start_ns && thread->wait.kind != WAIT_UNKNOWN)
+        wait->kind = thread->wait.kind;
+    wait->blocked &= wait->kind != WAIT_CPU; /* it had been woken long before it got a CPU */
+    if (wait->blocked && is_long)
+        wait->unfinished |= exits_cut_short(&waits->exits, recorder_target(waits->recorder), wait);
+    if (!wait->blocked && is_long)
+        add_stack_of_runnable(waits, wait);
+    if (!wait->blocked && wait->duration_ns >= SHORTEST_THROTTLE_NS &&
+        throttling_explains(waits->throttling, wait->start_ns, wait->duration_ns))
+        wait->kind = WAIT_THROTTLED;
+
+    struct wait_detail *detail = thread->wait.start_ns == wait->start_ns ? &thread->detail : NULL;
+    struct habit habit = {0};
+    if (wait->blocked)
+        habit = habits_add(&thread->habits, detail ? detail->stack : EMPTY_STACK, wait->duration_ns,
+                           is_long, wait->start_ns + wait->duration_ns - thread->watched_since_ns);
+    if (detail) {
+        detail->habit = habit;
+        detail->waker_count = wait->unfinished ? 0 : detail->waker_count;
+        add_own_wait(waits, &detail->holder, wait->start_ns);
+        wait->detail = detail;
+        thread->wait = *wait;
+    }
+    vector_each (listener, &waits->listeners)
+        listener->call(wait, listener->context);
+}
+
+static bool is_running_sample(const struct waits *waits, const struct record *record)
+{
+    return record->source == waits->sleepers && record->kind == RECORD_SNAPSHOT &&
+           record->snapshot.call->state == 'R' && record->snapshot.stack.registers;
+}
+
+static void on_early_record(const struct record *record, void *context)
+{
+    struct waits *waits = context;
+    size_t size;
+    exits_add(&waits->exits, record);
+    if (is_running_sample(waits, record))
+        vector_push(&waits->upcoming, record_copy(record, &size));
+}
+
+static void drop_upcoming(struct waits *waits, uint64_t until_ns)
+{
+    size_t kept = 0;
+    vector_each (record, &waits->upcoming) {
+        if ((*record)->time_ns <= until_ns)
+            free(*record);
+        else
+            waits->upcoming.items[kept++] = *record;
+    }
+    waits->upcoming.count = kept;
+}
+
+static void on_record(const struct record *record, void *context)
+{
+    struct waits *waits = context;
+    if (record->source == waits->switches || record->kind == RECORD_EXIT)
+        wait_tracker_add(&waits->tracker, record);
+    if (record->kind == RECORD_FORK) /* its id may have been another thread's */
+        free_thread(idmap_remove(&waits->threads, record->tid));
+    if (record->kind == RECORD_FORK || record->kind == RECORD_COMM)
+        thread_of(waits, record->tid, record->time_ns);
+    else if (record->kind == RECORD_EXIT)
+        retire_thread(waits, record->tid);
+    else if (record->source == waits->sleepers && record->kind == RECORD_SNAPSHOT)
+        on_snapshot(waits, record);
+    else if (record->source == waits->sleepers && record->kind == RECORD_WAKE)
+        on_wake(waits, record);
+    if (is_running_sample(waits, record))
+        drop_upcoming(waits, record->time_ns);
+}
+
+/* A thread that sleeps through the whole run makes no record at all, so /proc has to say. */
+static void on_start(void *context)
+{
+    struct waits *waits = context;
+    struct target *target = recorder_target(waits->recorder);
+    wait_tracker_free(&waits->tracker);
+    idmap_free(&waits->threads, free_thread);
+    waits->start_ns = clock_now_ns();
+    vector_each (tid, &target->threads.ids) {
+        uint64_t now_ns = clock_now_ns();
+        pid_t pid = target->child ? 0 : procfs_process_of(*tid);
+        struct task_stat stat;
+        if (pid && procfs_stat(pid, *tid, &stat) && !strchr("ZX", stat.state))
+            wait_tracker_adopt(&waits->tracker, pid, *tid, stat.state != 'R', now_ns);
+    }
+}
+
+struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
+                           const struct waits_options *options)
+{
+    struct waits *waits = xmalloc(sizeof *waits);
+    *waits = (struct waits){.recorder = recorder,
+                            .stacks = stacks,
+                            .long_ns = options->sure_ns / 2,
+                            .tracker = {.ended = on_wait, .context = waits},
+                            .throttling = throttling_attach(recorder)};
+    waits->switches = perf_stream_add(
+        recorder, &(struct perf_stream_options){.switches = true, .ring_bytes = SWITCH_RING_BYTES});
+    uint64_t tick_ns = MIN(MAX(options->sure_ns / 4, NS_PER_MS / 2), 25 * NS_PER_MS);
+    waits->sleepers = sleepers_add(
+        recorder, &(struct sleepers_options){.switches = waits->switches,
+                                             .tick_ns = options->tick_ns ?: tick_ns,
+                                             .long_ns = waits->long_ns,
+                                             .glimpses = options->glimpses ?: DEFAULT_GLIMPSES,
+                                             .running_stacks = options->running_stacks,
+                                             .wakers = options->wakers});
+    recorder_on_start(recorder, on_start, waits);
+    recorder_add_early_sink(recorder, on_early_record, waits);
+    recorder_add_sink(recorder, on_record, waits);
+    return waits;
+}
+
+void waits_add_listener(struct waits *waits, wait_listener *listener, void *context)
+{
+    vector_push(&waits->listeners, (struct listener){listener, context});
+}
+
+void waits_finish(struct waits *waits)
+{
+    wait_tracker_finish(&waits->tracker, recorder_result(waits->recorder)->end_ns);
+}
+
+void waits_free(struct waits *waits)
+{
+    if (!waits)
+        return;
+    drop_upcoming(waits, UINT64_MAX);
+    vector_free(&waits->upcoming);
+    vector_free(&waits->listeners);
+    vector_free(&waits->calls.calls);
+    idmap_free(&waits->threads, free_thread);
+    wait_tracker_free(&waits->tracker);
+    throttling_free(waits->throttling);
+    free(waits);
+}
+
+const struct source *waits_switches(const struct waits *waits)
+{
+    return waits->switches;
+}
+
+uint64_t waits_start_ns(const struct waits *waits)
+{
+    return waits->start_ns;
+}
+
+bool waits_see_wakers(const struct waits *waits)
+{
+    return sleepers_see_wakers(waits->sleepers);
+}
+
+stack_id waits_running_stack(struct waits *waits, int32_t tid, uint64_t since_ns)
+{
+    const struct thread *thread = idmap_get(&waits->threads, tid);
+    return thread && thread->running_ns >= since_ns ? thread->running_stack : EMPTY_STACK;
+}
