@@ -126,3 +126,7 @@ void outputs_free(struct outputs *outputs)
     text_free(&outputs->text_line);
     text_free(&outputs->json_line);
 }
+
+void outputs_adjust(UNUSED struct outputs *outputs, UNUSED struct timeline_options *options)
+{
+}

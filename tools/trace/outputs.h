@@ -14,6 +14,7 @@ struct output {
 };
 
 struct outputs {
+    uint64_t flight_ns; /* if not 0, write only this much before each stall */
     struct recorder *recorder;
     VECTOR(struct output) all;
     struct text text_line, json_line;
@@ -22,6 +23,8 @@ struct outputs {
 /* Opens each path, or `default_fd` if there are none. `json` is for names with no extension. */
 int outputs_open(struct outputs *outputs, const struct string_list *paths, int default_fd,
                  bool json, struct error *error);
+/* Asks for what the open formats need of the timeline. Call it before timeline_attach. */
+void outputs_adjust(struct outputs *outputs, struct timeline_options *options);
 /* Writes the timeline's entries from now on, and stops the run once nobody reads them. */
 void outputs_attach(struct outputs *outputs, struct recorder *recorder, struct timeline *timeline);
 /* Gives the files their names. A pipe that its reader closed is no failure. */
