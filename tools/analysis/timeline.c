@@ -12,6 +12,7 @@
 enum {
     EVENT_RING_BYTES = 16 << 20,
     SWITCH_RING_BYTES = 2 << 20,
+    DETAILED_WAIT_NS = 20 * NS_PER_MS, /* where no stall threshold says */
 };
 
 struct listener {
@@ -35,8 +36,10 @@ struct timeline {
 const char *entry_kind_name(enum entry_kind kind)
 {
     static const char *const names[ENTRY_KIND_COUNT] = {
-        [ENTRY_SWITCH] = "cst:switch",   [ENTRY_MARK] = "cst:mark", [ENTRY_SPAN] = "cst:span",
-        [ENTRY_REQUEST] = "cst:request", [ENTRY_STALL] = "stall",   [ENTRY_LOST] = "lost"};
+        [ENTRY_SWITCH] = "cst:switch", [ENTRY_MARK] = "cst:mark",
+        [ENTRY_SPAN] = "cst:span",     [ENTRY_REQUEST] = "cst:request",
+        [ENTRY_STALL] = "stall",       [ENTRY_LOST] = "lost",
+        [ENTRY_CALL] = "call"};
     return names[kind];
 }
 
@@ -211,12 +214,14 @@ static void on_start(void *context)
 static void add_waits(struct timeline *timeline)
 {
     const struct timeline_options *options = &timeline->options;
-    struct waits_options wanted = {
-        .sure_ns = options->stall_threshold_ns, .running_stacks = true, .wakers = true};
+    struct waits_options wanted = {.sure_ns = options->stall_threshold_ns ?: DETAILED_WAIT_NS,
+                                   .running_stacks = true,
+                                   .wakers = true};
     timeline->stacks = options->stacks ?: stacks_new(timeline->recorder);
     timeline->waits = options->waits ?: waits_attach(timeline->recorder, timeline->stacks, &wanted);
     timeline->switches = waits_switches(timeline->waits);
-    waits_add_listener(timeline->waits, on_wait, timeline);
+    if (options->stall_threshold_ns)
+        waits_add_listener(timeline->waits, on_wait, timeline);
 }
 
 static void add_sources(struct timeline *timeline)
@@ -224,7 +229,7 @@ static void add_sources(struct timeline *timeline)
     const struct timeline_options *options = &timeline->options;
     struct recorder *recorder = timeline->recorder;
     recorder_follow_tasks(recorder, false);
-    if (options->stall_threshold_ns)
+    if (options->stall_threshold_ns || options->all_waits)
         add_waits(timeline);
     else if (options->switches)
         timeline->switches = perf_stream_add(
@@ -289,6 +294,11 @@ void timeline_finish(struct timeline *timeline)
     note_loss(timeline, timeline->switches, "context switches",
               "A wait that overlaps a loss is not measured.");
     note_loss(timeline, timeline->marks, "marks", "A span that overlaps a loss has no duration.");
+}
+
+struct waits *timeline_waits(const struct timeline *timeline)
+{
+    return timeline->waits;
 }
 
 const struct timeline_totals *timeline_totals(const struct timeline *timeline)

@@ -26,13 +26,30 @@ enum entry_kind {
     ENTRY_REQUEST, /* "cst:request", likewise */
     ENTRY_STALL,   /* "stall" */
     ENTRY_LOST,    /* "lost" */
+    ENTRY_CALL,    /* a system call or a function, from entry to return; ordered by its end */
     ENTRY_KIND_COUNT
+};
+
+/* A tracepoint's fields, and how to decode them. */
+struct payload {
+    const struct trace_fields *fields; /* NULL if the event was not seen */
+    const void *bytes;
+    uint32_t size;
+};
+
+struct paired_call {
+    const char *name; /* "openat", "parse_line"; lives as long as the timeline */
+    bool is_function;
+    bool duration_known; /* both ends were seen, and nothing between them was lost */
+    uint64_t duration_ns;
+    uint32_t depth; /* how many traced functions of its thread are open around it */
+    struct payload arguments, result;
 };
 
 /* What an entry points to is valid only during the call that delivers it. */
 struct timeline_entry {
     enum entry_kind kind;
-    uint64_t time_ns;      /* of a stall: its start */
+    uint64_t time_ns;      /* of a stall or a call: its start */
     int32_t pid, tid, cpu; /* -1 where unknown */
     const char *comm;      /* NULL where unknown */
     const char *event;
@@ -49,6 +66,7 @@ struct timeline_entry {
             uint64_t duration_ns;
         } boundary; /* ENTRY_SPAN and ENTRY_REQUEST */
         struct stall stall;
+        struct paired_call call; /* ENTRY_CALL, whose event is "syscall" or "function" */
         struct {
             uint64_t count;
             const char *what; /* "events", "switches" or "marks" */
@@ -61,6 +79,7 @@ struct timeline_options {
     size_t event_count;
     uint64_t stall_threshold_ns;           /* 0: do not look for stalls */
     bool marks, spans, requests, switches; /* which of these become entries */
+    bool all_waits; /* attach waits even with no stall threshold: see timeline_waits */
     /* What other models on the recorder have attached already. If NULL, and needed, the timeline
      * makes its own. The waits' sure_ns must not be above the threshold. */
     struct stacks *stacks;
@@ -80,6 +99,8 @@ struct timeline *timeline_attach(struct recorder *recorder, const struct timelin
 void timeline_add_listener(struct timeline *timeline, timeline_listener *listener, void *context);
 /* After recorder_run: delivers the stalls that were still under way, and adds notes on losses. */
 void timeline_finish(struct timeline *timeline);
+/* For a listener to every wait. NULL unless there is a stall threshold or `all_waits`. */
+struct waits *timeline_waits(const struct timeline *timeline);
 /* Of the latest run. */
 const struct timeline_totals *timeline_totals(const struct timeline *timeline);
 /* After recorder_free. */

@@ -15,7 +15,7 @@
 
 static struct {
     struct string_list events, paths;
-    uint64_t stall_threshold_ns;
+    uint64_t stall_threshold_ns, flight_ns;
     const char *summary_path;
     bool json, list;
 } given;
@@ -26,6 +26,8 @@ static const struct option_spec options[] = {
      "cst:request, cst:switch; may repeat"},
     {0, "stalls", "TIME", option_duration, &given.stall_threshold_ns,
      "report each time that a thread sleeps, waits for a CPU or spins for this long"},
+    {0, "flight", "TIME", option_duration, &given.flight_ns,
+     "keep the last TIME in memory, and write it only when a stall occurs"},
     {'o', "output", "FILE", option_strings, &given.paths,
      "write the trace to a .txt or .jsonl file; may repeat"},
     {0, "json", NULL, option_flag, &given.json, "show the trace as JSON lines"},
@@ -70,6 +72,8 @@ struct trace {
 static int select_events(struct selection *selection, struct error *error)
 {
     selection->options.stall_threshold_ns = given.stall_threshold_ns;
+    if (given.flight_ns && !given.stall_threshold_ns)
+        selection->options.stall_threshold_ns = DEFAULT_STALL_NS;
     if (!given.events.strings.count && !given.stall_threshold_ns) {
         selection->options.stall_threshold_ns = DEFAULT_STALL_NS;
         return selection_add(selection, "marks", error);
@@ -82,6 +86,7 @@ static int select_events(struct selection *selection, struct error *error)
 
 static int prepare(struct trace *trace, struct error *error)
 {
+    trace->outputs.flight_ns = given.flight_ns;
     if (select_events(&trace->selection, error) < 0 ||
         outputs_open(&trace->outputs, &given.paths, report_default_fd(&trace->target), given.json,
                      error) < 0)
@@ -89,6 +94,7 @@ static int prepare(struct trace *trace, struct error *error)
     if (given.summary_path &&
         outfile_open(&trace->summary_file, given.summary_path, OUTFILE_WHOLE, error) < 0)
         return -1;
+    outputs_adjust(&trace->outputs, &trace->selection.options);
     trace->recorder = recorder_new(&trace->target, &trace->notes);
     trace->timeline = timeline_attach(trace->recorder, &trace->selection.options);
     outputs_attach(&trace->outputs, trace->recorder, trace->timeline);
