@@ -1,0 +1,78 @@
+/* A finding: one cause of slowness, where it is, and what shows it. */
+#pragma once
+
+#include "base/json.h"
+#include "profile/stack_table.h"
+
+enum finding_kind {
+    FINDING_HOT_CODE,
+    FINDING_STALL,
+    FINDING_SPIN,
+    FINDING_SYSCALLS,
+    FINDING_PAGE_FAULTS,
+    FINDING_CPU_STARVED,
+    FINDING_IO,
+    FINDING_KIND_COUNT
+};
+
+enum model {
+    MODEL_COUNT,
+    MODEL_SAMPLE,
+    MODEL_TRACE,
+    MODEL_KINDS
+};
+
+enum {
+    EPISODES_MAX = 32,
+    FINDINGS_MAX = 5
+};
+
+/* One time that it happened. */
+struct episode {
+    int32_t tid;
+    uint64_t start_ns, duration_ns;
+};
+
+/* The longest few of any number of episodes, in no order. All zeroes is none. */
+struct episodes {
+    struct episode items[EPISODES_MAX];
+    size_t count;
+};
+
+void episodes_add(struct episodes *episodes, struct episode episode);
+
+/* It owns its strings. They are printable, and may hold any name that the program chose. */
+struct finding {
+    enum finding_kind kind;
+    char *function;       /* the program's own innermost one; NULL if no stack could be had */
+    char *named_caller;   /* if `function` is only an address: the nearest name above it, or NULL */
+    stack_id stack;       /* a typical one, or EMPTY_STACK */
+    double share;         /* from 0 to 1; NAN if it does not apply */
+    const char *share_of; /* "CPU time", "its threads' time" */
+    uint64_t duration_ns; /* in all; 0 if it does not apply */
+    uint64_t longest_ns;  /* of one episode; 0 if it does not apply */
+    uint64_t count;       /* 0 if it does not apply */
+    const char *count_of; /* "samples", "waits", "bursts", "page faults" */
+    char *evidence;       /* a few sentences */
+    char *next;           /* a shell command */
+    struct episodes episodes; /* none if it goes on all the time */
+    double weight;            /* what findings are ranked by */
+};
+
+struct findings {
+    VECTOR(struct finding) list; /* most important first */
+};
+
+/* "hot-code", "stall" and so on. */
+const char *finding_kind_name(enum finding_kind kind);
+/* "count", "sample" or "trace". */
+const char *model_name(enum model model);
+/* The model that sees this kind. */
+enum model finding_model(enum finding_kind kind);
+/* A sentence on why `model` misses this kind; NULL for the model that sees it. */
+const char *finding_missed_by(enum finding_kind kind, enum model model);
+
+/* An array, as docs/triage.md has it. */
+json_t *findings_json(const struct findings *findings, const struct stack_table *table);
+void finding_free(struct finding *finding);
+void findings_free(struct findings *findings);
