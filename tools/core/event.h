@@ -11,6 +11,7 @@
 
 #include "base/memory.h"
 
+struct probe;
 struct tracepoint;
 
 struct event {
@@ -19,6 +20,7 @@ struct event {
     bool scope_given;                    /* :u or :k was typed, so the scope must not be narrowed */
     int group;                           /* events that share a number above 0 count together */
     const struct tracepoint *tracepoint; /* or NULL */
+    struct probe *probe;                 /* or NULL; see probe.h */
     const char *filter; /* for the kernel to apply to a tracepoint's fields, or NULL; not owned */
     /* NULL, or why it cannot be opened: it is a tracepoint, and tracefs is out of reach. Such an
      * event has no usable `attr`. See event_list.keep_unavailable. */

@@ -85,6 +85,7 @@ struct record {
             struct raw_stack stack;
             const void *payload; /* a tracepoint's fields */
             uint32_t payload_size;
+            uint32_t probe_site; /* which of a probe's sites fired */
         } sample;
         struct {
             bool out;       /* left the CPU */
