@@ -30,7 +30,8 @@ class Redis:
     def start(self, *wrapper):
         """Returns the Process, which is the wrapper's if there is one, once Redis answers."""
         self._process = self._user.start(*wrapper, self.program, "--port", 0, "--unixsocket",
-                                         self.socket, "--save", "", "--appendonly", "no")
+                                         self.socket, "--save", "", "--appendonly", "no",
+                                         "--enable-debug-command", "yes")
 
         def ready():
             assert self._process.running(), self._process.stdout + self._process.stderr
