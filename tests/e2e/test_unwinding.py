@@ -38,7 +38,8 @@ def test_a_stack_100_frames_deep_is_whole(user, program, link):
 ])
 def test_awkward_frames_keep_their_callers(me, program, shape, flags, leaf, callers):
     stacks, _, _ = sample(me, "--", program("stack_shapes", *flags), shape, 1000)
-    inside = {stack: n for stack, n in stacks.items() if leaf in stack and "cpu_time_us" not in stack}
+    inside = {stack: n for stack, n in stacks.items()
+              if leaf in stack and "cpu_time_us" not in stack}
     assert sum(inside.values()) > sum(stacks.values()) / 2
     for stack in inside:
         assert stack[1] == "_start" and stack[:stack.index(leaf)][-len(callers):] == callers

@@ -6,6 +6,10 @@
 
 #include "base/text.h"
 
+enum {
+    TARGET_NAME_MAX = 240
+};
+
 static const char *tool_name = "";
 
 void report_set_tool(const char *name)
@@ -64,5 +68,12 @@ char *report_target_name(const struct target_spec *target)
     }
     vector_each (pid, &target->pids.ids)
         text_printf(&name, "%s %d", pid == target->pids.ids.items ? "" : ",", *pid);
+    if (name.length > TARGET_NAME_MAX) {
+        size_t cut = TARGET_NAME_MAX - 3;
+        while ((name.bytes[cut] & 0xc0) == 0x80) /* not inside a UTF-8 character */
+            cut--;
+        text_truncate(&name, cut);
+        text_add(&name, "...");
+    }
     return name.bytes;
 }
