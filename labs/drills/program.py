@@ -1,0 +1,72 @@
+"""From an Incident to C, and from C to a program. templates/sizes.h gives the templates' rules."""
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from drills.incident import Incident, Stage
+
+TEMPLATES = Path(__file__).resolve().parent / "templates"
+FRAME = ("service.h", "service.c")
+CHOICE = re.compile(r"^#if FAULTY\n(.*?)(?:^#else\n(.*?))?^#endif\n", re.M | re.S)
+
+
+def _render_stage(stage: Stage, faulty: bool) -> tuple[str, str]:
+    """The stage's code, and its row in the plan."""
+    text = (TEMPLATES / f"{stage.template}.c").read_text().partition('#include "sizes.h"\n')[2]
+    text = CHOICE.sub(lambda sides: sides[1] if faulty else sides[2] or "", text)
+    words = {"SIZE": str(stage.size), "PERIOD_US": str(stage.period_us),
+             "WORK_US": str(stage.work_us), "name_step": stage.function}
+    spare_names = iter(stage.spare_names)
+    for placeholder in re.findall(r"\bname_\w+", text):
+        if placeholder not in words:
+            words[placeholder] = next(spare_names)
+    text = re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
+    entry = stage.function
+    for caller in stage.callers:
+        text += f"\nOWN void {caller}(void) {{\n    COMPUTE_US(1);\n    {entry}();\n}}\n"
+        entry = caller
+    return text, f'        {{"{stage.function}", {words.get("name_setup", "NULL")}, {entry}}},\n'
+
+
+def render(incident: Incident, fixed: bool = False) -> str:
+    parts = [_render_stage(stage, stage.function == incident.function and not fixed)
+             for stage in incident.stages]
+    workers = 1 if fixed and incident.variant == "many_threads" else incident.workers
+    thread_names = ", ".join(f'"{name}"' for name in incident.thread_names)
+    return f"""// The {incident.service} service.
+#include "service.h"
+{"".join(code for code, _ in parts)}
+const struct plan plan = {{
+    .workers = {workers},
+    .idle_workers = {incident.idle_workers},
+    .interval_us = {incident.interval_us},
+    .heartbeat_us = {incident.heartbeat_us},
+    .intake = INTAKE_{incident.intake},
+    .thread_names = {{{thread_names}}},
+    .stages = {{
+{"".join(row for _, row in parts)}    }},
+}};
+"""
+
+
+def build(incident: Incident, folder: Path, fixed: bool = False) -> Path:
+    """Writes the sources and the program, but not the truth. An unchanged build is kept."""
+    # Without sibling calls, a function whose last act is to call libc stays on the stack.
+    command = ["cc", "-g", "-pthread", *incident.flags, "-fno-optimize-sibling-calls",
+               "-o", incident.service, "stages.c", "service.c"]
+    files = {name: (TEMPLATES / name).read_text() for name in FRAME}
+    files["stages.c"] = render(incident, fixed)
+    files["build.sh"] = f"#!/bin/sh\n{' '.join(command)}\n"
+    program = folder / incident.service
+    if program.exists() and all((folder / name).exists() and (folder / name).read_text() == text
+                                for name, text in files.items()):
+        return program
+    if not shutil.which("cc"):
+        raise FileNotFoundError("no C compiler: cc is not on the PATH")
+    folder.mkdir(parents=True, exist_ok=True)
+    program.unlink(missing_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    subprocess.run(command, cwd=folder, check=True)
+    return program
