@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 struct line {
@@ -58,13 +59,19 @@ void folded_write(const struct profile *profile, FILE *stream)
             text_add_char(&text, ';');
             text_add(&text, safe_name(&folder, call->line.function));
         }
-        add_line(&folder, text.bytes, row->amount.samples);
+        add_line(&folder, text.bytes, profile->elapsed ? row->amount.weight : row->amount.samples);
     }
-    if (profile->lost)
+    if (profile->lost && !profile->elapsed)
         add_line(&folder, "[lost]", profile->lost);
     vector_sort(&folder.lines, compare_lines);
-    vector_each (line, &folder.lines)
-        fprintf(stream, "%s %llu\n", line->stack, (unsigned long long)line->count);
+    /* Rounding the running sum keeps the total, and each thread's, to within a microsecond. */
+    uint64_t unit = profile->elapsed ? NS_PER_US : 1, carried = unit / 2;
+    vector_each (line, &folder.lines) {
+        carried += line->count;
+        if (carried >= unit)
+            fprintf(stream, "%s %llu\n", line->stack, (unsigned long long)(carried / unit));
+        carried %= unit;
+    }
 
     vector_each (name, &folder.safe_names)
         free(*name);

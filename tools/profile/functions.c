@@ -39,10 +39,9 @@ struct function_list functions_of(const struct profile *profile)
                 amount_add(&function->self, row->amount);
         }
     }
-    double whole = (double)profile->total.weight, samples = profile_effective_samples(profile);
     vector_each (function, &list.rows) {
-        function->self_share = share_estimate((double)function->self.weight, whole, samples);
-        function->total_share = share_estimate((double)function->total.weight, whole, samples);
+        function->self_share = profile_share(profile, function->self);
+        function->total_share = profile_share(profile, function->total);
     }
     vector_sort(&list.rows, compare_rows);
     vector_free(&counted_for);

@@ -85,6 +85,13 @@ void page_write_json(const struct profile *profile, FILE *stream)
     write_list("rows", &list, stream);
     add_cells(profile, &list);
     write_list("cells", &list, stream);
+    if (profile->elapsed) {
+        vector_each (row, &profile->rows)
+            add_numbers(&list,
+                        (uint64_t[]){(uint64_t)(row->amount.variance / (double)row->amount.weight)},
+                        1);
+        write_list("dispersions", &list, stream);
+    }
     fputc('}', stream);
     text_free(&list);
     call_tree_free(&tree);

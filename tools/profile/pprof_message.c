@@ -226,8 +226,10 @@ static void add_units(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     Pprof__Profile *root = builder->root;
-    root->period_type = profile->weight_is_time ? new_value_type(builder, "cpu", "nanoseconds")
-                                                : new_value_type(builder, profile->event, "count");
+    root->period_type =
+        profile->weight_is_time
+            ? new_value_type(builder, profile->elapsed ? profile->event : "cpu", "nanoseconds")
+            : new_value_type(builder, profile->event, "count");
     root->sample_types = allocate_pointers(builder, 2);
     root->sample_types[root->n_sample_types++] = new_value_type(builder, "samples", "count");
     root->sample_types[root->n_sample_types++] = root->period_type;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "profile/share.h"
 #include "profile/slices.h"
 #include "profile/stack_table.h"
 
@@ -18,6 +19,10 @@ struct sample {
 
 struct amount {
     uint64_t samples, weight;
+    /* Only of elapsed time: the part of the weight that was placed by estimate, and its variance.
+     */
+    uint64_t estimated;
+    double variance;
 };
 
 struct profile_row {
@@ -40,8 +45,9 @@ struct profile {
     const char *source;  /* "perf_event" */
     const char *event;   /* "cpu-clock" */
     bool weight_is_time; /* nanoseconds; otherwise, occurrences of the event */
-    uint64_t period;     /* the weight of each sample, or 0 if that varied */
-    double rate_hz;      /* samples for each second of CPU time, or 0 if not by time */
+    bool elapsed;    /* the weight is measured time, waits included, and not a tally of samples */
+    uint64_t period; /* the weight of each sample, or 0 if that varied */
+    double rate_hz;  /* samples for each second of CPU time, or 0 if not by time */
     uint64_t start_ns, end_ns, start_wall_ns;
     uint64_t lost, truncated, throttled;
     const struct notes *notes;
@@ -51,7 +57,12 @@ struct profile *profile_new(struct stack_table *table);
 void profile_free(struct profile *profile);
 
 void profile_add(struct profile *profile, const struct sample *sample, const char *thread_name);
+/* For elapsed time. The amount is spread evenly over the slices from `from_ns` to `to_ns`. */
+void profile_add_time(struct profile *profile, const char *thread_name, stack_id stack,
+                      struct amount amount, uint64_t from_ns, uint64_t to_ns);
 
+/* A part's share of the whole. Time that was measured has an interval of no width. */
+struct share profile_share(const struct profile *profile, struct amount part);
 /* How many samples of equal weight would be as precise as these (Kish's effective sample size). */
 double profile_effective_samples(const struct profile *profile);
 
@@ -59,4 +70,6 @@ static inline void amount_add(struct amount *sum, struct amount more)
 {
     sum->samples += more.samples;
     sum->weight += more.weight;
+    sum->estimated += more.estimated;
+    sum->variance += more.variance;
 }

@@ -14,6 +14,14 @@ struct share share_estimate(double part, double whole, double samples)
     return (struct share){value, fmax(0, centre - reach), fmin(1, centre + reach)};
 }
 
+struct share share_with_variance(double part, double whole, double variance)
+{
+    if (whole <= 0)
+        return (struct share){.value = 0, .low = 0, .high = 1};
+    double value = part / whole, reach = Z_95 * sqrt(variance) / whole;
+    return (struct share){value, fmax(0, value - reach), fmin(1, value + reach)};
+}
+
 double share_margin(struct share share)
 {
     return fmax(share.value - share.low, share.high - share.value);

@@ -9,5 +9,7 @@ struct share {
 /* The Wilson interval, which unlike value ± 1.96 standard errors also holds for rare functions.
  * It treats samples as independent; neighbouring ones are not quite, so read it as a floor. */
 struct share share_estimate(double part, double whole, double samples);
+/* The normal interval of a part whose variance is known, in a whole that is exact. */
+struct share share_with_variance(double part, double whole, double variance);
 /* The longer of the interval's two arms: the x of "± x". */
 double share_margin(struct share share);

@@ -24,6 +24,9 @@ struct slices {
 };
 
 void slices_add(struct slices *slices, uint64_t since_start_ns, uint32_t row, uint64_t weight);
+/* Divides the weight of `whole` among the slices of a stretch. The first gets its samples. */
+void slices_spread(struct slices *slices, uint64_t from_ns, uint64_t to_ns,
+                   struct slice_cell whole);
 void slices_free(struct slices *slices);
 
 static inline uint64_t slices_width_ns(const struct slices *slices)

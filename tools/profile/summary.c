@@ -10,6 +10,14 @@ enum {
 
 void summary_headline(const struct profile *profile, struct text *text)
 {
+    if (profile->elapsed) {
+        text_printf(text, "%s of %s time, summed over threads, in %s (%s)",
+                    duration_text(profile->total.weight).text, profile->event,
+                    duration_text(profile->end_ns - profile->start_ns).text, profile->source);
+        if (profile->lost)
+            text_printf(text, ", %s records lost", with_commas(profile->lost).text);
+        return;
+    }
     text_printf(text, "%s sample%s of %s", with_commas(profile->total.samples).text,
                 plural(profile->total.samples), profile->event);
     if (profile->rate_hz >= 100)
@@ -32,7 +40,7 @@ void summary_flaws(const struct profile *profile, struct text *text)
     if (profile->throttled)
         text_printf(text, "; throttled %s time%s", with_commas(profile->throttled).text,
                     plural(profile->throttled));
-    if (profile->rate_hz > 0)
+    if (profile->rate_hz > 0 && !profile->elapsed)
         text_add(text, "; time spent waiting is not seen");
 }
 
@@ -57,6 +65,10 @@ json_t *summary_json(const struct profile *profile)
     json_object_set_new(summary, "weight", count(profile->total.weight));
     json_object_set_new(summary, "weight_unit",
                         json_text(profile->weight_is_time ? "ns" : "events"));
+    if (profile->elapsed) {
+        json_object_set_new(summary, "estimated_ns", count(profile->total.estimated));
+        json_object_set_new(summary, "folded_unit", json_text("us"));
+    }
     json_object_set_new(summary, "start_ns", count(profile->start_ns));
     json_object_set_new(summary, "duration_ns", count(profile->end_ns - profile->start_ns));
     json_object_set_new(summary, "notes",

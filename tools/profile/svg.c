@@ -138,12 +138,11 @@ static void write_notes(const struct notes *notes, bool empty, FILE *stream)
 static void write_tooltip(const struct profile *profile, const struct tree_node *node,
                           const struct tree_function *function, FILE *stream)
 {
-    struct share share = share_estimate((double)node->total.weight, (double)profile->total.weight,
-                                        profile_effective_samples(profile));
+    struct share share = profile_share(profile, node->total);
     write_cut(function->name, NAME_COLUMNS, stream);
     fprintf(stream, " (%s sample%s, %.1f%%", with_commas(node->total.samples).text,
             plural(node->total.samples), 100 * share.value);
-    if (node->depth)
+    if (node->depth && (!profile->elapsed || node->total.estimated))
         fprintf(stream, " ± %.1f", 100 * share_margin(share));
     if (profile->weight_is_time)
         fprintf(stream, ", %s", duration_text(node->total.weight).text);

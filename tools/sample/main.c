@@ -6,12 +6,14 @@
  */
 #include <string.h>
 
+#include "analysis/wall.h"
 #include "base/file.h"
 #include "cli/options.h"
 #include "cli/profile_files.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "profile/functions.h"
+#include "profile/places.h"
 #include "profile/summary.h"
 #include "stacks/sampler.h"
 
@@ -21,7 +23,7 @@ static struct {
     struct string_list outputs;
     const char *summary;
     uint64_t top;
-    bool ignored;
+    bool off_cpu, wall, ignored;
 } options = {.top = 15};
 
 static int parse_stack_size(const char *argument, void *value, struct error *error)
@@ -55,9 +57,10 @@ static int parse_call_graph(const char *argument, void *value, struct error *err
 static const struct command command = {
     .name = "sample",
     .summary = "where does the CPU time go?",
-    .description = "Takes the program's stack at intervals, writes the stacks to a file, and shows "
-                   "the functions that were running most often, each with its margin of error. It "
-                   "cannot see waiting, or anything rare: use `cst trace` for those.",
+    .description =
+        "Takes the program's stack at intervals, writes the stacks to a file, and shows "
+        "the functions that were running most often, each with its margin of error. It "
+        "sees waiting only with --off-cpu or --wall, and nothing rare: use `cst trace` for that.",
     .overhead = "The rate times the cost of one sample, whatever the program does. A sample takes "
                 "a few microseconds on bare metal and up to some twenty in a virtual machine.",
     .options =
@@ -68,6 +71,10 @@ static const struct command command = {
              "samples for each second of CPU time (default: 1000)"},
             {'c', "count", "N", option_positive, &options.sampler.period,
              "instead of a rate, one sample for exactly every N events"},
+            {0, "off-cpu", NULL, option_flag, &options.off_cpu,
+             "show where threads wait, in microseconds, instead of where they run"},
+            {0, "wall", NULL, option_flag, &options.wall,
+             "show both, so that each thread's time adds up to its lifetime"},
             {0, "no-jitter", NULL, option_flag, &options.sampler.no_jitter,
              "use the rate as given, even if the program may run in step with it"},
             {'g', "stacks", NULL, option_flag, &options.ignored, "take stacks (the default)"},
@@ -88,10 +95,20 @@ static const struct command command = {
         (const struct example[]){
             {"cst sample -- gzip -k big.log", "Sample a command from its start to its end."},
             {"cst sample -p 4107 -d 10s -o busy.html", "Sample a running process for ten seconds."},
+            {"cst sample --wall -o all.html -- ./job", "See where the time goes, waits included."},
             {"cst sample -e page-faults -- ./server", "Find the code that touches new memory."},
             {0},
         },
 };
+
+static void print_functions(const struct profile *profile, FILE *stream)
+{
+    struct function_list functions = functions_of(profile);
+    functions_print(&functions, options.top, stream);
+    vector_free(&functions.rows);
+    if (!profile->total.samples)
+        fprintf(stream, "  Nothing was sampled: the program was too brief, or it was waiting.\n");
+}
 
 /* Result first, then what it cannot tell, then where to go next. */
 static void print_result(const struct profile *profile, const struct profile_files *files,
@@ -102,15 +119,15 @@ static void print_result(const struct profile *profile, const struct profile_fil
     fprintf(stream, "\n%s: %s\n\n", profile->title, headline.bytes);
     text_free(&headline);
 
-    struct function_list functions = functions_of(profile);
-    functions_print(&functions, options.top, stream);
-    vector_free(&functions.rows);
-    if (!profile->total.samples)
-        fprintf(stream, "  Nothing was sampled: the program was too brief, or it was waiting.\n");
+    if (profile->elapsed)
+        places_print(profile, options.top, stream);
+    else
+        print_functions(profile, stream);
     fputc('\n', stream);
     report_notes(profile->notes, stream);
-    if (profile->rate_hz > 0)
-        fprintf(stream, "Not seen: time spent waiting. `cst trace --stalls 100ms` shows that.\n");
+    if (profile->rate_hz > 0 && !profile->elapsed)
+        fprintf(stream,
+                "Not seen: time spent waiting. --wall and `cst trace --stalls 100ms` show that.\n");
     profile_files_print_names(files, stream);
 }
 
@@ -133,13 +150,15 @@ static int run(struct recorder *recorder, struct profile *profile, struct profil
     return result;
 }
 
-static int sample(struct recorder *recorder, struct sampler *sampler, struct error *error)
+/* One of `sampler` and `wall` is NULL. */
+static int sample(struct recorder *recorder, struct sampler *sampler, struct wall *wall,
+                  struct error *error)
 {
     struct profile_files files = {0};
     char *title = report_target_name(&options.target);
-    int result = run(recorder, sampler_profile(sampler), &files, error);
+    int result = run(recorder, wall ? wall_profile(wall) : sampler_profile(sampler), &files, error);
     if (result == 0) {
-        struct profile *profile = sampler_finish(sampler);
+        struct profile *profile = wall ? wall_finish(wall) : sampler_finish(sampler);
         profile->title = title;
         result = profile_files_write(&files, profile, error);
         bool stdout_taken = options.target.argv || profile_files_use_stdout(&files);
@@ -151,12 +170,28 @@ static int sample(struct recorder *recorder, struct sampler *sampler, struct err
     return result;
 }
 
+static void check_elapsed_options(void)
+{
+    const struct sampler_options *sampler = &options.sampler;
+    if (options.off_cpu && options.wall)
+        report_usage("give either --off-cpu or --wall, which includes it");
+    if (sampler->event)
+        report_usage("--off-cpu and --wall measure time, and take no event (-e)");
+    if (options.off_cpu &&
+        (sampler->frequency_hz || sampler->period || sampler->call_graph || sampler->stack_bytes))
+        report_usage("-F, -c, --call-graph and --stack-size are for CPU samples, and --off-cpu "
+                     "takes none; try --wall");
+}
+
 int main(int argc, char **argv)
 {
     options_parse(&command, argc, argv, &options.target);
     options_require_target(&options.target);
     if (options.sampler.frequency_hz && options.sampler.period)
         report_usage("give either a rate (-F) or a period (-c), not both");
+    bool elapsed = options.off_cpu || options.wall;
+    if (elapsed)
+        check_elapsed_options();
     if (!options.outputs.strings.count)
         vector_push(&options.outputs.strings, "cst.folded");
 
@@ -164,12 +199,16 @@ int main(int argc, char **argv)
     struct error error;
     struct recorder *recorder = recorder_new(&options.target, &notes);
     struct stacks *stacks = stacks_new(recorder);
-    struct sampler *sampler = sampler_new(recorder, stacks, &options.sampler, &error);
-    int status = sampler && sample(recorder, sampler, &error) == 0
+    struct sampler *sampler =
+        elapsed ? NULL : sampler_new(recorder, stacks, &options.sampler, &error);
+    struct wall *wall =
+        elapsed ? wall_new(recorder, stacks, options.wall ? &options.sampler : NULL, &error) : NULL;
+    int status = (sampler || wall) && sample(recorder, sampler, wall, &error) == 0
                      ? recorder_result(recorder)->exit_status
                      : report_error(&error);
     recorder_free(recorder);
     sampler_free(sampler);
+    wall_free(wall);
     stacks_free(stacks);
     notes_free(&notes);
     return status;

@@ -169,7 +169,8 @@ struct profile *sampler_finish(struct sampler *sampler)
     profile->end_ns = run->end_ns;
     profile->start_wall_ns = run->start_wall_ns;
     stacks_name_all(sampler->stacks);
-    note_hidden_kernel(sampler, notes);
+    if (!sampler->options.kernel_accounted_for)
+        note_hidden_kernel(sampler, notes);
     note_losses(profile, notes);
     note_truncation(sampler, notes);
     return profile;

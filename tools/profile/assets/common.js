@@ -21,7 +21,8 @@ cst.format = {
   count: (value) => Math.round(value).toLocaleString("en-US"),
   samples: (value) => `${cst.format.count(value)} sample${value === 1 ? "" : "s"}`,
   percent: (share) => `${(100 * share).toFixed(share > 0 && share < 0.001 ? 2 : 1)}%`,
-  margin: ({ value, low, high }) => `± ${(100 * Math.max(value - low, high - value)).toFixed(1)}`,
+  margin: ({ value, low, high }) =>
+    low === high ? "" : `± ${(100 * Math.max(value - low, high - value)).toFixed(1)}`,
   basename: (path) => path.slice(path.lastIndexOf("/") + 1),
   duration(ns) {
     const [size, unit] = ns >= 1e9 || !ns ? [1e9, "s"] : ns >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];

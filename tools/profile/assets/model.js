@@ -7,6 +7,7 @@
 //              if inlined. Node 0 is the root, and its children are threads
 //   rows       the node in which each row of the C profile ends
 //   cells      four numbers each: row, time slice, samples, weight
+//   dispersions  only for elapsed time: each row's variance over its weight; 0 if it was measured
 //
 //   profile = new cst.Profile(json), or cst.profileIn(id of the element that holds it)
 //     .functions                    [{id, name, module, kind, shade}]
@@ -15,7 +16,8 @@
 //     .select({thread, range, keep})  a function id; [first slice, end slice); row => boolean
 //   selection
 //     .samples, .weight
-//     .share(weight)                {value, low, high}, with the 95% interval
+//     .share(weight, variance)      {value, low, high}, with the 95% interval. Elapsed time has one
+//                                   only given the variance of a box or of a row of functions()
 //     .weightUnder(ids)             of the stacks that hold any of these functions
 //     .functions()                  [{function, self, total, selfSamples}]
 //     .slices                       by slice, whatever the range: {weight, samples, kinds: {weight}}
@@ -91,6 +93,7 @@ cst.Selection = class {
     const { cells, rows, parent } = profile;
     this.profile = profile;
     this.selfWeight = new Float64Array(parent.length);
+    this.selfVariance = new Float64Array(parent.length);
     this.selfSamples = new Float64Array(parent.length);
     this.slices = Array.from({ length: profile.sliceCount },
       () => ({ weight: 0, samples: 0, kinds: {} }));
@@ -105,12 +108,15 @@ cst.Selection = class {
       slice.kinds[kind] = (slice.kinds[kind] ?? 0) + weight;
       if (range && (index < range[0] || index >= range[1])) continue;
       this.selfSamples[node] += samples;
+      this.selfVariance[node] += weight * (this.profile.dispersions?.[cells[i]] ?? 0);
       this.selfWeight[node] += weight;
     }
     this.totalWeight = this.selfWeight.slice();
+    this.totalVariance = this.selfVariance.slice();
     this.totalSamples = this.selfSamples.slice();
     for (let node = parent.length - 1; node > 0; node--) {
       this.totalWeight[parent[node]] += this.totalWeight[node];
+      this.totalVariance[parent[node]] += this.totalVariance[node];
       this.totalSamples[parent[node]] += this.totalSamples[node];
     }
     this.weight = this.totalWeight[0];
@@ -118,7 +124,11 @@ cst.Selection = class {
   }
 
   // The Wilson interval of share.c. Weights are taken to vary here as they do in the whole profile.
-  share(weight) {
+  share(weight, variance = 0) {
+    if (this.profile.dispersions && this.weight) {
+      const value = weight / this.weight, reach = 1.959964 * Math.sqrt(variance) / this.weight;
+      return { value, low: Math.max(0, value - reach), high: Math.min(1, value + reach) };
+    }
     const samples = this.profile.effectiveSamples * this.samples / this.profile.whole.samples;
     if (!this.weight) return { value: 0, low: 0, high: 1 };
     const value = weight / this.weight, pull = 1.959964 ** 2 / samples;
@@ -139,30 +149,35 @@ cst.Selection = class {
 
   functions() {
     const { parent, functionOf, recursive, functions } = this.profile;
-    const rows = functions.map((each) => ({ function: each, self: 0, total: 0, selfSamples: 0 }));
+    const rows = functions.map((each) =>
+      ({ function: each, self: 0, total: 0, selfSamples: 0, selfVariance: 0, totalVariance: 0 }));
     for (let node = 1; node < parent.length; node++) {
       const row = rows[functionOf[node]];
       row.self += this.selfWeight[node];
       row.selfSamples += this.selfSamples[node];
-      if (!recursive[node]) row.total += this.totalWeight[node];
+      row.selfVariance += this.selfVariance[node];
+      if (recursive[node]) continue;
+      row.total += this.totalWeight[node];
+      row.totalVariance += this.totalVariance[node];
     }
     return rows.filter((row) => row.total && row.function.kind !== "thread");
   }
 
   tree({ inverted = false, mergeThreads = false } = {}) {
     const { parent, firstChild, sibling, functions } = this.profile;
-    const { selfWeight, selfSamples, totalWeight, totalSamples } = this;
+    const { selfWeight, selfSamples, selfVariance, totalWeight, totalSamples, totalVariance } = this;
     const callees = (node, visit) => {
       for (let child = firstChild[node]; child; child = sibling[child]) {
-        if (!totalSamples[child]) continue;
+        if (!totalSamples[child] && !totalWeight[child]) continue;
         if (mergeThreads && !node) callees(child, visit);
-        else visit(child, totalWeight[child], totalSamples[child]);
+        else visit(child, totalWeight[child], totalSamples[child], totalVariance[child]);
       }
     };
-    const callers = (node, visit, weight, samples) => {
-      if (!node) selfSamples.forEach((own, leaf) => own && visit(leaf, selfWeight[leaf], own));
+    const callers = (node, visit, weight, samples, variance) => {
+      if (!node) selfSamples.forEach((own, leaf) =>
+        (own || selfWeight[leaf]) && visit(leaf, selfWeight[leaf], own, selfVariance[leaf]));
       else if (mergeThreads ? parent[parent[node]] : parent[node])
-        visit(parent[node], weight, samples);
+        visit(parent[node], weight, samples, variance);
     };
     const root = new cst.Box(this.profile, inverted ? callers : callees, functions[0], null);
     root.add(0, this.weight, this.samples);
@@ -174,7 +189,7 @@ cst.Selection = class {
 // or down. Only boxes that are wide enough to draw are ever opened, which keeps big profiles quick.
 cst.Box = class {
   #profile; #step; #parts = []; #children = null;
-  weight = 0; samples = 0; inlined = true;
+  weight = 0; samples = 0; variance = 0; inlined = true;
 
   constructor(profile, step, boxFunction, parent) {
     this.#profile = profile;
@@ -184,8 +199,9 @@ cst.Box = class {
     this.depth = parent ? parent.depth + 1 : 0;
   }
 
-  add(node, weight, samples) {
-    this.#parts.push(node, weight, samples);
+  add(node, weight, samples, variance = 0) {
+    this.#parts.push(node, weight, samples, variance);
+    this.variance += variance;
     this.weight += weight;
     this.samples += samples;
     this.inlined &&= this.#profile.inlined[node] === 1;
@@ -194,12 +210,13 @@ cst.Box = class {
   get children() {
     if (this.#children) return this.#children;
     const profile = this.#profile, parts = this.#parts, boxes = new Map();
-    const visit = (node, weight, samples) => {
+    const visit = (node, weight, samples, variance) => {
       const id = profile.functionOf[node];
       if (!boxes.has(id)) boxes.set(id, new cst.Box(profile, this.#step, profile.functions[id], this));
-      boxes.get(id).add(node, weight, samples);
+      boxes.get(id).add(node, weight, samples, variance);
     };
-    for (let i = 0; i < parts.length; i += 3) this.#step(parts[i], visit, parts[i + 1], parts[i + 2]);
+    for (let i = 0; i < parts.length; i += 4)
+      this.#step(parts[i], visit, parts[i + 1], parts[i + 2], parts[i + 3]);
     this.#parts = null;
     this.#children = [...boxes.values()].sort((a, b) => (a.function.name < b.function.name ? -1 : 1));
     return this.#children;

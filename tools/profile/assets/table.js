@@ -56,7 +56,7 @@ cst.FunctionTable = class {
       cst.element("button", { "data-key": column, onclick }, label));
   }
 
-  #row({ function: { id, name, module, kind }, self, total, selfSamples }) {
+  #row({ function: { id, name, module, kind }, self, total, selfSamples, ...row }) {
     const { element, format } = cst;
     const onclick = () => {
       this.picked = this.picked === id ? null : id;
@@ -64,15 +64,16 @@ cst.FunctionTable = class {
       this.onPick(this.picked);
     };
     return element("tr", { class: `cst-${kind}`, "aria-selected": id === this.picked, onclick },
-      this.#shareCell("self", self), this.#shareCell("total", total),
+      this.#shareCell("self", self, row.selfVariance),
+      this.#shareCell("total", total, row.totalVariance),
       element("td", { class: "cst-samples" }, format.count(selfSamples)),
       element("td", { class: "cst-name", title: name }, element("button", { "data-key": id }, name)),
       element("td", { class: "cst-module", title: module }, format.basename(module)));
   }
 
   // A bar for the share, with a whisker for its interval.
-  #shareCell(column, weight) {
-    const { element, format } = cst, share = this.selection.share(weight);
+  #shareCell(column, weight, variance) {
+    const { element, format } = cst, share = this.selection.share(weight, variance);
     const bar = element("span", { class: "cst-bar" });
     for (const [key, value] of Object.entries(share)) bar.style.setProperty(`--${key}`, value);
     const title = `${this.selection.profile.weightText(weight)}; 95% interval ` +

@@ -21,7 +21,7 @@ cst.Viewer = class {
     Object.assign(this, { profile, onChange, state: {} });
     this.status = element("div", { class: "cst-status", "aria-live": "polite" });
     parent.append(element("div", { class: "cst-viewer" }, this.#controls(), top, bottom));
-    if (profile.sliceNs && profile.whole.samples)
+    if (profile.sliceNs && profile.whole.weight)
       this.strip = new cst.TimeStrip(top, { onRange: (range) => this.change({ range }) });
     top.append(element("div", { class: "cst-caption" }, this.status, this.#legend()));
     this.graph = new cst.FlameGraph(top, {
@@ -30,7 +30,7 @@ cst.Viewer = class {
     this.table = new cst.FunctionTable(bottom, {
       onPick: (picked) => this.change({ picked }), onSort: (sort) => this.change({ sort }),
     });
-    bottom.hidden = !profile.whole.samples;
+    bottom.hidden = !profile.whole.weight;
     this.update(cst.Viewer.INITIAL);
   }
 
@@ -87,8 +87,8 @@ cst.Viewer = class {
       .map(([kind, label]) => cst.element("span", { class: `cst-${kind}` }, label)));
   }
 
-  #shareText(weight) {
-    const share = this.selection.share(weight);
+  #shareText(weight, variance) {
+    const share = this.selection.share(weight, variance);
     return `${cst.format.percent(share.value)} ${cst.format.margin(share)}`;
   }
 
@@ -96,7 +96,7 @@ cst.Viewer = class {
     const { name, module, kind } = box.function, { percent, samples } = cst.format;
     const { profile } = this, below = box.children.reduce((sum, child) => sum + child.weight, 0);
     const lines = [name.length > 600 ? `${name.slice(0, 600)}…` : name,
-      `${box.parent ? this.#shareText(box.weight) : "100%"} · ${samples(box.samples)} · ` +
+      `${box.parent ? this.#shareText(box.weight, box.variance) : "100%"} · ${samples(box.samples)} · ` +
       profile.weightText(box.weight)];
     if (!box.parent) return lines;
     if (!this.state.inverted)
@@ -110,7 +110,8 @@ cst.Viewer = class {
     const chip = (name, text, changes) => cst.element("button",
       { class: `cst-chip cst-chip-${name}`, title: "Clear", onclick: () => this.change(changes) },
       cst.element("span", {}, text));
-    const parts = [cst.element("b", {}, samples(selection.samples))];
+    const parts = [cst.element("b", {},
+      profile.dispersions ? duration(selection.weight) : samples(selection.samples))];
     if (state.range) {
       const [from, to] = state.range.map((slice) =>
         duration(Math.min(slice * profile.sliceNs, profile.durationNs)));
@@ -124,7 +125,7 @@ cst.Viewer = class {
       parts.push(name === undefined ? chip("match", `${share} matched`, { search: "" }) :
         chip("match", `${share} under ${name}`, { picked: null }));
     }
-    if (parts.length === 1 && selection.samples)
+    if (parts.length === 1 && selection.weight)
       parts.push(`${this.strip ? "Drag above to select a time. " : ""}Click a box to zoom. ` +
         "Boxes are in order of name, not time.");
     this.status.replaceChildren(...parts);
