@@ -68,7 +68,9 @@ def draw(seed: int, kind: str | None = None, variant: str | None = None) -> Inci
     interval_us = dice.between(3000, 6000)
     load_percent = dice.between(30, 45) if busy else dice.between(3, 10)
     work_us = interval_us * load_percent // 100
-    workers = dice.between(1, 2 if busy else 3)
+    # More busy workers than a small machine has CPUs would be a second fault.
+    computes = busy or kind in ("hot-code", "syscalls", "page-faults")
+    workers = dice.between(1, 2 if computes else 3)
     if variant == "many_threads":
         workers = dice.between(6, 10)
     elif kind == "cpu-starved":
