@@ -112,6 +112,11 @@ static void add_notes(const struct ledger *ledger, struct notes *notes)
                   duration_text(total.estimated).text,
                   100 * (double)total.estimated / (double)total.weight, duration_text(SURE_NS).text,
                   ledger->with_running ? " and its time on a CPU" : "");
+    if (ledger->unread_ns)
+        notes_add(notes,
+                  "Not seen: the stacks of %s of long sleeps. They could not be read, or ended "
+                  "before their turn came.",
+                  duration_text(ledger->unread_ns).text);
     if (ledger->lost_ns)
         notes_add(notes, "Lost: what threads did for %s in all, shown as [lost]. A ring was full.",
                   duration_text(ledger->lost_ns).text);

@@ -153,6 +153,7 @@ static stack_id place_of(struct ledger *ledger, const struct wait *wait, stack_i
         return labelled(ledger, stack, "[stopped]");
     if (stack)
         return stack;
+    ledger->unread_ns += wait->duration_ns;
     char label[96];
     snprintf(label, sizeof label, "[waiting %s, stack not seen]", wait_kind_phrase(wait->kind));
     return labelled(ledger, EMPTY_STACK, label);

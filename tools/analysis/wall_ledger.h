@@ -16,7 +16,8 @@ struct ledger {
 
     struct idmap threads;
     uint64_t gap_until_ns;
-    uint64_t lost_ns; /* booked as lost so far */
+    uint64_t lost_ns;   /* booked as lost so far */
+    uint64_t unread_ns; /* in long sleeps that got no stack */
 };
 
 /* `thread_name` is that of the record's thread. Pass only those gaps that can hide a switch or an
