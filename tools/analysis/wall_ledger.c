@@ -153,7 +153,6 @@ static stack_id place_of(struct ledger *ledger, const struct wait *wait, stack_i
         return labelled(ledger, stack, "[stopped]");
     if (stack)
         return stack;
-    ledger->unread_ns += wait->duration_ns;
     char label[96];
     snprintf(label, sizeof label, "[waiting %s, stack not seen]", wait_kind_phrase(wait->kind));
     return labelled(ledger, EMPTY_STACK, label);
@@ -174,6 +173,8 @@ void ledger_add_wait(struct ledger *ledger, const struct wait *wait)
         add_short_sleep(ledger, thread, stack, end_ns - thread->cursor_ns);
     else
         book(ledger, thread, place_of(ledger, wait, stack), stack != EMPTY_STACK, end_ns);
+    if (wait->blocked && !stack && wait->duration_ns >= ledger->sure_ns)
+        ledger->unread_ns += end_ns - thread->cursor_ns;
     thread->cursor_ns = end_ns;
 }
 
