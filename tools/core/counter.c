@@ -139,6 +139,8 @@ int counter_try(const struct event *event)
 {
     if (event->unavailable)
         return event->unavailable->code;
+    if (event->probe) /* it was tried when its name was looked up */
+        return 0;
     struct counter counter;
     counter_init(&counter, event);
     int code = counter_open(&counter, 0, -1, 0, NULL) < 0 ? errno : 0;

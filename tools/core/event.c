@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "core/event_generic.h"
 #include "core/event_lookup.h"
+#include "core/probe_lookup.h"
 
 static bool are_modifiers(const char *letters)
 {
@@ -52,6 +53,9 @@ static int apply_modifiers(struct event *event, const char *letters, struct erro
 static int add_event(struct event_list *list, char *name, int group, const char *group_modifiers,
                      struct error *error)
 {
+    /* A probe takes no modifiers: "up" is a fine name for a function. */
+    if (probe_is_named(name))
+        return probe_lookup(list, name, error);
     char *own_modifiers = cut_modifiers(name);
     char *modifiers = xasprintf("%s%s", own_modifiers, group_modifiers);
     size_t first = list->events.count;
@@ -79,7 +83,7 @@ static char *next_item(char **rest)
     char *item = *rest + strspn(*rest, " "), *end = item;
     if (*item == '{') {
         end += strcspn(end, "}");
-    } else if (!has_prefix(item, "mem:")) {
+    } else if (!has_prefix(item, "mem:") && !probe_is_named(item)) {
         end += strcspn(end, "/,");
         if (*end == '/')
             end += 1 + strcspn(end + 1, "/");
@@ -135,6 +139,7 @@ void event_list_free(struct event_list *list)
     vector_each (event, &list->events) {
         free(event->name);
         free(event->unavailable);
+        probe_free(event->probe);
     }
     vector_free(&list->events);
 }
@@ -153,7 +158,7 @@ bool event_is_clock(const struct event *event)
 bool event_needs_pmu(const struct event *event)
 {
     uint32_t type = event->attr.type;
-    return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
+    return !event->probe && type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
            type != PERF_TYPE_BREAKPOINT;
 }
 

@@ -22,8 +22,8 @@ struct event {
     const struct tracepoint *tracepoint; /* or NULL */
     struct probe *probe;                 /* or NULL; see probe.h */
     const char *filter; /* for the kernel to apply to a tracepoint's fields, or NULL; not owned */
-    /* NULL, or why it cannot be opened: it is a tracepoint, and tracefs is out of reach. Such an
-     * event has no usable `attr`. See event_list.keep_unavailable. */
+    /* NULL, or why it cannot be opened: tracefs is out of reach, or a probe lacks privilege. Such
+     * an event has no usable `attr`. See event_list.keep_unavailable. */
     struct error *unavailable;
 };
 

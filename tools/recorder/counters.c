@@ -130,6 +130,7 @@ static int counters_open(struct source *source, struct error *error)
     int result = 0;
     counters->phase = OPENED;
     switch_tally_reset(&counters->tally);
+    probe_tally_reset(&counters->probes);
     vector_each (slot, &counters->slots) {
         counter_init(&slot->counter, slot->event);
         slot->refused = false;
@@ -173,6 +174,7 @@ static void counters_destroy(struct source *source)
 {
     struct counters *counters = (struct counters *)source;
     switch_tally_reset(&counters->tally);
+    probe_tally_free(&counters->probes);
     vector_free(&counters->slots);
     vector_free(&counters->totals.counts);
     free(counters);
@@ -215,9 +217,12 @@ struct counters *counters_add(struct recorder *recorder, const struct target_spe
         counters->tally.stream = perf_stream_add(recorder, &stream);
         recorder_add_sink(recorder, switch_tally_add, &counters->tally);
     }
+    probe_tally_attach(&counters->probes, recorder, options->events);
     vector_each (event, &options->events->events) {
         struct slot slot = {.event = event};
-        if (needs_stand_in(event) && counters->tally.stream)
+        if (event->probe && !event->unavailable)
+            slot.method = BY_PROBE_RECORDS;
+        else if (needs_stand_in(event) && counters->tally.stream)
             slot.method = BY_SWITCH_RECORDS;
         else if (needs_stand_in(event) && rusage_will_do && is_switch_count(event))
             slot.method = BY_RUSAGE;

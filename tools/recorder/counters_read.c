@@ -2,7 +2,8 @@
 #include "base/text.h"
 #include "recorder/counters_state.h"
 
-static const char *const method_names[] = {"perf_event", "rusage", "switch-records"};
+static const char *const method_names[] = {"perf_event", "rusage", "switch-records",
+                                           "probe-records"};
 
 /* The kernel detaches counters in the middle of an exec that gains privilege, and says nothing.
  * They have then been on for microseconds, far less than the CPU time that the command used. */
@@ -53,6 +54,17 @@ static void read_switch_records(const struct counters *counters, struct count *c
                   with_commas(lost).text, plural(lost));
 }
 
+static void read_probe_records(const struct counters *counters, struct count *count)
+{
+    uint64_t lost = counters->probes.lost;
+    probe_tally_read(&counters->probes, count);
+    if (counters->phase == STOPPED && lost)
+        notes_add(
+            notes_of(counters),
+            "Lost: %s probe hit%s, perhaps of other processes. The probes' counts are scaled up.",
+            with_commas(lost).text, plural(lost));
+}
+
 static struct count read_slot(const struct counters *counters, const struct slot *slot)
 {
     struct count count = {
@@ -66,6 +78,8 @@ static struct count read_slot(const struct counters *counters, const struct slot
         read_rusage(counters, &count);
     else if (slot->method == BY_SWITCH_RECORDS)
         read_switch_records(counters, &count);
+    else if (slot->method == BY_PROBE_RECORDS)
+        read_probe_records(counters, &count);
     else if (!slot->refused)
         read_counter(counters, slot, &count);
     return count;
@@ -73,7 +87,7 @@ static struct count read_slot(const struct counters *counters, const struct slot
 
 const struct count_list *counters_read(struct counters *counters)
 {
-    if (counters->tally.stream && counters->phase == RUNNING)
+    if ((counters->tally.stream || counters->probes.stream) && counters->phase == RUNNING)
         recorder_catch_up(counters->source.recorder);
     counters->totals.counts.count = 0;
     vector_each (slot, &counters->slots) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recorder/counters.h"
+#include "recorder/counters_probes.h"
 #include "recorder/counters_switches.h"
 
 /* Where an event's count comes from. */
@@ -10,6 +11,7 @@ enum method {
     BY_COUNTER,
     BY_RUSAGE,
     BY_SWITCH_RECORDS,
+    BY_PROBE_RECORDS,
 };
 
 enum phase {
@@ -31,6 +33,7 @@ struct counters {
     VECTOR(struct slot) slots;
     struct count_list totals;
     struct switch_tally tally;
+    struct probe_tally probes;
     enum phase phase;
 };
 

@@ -5,8 +5,10 @@
 
 #include "core/decode.h"
 #include "core/perf.h"
+#include "core/probe_lookup.h"
 
 enum {
+    ARGUMENT_STACK_BYTES = 512, /* for the USDT arguments that are local variables */
     STACK_BYTES_MIN = 16 * 1024,
     RING_LASTS_MS = 24 /* long enough for cst to be woken on a busy machine */
 };
@@ -17,6 +19,21 @@ static uint32_t stack_bytes_for(const struct perf_stream_options *options, size_
     uint64_t samples = MAX(options->expected_hz * RING_LASTS_MS / 1000, 1);
     uint64_t bytes = options->stack_bytes ?: MAX(ring_bytes / samples, STACK_BYTES_MIN);
     return MIN(MIN(bytes, ring_bytes / 4), STACK_BYTES_MAX) & ~7U;
+}
+
+static bool copies_stack(const struct perf_stream_options *options)
+{
+    return options->capture == CAPTURE_MEMORY || options->capture == CAPTURE_BOTH;
+}
+
+/* The id tells a probe's sites apart. */
+static uint64_t probe_sample_fields(const struct probe *probe,
+                                    const struct perf_stream_options *options)
+{
+    if (options->period != 1 || options->without_fields)
+        return PERF_SAMPLE_ID;
+    return PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
+           (probe_reads_memory(probe) ? PERF_SAMPLE_STACK_USER : 0);
 }
 
 static uint64_t sample_fields(const struct perf_stream_options *options)
@@ -32,11 +49,13 @@ static uint64_t sample_fields(const struct perf_stream_options *options)
         fields |= PERF_SAMPLE_PERIOD;
     if (options->capture != CAPTURE_NO_STACK)
         fields |= PERF_SAMPLE_CALLCHAIN;
-    if (options->capture == CAPTURE_MEMORY || options->capture == CAPTURE_BOTH)
+    if (copies_stack(options))
         fields |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     for (size_t i = 0; i < options->event_count; i++)
         if (options->events[i].tracepoint && options->period == 1)
             fields |= PERF_SAMPLE_RAW;
+        else if (options->events[i].probe)
+            fields |= probe_sample_fields(options->events[i].probe, options);
     return fields;
 }
 
@@ -56,10 +75,11 @@ struct perf_event_attr perf_attr_for(const struct event *event,
     attr.read_format = PERF_FORMAT_LOST;
     attr.freq = !options->period && options->frequency_hz;
     attr.sample_period = attr.freq ? options->frequency_hz : options->period;
-    if (attr.sample_type & PERF_SAMPLE_STACK_USER) {
+    if (attr.sample_type & PERF_SAMPLE_REGS_USER)
         attr.sample_regs_user = REGISTERS_PERF_MASK;
-        attr.sample_stack_user = stack_bytes_for(options, ring_bytes);
-    }
+    if (attr.sample_type & PERF_SAMPLE_STACK_USER)
+        attr.sample_stack_user =
+            copies_stack(options) ? stack_bytes_for(options, ring_bytes) : ARGUMENT_STACK_BYTES;
     attr.exclude_callchain_user = options->capture == CAPTURE_MEMORY;
 
     if (!event->scope_given && !event_is_kernel_only(event) && !perf_kernel_allowed())

@@ -10,11 +10,19 @@
 #include "core/closer.h"
 #include "core/decode.h"
 #include "core/perf.h"
+#include "core/probe_lookup.h"
 #include "recorder/cpu_rings.h"
+#include "recorder/lineage.h"
 #include "recorder/perf_attr.h"
 
 enum {
     DEFAULT_RING_BYTES = 1 << 20
+};
+
+/* What an id in a record stands for. */
+struct origin {
+    const struct event *event;
+    uint32_t probe_site;
 };
 
 struct perf_stream {
@@ -22,7 +30,8 @@ struct perf_stream {
     struct perf_stream_options options;
     struct cpu_rings rings;
     struct fd_list opened;
-    struct idmap events_by_id;     /* when there are several to tell apart */
+    struct idmap origins;          /* by id, when there are several to tell apart */
+    struct lineage lineage;        /* open only if there are probes */
     struct perf_event_attr layout; /* any one event's: all lay their records out alike */
 };
 
@@ -32,10 +41,11 @@ static struct perf_event_attr attr_for(const struct perf_stream *stream, const s
     return perf_attr_for(event, &stream->options, scopes, stream->rings.rings.items->ring.size);
 }
 
-static int open_event(struct perf_stream *stream, const struct event *event,
-                      struct perf_event_attr attr, const struct scope_list *scopes,
-                      struct fd_list *opened, struct error *error)
+static int open_origin(struct perf_stream *stream, struct origin origin,
+                       struct perf_event_attr attr, const struct scope_list *scopes,
+                       struct fd_list *opened, struct error *error)
 {
+    const struct event *event = origin.event;
     vector_each (scope, &scopes->scopes) {
         int fd;
         do
@@ -53,10 +63,57 @@ static int open_event(struct perf_stream *stream, const struct event *event,
             return -1;
         uint64_t id;
         if (attr.sample_type & PERF_SAMPLE_ID && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
-            idmap_put(&stream->events_by_id, id, (void *)event);
+            *(struct origin *)idmap_ensure(&stream->origins, id, sizeof origin) = origin;
     }
     stream->layout = attr;
     return 0;
+}
+
+static void note_probe(struct notes *notes, const struct probe *probe)
+{
+    notes_add(notes,
+              "A probe costs microseconds a hit, in every process that runs %s. Only the target's "
+              "hits are shown.",
+              probe->path);
+    if (probe->kind == PROBE_RETURN)
+        notes_add(notes, "A return probe replaces the return address. A C++ exception or a switch "
+                         "of stacks that passes through the function can crash the program.");
+}
+
+/* Each site is opened on every CPU, for all processes: lineage.h tells why. */
+static int open_probe(struct perf_stream *stream, const struct event *event,
+                      struct perf_event_attr attr, const struct scope_list *scopes,
+                      struct fd_list *opened, struct error *error)
+{
+    if (event->unavailable)
+        return perf_explain(event, 0, 0, error);
+    struct scope_list cpus = {0};
+    vector_each (ring, &stream->rings.rings)
+        vector_push(&cpus.scopes, (struct scope){.pid = -1, .cpu = ring->cpu});
+    bool of_threads =
+        scopes->scopes.count && scopes->scopes.items->pid > 0 && !scopes->scopes.items->flags;
+    int result = 0;
+    if (of_threads && !stream->lineage.rings.rings.count)
+        result = lineage_open(&stream->lineage, &stream->source, scopes, error);
+    attr.disabled = !scopes->enable_on_exec;
+    for (size_t site = 0; site < event->probe->sites.count && result == 0; site++) {
+        probe_aim(event->probe, site, &attr);
+        result = open_origin(stream, (struct origin){event, site}, attr,
+                             of_threads ? &cpus : scopes, opened, error);
+    }
+    stream->layout.enable_on_exec = scopes->enable_on_exec;
+    note_probe(recorder_notes(stream->source.recorder), event->probe);
+    vector_free(&cpus.scopes);
+    return result;
+}
+
+static int open_event(struct perf_stream *stream, const struct event *event,
+                      struct perf_event_attr attr, const struct scope_list *scopes,
+                      struct fd_list *opened, struct error *error)
+{
+    return event->probe
+               ? open_probe(stream, event, attr, scopes, opened, error)
+               : open_origin(stream, (struct origin){.event = event}, attr, scopes, opened, error);
 }
 
 /* Switches, tasks and maps are not events but side effects of one, and a dummy event has them
@@ -136,6 +193,21 @@ static void emit_loss(struct perf_stream *stream, int cpu, uint64_t time_ns, uin
     recorder_emit(&stream->source, &lost);
 }
 
+/* Fills in which event a sample is of. False if it is not one of the target's. */
+static bool identify(const struct perf_stream *stream, uint64_t id, struct record *record)
+{
+    record->sample.event = stream->options.events;
+    if (!(stream->layout.sample_type & PERF_SAMPLE_ID))
+        return true;
+    const struct origin *origin = idmap_get(&stream->origins, id);
+    if (!origin)
+        return false;
+    record->sample.event = origin->event;
+    record->sample.probe_site = origin->probe_site;
+    return !origin->event->probe || !stream->lineage.rings.rings.count ||
+           lineage_has(&stream->lineage, record->tid, record->time_ns);
+}
+
 static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
                         const struct perf_event_header *header)
 {
@@ -145,10 +217,7 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
         return;
     record.cpu = ring->cpu;
     if (record.kind == RECORD_SAMPLE) {
-        bool several = stream->options.event_count > 1;
-        record.sample.event =
-            several ? idmap_get(&stream->events_by_id, extras.event_id) : stream->options.events;
-        if (!record.sample.event)
+        if (!identify(stream, extras.event_id, &record))
             return;
     } else if (record.kind == RECORD_LOST) {
         /* It is stamped just after the record that follows it, and belongs just before. */
@@ -171,6 +240,7 @@ static void stream_drain(struct source *source)
     struct perf_stream *stream = (struct perf_stream *)source;
     vector_each (ring, &stream->rings.rings) {
         ring_begin(&ring->ring);
+        lineage_catch_up(&stream->lineage, recorder_notes(source->recorder));
         for (const struct perf_event_header *header; (header = ring_next(&ring->ring));)
             take_record(stream, ring, header);
         if (ring_done(&ring->ring)) {
@@ -222,7 +292,8 @@ static void stream_close(struct source *source)
                               stream->opened.fds.count ? stream->options.event_count : 0);
     fd_list_close(&stream->opened);
     closer_end(closer);
-    idmap_free(&stream->events_by_id, NULL);
+    idmap_free(&stream->origins, free);
+    lineage_close(&stream->lineage);
     cpu_rings_close(&stream->rings);
 }
 

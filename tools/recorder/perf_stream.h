@@ -24,7 +24,8 @@ struct perf_stream_options {
     uint32_t stack_bytes; /* to copy; 0 for as many as the rings have room for at `expected_hz` */
     uint64_t expected_hz; /* of records on one CPU */
 
-    bool on_demand; /* the one event is not opened on the target, but by perf_stream_arm */
+    bool without_fields; /* hits are only counted: leave out a probe's arguments */
+    bool on_demand;      /* the one event is not opened on the target, but by perf_stream_arm */
 
     bool switches; /* RECORD_SWITCH; needs no privilege */
     bool tasks;    /* RECORD_COMM, RECORD_FORK and RECORD_EXIT; see recorder_follow_tasks */

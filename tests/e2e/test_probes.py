@@ -1,0 +1,158 @@
+"""Probes, on programs whose calls are known. Only private files are ever probed."""
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import need_program, read_folded, read_json, read_jsonl, wait_until
+
+PLACES = 4  # probe_subject works in two threads, in a child, and in the child after exec
+
+
+@pytest.fixture
+def root(root):
+    if not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("this kernel has no uprobes")
+    root.need_tracepoints()
+    return root
+
+
+@pytest.fixture
+def subject(program):
+    if not Path("/usr/include/sys/sdt.h").exists() and not list(
+            Path("/usr/include").glob("*/sys/sdt.h")):
+        pytest.skip("sys/sdt.h is not installed")
+    return program("probe_subject")
+
+
+def values(user):
+    return [event["value"] for event in read_json(user.dir / "out.json")["events"]]
+
+
+def count(user, events, *command, **options):
+    user.cst("count", "-o", "out.json", "-e", events, "--", *command, **options)
+    return values(user)
+
+
+def all_kinds(path):
+    return f"uprobe:{path}:work,uretprobe:{path}:wor?,usdt:{path}:shop:sale"
+
+
+@pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-static",), ("-fuse-ld=lld",)])
+def test_threads_children_and_exec_are_counted(root, subject, program, flags):
+    if "-fuse-ld=lld" in flags:
+        need_program("ld.lld")
+    path = program("probe_subject", *flags)
+    assert count(root, all_kinds(path), path, 100) == [100 * PLACES, 100 * PLACES, 200 * PLACES]
+
+
+def test_a_command_that_drops_privilege_can_still_fork(root, subject):
+    drop = [need_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+    assert count(root, f"uprobe:{subject}:work", *drop, subject, 10) == [10 * PLACES]
+
+
+def start_waiting(user, subject, calls):
+    process = user.start(subject, calls, "wait")
+    process.wait_for_output("ready")
+    return process
+
+
+def code_of(process, subject):
+    line = next(line for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines()
+                if " r-xp " in line and line.endswith(str(subject)))
+    start, end = (int(part, 16) for part in line.split()[0].split("-"))
+    with open(f"/proc/{process.pid}/mem", "rb") as memory:
+        memory.seek(start)
+        return memory.read(end - start)
+
+
+def test_a_live_process_is_counted_and_a_stranger_is_not(root, subject):
+    target, stranger = start_waiting(root, subject, 100), start_waiting(root, subject, 7)
+    cst = root.start_cst("count", "-I", "50ms", "-e", f"uprobe:{subject}:work", "-o", "out.json",
+                         "-p", target.pid)
+    wait_until(lambda: "work" in cst.stdout + cst.stderr)
+    for process in (stranger, target):
+        process.send_signal(signal.SIGUSR1)
+        process.wait()
+    cst.wait()
+    assert values(root) == [100 * PLACES]
+
+
+def test_no_probe_outlives_sigkill(root, subject):
+    target = start_waiting(root, subject, 1)
+    before = code_of(target, subject)
+    cst = root.start_cst("count", "-e", f"uprobe:{subject}:work", "-p", target.pid)
+    wait_until(lambda: code_of(target, subject) != before)
+    cst.send_signal(signal.SIGKILL)
+    wait_until(lambda: code_of(target, subject) == before)
+
+
+def test_samples_have_the_callers_stack(root, subject):
+    root.cst("sample", "-e", f"uprobe:{subject}:work", "-c", 1, "-o", "out.folded",
+             "--", subject, 50, "alone")
+    stacks = read_folded(root.dir / "out.folded")
+    assert sum(stacks.values()) == 50
+    assert all("run" in stack and "work" in stack for stack in stacks)
+
+
+@pytest.mark.parametrize("level", ["-O2", "-O0"])
+def test_fields_are_the_arguments(root, subject, program, level):
+    path = program("probe_subject", level)
+    root.cst("trace", "-e", all_kinds(path), "-o", "out.jsonl", "--", path, 2, "alone")
+    fields = [line["fields"] for line in read_jsonl(root.dir / "out.jsonl") if "fields" in line]
+    assert (fields[4]["arg0"], fields[4]["arg1"]) == (1, -5)
+    assert fields[5]["retval"] == -4
+    assert fields[6:] == [{"arg0": -4, "arg1": 7}, {"arg0": 1}]
+
+
+def test_cpp_by_plain_and_mangled_name(root, program):
+    path = program("probe_overloads")
+    assert count(root, f"uprobe:{path}:shop::add,uprobe:{path}:_ZN4shop3addEii", path) == [3, 1]
+
+
+def test_a_library_by_name_and_its_ifuncs(root, program):
+    maps = Path("/proc/self/maps").read_text().split()
+    shutil.copy(next(word for word in maps if word.endswith("/libc.so.6")), root.dir)
+    private = {"LD_LIBRARY_PATH": str(root.dir)}
+    assert count(root, "uprobe:libc:getppid", program("getppid"), 30, env=private) == [30]
+    refused = root.cst("count", "-e", "uprobe:libc:memcpy", "--", "true", env=private, status=None)
+    assert refused.returncode and f"{root.dir}/libc.so.6 is an IFUNC" in refused.stderr
+
+
+def test_pythons_own_probes(root):
+    python = shutil.copy("/usr/bin/python3", root.dir / "python")
+    if b"gc__start" not in Path(python).read_bytes():
+        pytest.skip("this Python has no USDT probes")
+    script = "import gc; gc.disable(); [gc.collect(0) for _ in range({})]"
+    few, many = (count(root, "usdt:./python:gc__start", python, "-S", "-c", script.format(n))[0]
+                 for n in (0, 25))
+    assert many - few == 25
+
+
+@pytest.mark.parametrize("event, cause", [
+    ("uprobe:{}:wrok", "Did you mean 'work'"),
+    ("usdt:{}:sael", "Did you mean 'shop:sale'"),
+    ("uprobe:{}", "is not uprobe:PATH:FUNCTION"),
+    ("uprobe:{}:0xffffffff", "not the file offset of any code"),
+    ("uretprobe:{}:_start", "never returns"),
+    ("uprobe:no-such-program:main", "no program or library"),
+    ("uprobe:./script:main", "not an ELF program"),
+])
+def test_a_bad_name_is_explained(user, subject, event, cause):
+    (user.dir / "script").write_text("#!/bin/sh\n")
+    result = user.cst("count", "-e", event.format(subject), "--", "true", status=None)
+    assert result.returncode and cause in result.stderr
+
+
+def test_a_return_probe_on_go_is_refused(me, subject):
+    (me.dir / "info").write_text("go")
+    me.run(need_program("objcopy"), "--add-section", ".go.buildinfo=info", subject, "marked")
+    result = me.cst("count", "-e", "uretprobe:./marked:work", "--", "true", status=None)
+    assert result.returncode and "is a Go program" in result.stderr
+
+
+@pytest.mark.parametrize("tool", ["count", "trace", "sample"])
+def test_without_privilege_the_sudo_command_is_given(ordinary, subject, tool):
+    result = ordinary.cst(tool, "-e", f"uprobe:{subject}:work", "--", "true", status=None)
+    assert "Run: sudo " in result.stderr and f"uprobe:{subject}:work -- true" in result.stderr

@@ -1,0 +1,38 @@
+/* What a probe needs to know of an ELF file: its functions, its notes, and where they lie in it.
+ * libelf is loaded on first use, so that a run without probes does not wait for it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+struct probe_file {
+    char *path;
+    uint64_t identity; /* from the device and the inode */
+    uint64_t entry_address;
+    struct Elf *elf, *debug; /* `debug` is the separate file of symbols, or NULL */
+};
+
+struct probe_symbol {
+    const char *name;
+    uint64_t address, size;
+    bool indirect; /* an IFUNC: the code at `address` only chooses the real function */
+};
+
+/* `name` is a path, a program on PATH, or a library such as "libc". Close it even on failure. */
+int probe_file_open(struct probe_file *file, const char *name, struct error *error);
+void probe_file_close(struct probe_file *file);
+
+/* Visits every defined function, once for each table that has it. */
+void probe_file_functions(const struct probe_file *file,
+                          void (*visit)(const struct probe_symbol *, void *context), void *context);
+/* Visits the content of each note with that owner and type. */
+void probe_file_notes(const struct probe_file *file, const char *owner, uint32_t type,
+                      void (*visit)(const char *bytes, size_t size, void *context), void *context);
+/* Whether there is such a section, and its address. */
+bool probe_file_section(const struct probe_file *file, const char *name, uint64_t *address);
+/* Where an address is in the file, or 0 if no segment with the PF_ flag `access` holds it. */
+uint64_t probe_file_offset(const struct probe_file *file, uint64_t address, uint32_t access);
+/* The reverse, for code. */
+uint64_t probe_file_address(const struct probe_file *file, uint64_t offset);

@@ -1,0 +1,193 @@
+#include "core/probe_lookup.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "core/perf.h"
+
+enum {
+    /* Each takes a descriptor for each CPU, and the kernel needs milliseconds to remove one. */
+    PROBES_MAX = 256,
+    CONFIG_RETURN = 1,
+    CONFIG_SEMAPHORE_SHIFT = 32
+};
+
+static const char *const prefixes[] = {
+    [PROBE_ENTRY] = "uprobe:", [PROBE_RETURN] = "uretprobe:", [PROBE_USDT] = "usdt:"};
+
+static int kind_of(const char *name)
+{
+    for (int kind = PROBE_ENTRY; kind <= PROBE_USDT; kind++)
+        if (has_prefix(name, prefixes[kind]))
+            return kind;
+    return -1;
+}
+
+bool probe_is_named(const char *name)
+{
+    return kind_of(name) >= 0;
+}
+
+void probe_list_add(struct probe_list *list, const char *name, const struct probe_site *site)
+{
+    struct probe *named = NULL;
+    if (list->probes.count > PROBES_MAX * 16)
+        return;
+    vector_each (probe, &list->probes) {
+        if (strcmp(probe->name, name) == 0)
+            named = probe;
+        vector_each (known, &probe->sites)
+            if (known->offset == site->offset)
+                return;
+    }
+    if (!named) {
+        vector_push(&list->probes, (struct probe){.name = xstrdup(name)});
+        named = &list->probes.items[list->probes.count - 1];
+    }
+    vector_push(&named->sites, *site);
+}
+
+static void probe_list_free(struct probe_list *list)
+{
+    vector_each (probe, &list->probes) {
+        free(probe->name);
+        vector_free(&probe->sites);
+    }
+    vector_free(&list->probes);
+}
+
+void probe_free(struct probe *probe)
+{
+    if (!probe)
+        return;
+    free(probe->name);
+    free(probe->path);
+    vector_free(&probe->sites);
+    free(probe);
+}
+
+/* This run's own command line, quoted for a shell. */
+static void add_command_line(struct text *out)
+{
+    FILE *file = fopen("/proc/self/cmdline", "re");
+    char *word = NULL;
+    for (size_t room = 0; file && getdelim(&word, &room, '\0', file) > 0;) {
+        const char *quote = !*word || strpbrk(word, " \t\n\"'\\$`*?[]{}()<>|&;#~!") ? "'" : "";
+        text_printf(out, " %s", quote);
+        for (const char *next = word; *next; next++)
+            *next == '\'' ? text_add(out, "'\\''") : text_add_char(out, *next);
+        text_add(out, quote);
+    }
+    free(word);
+    if (file)
+        fclose(file);
+}
+
+/* The kernel checks privilege before it misses the path, so this probes nothing. */
+static int check_access(struct perf_event_attr *attr, struct error *error)
+{
+    long type;
+    if (!file_read_number("/sys/bus/event_source/devices/uprobe/type", &type))
+        return error_set(error, ENOENT, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS).");
+    attr->type = type;
+    if (perf_open(attr, 0, -1, -1, 0) < 0 && errno == EINVAL)
+        return 0;
+    int code = errno;
+    struct text command = {0};
+    add_command_line(&command);
+    error_set(error, code,
+              "a probe changes a program's code, which takes root (CAP_SYS_ADMIN). Run: sudo%s",
+              text_string(&command));
+    text_free(&command);
+    return -1;
+}
+
+static uint64_t function_id(const struct probe_file *file, const struct probe *probe)
+{
+    return (file->identity * UINT64_C(0x9e3779b97f4a7c15) + probe->sites.items->offset) << 1 | 1;
+}
+
+static int add_events(struct event_list *list, struct probe_list *found, enum probe_kind kind,
+                      const struct probe_file *file, const char *typed_path, struct error *error)
+{
+    if (found->probes.count > PROBES_MAX)
+        return error_usage(error, "more than %d names in %s match. Narrow the pattern.", PROBES_MAX,
+                           file->path);
+    struct perf_event_attr attr = {.size = sizeof attr};
+    bool allowed = check_access(&attr, error) == 0;
+    if (!allowed && !list->keep_unavailable)
+        return -1;
+    vector_each (match, &found->probes) {
+        struct event event = {.attr = attr, .probe = xmalloc(sizeof *match)};
+        event.name = xasprintf("%s%s:%s", prefixes[kind], typed_path, match->name);
+        match->kind = kind;
+        match->path = xstrdup(file->path);
+        match->function_id = function_id(file, match);
+        *event.probe = *match;
+        if (!allowed)
+            event.unavailable = memcpy(xmalloc(sizeof *error), error, sizeof *error);
+        vector_push(&list->events, event);
+    }
+    found->probes.count = 0; /* the events own them now */
+    return 0;
+}
+
+int probe_lookup(struct event_list *list, const char *name, struct error *error)
+{
+    enum probe_kind kind = kind_of(name);
+    const char *start = strchr(name, ':') + 1, *colon = strchr(start, ':');
+    if (!colon || colon == start || !colon[1])
+        return error_usage(error, "'%s' is not %sPATH:%s.", name, prefixes[kind],
+                           kind == PROBE_USDT ? "[PROVIDER:]NAME" : "FUNCTION");
+    char *path = xstrndup(start, colon - start);
+    struct probe_file file;
+    struct probe_list found = {0};
+    int result = probe_file_open(&file, path, error);
+    if (result == 0)
+        result = kind == PROBE_USDT ? probe_find_usdt(&file, colon + 1, &found, error)
+                                    : probe_find_functions(&file, colon + 1, kind, &found, error);
+    if (result == 0)
+        result = add_events(list, &found, kind, &file, path, error);
+    probe_list_free(&found);
+    probe_file_close(&file);
+    free(path);
+    return result;
+}
+
+int probe_list_usdt(const char *path, void (*visit)(const char *name, void *context), void *context,
+                    struct error *error)
+{
+    struct probe_file file;
+    struct probe_list found = {0};
+    int result = probe_file_open(&file, path, error);
+    if (result == 0)
+        result = probe_find_usdt(&file, "*", &found, error);
+    vector_each (probe, &found.probes) {
+        char *name = xasprintf("usdt:%s:%s", path, probe->name);
+        visit(name, context);
+        free(name);
+    }
+    probe_list_free(&found);
+    probe_file_close(&file);
+    return result;
+}
+
+void probe_aim(const struct probe *probe, size_t site, struct perf_event_attr *attr)
+{
+    attr->config = probe->sites.items[site].semaphore_offset << CONFIG_SEMAPHORE_SHIFT |
+                   (probe->kind == PROBE_RETURN ? CONFIG_RETURN : 0);
+    attr->uprobe_path = (uintptr_t)probe->path;
+    attr->probe_offset = probe->sites.items[site].offset;
+    attr->inherit = attr->enable_on_exec = false;
+}
+
+bool probe_reads_memory(const struct probe *probe)
+{
+    vector_each (site, &probe->sites)
+        for (size_t i = 0; i < site->operand_count; i++)
+            if (site->operands[i].place == OPERAND_MEMORY)
+                return true;
+    return false;
+}
