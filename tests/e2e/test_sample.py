@@ -78,7 +78,8 @@ def test_without_a_call_graph_only_the_leaf_is_given(me, program):
     me.need_perf_event()
     result = me.cst("sample", "--call-graph", "none", "-o", "-", "--", program("spinners"), 50)
     stacks = read_folded(result.stdout)
-    assert {len(stack) for stack in stacks} == {2} and share_of(stacks, "in_main") > 0
+    assert share_of(stacks, "main") == 0 and share_of(stacks, "in_main") > 0
+    assert {len(stack) for stack in stacks if stack[-1] == "in_main"} == {2}
 
 
 @pytest.mark.parametrize("arguments, message", [

@@ -18,9 +18,8 @@
 #define RESTORE_CURSOR "\0338"
 #define ERASE_ROW "\r\033[K"
 #define SCROLL_ALL_ROWS "\033[r"
-#define LEAVE_LAST_ROW                                                        \
-    "\033D\033M" /* down, which scrolls if need be, and up in the same column \
-                  */
+/* Down, which scrolls if need be, and up in the same column. */
+#define LEAVE_LAST_ROW "\033D\033M"
 
 static struct {
     struct recorder *recorder;
