@@ -181,5 +181,23 @@ Test(outfile, a_named_descriptor_is_appended_to)
     snprintf(name, sizeof name, "/dev/fd/%d", fd);
     write_whole(name, "new");
     cr_expect(holds("log", "old new"));
+    snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
+    write_whole(name, "er");
+    cr_expect(holds("log", "old newer"));
     close(fd);
+}
+
+Test(outfile, a_link_to_a_missing_file_makes_that_file)
+{
+    cr_assert(symlink("target", "middle") == 0 && symlink("middle", "link") == 0);
+    write_whole("./link", "new");
+    cr_expect(holds("target", "new"));
+}
+
+Test(outfile, never_takes_the_place_of_a_closed_standard_stream)
+{
+    close(STDIN_FILENO);
+    cr_assert_eq(outfile_open(&file, "out", OUTFILE_WHOLE, &error), 0);
+    cr_expect_gt(file.fd, STDERR_FILENO);
+    outfile_discard(&file);
 }

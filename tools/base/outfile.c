@@ -13,7 +13,8 @@
 #include "base/memory.h"
 
 enum {
-    BUFFER_SIZE = 64 * 1024
+    BUFFER_SIZE = 64 * 1024,
+    LINKS_MAX = 40 /* as in the kernel */
 };
 
 /* stdio remembers that a write failed but not why, so the stream writes through this. */
@@ -74,12 +75,46 @@ static int named_descriptor(const char *name)
         return STDOUT_FILENO;
     if (strcmp(name, "/dev/stderr") == 0)
         return STDERR_FILENO;
-    if (!has_prefix(name, "/dev/fd/"))
+    const char *folder = has_prefix(name, "/dev/") ? "/dev/fd/" : "/proc/self/fd/";
+    if (!has_prefix(name, folder))
         return -1;
-    const char *digits = name + strlen("/dev/fd/");
+    const char *digits = name + strlen(folder);
     char *end;
     long fd = strtol(digits, &end, 10);
     return end != digits && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
+}
+
+static bool is_foreign_link(const char *name)
+{
+    struct stat link;
+    return lstat(name, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid &&
+           link.st_uid != geteuid();
+}
+
+/* With stderr closed, a new file would get its number, and with it every message. */
+static int above_standard_streams(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    close(fd);
+    return moved;
+}
+
+/* Where a name that does not exist leads: it may be a link to a file that is yet to be made. */
+static char *follow_links(const char *name)
+{
+    char *path = xstrdup(name), target[PATH_MAX];
+    for (int links = 0; links < LINKS_MAX && !is_foreign_link(path); links++) {
+        ssize_t length = readlink(path, target, sizeof target);
+        if (length <= 0)
+            break;
+        int folder_length = *target == '/' ? 0 : (int)(path_basename(path) - path);
+        char *next = xasprintf("%.*s%.*s", folder_length, path, (int)length, target);
+        free(path);
+        path = next;
+    }
+    return path;
 }
 
 static int open_descriptor(struct outfile *file)
@@ -94,7 +129,7 @@ static int open_descriptor(struct outfile *file)
         return open(file->name, O_WRONLY | O_CLOEXEC);
     if (exists && access(file->name, W_OK) < 0)
         return -1;
-    file->path = exists ? realpath(file->name, NULL) : xstrdup(file->name);
+    file->path = exists ? realpath(file->name, NULL) : follow_links(file->name);
     int fd = file->path ? create_temporary(file) : -1;
     if (fd >= 0 && exists)
         fchmod(fd, old.st_mode & 0777);
@@ -115,11 +150,10 @@ static void release(struct outfile *file)
 int outfile_open(struct outfile *file, const char *name, enum outfile_mode mode,
                  struct error *error)
 {
-    struct stat link;
     *file = (struct outfile){.name = name, .mode = mode, .fd = -1};
-    if (lstat(name, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid && link.st_uid != geteuid())
+    if (is_foreign_link(name))
         return error_set(error, EPERM, "cannot write %s: it is another user's symbolic link", name);
-    file->fd = open_descriptor(file);
+    file->fd = above_standard_streams(open_descriptor(file));
     if (file->fd < 0) {
         error_errno(error, "cannot write %s", name);
         release(file);
