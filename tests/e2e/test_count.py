@@ -200,7 +200,7 @@ def test_intervals_stream_to_a_partial_file(user):
 
 
 def test_time_limit_and_unwaited_children(user):
-    script = "(while :; do :; done) & wait"
+    script = "( (until [ -e out.json ]; do :; done) & ); exec sleep 60"  # an orphan does the work
     result = count(user, "-d", "1s", "--", "sh", "-c", script)
     if by_name(result)["task-clock"]["value"] > 100e6:
         assert any("not waited for" in note for note in result["notes"])
@@ -237,3 +237,25 @@ def test_the_list_says_what_opens(user):
     ["-x,", "--json", "true"], ["-o", "a.csv", "-o", "a.csv", "true"], ["--list", "a", "b"]])
 def test_bad_usage(me, arguments):
     assert me.cst("count", *arguments, status=2).stderr.startswith("cst count: ")
+
+
+def test_a_closed_folder_on_the_path_does_not_hide_a_missing_command(user):
+    (user.dir / "closed").mkdir(mode=0)
+    (user.dir / "plain").write_text("")
+    path = {"PATH": f"{user.dir}/closed:{user.dir}:/usr/bin:/bin"}
+    assert "command not found" in user.cst("count", "--", "absent", env=path, status=127).stderr
+    user.cst("count", "--", "plain", env=path, status=126)
+    (user.dir / "closed").rmdir()
+
+
+def test_a_run_cut_short_includes_the_cpu_time_of_running_children(user):
+    if not Path("/proc/thread-self/children").exists():
+        pytest.skip("this kernel does not list a process's children")
+    # The child ends the run itself, after a known amount of work, and outlasts the grace.
+    child = ("import os, sys, time\n"
+             "while time.process_time() < 0.3: pass\n"
+             "os.kill(int(sys.argv[1]), 15); time.sleep(0.1); os.kill(int(sys.argv[1]), 15)\n"
+             "while not os.path.exists('out.json'): time.sleep(0.01)")
+    result = count(user, "--", "sh", "-c", 'trap : TERM; "$0" -c "$1" $PPID; :',
+                   sys.executable, child, status=143)
+    assert result["user_ns"] + result["system_ns"] > 0.25e9

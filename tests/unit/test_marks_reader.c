@@ -65,11 +65,16 @@ static void on_loss(const struct marks_loss *loss, void *context)
     tally->last_loss = *loss;
 }
 
-static struct tally read_all(struct marks_reader *reader)
+static struct tally read_some(struct marks_reader *reader, uint64_t room)
 {
     struct tally tally = {0};
-    marks_reader_read(reader, &(struct marks_consumer){on_entry, on_loss, &tally});
+    marks_reader_read(reader, &(struct marks_consumer){on_entry, on_loss, &tally}, room);
     return tally;
+}
+
+static struct tally read_all(struct marks_reader *reader)
+{
+    return read_some(reader, UINT64_MAX);
 }
 
 static struct marks_reader *attach(void)
@@ -119,6 +124,19 @@ Test(marks, an_overwritten_stretch_is_one_counted_hole)
     cr_assert_eq(tally.first_id, 1 + tally.lost);
     cr_assert_eq(tally.last_loss.from_ns, last_read_ns);
     cr_assert(tally.last_loss.before.tid == 5 && tally.last_loss.after.tid == 8);
+}
+
+Test(marks, what_finds_no_room_is_a_counted_hole)
+{
+    append_many(700);
+    struct tally tally = read_some(reader, 100);
+    cr_assert(tally.received == 100 && tally.lost == 600 && tally.first_id == 600);
+    append_many(5000);
+    tally = read_some(reader, 0);
+    cr_assert(tally.received == 0 && tally.lost == 5000 && tally.holes == 1);
+    append_many(10);
+    tally = read_some(reader, 10);
+    cr_assert(tally.received == 10 && tally.holes == 0);
 }
 
 Test(marks, a_writer_that_laps_the_reader_in_mid_read)

@@ -5,8 +5,10 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/idmap.h"
-#include "marks/proc.h"
+#include "base/proc.h"
 
 struct family {
     struct idmap processes; /* members and strangers alike, by pid */

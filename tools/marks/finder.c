@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "marks/proc.h"
+#include "base/proc.h"
 
 #define LINGER_NS (5 * NS_PER_S)
 

@@ -22,6 +22,7 @@ struct pass {
     struct marks_cursor *cursor;
     uint32_t ring;
     uint64_t capacity;
+    uint64_t *room; /* how many more entries the consumer can take */
 };
 
 static uint64_t load(const uint64_t *shared)
@@ -149,6 +150,15 @@ static void skip_overwritten(const struct pass *pass, uint64_t end)
         skip(pass->cursor, MIN(oldest, end) - pass->cursor->next, MARKS_OVERWRITTEN);
 }
 
+/* Left in the ring for later, they would come out of time order. */
+static void skip_excess(const struct pass *pass, uint64_t end)
+{
+    uint64_t waiting = end - pass->cursor->next, taken = MIN(waiting, *pass->room);
+    if (taken < waiting)
+        skip(pass->cursor, waiting - taken, MARKS_OVERWRITTEN);
+    *pass->room -= taken;
+}
+
 /* Returns false if the batch held nothing but nonsense. */
 static bool read_batch(const struct pass *pass, uint64_t end)
 {
@@ -182,7 +192,8 @@ static uint64_t read_ring(const struct pass *pass)
         cursor->next = end;
         return 0;
     }
-    for (skip_overwritten(pass, end); cursor->next < end; skip_overwritten(pass, end))
+    skip_overwritten(pass, end);
+    for (skip_excess(pass, end); cursor->next < end; skip_overwritten(pass, end))
         if (!read_batch(pass, end))
             skip(cursor, end - cursor->next, MARKS_DAMAGED);
     close_hole(pass, pass->reader->now_ns(), (struct cst_author){0});
@@ -207,15 +218,20 @@ static uint64_t read_counters(struct marks_reader *reader, const struct marks_co
     return dropped;
 }
 
-uint64_t marks_reader_read(struct marks_reader *reader, const struct marks_consumer *consumer)
+uint64_t marks_reader_read(struct marks_reader *reader, const struct marks_consumer *consumer,
+                           uint64_t room)
 {
     uint64_t start_ns = reader->now_ns();
     marks_log_watch(&reader->log, start_ns);
     uint64_t count = read_counters(reader, consumer);
     for (uint32_t size = 0; size < CST_RING_SIZES; size++) {
         for (uint32_t i = 0, used = rings_used(reader, size); i < used; i++) {
-            struct pass pass = {reader, consumer, vector_at(&reader->cursors[size], i),
-                                cst_first_ring(size) + i, cst_ring_capacity(size)};
+            struct pass pass = {reader,
+                                consumer,
+                                vector_at(&reader->cursors[size], i),
+                                cst_first_ring(size) + i,
+                                cst_ring_capacity(size),
+                                &room};
             count += read_ring(&pass);
         }
     }

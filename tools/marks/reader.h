@@ -48,6 +48,8 @@ struct marks_reader {
  * mark. Fails like marks_log_open. */
 struct marks_reader *marks_reader_open(const char *link_path, uint64_t since_ns,
                                        uint64_t (*now_ns)(void), struct error *error);
-/* Takes all that is new, and returns how many marks that was, lost ones included. */
-uint64_t marks_reader_read(struct marks_reader *reader, const struct marks_consumer *consumer);
+/* Takes all that is new, and returns how many marks that was, lost ones included. At most `room`
+ * entries are handed over; the rest are lost, as if overwritten. */
+uint64_t marks_reader_read(struct marks_reader *reader, const struct marks_consumer *consumer,
+                           uint64_t room);
 void marks_reader_close(struct marks_reader *reader);

@@ -2,8 +2,8 @@
 #include "marks/translator.h"
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "marks/log.h"
-#include "marks/proc.h"
 
 enum {
     SEARCHES_PER_ROUND = 4

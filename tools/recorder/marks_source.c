@@ -21,6 +21,7 @@
 #define ACTIVE_PERIOD_NS (10 * NS_PER_MS)
 #define FLOOD_PERIOD_NS NS_PER_MS
 #define SEARCH_PERIOD_NS (100 * NS_PER_MS)
+#define MARK_RECORD_BYTES (sizeof(struct record) + CST_NAME_MAX + 1)
 
 enum {
     FLOOD_MARKS = 2000,      /* in one drain */
@@ -148,7 +149,8 @@ static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
     marks->nameless = (struct marks_loss){0};
     vector_each (log, &marks->finder.logs) {
         marks->reading = log;
-        uint64_t count = marks_reader_read(log->reader, &consumer);
+        uint64_t room = recorder_room_bytes(marks->source.recorder) / MARK_RECORD_BYTES;
+        uint64_t count = marks_reader_read(log->reader, &consumer, room);
         if (count)
             log->active_ns = now_ns;
         total += count;

@@ -1,13 +1,12 @@
 #include "recorder/procfs.h"
 
-#include <dirent.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 
 /* Fields of a stat file, numbered as in proc(5). */
 enum {
@@ -50,26 +49,15 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
 
 pid_t procfs_process_of(pid_t tid)
 {
-    uint64_t pid = 0;
-    char *status = file_read("/proc/%d/status", tid);
-    file_field(status, "Tgid:", &pid);
-    free(status);
-    return (pid_t)pid;
+    return (pid_t)proc_status_number(tid, "Tgid:");
 }
 
 void procfs_threads(pid_t pid, struct pid_list *threads)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0)
-            vector_push(&threads->ids, tid);
-    }
-    closedir(folder);
+    struct proc_numbers list = proc_list("/proc/%d/task", pid);
+    vector_each (tid, &list.numbers)
+        vector_push(&threads->ids, *tid);
+    vector_free(&list.numbers);
 }
 
 void procfs_children(pid_t pid, struct pid_list *children)

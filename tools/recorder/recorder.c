@@ -208,6 +208,11 @@ void recorder_emit(struct source *source, const struct record *record)
         sink->call(&stamped, sink->context);
 }
 
+size_t recorder_room_bytes(const struct recorder *recorder)
+{
+    return recorder->order.bytes < BACKLOG_BYTES ? BACKLOG_BYTES - recorder->order.bytes : 0;
+}
+
 void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns)
 {
     tasks_introduce(&recorder->tasks, pid, tid, time_ns);

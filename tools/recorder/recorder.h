@@ -82,6 +82,8 @@ struct notes *recorder_notes(struct recorder *recorder);
 
 /* For sources. The record is copied, and delivered once no earlier one can still arrive. */
 void recorder_emit(struct source *source, const struct record *record);
+/* How much more may be queued. A source that can hold more than that counts the rest as lost. */
+size_t recorder_room_bytes(const struct recorder *recorder);
 /* For sources: a record at `time_ns` is about a thread that may not be the target's. If it is not,
  * its name and maps are announced for just that moment. */
 void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns);

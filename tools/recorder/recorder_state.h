@@ -7,6 +7,9 @@
 #include "recorder/recorder.h"
 #include "recorder/tasks.h"
 
+/* When sinks fall behind, records queue up to this size. Then rings fill, and count the loss. */
+#define BACKLOG_BYTES ((size_t)256 << 20)
+
 struct sink {
     sink_function *call;
     void *context;

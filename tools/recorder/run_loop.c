@@ -14,9 +14,6 @@
 /* Copies of stacks are large, so past this many bytes of them the short hold applies. */
 #define STACK_BYTES_HELD (6 << 20)
 #define SHORT_HOLD_NS (2 * NS_PER_MS)
-/* When sinks fall behind, records queue up to this size. Then the rings fill, and count the loss.
- */
-#define BACKLOG_BYTES (256 << 20)
 /* The rings are emptied again after delivering this many. */
 #define BATCH_RECORDS 2048
 #define IDLE_NS (50 * NS_PER_MS)
@@ -154,14 +151,24 @@ static bool read_cpu_time(const struct target *target, uint64_t *user_ns, uint64
         *system_ns = timeval_ns(target->usage.ru_stime);
         return true;
     }
-    vector_each (pid, &target->processes.ids) {
+    struct pid_list processes = {0};
+    vector_each (pid, &target->processes.ids)
+        vector_push(&processes.ids, *pid);
+    bool known = true;
+    for (size_t i = 0; i < processes.ids.count; i++) {
         struct task_stat stat;
-        if (!procfs_stat(*pid, 0, &stat))
-            return false;
+        if (!procfs_stat(processes.ids.items[i], 0, &stat)) {
+            known &= i >= target->processes.ids.count; /* a descendant may just have ended */
+            continue;
+        }
         *user_ns += stat.user_ns + stat.children_user_ns;
         *system_ns += stat.system_ns + stat.children_system_ns;
+        /* A command that is cut short has not yet waited for the children that do its work. */
+        if (target->child)
+            procfs_children(processes.ids.items[i], &processes);
     }
-    return true;
+    vector_free(&processes.ids);
+    return known;
 }
 
 static int start(struct recorder *recorder, struct error *error)

@@ -113,6 +113,19 @@ static void reap(struct target *target, int flags)
             wait4(target->child, &target->wait_status, flags, &target->usage) == target->child;
 }
 
+static bool is_on_path(const char *name)
+{
+    char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin"), *rest = folders;
+    bool found = false;
+    for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
+        char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+        found = access(path, F_OK) == 0;
+        free(path);
+    }
+    free(folders);
+    return found;
+}
+
 int target_release(struct target *target, struct error *error)
 {
     if (!target->child)
@@ -126,6 +139,9 @@ int target_release(struct target *target, struct error *error)
         return 0;
     reap(target, 0);
     const char *name = target->spec->argv[0];
+    /* execvp also says EACCES when it was only a folder of PATH that it could not search. */
+    if (cause == EACCES && !strchr(name, '/') && !is_on_path(name))
+        cause = ENOENT;
     if (cause != ENOENT)
         error_set(error, cause, "cannot run %s: %s", name, strerror(cause));
     else if (strchr(name, '/') && access(name, F_OK) == 0)

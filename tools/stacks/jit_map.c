@@ -6,24 +6,21 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 
 enum {
     CLOCK_SLACK_S = 2, /* for the rounding of start times and of files' times */
     START_TIME_FIELD = 22
 };
 
-/* The last number on the NSpid line is the id in the innermost namespace. */
 static void read_identity(struct jit_map *map, int pid)
 {
     char *status = file_read("/proc/%d/status", pid);
     uint64_t uid;
     if (status && file_field(status, "Uid:", &uid))
         map->owner = (uid_t)uid;
-    char *ids = status ? strstr(status, "\nNSpid:") : NULL;
-    if (ids)
-        for (ids += strlen("\nNSpid:"); *ids == '\t';)
-            map->pid = (int)strtol(ids + 1, &ids, 10);
     free(status);
+    map->pid = proc_inner_tid(pid, pid) ?: pid;
 }
 
 static void read_start_time(struct jit_map *map, int pid)

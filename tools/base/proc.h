@@ -1,7 +1,7 @@
-/* What the readers of marks need from /proc. */
+/* Lists and ids from /proc. Each call is a snapshot, and the process may be gone. */
 #pragma once
 
-#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/memory.h"
@@ -14,6 +14,8 @@ struct proc_numbers {
  * errno set, if it cannot be read. The caller frees list.numbers. */
 PRINTF_LIKE(1) struct proc_numbers proc_list(const char *path_format, ...);
 
+/* The number after `label` in /proc/PID/status, or 0 if the process is gone. */
+uint64_t proc_status_number(pid_t pid, const char *label);
 /* 0 if the process is gone. */
 pid_t proc_parent(pid_t pid);
 /* A thread's id in its own PID namespace, or 0. */

@@ -1,5 +1,5 @@
 /* Lists and fields of /proc. */
-#include "marks/proc.h"
+#include "base/proc.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -30,14 +30,18 @@ struct proc_numbers proc_list(const char *path_format, ...)
     return list;
 }
 
-pid_t proc_parent(pid_t pid)
+uint64_t proc_status_number(pid_t pid, const char *label)
 {
     char *status = file_read("/proc/%d/status", pid);
-    uint64_t parent = 0;
-    if (status)
-        file_field(status, "PPid:", &parent);
+    uint64_t number = 0;
+    file_field(status, label, &number);
     free(status);
-    return (pid_t)parent;
+    return number;
+}
+
+pid_t proc_parent(pid_t pid)
+{
+    return (pid_t)proc_status_number(pid, "PPid:");
 }
 
 pid_t proc_inner_tid(pid_t pid, pid_t tid)
