@@ -102,3 +102,10 @@ def test_a_program_that_the_kernel_stops_watching_is_named(ordinary, program):
     ordinary.run("install", "-m", "111", program("spinners"), "secret")
     result = ordinary.cst("sample", "--", "./secret", 20)
     assert "Not seen: secret. The kernel stops watching" in result.stderr
+
+
+def test_cpu_time_in_processes_too_brief_to_sample_is_stated(root):
+    root.need_perf_event()
+    result = root.cst("sample", "-e", "cpu-clock", "-F", 100, "--", "sh", "-c",
+                      "for i in $(seq 1500); do /bin/true; done")
+    assert "The samples cover only" in result.stderr

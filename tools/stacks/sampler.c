@@ -10,6 +10,9 @@ enum {
     UNTIMED_EVENT_HZ = 10000    /* what to make room for when the rate is the program's choice */
 };
 
+/* The kernel splits CPU time into user and system by its tick, a few hundred times a second. */
+#define CPU_TIME_WORTH_SPLITTING_NS 20e6
+
 struct sampler {
     struct recorder *recorder;
     struct stacks *stacks;
@@ -112,13 +115,32 @@ static void note_hidden_kernel(const struct sampler *sampler, struct notes *note
     const char *why =
         event->attr.exclude_kernel ? "the event asks for user mode" : perf_restriction();
     double cpu_ns = (double)(run->user_ns + run->system_ns);
-    if (run->cpu_time_known && cpu_ns > 0)
+    if (run->cpu_time_known && cpu_ns >= CPU_TIME_WORTH_SPLITTING_NS)
         notes_add(notes,
                   "Not seen: the kernel, where %.0f%% of the CPU time went (%s). Shares are of "
                   "user mode alone.",
                   100 * (double)run->system_ns / cpu_ns, why);
     else
         notes_add(notes, "Not seen: the kernel (%s). Shares are of user mode alone.", why);
+}
+
+/* Each new thread or process must run for a whole period before its first sample, so a program
+ * made of brief ones can use a whole CPU and get next to none. */
+static void note_shortfall(const struct sampler *sampler, struct notes *notes)
+{
+    const struct profile *profile = sampler->profile;
+    const struct run *run = recorder_result(sampler->recorder);
+    bool with_kernel =
+        perf_kernel_allowed() && !sampler->plan.events.events.items->attr.exclude_kernel;
+    double cpu_ns = (double)(run->user_ns + (with_kernel ? run->system_ns : 0));
+    double expected = cpu_ns / NS_PER_S * profile->rate_hz;
+    double taken = (double)(profile->total.samples + profile->lost);
+    if (profile->weight_is_time && !profile->throttled &&
+        cpu_ns >= 5 * CPU_TIME_WORTH_SPLITTING_NS && expected >= 20 && taken < 0.7 * expected)
+        notes_add(notes,
+                  "The samples cover only %.0f%% of the %s of CPU time. A thread or process that "
+                  "runs for less than one period gets none: try a higher -F.",
+                  100 * taken / expected, duration_text((uint64_t)cpu_ns).text);
 }
 
 static void note_losses(const struct profile *profile, struct notes *notes)
@@ -171,6 +193,7 @@ struct profile *sampler_finish(struct sampler *sampler)
     stacks_name_all(sampler->stacks);
     if (!sampler->options.kernel_accounted_for)
         note_hidden_kernel(sampler, notes);
+    note_shortfall(sampler, notes);
     note_losses(profile, notes);
     note_truncation(sampler, notes);
     return profile;
