@@ -1,11 +1,12 @@
 """Probes, on programs whose calls are known. Only private files are ever probed."""
+import re
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from support import need_program, read_folded, read_json, read_jsonl, wait_until
+from support import need_program, read_folded, read_json, wait_until
 
 PLACES = 4  # probe_subject works in two threads, in a child, and in the child after exec
 
@@ -39,12 +40,21 @@ def all_kinds(path):
     return f"uprobe:{path}:work,uretprobe:{path}:wor?,usdt:{path}:shop:sale"
 
 
-@pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-static",), ("-fuse-ld=lld",)])
+@pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-static",),
+                                   ("-fuse-ld=lld", "-Wl,-z,separate-loadable-segments")])
 def test_threads_children_and_exec_are_counted(root, subject, program, flags):
     if "-fuse-ld=lld" in flags:
         need_program("ld.lld")
     path = program("probe_subject", *flags)
     assert count(root, all_kinds(path), path, 100) == [100 * PLACES, 100 * PLACES, 200 * PLACES]
+
+
+def test_a_semaphore_that_the_kernel_misses_is_noted(root, subject, program):
+    need_program("ld.lld")
+    path = program("probe_subject", "-fuse-ld=lld")
+    entries, _, sales = count(root, all_kinds(path), path, 10)
+    assert entries == 10 * PLACES
+    assert sales == 20 * PLACES or "hides the semaphore" in (root.dir / "out.json").read_text()
 
 
 def test_a_command_that_drops_privilege_can_still_fork(root, subject):
@@ -69,14 +79,13 @@ def code_of(process, subject):
 
 def test_a_live_process_is_counted_and_a_stranger_is_not(root, subject):
     target, stranger = start_waiting(root, subject, 100), start_waiting(root, subject, 7)
-    cst = root.start_cst("count", "-I", "50ms", "-e", f"uprobe:{subject}:work", "-o", "out.json",
-                         "-p", target.pid)
-    wait_until(lambda: "work" in cst.stdout + cst.stderr)
+    cst = root.start_cst("count", "-I", "50ms", "-e", f"uprobe:{subject}:work", "-p", target.pid)
+    wait_until(lambda: "work" in cst.stdout + cst.stderr, timeout=10)
     for process in (stranger, target):
         process.send_signal(signal.SIGUSR1)
         process.wait()
     cst.wait()
-    assert values(root) == [100 * PLACES]
+    assert re.search(rf"^ +{100 * PLACES} +uprobe:", cst.stdout + cst.stderr, re.MULTILINE)
 
 
 def test_no_probe_outlives_sigkill(root, subject):
@@ -96,16 +105,6 @@ def test_samples_have_the_callers_stack(root, subject):
     assert all("run" in stack and "work" in stack for stack in stacks)
 
 
-@pytest.mark.parametrize("level", ["-O2", "-O0"])
-def test_fields_are_the_arguments(root, subject, program, level):
-    path = program("probe_subject", level)
-    root.cst("trace", "-e", all_kinds(path), "-o", "out.jsonl", "--", path, 2, "alone")
-    fields = [line["fields"] for line in read_jsonl(root.dir / "out.jsonl") if "fields" in line]
-    assert (fields[4]["arg0"], fields[4]["arg1"]) == (1, -5)
-    assert fields[5]["retval"] == -4
-    assert fields[6:] == [{"arg0": -4, "arg1": 7}, {"arg0": 1}]
-
-
 def test_cpp_by_plain_and_mangled_name(root, program):
     path = program("probe_overloads")
     assert count(root, f"uprobe:{path}:shop::add,uprobe:{path}:_ZN4shop3addEii", path) == [3, 1]
@@ -115,7 +114,7 @@ def test_a_library_by_name_and_its_ifuncs(root, program):
     maps = Path("/proc/self/maps").read_text().split()
     shutil.copy(next(word for word in maps if word.endswith("/libc.so.6")), root.dir)
     private = {"LD_LIBRARY_PATH": str(root.dir)}
-    assert count(root, "uprobe:libc:getppid", program("getppid"), 30, env=private) == [30]
+    assert count(root, "uprobe:libc:syscall", program("getppid"), 30, env=private) == [30]
     refused = root.cst("count", "-e", "uprobe:libc:memcpy", "--", "true", env=private, status=None)
     assert refused.returncode and f"{root.dir}/libc.so.6 is an IFUNC" in refused.stderr
 

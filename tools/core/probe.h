@@ -38,6 +38,7 @@ struct probe_operand {
 struct probe_site {
     uint64_t offset;           /* in the file */
     uint64_t semaphore_offset; /* of the counter that tells the program to fire, or 0 */
+    bool semaphore_shadowed;   /* see probe_file_is_shadowed */
     size_t operand_count;
     struct probe_operand operands[PROBE_FIELDS_MAX];
 };

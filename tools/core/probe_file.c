@@ -184,3 +184,16 @@ uint64_t probe_file_address(const struct probe_file *file, uint64_t offset)
             return offset - segment.p_offset + segment.p_vaddr;
     return 0;
 }
+
+bool probe_file_is_shadowed(const struct probe_file *file, uint64_t offset)
+{
+    uint64_t page_start = offset - offset % getpagesize();
+    GElf_Phdr segment;
+    for (int i = 0; libelf.gelf_getphdr(file->elf, i, &segment); i++) {
+        uint64_t end = segment.p_offset + segment.p_filesz;
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_W && end > page_start &&
+            end <= offset)
+            return true;
+    }
+    return false;
+}

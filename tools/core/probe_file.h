@@ -36,3 +36,6 @@ bool probe_file_section(const struct probe_file *file, const char *name, uint64_
 uint64_t probe_file_offset(const struct probe_file *file, uint64_t address, uint32_t access);
 /* The reverse, for code. */
 uint64_t probe_file_address(const struct probe_file *file, uint64_t offset);
+/* Whether an earlier writable segment maps the same page of the file, as lld arranges. While such a
+ * file is being loaded, the kernel raises a semaphore in that first mapping, where nobody looks. */
+bool probe_file_is_shadowed(const struct probe_file *file, uint64_t offset);

@@ -125,6 +125,7 @@ static void consider(const char *bytes, size_t size, void *context)
                                   probe_file_offset(search->file, addresses.site + shift, PF_X)};
     if (addresses.semaphore)
         site.semaphore_offset = probe_file_offset(search->file, addresses.semaphore + shift, PF_W);
+    site.semaphore_shadowed = probe_file_is_shadowed(search->file, site.semaphore_offset);
     parse_operands(strings[2], &site);
 
     char *full_name = xasprintf("%s:%s", strings[0], strings[1]);

@@ -75,6 +75,12 @@ static void note_probe(struct notes *notes, const struct probe *probe)
               "A probe costs microseconds a hit, in every process that runs %s. Only the target's "
               "hits are shown.",
               probe->path);
+    if (probe->sites.items->semaphore_shadowed)
+        notes_add(notes,
+                  "Not seen: %s in processes that start during the run. The file's layout (lld's) "
+                  "hides the semaphore from the kernel. Attach with -p, or link with -z "
+                  "separate-loadable-segments.",
+                  probe->name);
     if (probe->kind == PROBE_RETURN)
         notes_add(notes, "A return probe replaces the return address. A C++ exception or a switch "
                          "of stacks that passes through the function can crash the program.");
