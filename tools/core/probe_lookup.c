@@ -126,6 +126,9 @@ static int add_events(struct event_list *list, struct probe_list *found, enum pr
         match->path = xstrdup(file->path);
         match->function_id = function_id(file, match);
         *event.probe = *match;
+        /* Equal attrs mean the same event. probe_aim replaces these two before opening. */
+        event.attr.config = kind;
+        event.attr.config1 = match->function_id;
         if (!allowed)
             event.unavailable = memcpy(xmalloc(sizeof *error), error, sizeof *error);
         vector_push(&list->events, event);
