@@ -333,6 +333,11 @@ const struct source *waits_switches(const struct waits *waits)
     return waits->switches;
 }
 
+const struct stack_table *waits_table(const struct waits *waits)
+{
+    return stacks_table(waits->stacks);
+}
+
 uint64_t waits_start_ns(const struct waits *waits)
 {
     return waits->start_ns;

@@ -40,5 +40,7 @@ const struct source *waits_switches(const struct waits *waits);
 /* From when on switches are known; valid once the run has begun. */
 uint64_t waits_start_ns(const struct waits *waits);
 bool waits_see_wakers(const struct waits *waits);
+/* The table that the stacks of the details belong to. */
+const struct stack_table *waits_table(const struct waits *waits);
 /* Where a thread was found running, if its marks fell silent for long after `since_ns`. */
 stack_id waits_running_stack(struct waits *waits, int32_t tid, uint64_t since_ns);
