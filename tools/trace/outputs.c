@@ -11,16 +11,31 @@
 
 #define FLUSH_PERIOD_NS (50 * NS_PER_MS)
 
+enum {
+    FLIGHT_MEGABYTES = 64 /* for each output */
+};
+
 static int check_path(const struct string_list *paths, size_t index, struct error *error)
 {
     const char *path = paths->strings.items[index];
     if (strchr(path_basename(path), '.') && !has_extension(path, ".txt") &&
-        !has_extension(path, ".jsonl"))
-        return error_usage(error, "cannot tell a format from '%s'. Use .txt or .jsonl.", path);
+        !has_extension(path, ".jsonl") && !has_extension(path, ".json"))
+        return error_usage(
+            error, "cannot tell a format from '%s'. Use .txt or .jsonl, or .json for Perfetto.",
+            path);
     for (size_t earlier = 0; earlier < index; earlier++)
         if (strcmp(path, paths->strings.items[earlier]) == 0)
             return error_usage(error, "-o %s is given twice.", path);
     return 0;
+}
+
+static enum output_format format_of(const char *path, bool json)
+{
+    if (has_extension(path, ".json"))
+        return OUTPUT_PERFETTO;
+    return has_extension(path, ".jsonl") || (json && !has_extension(path, ".txt"))
+               ? OUTPUT_JSON_LINES
+               : OUTPUT_TEXT;
 }
 
 int outputs_open(struct outputs *outputs, const struct string_list *paths, int default_fd,
@@ -34,48 +49,92 @@ int outputs_open(struct outputs *outputs, const struct string_list *paths, int d
     for (size_t i = 0; i < count; i++) {
         const char *path = paths->strings.items[i];
         struct output *output = vector_at(&outputs->all, i);
-        output->json = has_extension(path, ".jsonl") || (json && !has_extension(path, ".txt"));
-        if (outfile_open(&output->file, path, OUTFILE_STREAMED, error) < 0)
+        output->format = format_of(path, json);
+        bool perfetto = output->format == OUTPUT_PERFETTO;
+        outputs->wants_perfetto |= perfetto;
+        /* A flight's file is for reading while the watch goes on, whatever its format. */
+        enum outfile_mode mode = perfetto && !outputs->flight_ns ? OUTFILE_WHOLE : OUTFILE_STREAMED;
+        if (outfile_open(&output->file, path, mode, error) < 0)
             return -1;
     }
     if (count == 0) {
-        vector_push(&outputs->all, (struct output){.json = json});
+        vector_push(&outputs->all, (struct output){.format = format_of("", json)});
         outfile_open_fd(&outputs->all.items->file, default_fd, "the trace");
     }
     return 0;
 }
 
-static void write_text(struct output *output, const struct text *text)
+void outputs_adjust(struct outputs *outputs, struct timeline_options *options)
 {
-    fwrite_unlocked(text->bytes, 1, text->length, output->file.stream);
+    options->all_waits |= outputs->wants_perfetto;
 }
 
 static void write_heading(struct output *output)
 {
     struct text heading = {0};
     timeline_format_heading(&heading);
-    write_text(output, &heading);
+    fputs(text_string(&heading), output->file.stream);
     text_free(&heading);
-    output->has_heading = true;
 }
 
-static void write_entry(const struct timeline_entry *entry, void *context)
+static void write_bytes(const char *bytes, size_t length, void *context)
 {
-    struct outputs *outputs = context;
+    struct output *output = context;
+    size_t skipped = 0;
+    if (!output->begun && output->format == OUTPUT_PERFETTO) {
+        fputs(PERFETTO_HEAD, output->file.stream);
+        skipped = strlen(",");
+    }
+    /* A file has one line for each entry and no other, so that `wc -l` counts them. */
+    if (!output->begun && output->format == OUTPUT_TEXT && !output->file.path)
+        write_heading(output);
+    output->begun = true;
+    fwrite_unlocked(bytes + skipped, 1, length - skipped, output->file.stream);
+}
+
+static void write_or_hold(struct output *output, const struct text *text, uint64_t since_ns,
+                          uint64_t time_ns)
+{
+    if (output->flight.window_ns)
+        flight_add(&output->flight, since_ns, time_ns, text->bytes, text->length);
+    else
+        write_bytes(text->bytes, text->length, output);
+}
+
+/* A slice that reaches back into a flight's window is written whenever it ends. */
+static void write_chunk(const struct perfetto_chunk *chunk, void *context)
+{
+    vector_each (output, &((struct outputs *)context)->all) {
+        if (output->format != OUTPUT_PERFETTO || output->ended)
+            continue;
+        if (chunk->timeless)
+            write_bytes(chunk->text.bytes, chunk->text.length, output);
+        else
+            write_or_hold(output, &chunk->text, chunk->start_ns, chunk->end_ns);
+    }
+}
+
+static uint64_t end_of(const struct timeline_entry *entry)
+{
+    if (entry->kind == ENTRY_CALL && entry->call.duration_known)
+        return entry->time_ns + entry->call.duration_ns;
+    return entry->time_ns + (entry->kind == ENTRY_STALL ? entry->stall.duration_ns : 0);
+}
+
+static void write_lines(struct outputs *outputs, const struct timeline_entry *entry)
+{
     text_truncate(&outputs->text_line, 0);
     text_truncate(&outputs->json_line, 0);
     vector_each (output, &outputs->all) {
-        if (output->ended)
+        if (output->ended || output->format == OUTPUT_PERFETTO)
             continue;
-        struct text *line = output->json ? &outputs->json_line : &outputs->text_line;
-        if (!line->length && output->json)
+        bool json = output->format == OUTPUT_JSON_LINES;
+        struct text *line = json ? &outputs->json_line : &outputs->text_line;
+        if (!line->length && json)
             timeline_format_json(line, entry);
         else if (!line->length)
             timeline_format_text(line, entry, recorder_result(outputs->recorder)->start_ns);
-        /* A file has one line for each entry and no other, so that `wc -l` counts them. */
-        if (!output->json && !output->file.path && !output->has_heading)
-            write_heading(output);
-        write_text(output, line);
+        write_or_hold(output, line, end_of(entry), end_of(entry));
     }
 }
 
@@ -89,19 +148,111 @@ static void flush(UNUSED uint64_t now_ns, void *context)
         recorder_stop(outputs->recorder);
 }
 
+static void write_entry(const struct timeline_entry *entry, void *context)
+{
+    struct outputs *outputs = context;
+    write_lines(outputs, entry);
+    if (outputs->wants_perfetto)
+        perfetto_add_entry(&outputs->perfetto, entry);
+    if (!outputs->flight_ns || entry->kind != ENTRY_STALL || entry->stall.idle.idle)
+        return;
+    vector_each (output, &outputs->all)
+        flight_trigger(&output->flight, entry->time_ns, end_of(entry));
+    flush(0, outputs);
+}
+
+static void add_wait(const struct wait *wait, void *context)
+{
+    struct outputs *outputs = context;
+    perfetto_add_wait(&outputs->perfetto, wait, waits_table(timeline_waits(outputs->timeline)));
+}
+
+static void add_record(const struct record *record, void *context)
+{
+    struct outputs *outputs = context;
+    const struct waits *waits = timeline_waits(outputs->timeline);
+    if (record->source == waits_switches(waits) ||
+        recorder_is_task_source(outputs->recorder, record->source))
+        perfetto_add_record(&outputs->perfetto, record, waits_start_ns(waits));
+}
+
+static const char *thread_name(int32_t tid, void *context)
+{
+    return recorder_thread_name(((struct outputs *)context)->recorder, tid);
+}
+
 void outputs_attach(struct outputs *outputs, struct recorder *recorder, struct timeline *timeline)
 {
     outputs->recorder = recorder;
+    outputs->timeline = timeline;
+    vector_each (output, &outputs->all)
+        output->flight = (struct flight){.window_ns = outputs->flight_ns,
+                                         .max_bytes = FLIGHT_MEGABYTES << 20,
+                                         .write = write_bytes,
+                                         .context = output};
     timeline_add_listener(timeline, write_entry, outputs);
     recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, outputs);
+    if (!outputs->wants_perfetto)
+        return;
+    outputs->perfetto =
+        (struct perfetto){.write = write_chunk, .thread_name = thread_name, .context = outputs};
+    waits_add_listener(timeline_waits(timeline), add_wait, outputs);
+    recorder_add_sink(recorder, add_record, outputs);
+}
+
+static void note_flight(const struct outputs *outputs)
+{
+    struct notes *notes = recorder_notes(outputs->recorder);
+    struct short_text window = duration_text(outputs->flight_ns);
+    uint64_t stalls = outputs->all.items->flight.stalls;
+    if (stalls)
+        notes_add(notes,
+                  "Flight recorder: wrote %s stall%s, with the %s before, and left out the rest.",
+                  with_commas(stalls).text, plural(stalls), window.text);
+    else
+        notes_add(notes,
+                  "Flight recorder: nothing was written. No stall occurred, idle waits aside.");
+    vector_each (output, &outputs->all)
+        if (output->flight.cut_short)
+            notes_add(notes,
+                      "Cut short: %s window%s in %s, for which the flight recorder's %d MB were "
+                      "too little. Ask for fewer events.",
+                      with_commas(output->flight.cut_short).text, plural(output->flight.cut_short),
+                      output->file.name, FLIGHT_MEGABYTES);
+}
+
+static void write_tail(const struct outputs *outputs, struct output *output)
+{
+    struct text tail = {0};
+    if (!output->begun)
+        text_add(&tail, PERFETTO_HEAD);
+    perfetto_format_tail(&tail, recorder_result(outputs->recorder),
+                         recorder_notes(outputs->recorder));
+    fputs(text_string(&tail), output->file.stream);
+    text_free(&tail);
+}
+
+static int commit(const struct outputs *outputs, struct output *output, struct error *error)
+{
+    if (output->format == OUTPUT_PERFETTO) {
+        write_tail(outputs, output);
+        return outfile_commit(&output->file, error);
+    }
+    bool is_file = output->file.path != NULL;
+    if (outfile_commit(&output->file, error) < 0)
+        return -1;
+    return is_file ? flight_sort_file(&output->flight, output->file.name, error) : 0;
 }
 
 int outputs_commit(struct outputs *outputs, struct error *error)
 {
     int result = 0;
+    perfetto_finish(&outputs->perfetto, recorder_result(outputs->recorder)->end_ns);
+    if (outputs->flight_ns)
+        note_flight(outputs);
     vector_each (output, &outputs->all) {
         struct error failure;
-        output->ended = outfile_commit(&output->file, &failure) < 0;
+        output->ended = commit(outputs, output, &failure) < 0;
         if (output->ended && failure.code != EPIPE) {
             *error = failure;
             result = -1;
@@ -120,13 +271,12 @@ bool outputs_abandoned(const struct outputs *outputs)
 
 void outputs_free(struct outputs *outputs)
 {
-    vector_each (output, &outputs->all)
+    vector_each (output, &outputs->all) {
         outfile_discard(&output->file);
+        flight_free(&output->flight);
+    }
     vector_free(&outputs->all);
+    perfetto_free(&outputs->perfetto);
     text_free(&outputs->text_line);
     text_free(&outputs->json_line);
-}
-
-void outputs_adjust(UNUSED struct outputs *outputs, UNUSED struct timeline_options *options)
-{
 }

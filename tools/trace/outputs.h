@@ -1,16 +1,25 @@
 /* Where the lines go as they happen: files, or the terminal. */
 #pragma once
 
+#include "analysis/flight.h"
+#include "analysis/perfetto.h"
 #include "analysis/timeline.h"
 #include "base/outfile.h"
 #include "base/text.h"
 #include "cli/options.h"
 
+enum output_format {
+    OUTPUT_TEXT,
+    OUTPUT_JSON_LINES,
+    OUTPUT_PERFETTO,
+};
+
 struct output {
     struct outfile file;
-    bool json;
-    bool has_heading;
-    bool ended; /* its reader has gone, or a write has failed */
+    enum output_format format;
+    struct flight flight; /* used if it has a window */
+    bool begun;           /* an entry has been written */
+    bool ended;           /* its reader has gone, or a write has failed */
 };
 
 struct outputs {
@@ -18,6 +27,9 @@ struct outputs {
     struct recorder *recorder;
     VECTOR(struct output) all;
     struct text text_line, json_line;
+    struct timeline *timeline;
+    bool wants_perfetto;
+    struct perfetto perfetto;
 };
 
 /* Opens each path, or `default_fd` if there are none. `json` is for names with no extension. */
