@@ -17,7 +17,8 @@ def test_the_window_before_a_stall_is_written_once(user):
         assert any(-10**8 <= end - stall["time_ns"] <= stall["duration_ns"] + 10**7
                    for stall in stalls)
     assert (user.dir / "t.txt").read_text().count("query_failed") == 1
-    assert "pool_acquire" in {each["name"] for each in read_json(user.dir / "t.json")["traceEvents"]}
+    events = read_json(user.dir / "t.json")["traceEvents"]
+    assert "pool_acquire" in {each["name"] for each in events}
 
 
 def test_without_a_stall_nothing_is_written(user, program):

@@ -14,8 +14,8 @@ def test_findings_timeline_and_flame_graph_are_linked(me, browser):
     me.need_perf_event()
     me.cst("triage", "-o", "t.html", "--", me.cyclelab, "service", "--quiet", "--stall=spin")
     browser.open(me.dir / "t.html", height=1800)
-    [button] = [each for each in browser.driver.find_elements("css selector", ".cst-findings button")
-                if "pool_spin" in each.text]
+    buttons = browser.driver.find_elements("css selector", ".cst-findings button")
+    [button] = [each for each in buttons if "pool_spin" in each.text]
     browser.press("ESCAPE")
     assert browser.js("cst.lanes.times") == []
     button.click()
