@@ -1,5 +1,6 @@
 /* The flight recorder, fed with one letter at each hundred nanoseconds. */
 #include <criterion/criterion.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "analysis/flight.h"
