@@ -50,7 +50,8 @@ def test_each_true_stall_is_reported_once(user, mode):
                  and line["time_ns"] + line["duration_ns"] > truth["time_ns"]]
         assert len(found) == 1
         stall = found[0]
-        assert set(stall) == KEYS | {"duration_ns", "stack", "idle", "waker"}
+        assert set(stall) == KEYS | {"duration_ns", "stack", "idle", "idle_reason", "holder",
+                                     "waker"}
         assert truth["time_ns"] <= stall["time_ns"] <= end_ns - stall["duration_ns"]
         assert stall["fields"]["state"] == {"sleep": "blocked", "spin": "running"}[mode]
         assert stall["fields"]["span"] == "pool_acquire"

@@ -10,13 +10,13 @@
  */
 #pragma once
 
+#include "analysis/payload.h"
 #include "analysis/spans.h"
 #include "analysis/stalls.h"
 #include "analysis/waits.h"
 #include "core/event.h"
+#include "core/trace_filter.h"
 #include "recorder/recorder.h"
-
-struct trace_fields;
 
 enum entry_kind {
     ENTRY_EVENT,   /* a tracepoint or a software event */
@@ -28,13 +28,6 @@ enum entry_kind {
     ENTRY_LOST,    /* "lost" */
     ENTRY_CALL,    /* a system call or a function, from entry to return; ordered by its end */
     ENTRY_KIND_COUNT
-};
-
-/* A tracepoint's fields, and how to decode them. */
-struct payload {
-    const struct trace_fields *fields; /* NULL if the event was not seen */
-    const void *bytes;
-    uint32_t size;
 };
 
 struct paired_call {
@@ -58,6 +51,11 @@ struct timeline_entry {
     const struct record *record; /* what it was made from; NULL for a stall */
     const struct stack_table *table;
     stack_id stack; /* named; EMPTY_STACK if none was taken */
+    struct {
+        bool paired; /* it is the return of a call whose entry is traced too */
+        bool known;  /* and that entry was seen */
+        uint64_t duration_ns;
+    } since_entry; /* ENTRY_EVENT */
     union {
         const struct trace_fields *fields; /* ENTRY_EVENT: decodes the payload; NULL if none */
         struct {
@@ -74,11 +72,21 @@ struct timeline_entry {
     };
 };
 
+/* What becomes of one event. A filter may be NULL. */
+struct event_use {
+    bool shown;   /* each occurrence is an ENTRY_EVENT */
+    bool as_call; /* it is the entry of a call, and makes an ENTRY_CALL with its return */
+    const struct filter *filter, *call_filter;
+};
+
 struct timeline_options {
     const struct event *events; /* each occurrence is an entry; they must outlive the recorder */
     size_t event_count;
-    uint64_t stall_threshold_ns;           /* 0: do not look for stalls */
-    bool marks, spans, requests, switches; /* which of these become entries */
+    const struct event_use *uses;                   /* one for each event; NULL shows them all */
+    bool event_stacks;                              /* take a stack with each */
+    const struct filter *filters[ENTRY_KIND_COUNT]; /* for the other kinds, or NULL */
+    uint64_t stall_threshold_ns;                    /* 0: do not look for stalls */
+    bool marks, spans, requests, switches;          /* which of these become entries */
     bool all_waits; /* attach waits even with no stall threshold: see timeline_waits */
     /* What other models on the recorder have attached already. If NULL, and needed, the timeline
      * makes its own. The waits' sure_ns must not be above the threshold. */
@@ -88,8 +96,9 @@ struct timeline_options {
 
 struct timeline_totals {
     uint64_t entries[ENTRY_KIND_COUNT];
-    uint64_t lost;       /* the sum of the ENTRY_LOST counts */
-    uint64_t marks_read; /* calls of cst.h, whether or not they became entries */
+    uint64_t filtered_out; /* by cst; what the kernel filters is never seen */
+    uint64_t lost;         /* the sum of the ENTRY_LOST counts */
+    uint64_t marks_read;   /* calls of cst.h, whether or not they became entries */
 };
 
 typedef void timeline_listener(const struct timeline_entry *entry, void *context);
@@ -108,3 +117,5 @@ void timeline_free(struct timeline *timeline);
 
 /* The name of any kind but ENTRY_EVENT. */
 const char *entry_kind_name(enum entry_kind kind);
+/* Of the thread after a RECORD_SWITCH. */
+enum stall_state timeline_switch_state(const struct record *record);

@@ -3,9 +3,12 @@
 
 #include <inttypes.h>
 
+#include "analysis/entry_fields.h"
 #include "analysis/json_line.h"
 #include "analysis/stall_format.h"
-#include "core/trace_fields.h"
+#include "profile/stack_text.h"
+
+#define EXACT_IN_DOUBLE (UINT64_C(1) << 53)
 
 static void add_boundary(struct text *line, const struct timeline_entry *entry)
 {
@@ -21,23 +24,63 @@ static void add_boundary(struct text *line, const struct timeline_entry *entry)
     text_add_char(line, '}');
 }
 
+/* Closes the fields with the duration, and repeats it beside them, where a stall has its own. */
+static void close_with_duration(struct text *line, const struct timeline_entry *entry)
+{
+    struct field_value duration = entry_duration(entry);
+    bool known = duration.type != VALUE_NONE, is_first = line->bytes[line->length - 1] == '{';
+    json_line_number(line, is_first ? "\"duration_ns\":" : ",\"duration_ns\":", duration.number,
+                     known);
+    json_line_number(line, "},\"duration_ns\":", duration.number, known);
+}
+
+static void add_event(struct text *line, const struct timeline_entry *entry)
+{
+    struct payload payload = payload_of(entry->record, entry->fields);
+    if (payload_is_known(payload))
+        payload_json(payload, line);
+    else
+        text_printf(line, "{\"ip\":\"0x%" PRIx64 "\"}", entry->record->sample.ip);
+    if (entry->since_entry.paired) {
+        text_truncate(line, line->length - 1);
+        close_with_duration(line, entry);
+    }
+}
+
+static void add_call(struct text *line, const struct timeline_entry *entry)
+{
+    const struct paired_call *call = &entry->call;
+    json_line_string(line, "{\"name\":", call->name);
+    text_add(line, ",\"args\":");
+    payload_json(call->arguments, line);
+    struct field_value result = payload_field(call->result, call->is_function ? "retval" : "ret");
+    text_add(line, call->is_function ? ",\"retval\":" : ",\"ret\":");
+    if (result.type == VALUE_NONE)
+        text_add(line, "null");
+    else if (result.number + EXACT_IN_DOUBLE <= 2 * EXACT_IN_DOUBLE)
+        text_add_signed(line, (int64_t)result.number);
+    else
+        text_printf(line, "\"0x%" PRIx64 "\"", result.number);
+    if (call->is_function)
+        json_line_number(line, ",\"depth\":", call->depth, payload_is_known(call->arguments));
+    else
+        json_line_string(line, ",\"errno\":", paired_call_errno(call));
+    close_with_duration(line, entry);
+}
+
 static void add_fields(struct text *line, const struct timeline_entry *entry)
 {
     const struct record *record = entry->record;
     switch (entry->kind) {
     case ENTRY_EVENT:
-        if (entry->fields)
-            trace_fields_json(entry->fields, record->sample.payload, record->sample.payload_size,
-                              line);
-        else
-            text_printf(line, "{\"ip\":\"0x%" PRIx64 "\"}", record->sample.ip);
+        add_event(line, entry);
+        break;
+    case ENTRY_CALL:
+        add_call(line, entry);
         break;
     case ENTRY_SWITCH:
         json_line_string(line, "{\"direction\":", record->context_switch.out ? "out" : "in");
-        json_line_string(line, ",\"state\":",
-                         stall_state_name(!record->context_switch.out        ? STALL_RUNNING
-                                          : record->context_switch.preempted ? STALL_RUNNABLE
-                                                                             : STALL_BLOCKED));
+        json_line_string(line, ",\"state\":", stall_state_name(timeline_switch_state(record)));
         text_add_char(line, '}');
         break;
     case ENTRY_MARK:
@@ -70,5 +113,9 @@ void timeline_format_json(struct text *line, const struct timeline_entry *entry)
     json_line_string(line, ",\"event\":", entry->event);
     text_add(line, ",\"fields\":");
     add_fields(line, entry);
+    if (entry->kind != ENTRY_STALL && entry->stack != EMPTY_STACK) {
+        text_add(line, ",\"stack\":");
+        stack_text_json(line, entry->table, entry->stack);
+    }
     text_add(line, "}\n");
 }

@@ -4,9 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/entry_fields.h"
 #include "analysis/stall_format.h"
 #include "base/clock.h"
-#include "core/trace_fields.h"
+#include "profile/stack_text.h"
 
 enum {
     SECONDS_WIDTH = 4,
@@ -80,16 +81,52 @@ static void add_boundary(struct text *line, const struct timeline_entry *entry)
         timeline_format_context(line, &entry->context, false);
 }
 
+static void add_duration(struct text *line, uint64_t duration_ns)
+{
+    text_add(line, " after ");
+    text_add(line, duration_text(duration_ns).text);
+}
+
+static void add_event(struct text *line, const struct timeline_entry *entry)
+{
+    struct payload payload = payload_of(entry->record, entry->fields);
+    if (payload_is_known(payload))
+        payload_text(payload, line);
+    else
+        text_printf(line, "ip=0x%" PRIx64, entry->record->sample.ip);
+    if (entry->since_entry.known)
+        add_duration(line, entry->since_entry.duration_ns);
+}
+
+static void add_call(struct text *line, const struct paired_call *call)
+{
+    add_name(line, call->name);
+    text_add_char(line, '(');
+    payload_text(call->arguments, line);
+    text_add(line, ") = ");
+    struct field_value result = payload_field(call->result, call->is_function ? "retval" : "ret");
+    if (result.type == VALUE_NONE)
+        text_add(line, "? (no return seen)");
+    else if ((int64_t)result.number >= INT64_C(1) << 40) /* an address */
+        text_printf(line, "0x%" PRIx64, result.number);
+    else
+        text_add_signed(line, (int64_t)result.number);
+    const char *errno_name = paired_call_errno(call);
+    if (errno_name)
+        text_printf(line, " (%s)", errno_name);
+    if (call->duration_known)
+        add_duration(line, call->duration_ns);
+}
+
 static void add_details(struct text *line, const struct timeline_entry *entry)
 {
     const struct record *record = entry->record;
     switch (entry->kind) {
     case ENTRY_EVENT:
-        if (entry->fields)
-            trace_fields_text(entry->fields, record->sample.payload, record->sample.payload_size,
-                              line);
-        else
-            text_printf(line, "ip=0x%" PRIx64, record->sample.ip);
+        add_event(line, entry);
+        break;
+    case ENTRY_CALL:
+        add_call(line, &entry->call);
         break;
     case ENTRY_SWITCH:
         text_add(line, !record->context_switch.out        ? "in"
@@ -141,6 +178,10 @@ void timeline_format_text(struct text *line, const struct timeline_entry *entry,
     text_add_char(line, ' ');
     column = line->length;
     add_details(line, entry);
+    if (entry->kind != ENTRY_STALL && entry->stack != EMPTY_STACK) {
+        text_add(line, "  ");
+        stack_text_brief(line, entry->table, entry->stack);
+    }
     if (line->length == column)
         text_truncate(line, column - 1);
     text_add_char(line, '\n');

@@ -32,7 +32,9 @@ static void print_option(const struct option_spec *option, FILE *stream)
 {
     int column =
         option->letter ? fprintf(stream, "  -%c, ", option->letter) : fprintf(stream, "%6s", "");
-    column += fprintf(stream, "--%s %s", option->name, option->argument ?: "");
+    const char *argument = option->argument ?: "";
+    column +=
+        fprintf(stream, "--%s%s%s", option->name, strncmp(argument, "[=", 2) ? " " : "", argument);
     if (column >= HELP_COLUMN)
         column = fprintf(stream, "\n") - 1;
     fprintf(stream, "%*s", HELP_COLUMN - column, "");

@@ -23,7 +23,10 @@ static void add_options(struct option_table *table, const struct option_spec *sp
 {
     for (const struct option_spec *spec = specs; spec->name; spec++) {
         int code = spec->letter ?: FIRST_LONG_CODE + (int)table->specs.count;
-        vector_push(&table->longs, (struct option){spec->name, spec->argument != NULL, NULL, code});
+        int takes = !spec->argument                         ? no_argument
+                    : strncmp(spec->argument, "[=", 2) == 0 ? optional_argument
+                                                            : required_argument;
+        vector_push(&table->longs, (struct option){spec->name, takes, NULL, code});
         vector_push(&table->specs, *spec);
         if (spec->letter)
             text_printf(&table->letters, spec->argument ? "%c:" : "%c", spec->letter);

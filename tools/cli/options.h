@@ -17,7 +17,7 @@ typedef int option_parser(const char *argument, void *value, struct error *error
 struct option_spec {
     char letter;          /* or 0 */
     const char *name;     /* the long form; NULL ends the table */
-    const char *argument; /* its name in the help, or NULL if the option takes none */
+    const char *argument; /* its name in the help, or NULL; "[=NAME]" makes it optional */
     option_parser *parse;
     void *value;
     const char *help;

@@ -157,3 +157,34 @@ void trace_fields_json(const struct trace_fields *fields, const void *payload, s
     }
     text_add_char(out, '}');
 }
+
+struct field_value trace_fields_get(const struct trace_fields *fields, const void *payload,
+                                    size_t size, const char *name)
+{
+    const struct field_plan *field = fields ? trace_plan_find(fields, name) : NULL;
+    struct bytes bytes = field ? locate(field, payload, size) : (struct bytes){0};
+    if (!bytes.start || (field->is_array && field->style != STYLE_STRING))
+        return (struct field_value){0};
+    if (field->style == STYLE_STRING)
+        return (struct field_value){.type = VALUE_STRING,
+                                    .string = bytes.start,
+                                    .length = strnlen(bytes.start, bytes.size)};
+    unsigned unused_bits = 64 - field->value_bits;
+    uint64_t raised = read_unsigned(bytes.start, field->element_size) << unused_bits;
+    return (struct field_value){.type = VALUE_NUMBER,
+                                .is_signed = field->is_signed,
+                                .number = field->is_signed
+                                              ? (uint64_t)((int64_t)raised >> unused_bits)
+                                              : raised >> unused_bits};
+}
+
+void trace_fields_names(const struct trace_fields *fields, struct field_names *names)
+{
+    vector_each (field, &fields->plan) {
+        enum value_type type = field->style == STYLE_STRING ? VALUE_STRING
+                               : field->points_to_string    ? VALUE_STRING_ADDRESS
+                                                            : VALUE_NUMBER;
+        if (!field->is_array || type == VALUE_STRING)
+            vector_push(&names->all, (struct field_name){field->name, type});
+    }
+}

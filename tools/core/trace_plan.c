@@ -91,6 +91,7 @@ static struct field_plan plan_field(const struct tep_format_field *field)
         plan.style = STYLE_POINTER;
     else if (plan.is_array && strstr(field->type, "char") && !strstr(field->type, "unsigned"))
         plan.style = STYLE_STRING;
+    plan.points_to_string = plan.style == STYLE_POINTER && strstr(field->type, "char *");
     return plan;
 }
 
@@ -101,6 +102,7 @@ static void refine_system_call_field(struct field_plan *plan, const char *type_n
         plan->value_bits = 8 * type->size;
         plan->is_signed = type->is_signed;
     }
+    plan->is_argument = strcmp(plan->name, "ret") != 0 && strcmp(plan->name, "id") != 0;
     plan->json_only = strcmp(plan->name, "__syscall_nr") == 0;
     if (plan->style != STYLE_DECIMAL)
         return;
@@ -144,6 +146,24 @@ struct trace_fields *trace_fields_new(const struct tracepoint *tracepoint)
     struct trace_fields *fields = xcalloc(1, sizeof *fields);
     make_plan(fields, tracepoint->format);
     return fields;
+}
+
+struct trace_fields *trace_fields_for_raw_call(const struct tracepoint *tracepoint)
+{
+    struct trace_fields *fields = trace_fields_new(tracepoint);
+    fields->print_format = NULL;
+    /* Some kernels append copies of what the arguments point to. The raw event has none. */
+    while (fields->plan.count && fields->plan.items[fields->plan.count - 1].place != PLACE_FIXED)
+        fields->plan.count--;
+    return fields;
+}
+
+const struct field_plan *trace_plan_find(const struct trace_fields *fields, const char *name)
+{
+    vector_each (field, &fields->plan)
+        if (strcmp(field->name, name) == 0)
+            return field;
+    return NULL;
 }
 
 void trace_fields_free(struct trace_fields *fields)

@@ -30,6 +30,8 @@ struct field_plan {
     enum field_place place;
     enum field_style style;
     bool is_signed, is_array;
+    bool is_argument; /* of a system call */
+    bool points_to_string;
     bool json_only; /* it repeats what the event's name says */
 };
 
@@ -37,3 +39,6 @@ struct trace_fields {
     VECTOR(struct field_plan) plan;
     struct tep_event *print_format; /* for text; NULL if name=value pairs serve as well */
 };
+
+/* NULL if there is no such field. */
+const struct field_plan *trace_plan_find(const struct trace_fields *fields, const char *name);

@@ -4,27 +4,68 @@
  * time, so it alone shows something that is rare or brief. It pays for each event, and is blind to
  * whatever was not asked for.
  */
+#include "analysis/selection.h"
 #include "base/clock.h"
 #include "cli/options.h"
+#include "cli/progress.h"
 #include "cli/report.h"
+#include "trace/list.h"
 #include "trace/outputs.h"
-#include "trace/selection.h"
 #include "trace/summary.h"
 
 #define DEFAULT_STALL_NS (100 * NS_PER_MS)
 
+/* These options are kept in their order, since a filter binds to the one before it. */
+enum ask_kind {
+    ASK_EVENTS,
+    ASK_SYSCALLS,
+    ASK_FUNCTION,
+    ASK_STALLS,
+    ASK_FILTER
+};
+
+struct ask {
+    enum ask_kind kind;
+    const char *argument;
+};
+
 static struct {
-    struct string_list events, paths;
+    VECTOR(struct ask) asks;
+    struct string_list paths;
     uint64_t stall_threshold_ns, flight_ns;
     const char *summary_path;
-    bool json, list;
+    bool json, list, stacks, histograms;
 } given;
 
+static int option_ask(const char *argument, void *value, struct error *error)
+{
+    enum ask_kind kind = *(enum ask_kind *)value;
+    vector_push(&given.asks, (struct ask){kind, argument});
+    return kind == ASK_STALLS ? option_duration(argument, &given.stall_threshold_ns, error) : 0;
+}
+
+#define ASK(kind)                \
+    option_ask, &(enum ask_kind) \
+    {                            \
+        ASK_##kind               \
+    }
+
 static const struct option_spec options[] = {
-    {'e', "event", "LIST", option_strings, &given.events,
-     "events to record: tracepoints (globs and bare names too), page-faults, cst:mark, cst:span, "
+    {'e', "event", "LIST", ASK(EVENTS),
+     "events to record: tracepoints (globs and bare names too), uprobe:PATH:FUNC, "
+     "uretprobe:PATH:FUNC, usdt:PATH:NAME, page-faults, cst:mark, cst:span, "
      "cst:request, cst:switch; may repeat"},
-    {0, "stalls", "TIME", option_duration, &given.stall_threshold_ns,
+    {0, "syscalls", "[=LIST]", ASK(SYSCALLS),
+     "each system call, or those listed, with its arguments, result and duration"},
+    {0, "func", "[PATH:]FUNC", ASK(FUNCTION),
+     "each call of a function, with its arguments, result and duration; may repeat"},
+    {0, "filter", "EXPR", ASK(FILTER),
+     "keep what matches, as in 'fd == 3 && duration_ns > 1ms'; binds to the option before it, or "
+     "to all if it comes first"},
+    {'g', "stacks", NULL, option_flag, &given.stacks, "take a stack with each event and call"},
+    {0, "hist", NULL, option_flag, &given.histograms,
+     "histograms of the durations; without -o, in place of the lines"},
+    {0, "stalls", "TIME", ASK(STALLS),
      "report each time that a thread sleeps, waits for a CPU or spins for this long"},
     {0, "flight", "TIME", option_duration, &given.flight_ns,
      "keep the last TIME in memory, and write it only when a stall occurs"},
@@ -42,6 +83,9 @@ static const struct example examples[] = {
     {"cst trace --stalls 200ms -p 4107 -d 5m", "watch a running process for a rare stall"},
     {"sudo cst trace -e 'sys_enter_open*' -- ls", "each file that a command opens"},
     {"sudo cst trace -e 'sched:*' -o sched.jsonl -- make", "the scheduler's events, for a script"},
+    {"sudo cst trace --syscalls --filter 'duration_ns > 1ms' -g -p 4107",
+     "slow calls, and who made them"},
+    {"sudo cst trace --func parse --hist -- ./server", "how long one function takes"},
     {"sudo cst trace --list sched", "the scheduler's tracepoints"},
     {0},
 };
@@ -49,9 +93,10 @@ static const struct example examples[] = {
 static const struct command command = {
     .name = "trace",
     .summary = "record which events occurred, and when",
-    .description = "Shows each event with its time, thread and fields, in time order. With neither "
-                   "-e nor --stalls it shows the marks, spans and requests of cst.h, and stalls "
-                   "over 100 ms. Only the kernel's tracepoints need root.",
+    .description =
+        "Shows each event with its time, thread and fields, in time order. Asked for none, "
+        "it shows the marks, spans and requests of cst.h, and stalls "
+        "over 100 ms. Only the kernel's tracepoints, system calls and probes need root.",
     .overhead = "Grows with the rate of events: each costs the target up to about a microsecond. "
                 "--stalls pays that for every context switch.",
     .options = options,
@@ -69,25 +114,46 @@ struct trace {
     struct timeline *timeline;
 };
 
-static int select_events(struct selection *selection, struct error *error)
+static int add_ask(struct trace *trace, const struct ask *ask, struct error *error)
 {
-    selection->options.stall_threshold_ns = given.stall_threshold_ns;
-    if (given.flight_ns && !given.stall_threshold_ns)
-        selection->options.stall_threshold_ns = DEFAULT_STALL_NS;
-    if (!given.events.strings.count && !given.stall_threshold_ns) {
-        selection->options.stall_threshold_ns = DEFAULT_STALL_NS;
-        return selection_add(selection, "marks", error);
-    }
-    vector_each (names, &given.events.strings)
-        if (selection_add(selection, *names, error) < 0)
-            return -1;
+    struct selection *selection = &trace->selection;
+    if (ask->kind == ASK_EVENTS)
+        return selection_add_events(selection, ask->argument, error);
+    if (ask->kind == ASK_SYSCALLS)
+        return selection_add_syscalls(selection, ask->argument, error);
+    if (ask->kind == ASK_FUNCTION)
+        return selection_add_function(selection, ask->argument, &trace->target, error);
+    if (ask->kind == ASK_STALLS)
+        selection_add_stalls(selection, given.stall_threshold_ns);
+    else
+        selection_add_filter(selection, ask->argument);
     return 0;
+}
+
+static int select_events(struct trace *trace, struct error *error)
+{
+    struct selection *selection = &trace->selection;
+    vector_each (ask, &given.asks)
+        if (add_ask(trace, ask, error) < 0)
+            return -1;
+    bool by_default = !selection->group_count;
+    if (by_default && selection_add_events(selection, "marks", error) < 0)
+        return -1;
+    if (by_default || (given.flight_ns && !given.stall_threshold_ns))
+        selection_add_stalls(selection, DEFAULT_STALL_NS);
+    selection->options.event_stacks = given.stacks && selection->list.events.count;
+    return selection_finish(selection, &trace->notes, error);
+}
+
+static bool shows_lines(void)
+{
+    return !given.histograms || given.paths.strings.count;
 }
 
 static int prepare(struct trace *trace, struct error *error)
 {
     trace->outputs.flight_ns = given.flight_ns;
-    if (select_events(&trace->selection, error) < 0 ||
+    if (select_events(trace, error) < 0 ||
         outputs_open(&trace->outputs, &given.paths, report_default_fd(&trace->target), given.json,
                      error) < 0)
         return -1;
@@ -97,8 +163,12 @@ static int prepare(struct trace *trace, struct error *error)
     outputs_adjust(&trace->outputs, &trace->selection.options);
     trace->recorder = recorder_new(&trace->target, &trace->notes);
     trace->timeline = timeline_attach(trace->recorder, &trace->selection.options);
-    outputs_attach(&trace->outputs, trace->recorder, trace->timeline);
-    summary_attach(&trace->summary, trace->recorder, trace->timeline, &trace->selection.options);
+    if (shows_lines())
+        outputs_attach(&trace->outputs, trace->recorder, trace->timeline);
+    summary_attach(&trace->summary, trace->recorder, trace->timeline, &trace->selection.options,
+                   given.histograms);
+    if (given.paths.strings.count || !shows_lines())
+        progress_attach(trace->recorder, summary_describe, &trace->summary);
     return recorder_open(trace->recorder, error);
 }
 
@@ -109,7 +179,10 @@ static int conclude(struct trace *trace, struct error *error)
     if (outputs_commit(&trace->outputs, error) < 0)
         return -1;
     bool json_on_stderr = given.json && !given.paths.strings.count && trace->target.argv;
-    if (!outputs_abandoned(&trace->outputs) && !json_on_stderr)
+    FILE *results = trace->target.argv ? stderr : stdout;
+    if (!shows_lines())
+        (given.json ? summary_write_json : summary_print)(&trace->summary, results);
+    else if (!outputs_abandoned(&trace->outputs) && !json_on_stderr)
         summary_print(&trace->summary, stderr);
     if (!given.summary_path)
         return 0;
@@ -124,7 +197,7 @@ static void release(struct trace *trace)
     summary_free(&trace->summary);
     outfile_discard(&trace->summary_file);
     outputs_free(&trace->outputs);
-    event_list_free(&trace->selection.list);
+    selection_free(&trace->selection);
     notes_free(&trace->notes);
 }
 
@@ -135,12 +208,13 @@ int main(int argc, char **argv)
     options_parse(&command, argc, argv, &trace.target);
     if (given.list) {
         const char *pattern = trace.target.argv ? trace.target.argv[0] : NULL;
-        return selection_list(pattern, stdout, &error) < 0 ? report_error(&error) : 0;
+        return list_events(pattern, stdout, &error) < 0 ? report_error(&error) : 0;
     }
     options_require_target(&trace.target);
 
-    bool failed = prepare(&trace, &error) < 0 || recorder_run(trace.recorder, &error) < 0 ||
-                  conclude(&trace, &error) < 0;
+    bool failed = prepare(&trace, &error) < 0 || recorder_run(trace.recorder, &error) < 0;
+    progress_end();
+    failed = failed || conclude(&trace, &error) < 0;
     int status = failed ? report_error(&error) : recorder_result(trace.recorder)->exit_status;
     release(&trace);
     return status;

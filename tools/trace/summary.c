@@ -2,8 +2,8 @@
 #include "trace/summary.h"
 
 #include <string.h>
+#include <unistd.h>
 
-#include "analysis/stall_format.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "cli/report.h"
@@ -17,47 +17,40 @@ struct tally_list {
     VECTOR(struct event_tally) tallies;
 };
 
-static void keep_if_long(struct summary *summary, const struct timeline_entry *entry)
-{
-    struct long_stall *longest = summary->longest, stall = longest[LONGEST_STALLS - 1];
-    if (entry->stall.duration_ns <= stall.duration_ns)
-        return;
-    uint64_t start_ns = recorder_result(summary->recorder)->start_ns;
-    const char *comm = entry->comm ? entry->comm : "?";
-    stall.duration_ns = entry->stall.duration_ns;
-    text_truncate(&stall.line, 0);
-    text_printf(&stall.line, "at %.3f s  thread %d (",
-                (double)(entry->time_ns - start_ns) / NS_PER_S, entry->tid);
-    text_add_printable(&stall.line, comm, strlen(comm));
-    text_add(&stall.line, ")  ");
-    stall_format_line(&stall.line, entry);
-    stall_format_chain(&stall.line, entry, 6);
-
-    size_t place = LONGEST_STALLS - 1;
-    for (; place > 0 && longest[place - 1].duration_ns < stall.duration_ns; place--)
-        longest[place] = longest[place - 1];
-    longest[place] = stall;
-}
-
 static void add_entry(const struct timeline_entry *entry, void *context)
 {
     struct summary *summary = context;
     if (entry->kind == ENTRY_STALL) {
-        summary->stalled_ns += entry->stall.duration_ns - entry->stall.reported_ns;
-        keep_if_long(summary, entry);
+        stall_groups_add(&summary->stalls, entry, recorder_result(summary->recorder)->start_ns);
     } else if (entry->kind != ENTRY_LOST) {
-        struct event_tally *tally =
-            idmap_ensure(&summary->tallies, (uintptr_t)entry->event, sizeof *tally);
-        tally->name = entry->event;
+        const char *name = entry->kind == ENTRY_CALL ? entry->call.name : entry->event;
+        struct event_tally *tally = idmap_ensure(&summary->tallies, (uintptr_t)name, sizeof *tally);
+        tally->name = name;
         tally->count++;
     }
 }
 
 void summary_attach(struct summary *summary, struct recorder *recorder, struct timeline *timeline,
-                    const struct timeline_options *options)
+                    const struct timeline_options *options, bool with_histograms)
 {
-    *summary = (struct summary){.recorder = recorder, .timeline = timeline, .options = options};
+    *summary = (struct summary){.recorder = recorder,
+                                .timeline = timeline,
+                                .options = options,
+                                .with_histograms = with_histograms};
     timeline_add_listener(timeline, add_entry, summary);
+    if (with_histograms)
+        timeline_add_listener(timeline, latencies_add, &summary->latencies);
+}
+
+void summary_describe(struct text *text, void *context)
+{
+    const struct summary *summary = context;
+    uint64_t events = 0, stalls = summary->stalls.count[false];
+    idmap_each (slot, &summary->tallies)
+        events += ((const struct event_tally *)slot->value)->count;
+    text_printf(text, "%s event%s", with_commas(events).text, plural(events));
+    if (summary->options->stall_threshold_ns)
+        text_printf(text, ", %s stall%s", with_commas(stalls).text, plural(stalls));
 }
 
 static bool shows_marks(const struct timeline_options *options)
@@ -70,6 +63,10 @@ void summary_finish(struct summary *summary)
     const struct timeline_options *options = summary->options;
     const struct timeline_totals *totals = timeline_totals(summary->timeline);
     struct notes *notes = recorder_notes(summary->recorder);
+    stall_groups_rank(&summary->stalls);
+    if (totals->filtered_out)
+        notes_add(notes, "Left out by the filter, after the kernel had sent them: %s.",
+                  with_commas(totals->filtered_out).text);
     if (options->stall_threshold_ns && !totals->marks_read)
         notes_add(notes, "Not seen: stalls that spin. They show only inside the spans and requests "
                          "of cst.h, and the program marked none.");
@@ -115,19 +112,33 @@ static void print_events(const struct summary *summary, FILE *stream)
     vector_free(&list.tallies);
 }
 
-static void print_stalls(const struct summary *summary, FILE *stream)
+static const char *next_after_stall(const struct stall_group *worst)
 {
-    uint64_t count = timeline_totals(summary->timeline)->entries[ENTRY_STALL];
-    struct short_text threshold = duration_text(summary->options->stall_threshold_ns);
-    if (count == 0) {
-        fprintf(stream, "No stall over %s\n", threshold.text);
-        return;
-    }
-    fprintf(stream, "%s stall%s over %s, %s in all%s\n", with_commas(count).text, plural(count),
-            threshold.text, duration_text(summary->stalled_ns).text,
-            count > LONGEST_STALLS ? ". The longest:" : "");
-    for (size_t i = 0; i < count && i < LONGEST_STALLS; i++)
-        fprintf(stream, "  %s\n", text_string(&summary->longest[i].line));
+    if (worst->state == STALL_RUNNING)
+        return "`cst sample` shows what the thread was busy with.";
+    if (worst->state == STALL_RUNNABLE || worst->wait == WAIT_THROTTLED)
+        return "`cst sample` on what shares its CPUs or its quota shows who had them.";
+    if (worst->wait == WAIT_DISK || worst->wait == WAIT_INPUT || worst->wait == WAIT_OUTPUT)
+        return "`sudo cst trace --syscalls --hist` shows which calls are slow, and how often.";
+    if ((worst->wait == WAIT_LOCK || worst->wait == WAIT_CONDITION) && !worst->has_waker &&
+        geteuid() != 0)
+        return "the same command with sudo shows which thread ended the wait, and where.";
+    return "add `--flight 2s -o stall.json` to see in Perfetto what led up to it.";
+}
+
+static void print_next(const struct summary *summary, FILE *stream)
+{
+    const char *next = NULL;
+    if (summary->stalls.count[false])
+        next = next_after_stall(summary->stalls.all.items);
+    else if (summary->options->stall_threshold_ns)
+        next = "a lower --stalls, or `cst sample` for where the CPU time goes.";
+    else if (timeline_totals(summary->timeline)->entries[ENTRY_CALL])
+        next = summary->with_histograms ? "`--filter 'duration_ns > 1ms' -g` in place of --hist "
+                                          "shows the slow calls, and who made them."
+                                        : "add --hist to see how the durations are spread.";
+    if (next)
+        fprintf(stream, "Next: %s\n", next);
 }
 
 static const char *source_name(const struct timeline_options *options)
@@ -146,11 +157,15 @@ void summary_print(const struct summary *summary, FILE *stream)
     free(target);
     if (options->event_count || options->switches || shows_marks(options))
         print_events(summary, stream);
+    struct text text = {0};
     if (options->stall_threshold_ns)
-        print_stalls(summary, stream);
+        stall_groups_format(&summary->stalls, options->stall_threshold_ns, &text);
+    if (summary->with_histograms)
+        latencies_format(&summary->latencies, &text);
+    fputs(text_string(&text), stream);
+    text_free(&text);
     report_notes(recorder_notes(summary->recorder), stream);
-    if (options->stall_threshold_ns && !timeline_totals(summary->timeline)->entries[ENTRY_STALL])
-        fputs("Next: a lower --stalls, or `cst sample` for where the CPU time goes.\n", stream);
+    print_next(summary, stream);
 }
 
 void summary_write_json(const struct summary *summary, FILE *stream)
@@ -162,23 +177,31 @@ void summary_write_json(const struct summary *summary, FILE *stream)
     uint64_t events = sort_tallies(summary, &list) + stalls;
     json_t *by_event = json_object();
     vector_each (tally, &list.tallies)
-        json_object_set_new(by_event, tally->name, json_integer((json_int_t)tally->count));
+        json_object_set_new(
+            by_event, tally->name,
+            json_integer((json_int_t)tally->count +
+                         json_integer_value(json_object_get(by_event, tally->name))));
     vector_free(&list.tallies);
 
-    json_write(json_pack("{sI sI ss so so sI sI sI so}", "events", (json_int_t)events, "lost",
-                         (json_int_t)totals->lost, "source", source_name(summary->options),
-                         "stalls",
-                         summary->options->stall_threshold_ns ? json_integer((json_int_t)stalls)
-                                                              : json_null(),
-                         "by_event", by_event, "start_ns", (json_int_t)run->start_ns, "end_ns",
-                         (json_int_t)run->end_ns, "start_wall_ns", (json_int_t)run->start_wall_ns,
-                         "notes", json_notes(recorder_notes(summary->recorder))),
-               stream);
+    json_write(
+        json_pack(
+            "{sI sI ss so so sI sI sI so so so}", "events", (json_int_t)events, "lost",
+            (json_int_t)totals->lost, "source", source_name(summary->options), "stalls",
+            summary->options->stall_threshold_ns ? json_integer((json_int_t)stalls) : json_null(),
+            "by_event", by_event, "start_ns", (json_int_t)run->start_ns, "end_ns",
+            (json_int_t)run->end_ns, "start_wall_ns", (json_int_t)run->start_wall_ns, "idle_stalls",
+            summary->options->stall_threshold_ns
+                ? json_integer((json_int_t)summary->stalls.count[true])
+                : json_null(),
+            "histograms",
+            summary->with_histograms ? latencies_json(&summary->latencies) : json_null(), "notes",
+            json_notes(recorder_notes(summary->recorder))),
+        stream);
 }
 
 void summary_free(struct summary *summary)
 {
     idmap_free(&summary->tallies, free);
-    for (size_t i = 0; i < LONGEST_STALLS; i++)
-        text_free(&summary->longest[i].line);
+    stall_groups_free(&summary->stalls);
+    latencies_free(&summary->latencies);
 }

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "analysis/timeline.h"
+#include "analysis/latencies.h"
+#include "analysis/stall_groups.h"
 #include "base/text.h"
 
 struct event_tally {
@@ -11,26 +12,20 @@ struct event_tally {
     uint64_t count;
 };
 
-struct long_stall {
-    uint64_t duration_ns;
-    struct text line;
-};
-
-enum {
-    LONGEST_STALLS = 5
-};
-
 struct summary {
     struct recorder *recorder;
     const struct timeline *timeline;
     const struct timeline_options *options;
     struct idmap tallies; /* by the address of the event's name */
-    struct long_stall longest[LONGEST_STALLS];
-    uint64_t stalled_ns;
+    struct stall_groups stalls;
+    struct latencies latencies;
+    bool with_histograms;
 };
 
 void summary_attach(struct summary *summary, struct recorder *recorder, struct timeline *timeline,
-                    const struct timeline_options *options);
+                    const struct timeline_options *options, bool with_histograms);
+/* A progress_describer, whose context is the summary. */
+void summary_describe(struct text *text, void *context);
 /* After timeline_finish: notes the blind spots. */
 void summary_finish(struct summary *summary);
 void summary_print(const struct summary *summary, FILE *stream);
