@@ -176,7 +176,7 @@ static int conclude(struct trace *trace, struct error *error)
 {
     timeline_finish(trace->timeline);
     summary_finish(&trace->summary);
-    if (outputs_commit(&trace->outputs, error) < 0)
+    if (shows_lines() && outputs_commit(&trace->outputs, error) < 0)
         return -1;
     bool json_on_stderr = given.json && !given.paths.strings.count && trace->target.argv;
     FILE *results = trace->target.argv ? stderr : stdout;
