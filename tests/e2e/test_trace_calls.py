@@ -24,7 +24,8 @@ def named(lines, name):
     return [line for line in lines if line["fields"]["name"] == name]
 
 
-@pytest.mark.parametrize("option", ["--syscalls", "--syscalls=chdir,clone*,exec*,exit_group,*sleep"])
+@pytest.mark.parametrize("option",
+                         ["--syscalls", "--syscalls=chdir,clone*,exec*,exit_group,*sleep"])
 def test_each_system_call_is_one_entry(tracer, subject, option):
     lines = trace(tracer, option, "--", subject)
     [chdir], [sleep] = named(lines, "chdir"), named(lines, "clock_nanosleep")
