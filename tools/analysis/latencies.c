@@ -32,8 +32,12 @@ static struct latency *latency_of(struct latencies *latencies, const char *kind,
     uint32_t id;
     if (intern_find(&latencies->keys, key->bytes, key->length, &id))
         return latencies->all.items[id];
-    if (latencies->all.count >= NAMES_MAX && strcmp(name, "[other]") != 0)
-        return latency_of(latencies, kind, "[other]");
+    if (latencies->all.count >= NAMES_MAX) {
+        text_truncate(key, name_offset);
+        text_add(key, "[other]");
+        if (intern_find(&latencies->keys, key->bytes, key->length, &id))
+            return latencies->all.items[id];
+    }
     id = intern_add(&latencies->keys, key->bytes, key->length);
     struct latency *latency = xcalloc(1, sizeof *latency);
     latency->kind = kind;

@@ -46,6 +46,7 @@ static bool number_matches(const struct filter_node *node, struct field_value va
     }
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth */
 static bool node_matches(const struct filter_node *nodes, size_t place, filter_lookup *lookup,
                          const void *context)
 {
@@ -107,6 +108,7 @@ static void spell_value(struct text *out, const struct filter_node *node, bool i
         text_add_unsigned(out, node->number);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth */
 static void spell(struct text *out, const struct filter_node *nodes, size_t place,
                   const struct trace_fields *fields)
 {

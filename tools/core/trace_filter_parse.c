@@ -102,6 +102,7 @@ static int parse_comparison(struct parser *parser)
     return expected(parser, "one of == != < > <= >= & ~");
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by NODES_MAX */
 static int parse_operand(struct parser *parser)
 {
     if (++parser->depth > NODES_MAX || parser->filter->nodes.count > NODES_MAX)
