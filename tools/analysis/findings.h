@@ -41,6 +41,13 @@ struct episodes {
 
 void episodes_add(struct episodes *episodes, struct episode episode);
 
+/* When two findings coincide in time, the one with the later role waits for the other. */
+enum finding_role {
+    ROLE_MAY_HOLD, /* sleeps of its own accord */
+    ROLE_MAY_WAIT, /* spins */
+    ROLE_WAITS,    /* for another thread */
+};
+
 /* It owns its strings. They are printable, and may hold any name that the program chose. */
 struct finding {
     enum finding_kind kind;
@@ -56,7 +63,8 @@ struct finding {
     char *evidence;       /* a few sentences */
     char *next;           /* a shell command */
     struct episodes episodes; /* none if it goes on all the time */
-    double weight;            /* what findings are ranked by */
+    enum finding_role role;
+    double weight; /* what findings are ranked by */
 };
 
 struct findings {

@@ -62,6 +62,11 @@ struct idle_verdict idle_judge(const struct wait *wait, bool in_request)
     }
 }
 
+stack_id habit_site(enum wait_kind kind, stack_id stack)
+{
+    return kind == WAIT_TIMER && stack != EMPTY_STACK ? UINT32_MAX : stack;
+}
+
 static struct wait_site *site_of(struct habits *habits, stack_id stack)
 {
     struct wait_site *rarest = habits->sites.items;

@@ -203,8 +203,10 @@ static void on_wait(struct wait *wait, void *context)
     struct wait_detail *detail = thread->wait.start_ns == wait->start_ns ? &thread->detail : NULL;
     struct habit habit = {0};
     if (wait->blocked)
-        habit = habits_add(&thread->habits, detail ? detail->stack : EMPTY_STACK, wait->duration_ns,
-                           is_long, wait->start_ns + wait->duration_ns - thread->watched_since_ns);
+        habit = habits_add(&thread->habits,
+                           detail ? habit_site(wait->kind, detail->stack) : EMPTY_STACK,
+                           wait->duration_ns, is_long,
+                           wait->start_ns + wait->duration_ns - thread->watched_since_ns);
     if (detail) {
         detail->habit = habit;
         detail->waker_count = wait->unfinished ? 0 : detail->waker_count;

@@ -29,3 +29,5 @@ void report_notes(const struct notes *notes, FILE *stream);
 int report_default_fd(const struct target_spec *target);
 /* "sleep 1" or "process 4107", as printable text. The caller frees it. */
 char *report_target_name(const struct target_spec *target);
+/* "-- sleep 1" or "-p 4107", to be pasted into a shell. The caller frees it. */
+char *report_target_arguments(const struct target_spec *target);

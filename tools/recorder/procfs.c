@@ -47,6 +47,18 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     return true;
 }
 
+bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule)
+{
+    char *line = file_read("/proc/%d/task/%d/schedstat", pid, tid), *next = line;
+    if (!line)
+        return false;
+    schedule->running_ns = strtoull(next, &next, 10);
+    schedule->queued_ns = strtoull(next, &next, 10);
+    schedule->turns = strtoull(next, &next, 10);
+    free(line);
+    return true;
+}
+
 pid_t procfs_process_of(pid_t tid)
 {
     return (pid_t)proc_status_number(tid, "Tgid:");

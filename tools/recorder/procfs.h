@@ -16,6 +16,12 @@ struct task_stat {
 
 /* With `tid` 0, the whole process. */
 bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
+/* From a thread's schedstat. The running time is brought up to date at each switch and tick. */
+struct task_schedule {
+    uint64_t running_ns, queued_ns, turns;
+};
+
+bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t procfs_process_of(pid_t tid);
 /* Appends the ids of the threads of `pid`. */

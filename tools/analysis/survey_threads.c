@@ -1,0 +1,198 @@
+/* Books each sample and each wait to its thread. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "analysis/idle.h"
+#include "analysis/survey.h"
+#include "base/clock.h"
+
+enum {
+    SITES_MAX = 128
+};
+
+#define REAL_SLEEP_NS (200 * NS_PER_US) /* anything shorter does not break a burst */
+
+struct surveyed_thread *survey_thread(struct survey *survey, int32_t pid, int32_t tid,
+                                      uint64_t time_ns)
+{
+    struct surveyed_thread *thread = idmap_get(&survey->live, tid);
+    if (thread || tid <= 0)
+        return thread;
+    if (survey->threads.count == SURVEY_THREADS_MAX) {
+        notes_add(recorder_notes(survey->recorder), "Findings are from the first %s threads alone.",
+                  with_commas(SURVEY_THREADS_MAX).text);
+        return NULL;
+    }
+    thread = xcalloc(1, sizeof *thread);
+    survey->lanes.start_ns = survey->run->start_ns;
+    *thread = (struct surveyed_thread){.pid = pid,
+                                       .tid = tid,
+                                       .born_ns = time_ns,
+                                       .until_ns = time_ns,
+                                       .lane = lanes_open(&survey->lanes, pid, tid)};
+    vector_push(&survey->threads, thread);
+    idmap_put(&survey->live, tid, thread);
+    return thread;
+}
+
+static void thin_samples(struct survey *survey)
+{
+    survey->thinning *= 2;
+    survey->samples_kept = 0;
+    vector_each (each, &survey->threads) {
+        struct timed_stack *samples = (*each)->samples.items;
+        size_t kept = (*each)->samples.count /= 2;
+        for (size_t i = 0; i < kept; i++) {
+            bool slept = samples[2 * i].after_sleep || samples[2 * i + 1].after_sleep;
+            samples[i] = samples[2 * i + 1];
+            samples[i].after_sleep = slept;
+        }
+        survey->samples_kept += kept;
+    }
+}
+
+void survey_add_sample(const struct sample *sample, void *context)
+{
+    struct survey *survey = context;
+    struct surveyed_thread *thread =
+        survey_thread(survey, sample->pid, sample->tid, sample->time_ns);
+    if (!thread || survey->samples_seen++ % survey->thinning)
+        return;
+    vector_push(&thread->samples,
+                (struct timed_stack){sample->time_ns, sample->stack, thread->slept});
+    thread->slept = false;
+    if (++survey->samples_kept == SURVEY_SAMPLES_MAX)
+        thin_samples(survey);
+}
+
+static struct sleep_site *site_of(struct surveyed_thread *thread, const struct wait *wait)
+{
+    const struct wait_detail *detail = wait->detail;
+    vector_each (site, &thread->sites)
+        if (site->stack == detail->stack && site->kind == wait->kind)
+            return site;
+    size_t count = thread->sites.count;
+    if (count == SITES_MAX)
+        return NULL;
+    struct sleep_site *site = vector_at(&thread->sites, count);
+    *site = (struct sleep_site){.stack = detail->stack, .kind = wait->kind, .call = detail->call};
+    memcpy(site->file, detail->file, sizeof site->file);
+    return site;
+}
+
+static void add_sleep(struct surveyed_thread *thread, const struct wait *wait, bool in_request)
+{
+    bool is_long = wait->duration_ns >= SURVEY_LONG_NS;
+    thread->sleeps++;
+    thread->slept |= wait->duration_ns >= REAL_SLEEP_NS;
+    thread->short_sleep_ns += is_long ? 0 : wait->duration_ns;
+    struct sleep_site *site = wait->detail ? site_of(thread, wait) : NULL;
+    if (!site)
+        return;
+    struct episode episode = {wait->tid, wait->start_ns, wait->duration_ns};
+    if (is_long) {
+        site->long_ns += wait->duration_ns;
+        site->long_count++;
+        site->in_request_ns += in_request ? wait->duration_ns : 0;
+        if (site->episodes.count < EPISODES_MAX)
+            vector_push(&site->episodes, episode);
+    } else {
+        /* A sleep shorter than the tick is seen that much less often, and so stands for more. */
+        double stands_for_ns = (double)MAX(wait->duration_ns, SURVEY_TICK_NS);
+        site->glimpsed_ns += stands_for_ns;
+        site->glimpsed_count += stands_for_ns / (double)MAX(wait->duration_ns, 10 * NS_PER_US);
+    }
+    if (wait->duration_ns > site->longest.duration_ns) {
+        site->longest = episode;
+        site->longest_open = wait->began_earlier || wait->unfinished;
+        site->culprit = wait->detail->waker_count ? wait->detail->wakers[0] : wait->detail->holder;
+    }
+}
+
+static bool matters_less(const struct surveyed_stall *a, const struct surveyed_stall *b)
+{
+    return a->idle != b->idle ? a->idle : a->duration_ns < b->duration_ns;
+}
+
+static void keep_stall(struct survey *survey, const struct wait *wait, bool in_request)
+{
+    struct surveyed_stall stall = {wait->tid,
+                                   wait->start_ns,
+                                   wait->duration_ns,
+                                   wait->kind,
+                                   idle_judge(wait, in_request).idle,
+                                   wait->detail ? wait->detail->stack : EMPTY_STACK};
+    if (survey->stalls.count < SURVEY_STALLS_MAX) {
+        vector_push(&survey->stalls, stall);
+        return;
+    }
+    struct surveyed_stall *least = survey->stalls.items;
+    vector_each (other, &survey->stalls)
+        if (matters_less(other, least))
+            least = other;
+    if (matters_less(least, &stall))
+        *least = stall;
+}
+
+static void run_until(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns)
+{
+    if (time_ns <= thread->until_ns)
+        return;
+    thread->on_cpu_ns += time_ns - thread->until_ns;
+    lanes_add(&survey->lanes, thread->lane, LANE_ON_CPU, thread->until_ns, time_ns);
+    thread->until_ns = time_ns;
+}
+
+void survey_add_wait(const struct wait *wait, void *context)
+{
+    struct survey *survey = context;
+    struct surveyed_thread *thread = survey_thread(survey, wait->pid, wait->tid, wait->start_ns);
+    if (!thread)
+        return;
+    run_until(survey, thread, wait->start_ns);
+    thread->until_ns = wait->start_ns + wait->duration_ns;
+    lanes_add(&survey->lanes, thread->lane, wait->blocked ? LANE_BLOCKED : LANE_RUNNABLE,
+              wait->start_ns, thread->until_ns);
+    bool is_long = wait->duration_ns >= SURVEY_LONG_NS;
+    bool in_request = is_long && spans_context(&survey->spans, wait->tid).in_request;
+    if (is_long)
+        keep_stall(survey, wait, in_request);
+    if (wait->blocked) {
+        add_sleep(thread, wait, in_request);
+        return;
+    }
+    thread->runnable_ns += wait->duration_ns;
+    thread->throttled_ns += wait->kind == WAIT_THROTTLED ? wait->duration_ns : 0;
+    thread->longest_runnable_ns = MAX(thread->longest_runnable_ns, wait->duration_ns);
+}
+
+void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns)
+{
+    run_until(survey, thread, time_ns);
+    thread->ended = true;
+    snprintf(thread->comm, sizeof thread->comm, "%s",
+             recorder_thread_name(survey->recorder, thread->tid));
+    if (thread->lane)
+        memcpy(thread->lane->comm, thread->comm, sizeof thread->comm);
+
+    /* The total of its short sleeps is known exactly. The glimpses only divide it. */
+    double glimpsed_ns = 0;
+    vector_each (site, &thread->sites)
+        glimpsed_ns += site->glimpsed_ns;
+    vector_each (site, &thread->sites) {
+        double scale = glimpsed_ns > 0 ? (double)thread->short_sleep_ns / glimpsed_ns : 0;
+        site->glimpsed_ns *= scale;
+        site->glimpsed_count = MIN(site->glimpsed_count * scale, (double)thread->sleeps);
+    }
+}
+
+uint64_t sleep_site_ns(const struct sleep_site *site)
+{
+    return site->long_ns + (uint64_t)site->glimpsed_ns;
+}
+
+uint64_t sleep_site_count(const struct sleep_site *site)
+{
+    return site->long_count + (uint64_t)(site->glimpsed_count + 0.5);
+}

@@ -1,0 +1,156 @@
+/* cst triage: which of the three questions should be asked?
+ *
+ * It counts, samples and traces one run at once, and tells the few things that stand out: each with
+ * the function to look at, the model that saw it, and the command that looks closer.
+ */
+#include <string.h>
+
+#include "analysis/diagnosis.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/outfile.h"
+#include "cli/options.h"
+#include "cli/progress.h"
+#include "cli/report.h"
+#include "triage/formats.h"
+#include "triage/page.h"
+
+#define DEFAULT_WATCH_NS (10 * NS_PER_S)
+
+static struct {
+    struct target_spec target;
+    struct string_list paths;
+    bool json;
+} options;
+
+static const struct command command = {
+    .name = "triage",
+    .summary = "what is wrong, and which model shows it?",
+    .description =
+        "Counts, samples and traces one run, and ranks what stands out: hot code, stalls, "
+        "bursts of spinning, storms of system calls or page faults, waiting for a CPU, and "
+        "slow I/O. A running process is watched for 10 s unless -d says otherwise. It "
+        "needs no root; with root it also names who ended each wait.",
+    .overhead = "That of `cst sample` and `cst trace --stalls` together: a few per cent.",
+    .options =
+        (const struct option_spec[]){
+            {0, "json", NULL, option_flag, &options.json, "give the findings as JSON"},
+            {'o', "output", "FILE", option_strings, &options.paths,
+             "write .html (findings, counts, flame graph and timeline), .json or .txt; may repeat"},
+            {0},
+        },
+    .examples =
+        (const struct example[]){
+            {"cst triage -p 4107", "Watch a running process for ten seconds."},
+            {"cst triage -o report.html -- ./server", "Run a command, and keep a page to pass on."},
+            {0},
+        },
+};
+
+typedef void result_writer(const struct triage_result *result, FILE *stream);
+
+struct output {
+    struct outfile file;
+    result_writer *write;
+};
+
+static result_writer *writer_for(const char *path)
+{
+    if (has_extension(path, ".html"))
+        return triage_page_write;
+    if (has_extension(path, ".json"))
+        return triage_write_json;
+    if (has_extension(path, ".txt"))
+        return triage_write_text;
+    if (strchr(path_basename(path), '.'))
+        report_usage("cannot tell the format of '%s': end it in .html, .json or .txt", path);
+    return options.json ? triage_write_json : triage_write_text;
+}
+
+/* The last output is the terminal. With --json and a file for it, that gets the text. */
+static int open_outputs(struct output *outputs, struct error *error)
+{
+    size_t count = options.paths.strings.count;
+    bool json_has_a_file = false, uses_stdout = false;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = options.paths.strings.items[i];
+        outputs[i].write = writer_for(path);
+        json_has_a_file |= outputs[i].write == triage_write_json;
+        uses_stdout |= strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+        if (outfile_open(&outputs[i].file, path, OUTFILE_WHOLE, error) < 0)
+            return -1;
+    }
+    outputs[count].write = options.json && !json_has_a_file ? triage_write_json : triage_write_text;
+    outfile_open_fd(&outputs[count].file,
+                    uses_stdout ? fileno(stderr) : report_default_fd(&options.target),
+                    "the findings");
+    return 0;
+}
+
+static int conclude(struct survey *survey, struct output *outputs, struct error *error)
+{
+    struct findings findings = {0};
+    char *title = report_target_name(&options.target),
+         *again = report_target_arguments(&options.target);
+    char *timed = xasprintf("%s%s", options.target.argv ? "" : "-d 10s ", again);
+    char *watch = xasprintf("cst trace --stalls 100ms %s", again);
+    survey_finish(survey);
+    sampler_profile(survey->cpu_sampler)->title = title;
+    diagnose(survey, timed, &findings);
+    struct triage_result result = {.title = title,
+                                   .run = survey->run,
+                                   .findings = &findings,
+                                   .counts = &survey->counts,
+                                   .profile = survey->profile,
+                                   .lanes = &survey->lanes,
+                                   .stalls = survey->stalls.items,
+                                   .stall_count = survey->stalls.count,
+                                   .watch_command = watch,
+                                   .notes = recorder_notes(survey->recorder)};
+    int outcome = 0;
+    for (struct output *output = outputs; output <= outputs + options.paths.strings.count;
+         output++) {
+        output->write(&result, output->file.stream);
+        outcome |= outfile_commit(&output->file, error);
+    }
+    findings_free(&findings);
+    free(title);
+    free(again);
+    free(timed);
+    free(watch);
+    return outcome;
+}
+
+static int run(struct recorder *recorder, struct error *error)
+{
+    if (recorder_open(recorder, error) < 0)
+        return -1;
+    progress_attach(recorder, NULL, NULL);
+    int result = recorder_run(recorder, error);
+    progress_end();
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    options_parse(&command, argc, argv, &options.target);
+    options_require_target(&options.target);
+    if (!options.target.argv && !options.target.duration_ns)
+        options.target.duration_ns = DEFAULT_WATCH_NS;
+
+    struct notes notes = {0};
+    struct error error;
+    struct output *outputs = xcalloc(options.paths.strings.count + 1, sizeof *outputs);
+    struct recorder *recorder = recorder_new(&options.target, &notes);
+    struct survey *survey =
+        open_outputs(outputs, &error) == 0 ? survey_attach(recorder, &error) : NULL;
+    bool done = survey && run(recorder, &error) == 0 && conclude(survey, outputs, &error) == 0;
+    int status = done ? recorder_result(recorder)->exit_status : report_error(&error);
+    recorder_free(recorder);
+    survey_free(survey);
+    for (size_t i = 0; i <= options.paths.strings.count; i++)
+        outfile_discard(&outputs[i].file);
+    free(outputs);
+    notes_free(&notes);
+    return status;
+}
