@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import need_program, read_folded, read_json, wait_until
+from support import need_program, read_folded, read_json, wait_until, read_jsonl
 
 PLACES = 4  # probe_subject works in two threads, in a child, and in the child after exec
 
@@ -155,3 +155,13 @@ def test_a_return_probe_on_go_is_refused(me, subject):
 def test_without_privilege_the_sudo_command_is_given(ordinary, subject, tool):
     result = ordinary.cst(tool, "-e", f"uprobe:{subject}:work", "--", "true", status=None)
     assert "Run: sudo " in result.stderr and f"uprobe:{subject}:work -- true" in result.stderr
+
+
+@pytest.mark.parametrize("level", ["-O2", "-O0"])
+def test_fields_are_the_arguments(root, subject, program, level):
+    path = program("probe_subject", level)
+    root.cst("trace", "-e", all_kinds(path), "-o", "out.jsonl", "--", path, 2, "alone")
+    fields = [line["fields"] for line in read_jsonl(root.dir / "out.jsonl") if "fields" in line]
+    assert (fields[4]["arg0"], fields[4]["arg1"]) == (1, -5)
+    assert fields[5]["retval"] == -4
+    assert fields[6:] == [{"arg0": -4, "arg1": 7}, {"arg0": 1}]
