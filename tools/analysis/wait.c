@@ -121,6 +121,8 @@ enum wait_kind wait_kind_of(const struct thread_call *call, const struct call_li
         return WAIT_CPU;
     if (call->state == 'T' || call->state == 't')
         return WAIT_STOPPED;
+    if (call->number == CALL_KERNEL_THREAD || call->state == 'I')
+        return call->state == 'D' ? WAIT_DISK : WAIT_EVENTS;
     if (call->number == CALL_UNKNOWN)
         return call->state == 'D' ? WAIT_DISK : kind_by_kernel_function(call->kernel_function);
     if (call->number == SYS_restart_syscall) /* a timed wait, resumed after a signal */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "analysis/exits.h"
 #include "analysis/idle.h"
@@ -47,6 +48,7 @@ struct waits {
     struct stacks *stacks;
     const struct source *switches, *sleepers;
     uint64_t long_ns, start_ns;
+    pid_t own_pid;
     struct wait_tracker tracker;
     struct throttling *throttling;
     struct idmap threads;
@@ -187,6 +189,8 @@ static void add_stack_of_runnable(struct waits *waits, const struct wait *wait)
 static void on_wait(struct wait *wait, void *context)
 {
     struct waits *waits = context;
+    if (wait->pid == waits->own_pid) /* -a sees cst too */
+        return;
     struct thread *thread = thread_of(waits, wait->tid, wait->start_ns);
     bool is_long = wait->duration_ns >= waits->long_ns;
     if (thread->wait.start_ns == wait->start_ns && thread->wait.kind != WAIT_UNKNOWN)
@@ -274,7 +278,7 @@ static void on_start(void *context)
     waits->start_ns = clock_now_ns();
     vector_each (tid, &target->threads.ids) {
         uint64_t now_ns = clock_now_ns();
-        pid_t pid = target->child ? 0 : procfs_process_of(*tid);
+        pid_t pid = target_is_launched(target->spec) ? 0 : procfs_process_of(*tid);
         struct task_stat stat;
         if (pid && procfs_stat(pid, *tid, &stat) && !strchr("ZX", stat.state))
             wait_tracker_adopt(&waits->tracker, pid, *tid, stat.state != 'R', now_ns);
@@ -287,6 +291,7 @@ struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
     struct waits *waits = xmalloc(sizeof *waits);
     *waits = (struct waits){.recorder = recorder,
                             .stacks = stacks,
+                            .own_pid = getpid(),
                             .long_ns = options->sure_ns / 2,
                             .tracker = {.ended = on_wait, .context = waits},
                             .throttling = throttling_attach(recorder)};

@@ -45,7 +45,7 @@ void help_print(const struct command *command, const struct option_spec *options
 {
     fprintf(stream, "cst %s: %s\n\n", command->name, command->summary);
     fprintf(stream, "Usage: cst %s [OPTIONS] -- COMMAND [ARGUMENTS]\n", command->name);
-    fprintf(stream, "       cst %s [OPTIONS] -p PID\n\n", command->name);
+    fprintf(stream, "       cst %s [OPTIONS] -p PID | --cgroup PATH | -a\n\n", command->name);
     print_wrapped(command->description, 0, 0, stream);
     fputs("\nOptions:\n", stream);
     for (const struct option_spec *option = options; option->name; option++)

@@ -82,6 +82,12 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     const struct option_spec shared[] = {
         {'p', "pid", "PID", option_pids, &target->pids,
          "watch a running process, with its threads and the children that it starts; or a list"},
+        {0, "cgroup", "PATH", option_string, &target->cgroup,
+         "watch every process of a control group, such as a service or a container (needs root)"},
+        {'a', "all-cpus", NULL, option_flag, &target->all_cpus,
+         "watch the whole machine (needs root); with a command, for as long as that runs"},
+        {0, "source", "SOURCE", option_source, &target->source,
+         "perf_event, or fallback (rusage, /proc and ptrace); by default the best that is allowed"},
         {'d', "duration", "TIME", option_duration, &target->duration_ns,
          "stop after this long (200ms, 1.5s, 5m), and send SIGTERM to the command"},
         {'h', "help", NULL, option_flag, &help, "show this help"},
@@ -105,6 +111,8 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     target->argv = optind < argc ? argv + optind : NULL;
     if (target->argv && target->pids.ids.count)
         report_usage("give either a command or -p, not both. To watch for a set time, use -d");
+    if ((target->pids.ids.count > 0) + (target->cgroup != NULL) + target->all_cpus > 1)
+        report_usage("give only one of -p, --cgroup and -a");
     vector_free(&table.specs);
     vector_free(&table.longs);
     text_free(&table.letters);
@@ -112,7 +120,7 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
 
 void options_require_target(const struct target_spec *target)
 {
-    if (!target->argv && !target->pids.ids.count)
+    if (!target->argv && !target->pids.ids.count && !target_is_wide(target))
         report_usage("nothing to watch. Try `cst %s -- COMMAND` or `cst %s -p PID`; "
                      "`cst %s --help` has examples.",
                      report_tool(), report_tool(), report_tool());

@@ -61,6 +61,11 @@ int report_default_fd(const struct target_spec *target)
 char *report_target_name(const struct target_spec *target)
 {
     struct text name = {0};
+    if (target_is_wide(target)) {
+        text_add(&name, target->cgroup ? "cgroup " : "the whole machine");
+        text_add_printable(&name, target->cgroup ?: "", strlen(target->cgroup ?: ""));
+        return name.bytes;
+    }
     text_add(&name, target->argv ? "" : target->pids.ids.count == 1 ? "process" : "processes");
     for (char **word = target->argv; word && *word; word++) {
         text_add(&name, word == target->argv ? "" : " ");
@@ -107,7 +112,13 @@ static void add_quoted(struct text *line, const char *word)
 char *report_target_arguments(const struct target_spec *target)
 {
     struct text line = {0};
-    text_add(&line, target->argv ? "--" : "-p ");
+    if (target->cgroup) {
+        text_add(&line, "--cgroup ");
+        add_quoted(&line, target->cgroup);
+    }
+    text_add(&line, target->all_cpus ? "-a" : target->pids.ids.count ? "-p " : "");
+    if (target->argv)
+        text_add(&line, line.length ? " --" : "--");
     for (char **word = target->argv; word && *word; word++) {
         text_add_char(&line, ' ');
         add_quoted(&line, *word);

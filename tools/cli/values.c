@@ -1,6 +1,7 @@
 /* The parsers of option values that options.h declares. */
 #include <ctype.h>
 #include <errno.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "cli/options.h"
@@ -53,6 +54,25 @@ int option_duration(const char *argument, void *value, struct error *error)
 int option_milliseconds(const char *argument, void *value, struct error *error)
 {
     return parse_duration(argument, NS_PER_MS, value, error);
+}
+
+int option_source(const char *argument, void *value, struct error *error)
+{
+    /* Each name that a result can give as its source is accepted too. */
+    static const struct {
+        const char *name;
+        enum source_choice choice;
+    } names[] = {{"auto", SOURCE_AUTO},       {"perf_event", SOURCE_PERF_EVENT},
+                 {"perf", SOURCE_PERF_EVENT}, {"fallback", SOURCE_FALLBACK},
+                 {"rusage", SOURCE_FALLBACK}, {"procfs", SOURCE_FALLBACK},
+                 {"proc", SOURCE_FALLBACK},   {"ptrace", SOURCE_FALLBACK}};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (strcmp(argument, names[i].name) == 0) {
+            *(enum source_choice *)value = names[i].choice;
+            return 0;
+        }
+    }
+    return error_usage(error, "'%s' is not auto, perf_event or fallback", argument);
 }
 
 int option_pids(const char *argument, void *value, struct error *error)

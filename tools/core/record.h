@@ -47,6 +47,7 @@ struct raw_stack {
 enum {
     CALL_NONE = -1,    /* the thread is not in a system call */
     CALL_UNKNOWN = -2, /* looking was denied */
+    CALL_KERNEL_THREAD = -3,
     CALL_FILE_SIZE = 128
 };
 

@@ -211,7 +211,7 @@ struct counters *counters_add(struct recorder *recorder, const struct target_spe
     counters->source = (struct source){.operations = &counters_operations, .name = "perf_event"};
     recorder_add_source(recorder, &counters->source);
 
-    bool rusage_will_do = target->argv && !target->duration_ns && !options->live;
+    bool rusage_will_do = target_is_launched(target) && !target->duration_ns && !options->live;
     if (needs_switch_records(options, rusage_will_do)) {
         struct perf_stream_options stream = {.switches = true, .ring_bytes = SWITCH_RING_BYTES};
         counters->tally.stream = perf_stream_add(recorder, &stream);

@@ -11,7 +11,7 @@ static bool was_detached(const struct counters *counters, const struct reading *
 {
     struct recorder *recorder = counters->source.recorder;
     const struct run *run = recorder_result(recorder);
-    return counters->phase == STOPPED && recorder_target(recorder)->child &&
+    return counters->phase == STOPPED && target_is_launched(recorder_target(recorder)->spec) &&
            reading->enabled_ns <= (run->user_ns + run->system_ns) / 50;
 }
 

@@ -54,7 +54,7 @@ static int open_origin(struct perf_stream *stream, struct origin origin,
         if (fd < 0 && errno == ESRCH) /* the thread has ended since it was listed */
             continue;
         if (fd < 0)
-            return perf_explain(event, scope->pid, errno, error);
+            return perf_explain(event, scope->flags ? -1 : scope->pid, errno, error);
         vector_push(&opened->fds, fd);
         if (event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) < 0)
             return error_usage(error, "the kernel refuses the filter '%s' for %s", event->filter,
@@ -149,15 +149,15 @@ static int stream_open(struct source *source, struct error *error)
     const struct perf_stream_options *options = &stream->options;
     /* These records call for action: a mapped file must be opened before anyone deletes it. */
     bool urgent = options->maps || options->on_demand;
-    if (cpu_rings_open(&stream->rings, options->ring_bytes ?: DEFAULT_RING_BYTES, urgent, error) <
-        0)
+    if (cpu_rings_open(&stream->rings, source->ring_bytes, urgent, error) < 0)
         return -1;
     vector_each (ring, &stream->rings.rings)
         recorder_watch_fd(source, ring->fd);
 
     struct scope_list scopes = target_scopes(recorder_target(source->recorder), true);
-    int result = 0;
-    if (options->switches || options->tasks || options->maps)
+    int result =
+        options->on_demand ? 0 : scopes_check_room(&scopes, MAX(options->event_count, 1), error);
+    if (result == 0 && (options->switches || options->tasks || options->maps))
         result = open_side_band(stream, &scopes, error);
     for (size_t i = 0; i < options->event_count && !options->on_demand && result == 0; i++) {
         const struct event *event = &options->events[i];
@@ -319,7 +319,11 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
         .destroy = stream_destroy,
     };
     struct perf_stream *stream = xcalloc(1, sizeof *stream);
-    stream->source = (struct source){.operations = &operations, .name = "perf_event"};
+    stream->source =
+        (struct source){.operations = &operations,
+                        .name = "perf_event",
+                        .sees_strangers = options->on_demand,
+                        .ring_bytes_wanted = options->ring_bytes ?: DEFAULT_RING_BYTES};
     stream->options = *options;
     recorder_add_source(recorder, &stream->source);
     return &stream->source;

@@ -6,6 +6,7 @@
 #include "recorder/process_state.h"
 #include "recorder/procfs.h"
 #include "recorder/recorder_state.h"
+#include "recorder/ring_budget.h"
 
 enum {
     ATTACH_TRIES = 5,
@@ -68,6 +69,7 @@ void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_fun
 void recorder_follow_tasks(struct recorder *recorder, bool maps)
 {
     recorder->tasks.wanted = true;
+    recorder->tasks.newcomers = target_is_wide(recorder->target.spec);
     recorder->tasks.with_maps |= maps;
 }
 
@@ -81,7 +83,7 @@ bool recorder_is_task_source(const struct recorder *recorder, const struct sourc
     return source && source == recorder->tasks.source;
 }
 
-/* Put first, so that its small rings are locked before larger ones use up the allowance. */
+/* Put first, so that a thread is known by the time that its other records are read. */
 static void add_task_source(struct recorder *recorder)
 {
     struct perf_stream_options options = {
@@ -149,6 +151,15 @@ static void note_earlier_children(struct recorder *recorder)
     vector_free(&children.ids);
 }
 
+static void share_locked_memory(struct recorder *recorder)
+{
+    bool any_rings = false;
+    vector_each (source, &recorder->sources)
+        any_rings |= (*source)->ring_bytes_wanted > 0;
+    if (any_rings)
+        ring_budget_share(recorder->sources.items, recorder->sources.count, ring_allowance());
+}
+
 int recorder_open(struct recorder *recorder, struct error *error)
 {
     if (process_state_take() < 0)
@@ -162,6 +173,7 @@ int recorder_open(struct recorder *recorder, struct error *error)
     if (target_hold(&recorder->target, error) < 0)
         return -1;
     note_earlier_children(recorder);
+    share_locked_memory(recorder);
     return attach(recorder, error);
 }
 

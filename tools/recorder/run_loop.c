@@ -1,11 +1,9 @@
 /* One run, from start to end: wait, drain the sources, deliver what is old enough, repeat. */
 #include <sys/param.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "recorder/process_state.h"
-#include "recorder/procfs.h"
 #include "recorder/recorder_state.h"
 
 /* A record gets its time a moment before it can be read, and its writer may lose the CPU in
@@ -137,40 +135,6 @@ static int exit_status(const struct recorder *recorder)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static uint64_t timeval_ns(struct timeval time)
-{
-    return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
-}
-
-/* The CPU time that the target has used since it began. */
-static bool read_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *system_ns)
-{
-    *user_ns = *system_ns = 0;
-    if (target->child_ended) {
-        *user_ns = timeval_ns(target->usage.ru_utime);
-        *system_ns = timeval_ns(target->usage.ru_stime);
-        return true;
-    }
-    struct pid_list processes = {0};
-    vector_each (pid, &target->processes.ids)
-        vector_push(&processes.ids, *pid);
-    bool known = true;
-    for (size_t i = 0; i < processes.ids.count; i++) {
-        struct task_stat stat;
-        if (!procfs_stat(processes.ids.items[i], 0, &stat)) {
-            known &= i >= target->processes.ids.count; /* a descendant may just have ended */
-            continue;
-        }
-        *user_ns += stat.user_ns + stat.children_user_ns;
-        *system_ns += stat.system_ns + stat.children_system_ns;
-        /* A command that is cut short has not yet waited for the children that do its work. */
-        if (target->child)
-            procfs_children(processes.ids.items[i], &processes);
-    }
-    vector_free(&processes.ids);
-    return known;
-}
-
 static int start(struct recorder *recorder, struct error *error)
 {
     struct run *run = &recorder->run;
@@ -182,7 +146,8 @@ static int start(struct recorder *recorder, struct error *error)
     vector_each (fd, &target->end_fds)
         vector_push(&recorder->watched, (struct pollfd){.fd = *fd, .events = POLLIN});
 
-    run->cpu_time_known = target->child || read_cpu_time(target, &run->user_ns, &run->system_ns);
+    run->cpu_time_known =
+        target_is_launched(target->spec) || target_cpu_time(target, &run->user_ns, &run->system_ns);
     run->start_wall_ns = clock_wall_ns();
     run->start_ns = clock_now_ns();
     vector_each (timer, &recorder->timers)
@@ -193,7 +158,7 @@ static int start(struct recorder *recorder, struct error *error)
     vector_each (hook, &recorder->start_hooks)
         hook->call(hook->context);
     /* After the events are on, so that nothing falls between /proc's list and the kernel's. */
-    if (recorder->tasks.source && !target->child)
+    if (recorder->tasks.source && !target_is_launched(target->spec))
         vector_each (pid, &target->processes.ids)
             tasks_announce(&recorder->tasks, *pid, run->start_ns);
     return target_release(target, error);
@@ -208,7 +173,7 @@ static void finish(struct recorder *recorder)
     vector_each (source, &recorder->sources)
         if ((*source)->operations->stop)
             (*source)->operations->stop(*source);
-    run->cpu_time_known &= read_cpu_time(&recorder->target, &user_ns, &system_ns);
+    run->cpu_time_known &= target_cpu_time(&recorder->target, &user_ns, &system_ns);
     run->user_ns = run->cpu_time_known ? user_ns - run->user_ns : 0;
     run->system_ns = run->cpu_time_known ? system_ns - run->system_ns : 0;
 

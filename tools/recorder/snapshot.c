@@ -110,6 +110,8 @@ bool snapshot_take(struct record *record, struct snapshot_space *space, size_t s
             .memory = space->stack,
             .memory_size = (uint32_t)read_memory(record->tid, sp, space->stack, stack_bytes),
         };
+        if (!sp)
+            call->number = CALL_KERNEL_THREAD;
         if (syscall_takes_file(call->number))
             describe_file(record, call);
         if (call->number == SYS_futex)

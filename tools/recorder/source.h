@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -34,5 +36,8 @@ struct source {
     const char *name;          /* how results name it: "perf_event", "marks" */
     struct recorder *recorder; /* set by recorder_add_source */
     uint64_t drain_period_ns;  /* if not 0, drain at least this often; may change during a run */
+    bool sees_strangers;       /* its records may be of threads outside the target */
+    size_t ring_bytes_wanted;  /* of locked memory for each CPU, if it has rings */
+    size_t ring_bytes;         /* what the recorder grants before it is opened */
     uint64_t lost;             /* the sum of its RECORD_LOST counts; the recorder keeps it */
 };

@@ -9,13 +9,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/cpus.h"
+#include "core/perf.h"
 #include "recorder/process_state.h"
 #include "recorder/procfs.h"
+#include "recorder/wide.h"
 
 enum {
     TERMINATE_WAIT_MS = 2000
 };
+
+bool target_is_wide(const struct target_spec *spec)
+{
+    return spec->all_cpus || spec->cgroup;
+}
+
+bool target_is_launched(const struct target_spec *spec)
+{
+    return spec->argv && !target_is_wide(spec);
+}
+
+bool target_uses_perf(const struct target_spec *spec)
+{
+    return spec->source == SOURCE_PERF_EVENT ||
+           (spec->source == SOURCE_AUTO && perf_user_allowed());
+}
 
 void target_share_fd(struct target *target, int fd, const char *variable)
 {
@@ -86,10 +103,23 @@ static int adopt_process(struct target *target, pid_t pid, struct error *error)
     return 0;
 }
 
+static int hold_wide(struct target *target, struct error *error)
+{
+    if (wide_open(target, error) < 0 || (target->spec->argv && hold_command(target, error) < 0))
+        return -1;
+    target->processes.ids.count = target->threads.ids.count = 0;
+    wide_processes(target, &target->processes);
+    vector_each (pid, &target->processes.ids)
+        procfs_threads(*pid, &target->threads);
+    return 0;
+}
+
 int target_hold(struct target *target, struct error *error)
 {
     target->release_fd = target->failure_fd = -1;
     target->child_ended = false;
+    if (target_is_wide(target->spec))
+        return hold_wide(target, error);
     if (target->spec->argv)
         return hold_command(target, error);
     vector_each (pid, &target->spec->pids.ids)
@@ -159,7 +189,7 @@ static int compare_ids(const void *a, const void *b)
 
 bool target_list_threads(struct target *target)
 {
-    if (target->child)
+    if (target->child || target_is_wide(target->spec))
         return false;
     struct pid_list now = {0}, before = target->threads;
     vector_each (pid, &target->processes.ids)
@@ -180,6 +210,8 @@ bool target_has_ended(struct target *target)
         reap(target, WNOHANG);
         return target->child_ended;
     }
+    if (target_is_wide(target->spec))
+        return false;
     for (size_t i = 0; i < target->processes.ids.count; i++) {
         struct pollfd end = {.fd = target->end_fds.items[i], .events = POLLIN};
         if (end.fd >= 0 ? poll(&end, 1, 0) <= 0
@@ -208,6 +240,7 @@ void target_close(struct target *target)
     if (target->child)
         end_command(target);
     target->child = 0;
+    wide_close(target);
     close_fd(&target->release_fd);
     close_fd(&target->failure_fd);
     vector_each (fd, &target->end_fds)
@@ -219,18 +252,4 @@ void target_close(struct target *target)
     vector_free(&target->shared_fds);
     vector_free(&target->processes.ids);
     vector_free(&target->threads.ids);
-}
-
-struct scope_list target_scopes(const struct target *target, bool each_cpu)
-{
-    struct scope_list list = {.inherit = true, .enable_on_exec = target->child != 0};
-    vector_each (tid, &target->threads.ids) {
-        if (!each_cpu) {
-            vector_push(&list.scopes, (struct scope){.pid = *tid, .cpu = -1});
-            continue;
-        }
-        vector_each (cpu, &cpus_online()->ids)
-            vector_push(&list.scopes, (struct scope){.pid = *tid, .cpu = *cpu});
-    }
-    return list;
 }

@@ -1,4 +1,5 @@
-/* The target: what a run watches. It is a command that cst starts, or processes that exist.
+/* The target: what a run watches. It is a command that cst starts, processes that exist, a
+ * cgroup or the whole machine. With the last two, a command only sets the length of the run.
  *
  * A command is forked and then held before exec, so that its events are open before its first
  * instruction. If cst dies while holding it, it exits without running.
@@ -17,12 +18,29 @@ struct pid_list {
     VECTOR(pid_t) ids;
 };
 
+enum source_choice {
+    SOURCE_AUTO, /* perf_event if it can be opened at all */
+    SOURCE_PERF_EVENT,
+    SOURCE_FALLBACK, /* rusage, /proc and ptrace */
+};
+
 /* What the user asked to watch. */
 struct target_spec {
     char **argv;          /* the command, or NULL */
     struct pid_list pids; /* -p */
+    const char *cgroup;   /* --cgroup, or NULL */
+    bool all_cpus;        /* -a */
     uint64_t duration_ns; /* -d, or 0 */
+    enum source_choice source;
 };
+
+/* Whether it is a cgroup or the whole machine. */
+bool target_is_wide(const struct target_spec *spec);
+/* Whether it is just a command, which is then watched from its first instruction. Any other
+ * target has threads already, which only /proc can tell of. */
+bool target_is_launched(const struct target_spec *spec);
+/* Whether sources are to use perf_event, or else their fallbacks. */
+bool target_uses_perf(const struct target_spec *spec);
 
 /* The arguments of perf_event_open that select one part of the target. */
 struct scope {
@@ -39,14 +57,18 @@ struct scope_list {
 
 struct target {
     const struct target_spec *spec;
-    struct pid_list processes; /* the command, or those of -p */
-    struct pid_list threads;   /* theirs, when they were last listed */
-    pid_t child;               /* the command, or 0 */
+    struct pid_list
+        processes;           /* the command, those of -p, or those in a wide target at its start */
+    struct pid_list threads; /* theirs, when they were last listed */
+    pid_t child;             /* the command, or 0 */
     bool child_ended;
     int wait_status;     /* once it has ended */
     struct rusage usage; /* likewise: its own, and that of the children it waited for */
 
     VECTOR(int) end_fds; /* with -p, for each process: readable once it has ended, or -1 */
+
+    char *group_folder; /* with --cgroup */
+    int group_fd;
 
     int release_fd, failure_fd;
     VECTOR(int) shared_fds;
@@ -60,13 +82,17 @@ void target_share_fd(struct target *target, int fd, const char *variable);
 int target_hold(struct target *target, struct error *error);
 /* Lets the command run. Fails if exec does. */
 int target_release(struct target *target, struct error *error);
-/* Lists the threads again. Returns whether there are new ones. */
+/* With -p, lists the threads again, and returns whether there are new ones. */
 bool target_list_threads(struct target *target);
 /* Whether the command, or every process of -p, has ended. Does not block. */
 bool target_has_ended(struct target *target);
+/* The CPU time that the target has used since it began, by the kernel's accounting. */
+bool target_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *system_ns);
 /* Asks a command that still runs to end, waits briefly for it, and releases the rest. */
 void target_close(struct target *target);
 
 /* Where to open events. A ring buffer belongs to one CPU, so sources that have one ask for
  * `each_cpu`. The caller frees list.scopes. */
 struct scope_list target_scopes(const struct target *target, bool each_cpu);
+/* Fails, with the arithmetic, unless there are descriptors enough for `events` on every scope. */
+int scopes_check_room(const struct scope_list *list, size_t events, struct error *error);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "recorder/procfs.h"
+#include "recorder/wide.h"
 
 /* A thread's name is kept for a while after its end, for the records that trail behind. */
 #define LINGER_NS NS_PER_S
@@ -51,6 +52,13 @@ void tasks_announce(struct tasks *tasks, pid_t pid, uint64_t time_ns)
 
 void tasks_observe_early(struct tasks *tasks, const struct record *record)
 {
+    /* A process can be moved into a cgroup, and the kernel does not report that. */
+    bool of_target = record->kind == RECORD_SAMPLE || record->kind == RECORD_SWITCH;
+    if (tasks->newcomers && of_target && record->tid > 0 &&
+        !idmap_get(&tasks->members, record->tid) && !record->source->sees_strangers) {
+        idmap_put(&tasks->members, record->tid, tasks);
+        tasks_announce(tasks, record->pid, record->time_ns - 1);
+    }
     if ((record->kind == RECORD_COMM || record->kind == RECORD_FORK) && !tasks->introducing)
         idmap_put(&tasks->members, record->tid, tasks);
 }
@@ -78,12 +86,18 @@ void tasks_introduce(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t time_ns
 /* Stamped with the present, because what /proc shows now may not have held any earlier. */
 static void announce_again(struct tasks *tasks)
 {
+    const struct target *target = recorder_target(tasks->source->recorder);
     struct pid_list processes = {0};
-    vector_each (pid, &recorder_target(tasks->source->recorder)->processes.ids)
-        vector_push(&processes.ids, *pid);
+    bool wide = target_is_wide(target->spec);
+    if (wide)
+        wide_processes(target, &processes);
+    else
+        vector_each (pid, &target->processes.ids)
+            vector_push(&processes.ids, *pid);
     for (size_t i = 0; i < processes.ids.count; i++) {
         tasks_announce(tasks, processes.ids.items[i], clock_now_ns());
-        procfs_children(processes.ids.items[i], &processes);
+        if (!wide)
+            procfs_children(processes.ids.items[i], &processes);
     }
     vector_free(&processes.ids);
 }
@@ -143,7 +157,7 @@ void tasks_observe(struct tasks *tasks, const struct record *record)
 const char *tasks_name(const struct tasks *tasks, int32_t tid)
 {
     const struct thread *thread = idmap_get(&tasks->threads, tid);
-    return thread ? thread->name : "[unknown]";
+    return thread ? thread->name : tid == 0 ? "swapper" : "[unknown]";
 }
 
 void tasks_clear(struct tasks *tasks)

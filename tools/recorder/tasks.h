@@ -10,6 +10,7 @@
 
 struct tasks {
     bool wanted, with_maps;
+    bool newcomers; /* threads may join the target without a fork */
     struct source *source;
     struct idmap threads;
     struct idmap members; /* a set: the target's threads, by the records read so far */

@@ -1,0 +1,63 @@
+#include "recorder/ring_budget.h"
+
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "core/cpus.h"
+
+enum {
+    SMALLEST_SHARE = 32 * 1024
+};
+
+static bool may_lock_any_amount(void)
+{
+    long paranoid = 2;
+    file_read_number("/proc/sys/kernel/perf_event_paranoid", &paranoid);
+    char *status = file_read("/proc/self/status");
+    const char *line = status ? strstr(status, "\nCapEff:") : NULL;
+    bool capable = line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> CAP_IPC_LOCK & 1;
+    free(status);
+    return capable || paranoid < 0;
+}
+
+size_t ring_allowance(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY ||
+        may_lock_any_amount())
+        return SIZE_MAX;
+    long free_kb = 516;
+    file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &free_kb);
+    return (size_t)free_kb * 1024 + limit.rlim_cur / cpus_online()->ids.count;
+}
+
+/* Halving where this is largest leaves sizes in proportion to the square roots of the wishes: a
+ * stream of stacks still gets most, and a stream of switches is not starved. */
+static double plenty(const struct source *source)
+{
+    return (double)source->ring_bytes * (double)source->ring_bytes /
+           (double)source->ring_bytes_wanted;
+}
+
+void ring_budget_share(struct source *const *sources, size_t count, size_t allowance)
+{
+    for (size_t i = 0; i < count; i++)
+        sources[i]->ring_bytes = sources[i]->ring_bytes_wanted;
+    for (;;) {
+        struct source *richest = NULL;
+        size_t total = 0;
+        for (size_t i = 0; i < count; i++) {
+            struct source *source = sources[i];
+            total += source->ring_bytes ? source->ring_bytes + getpagesize() : 0;
+            if (source->ring_bytes > SMALLEST_SHARE &&
+                (!richest || plenty(source) > plenty(richest)))
+                richest = source;
+        }
+        if (total <= allowance || !richest)
+            return;
+        richest->ring_bytes /= 2;
+    }
+}
