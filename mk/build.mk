@@ -1,11 +1,16 @@
 # Compiles the libraries, the tools and the unit tests. Run it through the top Makefile.
 #   O=DIR       where objects go       BIN=DIR   where programs go
 #   SANITIZE=1  build with ASan and UBSan
+#   CC=aarch64-linux-gnu-gcc PKG_CONFIG=aarch64-linux-gnu-pkg-config   build for another machine
 
 O ?= build/release
 BIN ?= bin
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+# The compiler knows which archiver reads its objects.
+ifeq ($(origin AR),default)
+AR := $(shell $(CC) -print-prog-name=ar)
+endif
 
 # Each library may use those after it, and no others.
 LIBRARIES := cli analysis stacks profile recorder core marks base

@@ -30,7 +30,7 @@ else
 WITHOUT += (no libdebuginfod: no symbols from debuginfod)
 endif
 
-ifeq ($(call has_header,libiberty/demangle.h),yes)
+ifeq ($(and $(call has_archive,iberty),$(call has_header,libiberty/demangle.h)),yes)
 FEATURES += -DHAVE_LIBIBERTY
 PACKAGE_LIBS += -liberty
 else

@@ -44,8 +44,12 @@ static void print_option(const struct option_spec *option, FILE *stream)
 void help_print(const struct command *command, const struct option_spec *options, FILE *stream)
 {
     fprintf(stream, "cst %s: %s\n\n", command->name, command->summary);
-    fprintf(stream, "Usage: cst %s [OPTIONS] -- COMMAND [ARGUMENTS]\n", command->name);
-    fprintf(stream, "       cst %s [OPTIONS] -p PID | --cgroup PATH | -a\n\n", command->name);
+    if (command->takes_no_target) {
+        fprintf(stream, "Usage: cst %s [OPTIONS]\n\n", command->name);
+    } else {
+        fprintf(stream, "Usage: cst %s [OPTIONS] -- COMMAND [ARGUMENTS]\n", command->name);
+        fprintf(stream, "       cst %s [OPTIONS] -p PID | --cgroup PATH | -a\n\n", command->name);
+    }
     print_wrapped(command->description, 0, 0, stream);
     fputs("\nOptions:\n", stream);
     for (const struct option_spec *option = options; option->name; option++)

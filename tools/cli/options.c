@@ -5,6 +5,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "cli/help.h"
 #include "cli/report.h"
 
@@ -78,8 +79,10 @@ static void read_options(const struct option_table *table, int argc, char **argv
 
 void options_parse(const struct command *command, int argc, char **argv, struct target_spec *target)
 {
-    bool help = false;
-    const struct option_spec shared[] = {
+    struct target_spec unused = {0};
+    target = target ?: &unused;
+    bool help = false, version = false;
+    const struct option_spec targets[] = {
         {'p', "pid", "PID", option_pids, &target->pids,
          "watch a running process, with its threads and the children that it starts; or a list"},
         {0, "cgroup", "PATH", option_string, &target->cgroup,
@@ -90,7 +93,11 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
          "perf_event, or fallback (rusage, /proc and ptrace); by default the best that is allowed"},
         {'d', "duration", "TIME", option_duration, &target->duration_ns,
          "stop after this long (200ms, 1.5s, 5m), and send SIGTERM to the command"},
+        {0},
+    };
+    const struct option_spec general[] = {
         {'h', "help", NULL, option_flag, &help, "show this help"},
+        {0, "version", NULL, option_flag, &version, "show the version"},
         {0},
     };
     struct option_table table = {0};
@@ -98,7 +105,9 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
      * from printing messages of its own. */
     text_add(&table.letters, "+:");
     add_options(&table, command->options);
-    add_options(&table, shared);
+    if (!command->takes_no_target)
+        add_options(&table, targets);
+    add_options(&table, general);
     vector_push(&table.specs, (struct option_spec){0});
     vector_push(&table.longs, (struct option){0});
 
@@ -108,6 +117,12 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
         help_print(command, table.specs.items, stdout);
         exit(0);
     }
+    if (version) {
+        printf("cst %s " CST_VERSION "\n", command->name);
+        exit(0);
+    }
+    if (command->takes_no_target && optind < argc)
+        report_usage("takes only options, not '%s'", argv[optind]);
     target->argv = optind < argc ? argv + optind : NULL;
     if (target->argv && target->pids.ids.count)
         report_usage("give either a command or -p, not both. To watch for a set time, use -d");

@@ -43,10 +43,11 @@ struct command {
     const char *overhead;    /* what using it costs the target */
     const struct option_spec *options;
     const struct example *examples;
+    bool takes_no_target; /* it watches nothing: no -p, -d or command */
 };
 
 /* Parses the tool's options and those that name a target (-p, -d, the command). Exits after
- * --help and after bad usage. */
+ * --help or --version and after bad usage. `target` may be NULL if the command takes none. */
 void options_parse(const struct command *command, int argc, char **argv,
                    struct target_spec *target);
 /* Exits with a usage error unless the command line named something to watch. */

@@ -11,6 +11,7 @@
 
 #include "base/memory.h"
 #include "base/suggest.h"
+#include "base/version.h"
 
 static const struct {
     const char *name, *question;
@@ -19,6 +20,7 @@ static const struct {
     {"sample", "Where does the CPU time go? Stacks, taken at intervals"},
     {"trace", "What happened, and when? Every event and stall, with its time"},
     {"triage", "Not sure? All three on one run, and a few ranked findings"},
+    {"doctor", "What can be measured on this machine, and how to get the rest"},
 };
 
 static void print_usage(FILE *stream)
@@ -55,6 +57,10 @@ int main(int argc, char **argv)
         return 2;
     }
     char *name = argv[1];
+    if (strcmp(name, "--version") == 0) {
+        puts("cst " CST_VERSION);
+        return 0;
+    }
     if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
         if (argc == 2) {
             print_usage(stdout);
