@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -16,6 +17,10 @@ enum {
     STAT_CHILDREN_USER,
     STAT_CHILDREN_SYSTEM,
     STAT_THREADS = 20,
+    STAT_MAPPED = 23,
+    STAT_CODE_START = 26,
+    STAT_CODE_END,
+    STAT_STACK_START,
     STAT_FIELDS
 };
 
@@ -41,6 +46,8 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
         .system_ns = field[STAT_SYSTEM] * tick_ns,
         .children_user_ns = field[STAT_CHILDREN_USER] * tick_ns,
         .children_system_ns = field[STAT_CHILDREN_SYSTEM] * tick_ns,
+        .mapped_bytes = field[STAT_MAPPED],
+        .image = field[STAT_CODE_START] ? field[STAT_CODE_END] + field[STAT_STACK_START] : 0,
     };
     memcpy(stat->name, open + 1, MIN(close - open - 1, COMM_SIZE - 1));
     free(line);
@@ -57,6 +64,21 @@ bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule)
     schedule->turns = strtoull(next, &next, 10);
     free(line);
     return true;
+}
+
+pid_t procfs_newest_id(void)
+{
+    char *line = file_read("/proc/loadavg"), *last = line ? strrchr(line, ' ') : NULL;
+    pid_t id = last ? (pid_t)strtol(last, NULL, 10) : 0;
+    free(line);
+    return id;
+}
+
+uint64_t procfs_own_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * NS_PER_S + used.tv_nsec;
 }
 
 pid_t procfs_process_of(pid_t tid)

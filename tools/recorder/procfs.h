@@ -12,6 +12,9 @@ struct task_stat {
     uint64_t threads;
     uint64_t user_ns, system_ns;                   /* in steps of a clock tick, usually 10 ms */
     uint64_t children_user_ns, children_system_ns; /* of those it has waited for */
+    uint64_t mapped_bytes;
+    /* Where its code and stack were put: changes with an exec, and is 0 during one. */
+    uint64_t image;
 };
 
 /* With `tid` 0, the whole process. */
@@ -22,6 +25,10 @@ struct task_schedule {
 };
 
 bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule);
+/* The id that the kernel gave out last, to any thread or process; 0 if it does not say. */
+pid_t procfs_newest_id(void);
+/* The CPU time that the calling thread has used, by which pollers set their pace. */
+uint64_t procfs_own_cpu_ns(void);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t procfs_process_of(pid_t tid);
 /* Appends the ids of the threads of `pid`. */

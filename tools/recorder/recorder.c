@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "recorder/perf_stream.h"
+#include "recorder/proc_tasks.h"
 #include "recorder/process_state.h"
 #include "recorder/procfs.h"
 #include "recorder/recorder_state.h"
@@ -88,7 +89,9 @@ static void add_task_source(struct recorder *recorder)
 {
     struct perf_stream_options options = {
         .tasks = true, .maps = recorder->tasks.with_maps, .ring_bytes = TASK_RING_BYTES};
-    recorder->tasks.source = perf_stream_add(recorder, &options);
+    recorder->tasks.polled = !target_uses_perf(recorder->target.spec);
+    recorder->tasks.source = recorder->tasks.polled ? proc_tasks_add(recorder, options.maps)
+                                                    : perf_stream_add(recorder, &options);
     for (size_t i = recorder->sources.count - 1; i > 0; i--)
         recorder->sources.items[i] = recorder->sources.items[i - 1];
     recorder->sources.items[0] = recorder->tasks.source;
@@ -228,6 +231,23 @@ size_t recorder_room_bytes(const struct recorder *recorder)
 void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns)
 {
     tasks_introduce(&recorder->tasks, pid, tid, time_ns);
+}
+
+void recorder_look_at(struct recorder *recorder, pid_t pid, uint64_t time_ns)
+{
+    if (recorder->tasks.polled)
+        proc_tasks_look_at(recorder->tasks.source, pid, time_ns);
+}
+
+const struct thread_list *recorder_polled_threads(const struct recorder *recorder)
+{
+    static const struct thread_list none;
+    return recorder->tasks.polled ? proc_tasks_threads(recorder->tasks.source) : &none;
+}
+
+uint64_t recorder_delivered_ns(const struct recorder *recorder)
+{
+    return recorder->order.latest_ns;
 }
 
 void recorder_watch_fd(struct source *source, int fd)

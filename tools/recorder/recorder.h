@@ -35,6 +35,14 @@ struct run {
     uint64_t user_ns, system_ns;
 };
 
+struct thread_id {
+    pid_t pid, tid;
+};
+
+struct thread_list {
+    VECTOR(struct thread_id) ids;
+};
+
 typedef void sink_function(const struct record *record, void *context);
 typedef void timer_function(uint64_t now_ns, void *context);
 
@@ -87,5 +95,13 @@ size_t recorder_room_bytes(const struct recorder *recorder);
 /* For sources: a record at `time_ns` is about a thread that may not be the target's. If it is not,
  * its name and maps are announced for just that moment. */
 void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns);
+/* For sources: call before emitting a stack of `pid` that was taken at `time_ns`. Without
+ * perf_event nothing reports an exec or a dlopen, so this reads the maps if they may be stale. */
+void recorder_look_at(struct recorder *recorder, pid_t pid, uint64_t time_ns);
+/* For sources, without perf_event: the threads that were alive a few milliseconds ago. Needs
+ * recorder_follow_tasks, and is valid until the next drain. A held command is not among them. */
+const struct thread_list *recorder_polled_threads(const struct recorder *recorder);
+/* For sources that date a record back: one from before this time would come out of order. */
+uint64_t recorder_delivered_ns(const struct recorder *recorder);
 /* For sources: drain when `fd` becomes readable. Closing the descriptor undoes this. */
 void recorder_watch_fd(struct source *source, int fd);

@@ -31,6 +31,8 @@ static void announce_map(struct record *map, void *context)
 
 void tasks_announce(struct tasks *tasks, pid_t pid, uint64_t time_ns)
 {
+    if (tasks->polled)
+        return;
     struct pid_list threads = {0};
     procfs_threads(pid, &threads);
     vector_each (tid, &threads.ids) {
@@ -132,7 +134,7 @@ static void end_thread(struct tasks *tasks, const struct record *record)
     if (thread)
         thread->ended_ns = record->time_ns;
     /* In an exec that gains privilege, the kernel takes the events off and reports an exit. */
-    if (thread && record->time_ns - thread->exec_ns < SHORTEST_LIFE_NS)
+    if (thread && !tasks->polled && record->time_ns - thread->exec_ns < SHORTEST_LIFE_NS)
         notes_add(recorder_notes(tasks->source->recorder),
                   "Not seen: %s. The kernel stops watching a program that is set-id or unreadable; "
                   "run cst as the user that it runs as.",

@@ -10,6 +10,7 @@
 
 struct tasks {
     bool wanted, with_maps;
+    bool polled;    /* the source is proc_tasks, which announces everything itself */
     bool newcomers; /* threads may join the target without a fork */
     struct source *source;
     struct idmap threads;

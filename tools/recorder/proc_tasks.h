@@ -1,0 +1,14 @@
+/* The target's threads without perf_event: RECORD_FORK, COMM, EXIT and MAP from polling /proc.
+ * Part of the recorder, which adds it for recorder_follow_tasks.
+ *
+ * A thread that lives for less than one round, a few milliseconds, may never be seen. Nor is a
+ * process whose parent ended before it was found, since nothing then ties it to the target.
+ */
+#pragma once
+
+#include "recorder/recorder.h"
+
+struct source *proc_tasks_add(struct recorder *recorder, bool with_maps);
+/* See recorder_look_at and recorder_polled_threads. */
+void proc_tasks_look_at(struct source *source, pid_t pid, uint64_t time_ns);
+const struct thread_list *proc_tasks_threads(const struct source *source);
