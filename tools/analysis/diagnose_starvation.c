@@ -7,6 +7,8 @@
 
 #define STARVED_SHARE \
     0.42 /* of the time that a thread wanted a CPU; beside one equal hog it is 0.5 */
+#define KEEN_SHARE \
+    0.3 /* of its life; a thread that mostly sleeps is not held back by a short queue */
 #define WORTH_TELLING 0.15 /* of the run's length, waited in all */
 
 static double queued_ns(const struct surveyed_thread *thread)
@@ -43,7 +45,9 @@ static void add_thread(struct diagnosis *diagnosis, const struct surveyed_thread
                        struct starvation *all)
 {
     double waited_ns = queued_ns(thread) - burst_ns(diagnosis, thread);
-    if (waited_ns < STARVED_SHARE * (waited_ns + (double)thread->on_cpu_ns) || waited_ns <= 0)
+    double wanted_ns = waited_ns + (double)thread->on_cpu_ns;
+    if (waited_ns < STARVED_SHARE * wanted_ns ||
+        wanted_ns <= KEEN_SHARE * (double)(thread->until_ns - thread->born_ns))
         return;
     all->queued_ns += waited_ns;
     all->on_cpu_ns += (double)thread->on_cpu_ns;

@@ -74,6 +74,18 @@ static void fold_holders(struct findings *findings)
     }
 }
 
+/* A function that is slow for another reason is hot, or waits for a CPU, as a matter of course. */
+static void drop_side_effects(struct findings *findings)
+{
+    vector_each (minor, &findings->list)
+        vector_each (major, &findings->list)
+            if ((minor->kind == FINDING_HOT_CODE || minor->kind == FINDING_CPU_STARVED) &&
+                major->weight > minor->weight && major->kind != FINDING_CPU_STARVED &&
+                major->kind != FINDING_HOT_CODE && major->function && minor->function &&
+                strcmp(major->function, minor->function) == 0)
+                minor->weight = 0;
+}
+
 static int compare_findings(const void *a, const void *b)
 {
     return COMPARE(((const struct finding *)b)->weight, ((const struct finding *)a)->weight);
@@ -93,6 +105,7 @@ void diagnose(const struct survey *survey, const char *target, struct findings *
     diagnose_starvation(&diagnosis);
     diagnose_sleeps(&diagnosis);
     fold_holders(findings);
+    drop_side_effects(findings);
 
     vector_sort(&findings->list, compare_findings);
     while (findings->list.count > FINDINGS_MAX ||

@@ -17,7 +17,8 @@
 enum {
     SURVEY_SAMPLES_MAX = 1 << 19,
     SURVEY_THREADS_MAX = 1 << 14,
-    SURVEY_STALLS_MAX = 256
+    SURVEY_STALLS_MAX = 256,
+    SHORT_CLASSES = 4 /* short sleeps are divided among sites by length, like with like */
 };
 
 struct timed_stack {
@@ -35,6 +36,7 @@ struct sleep_site {
     uint64_t long_ns, long_count; /* exact */
     double glimpsed_ns,
         glimpsed_count; /* of short sleeps: an estimate, from those that were seen */
+    double class_ns[SHORT_CLASSES], class_count[SHORT_CLASSES]; /* what the glimpses stand for */
     uint64_t in_request_ns;
     struct episode longest;
     struct party culprit; /* the waker or holder in the longest; tid 0 if none is known */
@@ -47,7 +49,7 @@ struct surveyed_thread {
     char comm[COMM_SIZE];
     uint64_t born_ns, until_ns; /* it is accounted for between these */
     uint64_t on_cpu_ns, runnable_ns, throttled_ns, longest_runnable_ns;
-    uint64_t short_sleep_ns, sleeps;
+    uint64_t short_sleep_ns[SHORT_CLASSES], sleeps;
     uint64_t first_delay_ns,
         queue_delay_ns; /* by /proc, which also knows the wait after a wake-up */
     bool ended, slept;

@@ -81,12 +81,18 @@ static struct sleep_site *site_of(struct surveyed_thread *thread, const struct w
     return site;
 }
 
+static size_t class_of(uint64_t duration_ns)
+{
+    return (duration_ns >= 150 * NS_PER_US) + (duration_ns >= 700 * NS_PER_US) +
+           (duration_ns >= SURVEY_TICK_NS);
+}
+
 static void add_sleep(struct surveyed_thread *thread, const struct wait *wait, bool in_request)
 {
     bool is_long = wait->duration_ns >= SURVEY_LONG_NS;
     thread->sleeps++;
     thread->slept |= wait->duration_ns >= REAL_SLEEP_NS;
-    thread->short_sleep_ns += is_long ? 0 : wait->duration_ns;
+    thread->short_sleep_ns[class_of(wait->duration_ns)] += is_long ? 0 : wait->duration_ns;
     struct sleep_site *site = wait->detail ? site_of(thread, wait) : NULL;
     if (!site)
         return;
@@ -100,8 +106,9 @@ static void add_sleep(struct surveyed_thread *thread, const struct wait *wait, b
     } else {
         /* A sleep shorter than the tick is seen that much less often, and so stands for more. */
         double stands_for_ns = (double)MAX(wait->duration_ns, SURVEY_TICK_NS);
-        site->glimpsed_ns += stands_for_ns;
-        site->glimpsed_count += stands_for_ns / (double)MAX(wait->duration_ns, 10 * NS_PER_US);
+        site->class_ns[class_of(wait->duration_ns)] += stands_for_ns;
+        site->class_count[class_of(wait->duration_ns)] +=
+            stands_for_ns / (double)MAX(wait->duration_ns, 10 * NS_PER_US);
     }
     if (wait->duration_ns > site->longest.duration_ns) {
         site->longest = episode;
@@ -167,6 +174,20 @@ void survey_add_wait(const struct wait *wait, void *context)
     thread->longest_runnable_ns = MAX(thread->longest_runnable_ns, wait->duration_ns);
 }
 
+/* The total is known exactly. The glimpses only divide it. */
+static void divide_short_sleeps(struct surveyed_thread *thread, size_t length)
+{
+    double glimpsed_ns = 0;
+    vector_each (site, &thread->sites)
+        glimpsed_ns += site->class_ns[length];
+    vector_each (site, &thread->sites) {
+        double scale = glimpsed_ns > 0 ? (double)thread->short_sleep_ns[length] / glimpsed_ns : 0;
+        site->glimpsed_ns += scale * site->class_ns[length];
+        site->glimpsed_count =
+            MIN(site->glimpsed_count + scale * site->class_count[length], (double)thread->sleeps);
+    }
+}
+
 void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns)
 {
     run_until(survey, thread, time_ns);
@@ -175,16 +196,8 @@ void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, ui
              recorder_thread_name(survey->recorder, thread->tid));
     if (thread->lane)
         memcpy(thread->lane->comm, thread->comm, sizeof thread->comm);
-
-    /* The total of its short sleeps is known exactly. The glimpses only divide it. */
-    double glimpsed_ns = 0;
-    vector_each (site, &thread->sites)
-        glimpsed_ns += site->glimpsed_ns;
-    vector_each (site, &thread->sites) {
-        double scale = glimpsed_ns > 0 ? (double)thread->short_sleep_ns / glimpsed_ns : 0;
-        site->glimpsed_ns *= scale;
-        site->glimpsed_count = MIN(site->glimpsed_count * scale, (double)thread->sleeps);
-    }
+    for (size_t length = 0; length < SHORT_CLASSES; length++)
+        divide_short_sleeps(thread, length);
 }
 
 uint64_t sleep_site_ns(const struct sleep_site *site)

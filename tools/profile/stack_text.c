@@ -30,6 +30,29 @@ static bool has_any_prefix(const char *string, const char *const *prefixes)
     return false;
 }
 
+/* In a static program the C library has no module of its own. These are the names under which it
+ * commonly shows up. */
+static bool has_libc_name(const char *name)
+{
+    static const char *const prefixes[] = {"__",   "_IO_",   "_int_", "pthread_",
+                                           "sem_", "epoll_", NULL};
+    static const char names[] =
+        " start_thread clone clone3 syscall malloc calloc realloc free sysmalloc memcpy memmove "
+        "memset "
+        "memcmp memchr strlen strcmp qsort qsort_r msort_with_tmp printf fprintf sprintf snprintf "
+        "fwrite "
+        "fflush read write pread pwrite open open64 close stat fstat fstatat lseek access fsync "
+        "fdatasync "
+        "flock poll select recv send mmap mmap64 munmap madvise sleep usleep nanosleep "
+        "clock_nanosleep "
+        "clock_gettime gettimeofday getpid getppid getuid sched_yield do_futex_wait ";
+    size_t length = strlen(name);
+    for (const char *at = names; length && (at = strstr(at + 1, name));)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return has_any_prefix(name, prefixes);
+}
+
 bool call_is_runtime(const struct stack_table *table, const struct call *call)
 {
     static const char *const modules[] = {
@@ -43,7 +66,7 @@ bool call_is_runtime(const struct stack_table *table, const struct call *call)
     return module->kind == MODULE_KERNEL || module->kind == MODULE_LABEL ||
            has_any_prefix(path_basename(stack_table_string(table, module->path)), modules) ||
            has_any_prefix(name, names) || strcmp(name, "_start") == 0 ||
-           has_extension(name, "@plt") ||
+           has_extension(name, "@plt") || (!call->line.line && has_libc_name(name)) ||
            has_prefix(stack_table_string(table, call->line.file), "/usr/include/");
 }
 

@@ -8,7 +8,7 @@
 #include "recorder/wakers.h"
 
 enum {
-    GLIMPSE_STACK_BYTES = 48 * 1024,
+    GLIMPSE_STACK_BYTES = 24 * 1024,
     LONG_LOOKS_PER_TICK = 256 /* the rest wait for the next tick, so that the rings get drained */
 };
 

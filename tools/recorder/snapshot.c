@@ -86,40 +86,45 @@ static void note_denial(const struct record *record, struct thread_call *call, s
                          "the process. Run the same command with sudo.");
 }
 
+/* The stack comes first, and the time is taken right after it: a disk can answer in 50 us. */
+static bool read_stack(struct record *record, struct snapshot_space *space, size_t stack_bytes,
+                       struct notes *notes)
+{
+    char *line = file_read("/proc/%d/task/%d/syscall", record->pid, record->tid);
+    bool asleep = !line || parse_call(line, space);
+    if (!line && (errno == EACCES || errno == EPERM))
+        note_denial(record, &space->call, notes);
+    if (line && asleep) {
+        uint64_t sp = space->registers.value[REGISTER_SP];
+        record->snapshot.stack = (struct raw_stack){
+            .registers = sp ? &space->registers : NULL,
+            .memory = space->stack,
+            .memory_size = (uint32_t)read_memory(record->tid, sp, space->stack, stack_bytes),
+        };
+        space->call.number = sp ? space->call.number : CALL_KERNEL_THREAD;
+    }
+    record->time_ns = clock_now_ns();
+    free(line);
+    return asleep;
+}
+
 bool snapshot_take(struct record *record, struct snapshot_space *space, size_t stack_bytes,
                    struct notes *notes)
 {
     struct thread_call *call = &space->call;
-    struct task_stat stat;
     *call = (struct thread_call){.began_ns = clock_now_ns(), .number = CALL_UNKNOWN};
-    if (!procfs_stat(record->pid, record->tid, &stat) || strchr("ZX", stat.state))
-        return false;
-    call->state = stat.state;
     record->kind = RECORD_SNAPSHOT;
     record->snapshot.call = call;
+    bool asleep = read_stack(record, space, stack_bytes, notes);
 
-    char *line = stat.state == 'R'
-                     ? xstrdup("running")
-                     : file_read("/proc/%d/task/%d/syscall", record->pid, record->tid);
-    if (!line && (errno == EACCES || errno == EPERM)) {
-        note_denial(record, call, notes);
-    } else if (line && parse_call(line, space)) {
-        uint64_t sp = space->registers.value[REGISTER_SP];
-        record->snapshot.stack = (struct raw_stack){
-            .registers = sp ? &space->registers : NULL, /* a kernel thread has none */
-            .memory = space->stack,
-            .memory_size = (uint32_t)read_memory(record->tid, sp, space->stack, stack_bytes),
-        };
-        if (!sp)
-            call->number = CALL_KERNEL_THREAD;
-        if (syscall_takes_file(call->number))
-            describe_file(record, call);
-        if (call->number == SYS_futex)
-            find_lock_owner(record, call);
-    } else if (line) {
-        call->state = 'R';
-    }
-    free(line);
-    record->time_ns = clock_now_ns();
+    struct task_stat stat;
+    if (!procfs_stat(record->pid, record->tid, &stat) || strchr("ZX", stat.state))
+        return false;
+    bool woken_since = stat.state == 'R' && call->number != CALL_UNKNOWN;
+    call->state = (char)(!asleep ? 'R' : woken_since ? 'S' : stat.state);
+    if (syscall_takes_file(call->number))
+        describe_file(record, call);
+    if (call->number == SYS_futex)
+        find_lock_owner(record, call);
     return true;
 }
