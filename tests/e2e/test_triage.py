@@ -53,10 +53,10 @@ def test_an_idle_process_gives_nothing_but_a_command_for_a_longer_watch(user):
 
 def test_the_next_command_runs_and_keeps_its_arguments(me, program):
     awkward = "it's $(touch injected); \"x\""
-    findings, _ = triage(me, "--", program("waiters"), "back-off", awkward)
+    findings, _ = triage(me, "--", program("waiters"), "mutex", awkward)
     words = shlex.split(findings[0]["next"])
     assert words[-1] == awkward
-    assert "back_off" in me.cst(*words[1:]).stderr
+    assert "take_lock" in me.cst(*words[1:]).stderr
 
 
 def test_json_without_a_file_is_all_that_is_printed(me):
