@@ -86,4 +86,8 @@ $(O)/flags: FORCE
 	@echo '$(CC) $(ALL_CFLAGS)' | cmp -s - $@ || \
 	    { echo '$(CC) $(ALL_CFLAGS)' > $@; echo "  compile into $(O) $(WITHOUT)"; }
 
+ifneq ($(filter portable,$(MAKECMDGOALS)),)
+include mk/portable.mk
+endif
+
 -include $(wildcard $(O)/*/*/*.d)

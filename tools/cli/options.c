@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/help.h"
+#include "cli/manual.h"
 #include "cli/report.h"
 
 /* getopt_long returns an option's letter, or for one without, this plus its place in the table. */
@@ -77,6 +78,19 @@ static void read_options(const struct option_table *table, int argc, char **argv
     }
 }
 
+/* `make install` asks for the man page, and the shell's completion for the words. */
+static void answer_packaging(const struct command *command, const struct option_spec *options,
+                             const char *word)
+{
+    if (strcmp(word, "--help=man") == 0)
+        manual_print(command, options, stdout);
+    else if (strcmp(word, "--help=words") == 0)
+        manual_print_words(options, stdout);
+    else
+        return;
+    exit(0);
+}
+
 void options_parse(const struct command *command, int argc, char **argv, struct target_spec *target)
 {
     struct target_spec unused = {0};
@@ -112,6 +126,8 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     vector_push(&table.longs, (struct option){0});
 
     report_set_tool(command->name);
+    if (argc == 2)
+        answer_packaging(command, table.specs.items, argv[1]);
     read_options(&table, argc, argv);
     if (help) {
         help_print(command, table.specs.items, stdout);

@@ -3,15 +3,13 @@
  * Each tool is a program of its own, cst-NAME, so that counting does not pay for loading the
  * libraries that naming a stack needs.
  */
-#include <errno.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "base/version.h"
+#include "cst/launch.h"
 
 static const struct {
     const char *name, *question;
@@ -21,6 +19,7 @@ static const struct {
     {"trace", "What happened, and when? Every event and stall, with its time"},
     {"triage", "Not sure? All three on one run, and a few ranked findings"},
     {"doctor", "What can be measured on this machine, and how to get the rest"},
+    {"lab", "Learning? List the labs, or run one: cst lab 1"},
 };
 
 static void print_usage(FILE *stream)
@@ -33,32 +32,18 @@ static void print_usage(FILE *stream)
     for (size_t i = 0; i < ARRAY_LENGTH(tools); i++)
         fprintf(stream, "  %-8s %s\n", tools[i].name, tools[i].question);
     fputs("\n`cst TOOL --help` gives a tool's options, with examples.\n", stream);
-}
-
-static int run_tool(const char *name, char **argv)
-{
-    char self[4096] = "";
-    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) {
-        fprintf(stderr, "cst: cannot find its tools, since /proc is not mounted\n");
-        return 125;
-    }
-    char *path = xasprintf("%s/cst-%s", dirname(self), name);
-    argv[0] = path;
-    execv(path, argv);
-    fprintf(stderr, "cst: cannot run %s: %s\n", path, strerror(errno));
-    free(path);
-    return 125;
+    fputs(launch_limits(), stream);
 }
 
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_usage(stderr);
-        return 2;
+        return STATUS_USAGE;
     }
     char *name = argv[1];
     if (strcmp(name, "--version") == 0) {
-        puts("cst " CST_VERSION);
+        printf("cst " CST_VERSION "\n%s", launch_limits());
         return 0;
     }
     if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
@@ -67,17 +52,19 @@ int main(int argc, char **argv)
             return 0;
         }
         name = argv[2];
+        argv[1] = name;
         argv[2] = "--help";
     }
     struct suggestions near = {.typed = name};
     for (size_t i = 0; i < ARRAY_LENGTH(tools); i++) {
         if (strcmp(name, tools[i].name) == 0)
-            return run_tool(name, argv + 1);
+            return strcmp(name, "lab") == 0 ? launch_lab(argc - 1, argv + 1)
+                                            : launch_tool(name, argc - 1, argv + 1);
         suggestions_consider(&near, tools[i].name, tools[i].name);
     }
     suggestions_consider(&near, "stat", "count"); /* what perf calls them */
     suggestions_consider(&near, "record", "sample");
     fprintf(stderr, "cst: no tool '%s'.%s `cst --help` shows all.\n", name,
             suggestions_sentence(&near));
-    return 2;
+    return STATUS_USAGE;
 }

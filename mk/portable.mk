@@ -1,0 +1,36 @@
+# One static executable with the tools built in. Included by mk/build.mk, whose objects it reuses.
+
+PORTABLE ?= $(BIN)/portable/cst
+PORTABLE_TOOLS := $(filter count sample trace triage doctor,$(TOOLS))
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+
+# The few sources that differ are compiled again. They come before the archives on the link line,
+# so their ordinary twins are never taken.
+STATIC_SOURCES = tools/cst/portable/launch.c $(shell grep -l CST_STATIC $(LIBRARIES:%=tools/%/*.c))
+STATIC_LIBS = $(if $(filter -DHAVE_LIBPFM,$(FEATURES)),-lpfm) $(filter -liberty,$(PACKAGE_LIBS)) \
+	$(shell $(PKG_CONFIG) --static --libs $(PACKAGES))
+# Newer glibc has its threads in libc itself.
+MISSING_ARCHIVES = $(strip $(foreach name,$(sort $(filter-out -lpthread,$(filter -l%,$(STATIC_LIBS)))), \
+	$(if $(call has_archive,$(name:-l%=%)),,$(name:-l%=lib%.a))))
+
+.PHONY: portable
+portable: $(PORTABLE)
+	@:
+
+$(PORTABLE): $(O)/tools/cst/main.o $(PORTABLE_TOOLS:%=$(O)/static/%-tool.o) \
+		$(STATIC_SOURCES:%.c=$(O)/static/%.o) $(ARCHIVES)
+	$(if $(MISSING_ARCHIVES),$(error a static cst needs $(MISSING_ARCHIVES). Run `make setup portable`))
+	@echo "  link $@"; mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--wrap=dlopen -Wl,--gc-sections -o $@ $^ \
+	    -Wl,--start-group $(STATIC_LIBS) -Wl,--end-group -lm -pthread $(LDLIBS)
+
+$(PORTABLE_TOOLS:%=$(O)/static/%-tool.o): $(O)/static/%-tool.o: $$(call objects_in,tools/$$*)
+	@mkdir -p $(@D)
+	@$(CC) -r -nostdlib -o $@ $^
+	@$(OBJCOPY) --redefine-sym main=$*_main --keep-global-symbol $*_main $@
+
+$(O)/static/%.o: %.c $(O)/flags | $(GENERATED)
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CFLAGS) -DCST_STATIC -MMD -MP -c -o $@ $<
+
+-include $(wildcard $(O)/static/*/*/*.d $(O)/static/*/*/*/*.d)

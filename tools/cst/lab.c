@@ -1,0 +1,106 @@
+#include "cst/lab.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "cst/launch.h"
+
+struct lab {
+    long number;
+    char *title, *script;
+};
+
+struct catalog {
+    VECTOR(struct lab) labs;
+};
+
+static void consider_folder(struct catalog *catalog, const char *labs, const char *name)
+{
+    char *rest;
+    long number = strtol(name, &rest, 10);
+    if (rest == name || *rest != '-')
+        return;
+    char *script = xasprintf("%s/%s/lab%ld.py", labs, name, number);
+    if (access(script, F_OK) < 0) {
+        free(script);
+        return;
+    }
+    char *title = xstrdup(rest + 1);
+    for (char *dash = title; (dash = strchr(dash, '-'));)
+        *dash = ' ';
+    vector_push(&catalog->labs, (struct lab){number, title, script});
+}
+
+static void find_labs(struct catalog *catalog, const char *labs)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(labs, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        consider_folder(catalog, labs, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free((void *)entries);
+}
+
+static int list_labs(const struct catalog *catalog)
+{
+    puts("Usage: cst lab NUMBER [--quick] [--out DIR]\n");
+    vector_each (lab, &catalog->labs)
+        printf("  %-3ld %s\n", lab->number, lab->title);
+    puts("\nResults go to lab-results/ in this folder. `cst lab NUMBER --help` has more.");
+    return 0;
+}
+
+static int run_lab(const struct lab *lab, char **flags)
+{
+    /* The distribution's Python is the one that sees its matplotlib. */
+    char *python = getenv("PYTHON")
+                       ?: access("/usr/bin/python3", X_OK) == 0 ? "/usr/bin/python3"
+                                                                : "python3";
+    char results[64];
+    snprintf(results, sizeof results, "--out=lab-results/lab-%ld", lab->number);
+
+    VECTOR(char *) words = {0};
+    vector_push(&words, python);
+    vector_push(&words, "-B"); /* no __pycache__ in an installation */
+    vector_push(&words, lab->script);
+    vector_push(&words, results); /* a later --out wins */
+    for (; *flags; flags++)
+        vector_push(&words, *flags);
+    vector_push(&words, NULL);
+    execvp(python, words.items);
+    fprintf(stderr, "cst: the labs need Python 3, and %s cannot be run: %s\n", python,
+            strerror(errno));
+    vector_free(&words);
+    return STATUS_CANNOT_RUN;
+}
+
+static int run_named(const struct catalog *catalog, const char *name, char **flags)
+{
+    char *rest;
+    long number = strtol(name, &rest, 10);
+    vector_each (lab, &catalog->labs)
+        if (rest != name && !*rest && lab->number == number)
+            return run_lab(lab, flags);
+    fprintf(stderr, "cst: no lab '%s'. `cst lab` lists them.\n", name);
+    return STATUS_USAGE;
+}
+
+int lab_command(const char *labs, int argc, char **argv)
+{
+    struct catalog catalog = {0};
+    find_labs(&catalog, labs);
+    int status = argc < 2 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0
+                     ? list_labs(&catalog)
+                     : run_named(&catalog, argv[1], argv + 2);
+    vector_each (lab, &catalog.labs) {
+        free(lab->title);
+        free(lab->script);
+    }
+    vector_free(&catalog.labs);
+    return status;
+}

@@ -1,0 +1,5 @@
+/* `cst lab`. Lab N is the script labN.py in a folder whose name starts with N and a dash. */
+#pragma once
+
+/* Lists the labs under `labs`, or becomes the one that argv[1] names. Gives an exit status. */
+int lab_command(const char *labs, int argc, char **argv);

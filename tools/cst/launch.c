@@ -1,0 +1,74 @@
+/* Finds tools and labs from where this program is, so that an installation can be moved.
+ *
+ *                 tools             labs
+ *   a checkout    beside bin/cst    ../labs
+ *   installed     ../libexec/cst    ../share/cst/labs
+ */
+#include "cst/launch.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "cst/lab.h"
+
+static char *own_folder(void)
+{
+    /* Without /proc, the path that exec was given is still on the stack. */
+    char *self =
+        realpath("/proc/self/exe", NULL) ?: realpath((const char *)getauxval(AT_EXECFN), NULL);
+    if (!self) {
+        fprintf(stderr, "cst: cannot find its own folder: %s\n", strerror(errno));
+        exit(STATUS_CANNOT_RUN);
+    }
+    char *folder = xstrdup(dirname(self));
+    free(self);
+    return folder;
+}
+
+int launch_tool(const char *name, int argc UNUSED, char **argv)
+{
+    static const char *const places[] = {"", "/../libexec/cst"};
+    char *folder = own_folder();
+    int failure = ENOENT;
+    for (size_t i = 0; i < ARRAY_LENGTH(places) && failure == ENOENT; i++) {
+        char *path = xasprintf("%s%s/cst-%s", folder, places[i], name);
+        argv[0] = path;
+        execv(path, argv);
+        failure = errno;
+        argv[0] = NULL;
+        free(path);
+    }
+    fprintf(stderr, "cst: cannot run cst-%s, from %s or its ../libexec/cst: %s\n", name, folder,
+            strerror(failure));
+    if (failure == ENOENT)
+        fputs("For one file that can be copied alone, use `make portable`.\n", stderr);
+    free(folder);
+    return STATUS_CANNOT_RUN;
+}
+
+int launch_lab(int argc, char **argv)
+{
+    static const char *const places[] = {"../share/cst/labs", "../labs"};
+    char *folder = own_folder(), *labs = NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(places) && !labs; i++) {
+        char *path = xasprintf("%s/%s", folder, places[i]);
+        labs = realpath(path, NULL);
+        free(path);
+    }
+    if (!labs)
+        fprintf(stderr, "cst: no labs in %s/%s or %s\n", folder, places[0], places[1]);
+    int status = labs ? lab_command(labs, argc, argv) : STATUS_CANNOT_RUN;
+    free(labs);
+    free(folder);
+    return status;
+}
+
+const char *launch_limits(void)
+{
+    return "";
+}
