@@ -1,0 +1,58 @@
+#include "doctor/uses.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+#define NEEDS(check) (1u << CHECK_##check)
+
+const struct use tool_uses[] = {
+    {"count", NEEDS(PERF_EVENT), 0, "rusage and /proc: CPU time, faults and switches"},
+    {"sample", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "a timer and ptrace: user stacks only"},
+    {"trace", NEEDS(PERF_EVENT), 0, "polling /proc, and marks: stalls, with coarser times"},
+    {"triage", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "those three together"},
+    {0},
+};
+
+/* One line for each lab. */
+const struct use lab_uses[] = {
+    {"lab-1", NEEDS(SWITCH_RECORDS) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK),
+     NEEDS(PTRACE_CHILD) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK), "on the fallback sources"},
+    {0},
+};
+
+static bool all_work(unsigned needs, const struct verdict verdicts[CHECK_COUNT])
+{
+    for (int id = 0; id < CHECK_COUNT; id++)
+        if ((needs >> id & 1) && !verdicts[id].works)
+            return false;
+    return true;
+}
+
+enum form use_form(const struct use *use, const struct verdict verdicts[CHECK_COUNT])
+{
+    if (all_work(use->full_needs, verdicts))
+        return FORM_FULL;
+    return all_work(use->fallback_needs, verdicts) ? FORM_FALLBACK : FORM_NONE;
+}
+
+/* `-DHAVE_X` makes the name read "1". Otherwise it stays as it is spelled. */
+#define SPELLING(macro) #macro
+#define BUILT(macro) (sizeof SPELLING(macro) == sizeof "1")
+
+const struct optional_library optional_libraries[] = {
+    {"libtracefs", "kernel tracepoints", BUILT(HAVE_LIBTRACEFS), NULL},
+    {"libpfm4", "CPU-specific event names", BUILT(HAVE_LIBPFM), "libpfm.so.4"},
+    {"libdebuginfod", "symbols from debuginfod", BUILT(HAVE_LIBDEBUGINFOD), "libdebuginfod.so.1"},
+    {"libiberty", "readable C++ and Rust names", BUILT(HAVE_LIBIBERTY), NULL},
+    {"protobuf-c", "pprof files", BUILT(HAVE_PROTOBUF_C), NULL},
+    {0},
+};
+
+const char *optional_library_fault(const struct optional_library *library)
+{
+    if (!library->built)
+        return "not in this build; `make setup all` adds it";
+    if (library->loaded_from && !dlopen(library->loaded_from, RTLD_LAZY))
+        return "built for, and it does not load here; install it";
+    return NULL;
+}
