@@ -20,14 +20,20 @@ static struct {
     __typeof__(pfm_get_event_attr_info) *get_event_attr_info;
 } pfm;
 
+#ifdef CST_STATIC /* the portable build has the library linked in */
+#define OPEN_LIBRARY() (&pfm)
+#define BIND(library, function) (pfm.function = pfm_##function)
+#else
+#define OPEN_LIBRARY() dlopen("libpfm.so.4", RTLD_NOW)
 #define BIND(library, function) (pfm.function = dlsym(library, "pfm_" #function))
+#endif
 
 static bool load(void)
 {
     static bool tried, loaded;
     if (!tried) {
         tried = true;
-        void *library = dlopen("libpfm.so.4", RTLD_NOW);
+        void *library = OPEN_LIBRARY();
         loaded = library && BIND(library, initialize) && BIND(library, strerror) &&
                  BIND(library, get_os_event_encoding) && BIND(library, get_pmu_info) &&
                  BIND(library, get_event_next) && BIND(library, get_event_info) &&

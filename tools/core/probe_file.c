@@ -24,7 +24,13 @@
     each(gelf_getphdr) each(gelf_getshdr) each(gelf_getsym) each(gelf_getnote)
 /* clang-format on */
 #define DECLARE(function) __typeof__(function) *(function);
+#ifdef CST_STATIC /* the portable build has the library linked in */
+#define OPEN_LIBRARY() (&libelf)
+#define BIND(function) &&(libelf.function = (function))
+#else
+#define OPEN_LIBRARY() dlopen("libelf.so.1", RTLD_NOW)
 #define BIND(function) &&(libelf.function = dlsym(library, #function))
+#endif
 
 static struct {
     LIBELF_FUNCTIONS(DECLARE)
@@ -32,7 +38,7 @@ static struct {
 
 static bool load_libelf(void)
 {
-    void *library = dlopen("libelf.so.1", RTLD_NOW);
+    void *library = OPEN_LIBRARY();
     return library LIBELF_FUNCTIONS(BIND) && libelf.elf_version(EV_CURRENT) != EV_NONE;
 }
 

@@ -46,6 +46,24 @@ static char *find_program(const char *name)
     return found;
 }
 
+#ifdef CST_STATIC
+/* The portable build has no loader to ask, so it tries where distributions keep libraries. */
+static char *find_library(const char *name)
+{
+#if defined(__x86_64__)
+    const char *usual = "/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu";
+#else
+    const char *usual = "/usr/lib/aarch64-linux-gnu:/lib/aarch64-linux-gnu";
+#endif
+    char *folders = xasprintf("%s:%s:/usr/lib64:/lib64:/usr/lib:/lib:/usr/local/lib",
+                              getenv("LD_LIBRARY_PATH") ?: "", usual);
+    char *found = NULL;
+    for (char *rest = folders, *folder; !found && (folder = strsep(&rest, ":"));)
+        found = *folder ? library_in(folder, name) : NULL;
+    free(folders);
+    return found;
+}
+#else
 /* The loader tells where it looks: LD_LIBRARY_PATH, and then the system's folders. */
 static char *find_library(const char *name)
 {
@@ -63,6 +81,7 @@ static char *find_library(const char *name)
     free(folders);
     return found ?: library_in("/usr/local/lib", name);
 }
+#endif
 
 char *probe_path_find(const char *name, struct error *error)
 {
