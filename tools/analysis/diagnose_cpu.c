@@ -7,9 +7,9 @@
 #include "base/clock.h"
 
 #define HOT_SHARE 0.28    /* of the CPU time, at the low end of its interval */
-#define HOT_LEAD 1.6      /* over the third function: in a flat profile nothing stands out */
+#define HOT_LEAD 1.5      /* over the third function: in a flat profile nothing stands out */
 #define BUSY_CPUS 0.15    /* less than this much of one CPU is not worth a finding */
-#define KERNEL_SHARE 0.35 /* of the CPU time */
+#define KERNEL_SHARE 0.22 /* of the CPU time */
 #define FAULT_NS_MAX \
     15e3 /* with more kernel time than this for each fault, faults are not the cause */
 #define FAULTS_PER_NS_MIN 15e-6
@@ -118,7 +118,7 @@ static struct finding *report_storm(struct diagnosis *diagnosis, enum finding_ki
     finding->duration_ns = diagnosis->survey->run->system_ns;
     finding->share = (double)finding->duration_ns / cpu_ns_of(diagnosis->survey);
     finding->share_of = "CPU time, in the kernel";
-    finding->weight = 3 * (double)finding->duration_ns / diagnosis->run_ns;
+    finding->weight = 1.5 * (double)finding->duration_ns / diagnosis->run_ns;
     return finding;
 }
 
@@ -216,7 +216,7 @@ void diagnose_hot_code(struct diagnosis *diagnosis)
         finding->duration_ns = (uint64_t)cpu_ns;
         finding->count = (uint64_t)top.amount;
         finding->count_of = "samples";
-        finding->weight = 0.7 * cpu_ns / diagnosis->run_ns;
+        finding->weight = cpu_ns / diagnosis->run_ns;
         finding->evidence = xasprintf(
             "It has %.1f%% ± %.1f of the CPU time (%s samples), library calls included, and keeps "
             "%.2f CPUs busy.",

@@ -9,6 +9,7 @@
     0.42 /* of the time that a thread wanted a CPU; beside one equal hog it is 0.5 */
 #define KEEN_SHARE \
     0.3 /* of its life; a thread that mostly sleeps is not held back by a short queue */
+#define STORM_SHARE 0.35   /* of the CPU time in the kernel */
 #define WORTH_TELLING 0.15 /* of the run's length, waited in all */
 
 static double queued_ns(const struct surveyed_thread *thread)
@@ -73,9 +74,10 @@ void diagnose_starvation(struct diagnosis *diagnosis)
         return;
 
     /* A storm in many threads crowds the CPUs, and is still the thing to mend. */
-    double weight = 1.5 * all.queued_ns / diagnosis->run_ns;
+    double weight = 2 * all.queued_ns / diagnosis->run_ns;
     vector_each (other, &diagnosis->findings->list)
-        if (other->kind == FINDING_SYSCALLS || other->kind == FINDING_PAGE_FAULTS)
+        if ((other->kind == FINDING_SYSCALLS || other->kind == FINDING_PAGE_FAULTS) &&
+            other->share > STORM_SHARE)
             weight = fmin(weight, 0.9 * other->weight);
     struct finding *finding =
         diagnosis_add(diagnosis, FINDING_CPU_STARVED, top.function, top.stack);

@@ -89,17 +89,19 @@ static bool enters_kernel(const char *name)
 static void fill_path(struct own_code *own, struct own_path *path)
 {
     const struct call *calls = own->calls.calls.items, *last_own = NULL;
-    size_t count = own->calls.calls.count, physical = 0;
+    size_t count = own->calls.calls.count;
+    bool in_main = false;
     path->truncated =
         count && strcmp(stack_table_string(own->table, calls[0].line.function), "[truncated]") == 0;
     vector_each (call, &own->calls.calls) {
         if (call_is_runtime(own->table, call))
             continue;
         last_own = call;
-        physical += !call->inlined;
-        /* An inlined helper is part of its function. But where a whole thread has been inlined into
-         * its first function, that name alone would say nothing. */
-        if (!call->inlined || physical <= 1)
+        if (!call->inlined)
+            in_main = strcmp(stack_table_string(own->table, call->line.function), "main") == 0;
+        /* An inlined helper is part of its function. But a compiler may inline a whole program
+         * into main, and that name alone would say nothing. */
+        if (!call->inlined || in_main)
             vector_push(&path->functions, call->line.function);
     }
     for (const struct call *call = last_own ? last_own + 1 : calls; count && call < calls + count;

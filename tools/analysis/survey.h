@@ -106,6 +106,7 @@ uint64_t sleep_site_count(const struct sleep_site *site);
 
 struct surveyed_thread *survey_thread(struct survey *survey, int32_t pid, int32_t tid,
                                       uint64_t time_ns);
-void survey_add_sample(const struct sample *sample, void *survey);
-void survey_add_wait(const struct wait *wait, void *survey);
+/* The context of these two is the survey. */
+void survey_add_sample(const struct sample *sample, void *context);
+void survey_add_wait(const struct wait *wait, void *context);
 void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns);
