@@ -9,12 +9,12 @@
 #include "base/clock.h"
 #include "recorder/marks_source.h"
 #include "recorder/perf_stream.h"
+#include "recorder/proc_switches.h"
 
 enum {
     EVENT_RING_BYTES = 16 << 20,
     STACK_RING_BYTES = 64 << 20,
-    EVENTS_WITH_STACKS_HZ = 80000, /* expected, which decides how much of each is copied */
-    SWITCH_RING_BYTES = 2 << 20,
+    EVENTS_WITH_STACKS_HZ = 80000,     /* expected, which decides how much of each is copied */
     DETAILED_WAIT_NS = 20 * NS_PER_MS, /* where no stall threshold says */
 };
 
@@ -40,6 +40,8 @@ void timeline_deliver(struct timeline *timeline, struct timeline_entry *entry,
 {
     if (!entry->event)
         entry->event = entry_kind_name(entry->kind);
+    if (entry->kind == ENTRY_SWITCH || (entry->kind == ENTRY_STALL && entry->stall.wait))
+        entry->resolution_ns = switches_resolution_ns(timeline->switches);
     if (entry->tid > 0)
         entry->comm = recorder_thread_name(timeline->recorder, entry->tid);
     if (filter && !filter_matches(filter, entry_field, entry)) {
@@ -194,9 +196,7 @@ static void add_sources(struct timeline *timeline)
     if (options->stall_threshold_ns || options->all_waits)
         add_waits(timeline);
     else if (options->switches)
-        timeline->switches = perf_stream_add(
-            recorder,
-            &(struct perf_stream_options){.switches = true, .ring_bytes = SWITCH_RING_BYTES});
+        timeline->switches = switches_add(recorder);
     if (options->event_count)
         add_events(timeline);
     if (options->marks || options->spans || options->requests || options->stall_threshold_ns)
@@ -232,9 +232,24 @@ static void note_loss(struct timeline *timeline, const struct source *source, co
                   with_commas(source->lost).text, what, effect);
 }
 
+/* Polling learns from the kernel's counts how many switches it did not see. */
+static void add_missed_switches(struct timeline *timeline)
+{
+    struct record missed = {.kind = RECORD_LOST,
+                            .pid = -1,
+                            .tid = -1,
+                            .cpu = -1,
+                            .time_ns = recorder_result(timeline->recorder)->end_ns,
+                            .source = timeline->switches,
+                            .lost.count = switches_missed(timeline->switches)};
+    if (timeline->options.switches && missed.lost.count)
+        on_lost(timeline, &missed);
+}
+
 void timeline_finish(struct timeline *timeline)
 {
     pairs_finish(&timeline->pairs);
+    add_missed_switches(timeline);
     if (timeline->waits)
         waits_finish(timeline->waits);
     stalls_finish(&timeline->stalls, recorder_result(timeline->recorder)->end_ns);
@@ -247,6 +262,11 @@ void timeline_finish(struct timeline *timeline)
     note_loss(timeline, timeline->switches, "context switches",
               "A wait that overlaps a loss is not measured.");
     note_loss(timeline, timeline->marks, "marks", "A span that overlaps a loss has no duration.");
+}
+
+const struct source *timeline_switches(const struct timeline *timeline)
+{
+    return timeline->switches;
 }
 
 struct waits *timeline_waits(const struct timeline *timeline)

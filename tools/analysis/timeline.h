@@ -42,9 +42,10 @@ struct paired_call {
 /* What an entry points to is valid only during the call that delivers it. */
 struct timeline_entry {
     enum entry_kind kind;
-    uint64_t time_ns;      /* of a stall or a call: its start */
-    int32_t pid, tid, cpu; /* -1 where unknown */
-    const char *comm;      /* NULL where unknown */
+    uint64_t time_ns;       /* of a stall or a call: its start */
+    uint64_t resolution_ns; /* if it was found by polling: how far off its times may be */
+    int32_t pid, tid, cpu;  /* -1 where unknown */
+    const char *comm;       /* NULL where unknown */
     const char *event;
     /* Of a mark or a stall: where the thread was. Of a span or a request: that one itself. */
     struct span_context context;
@@ -119,3 +120,5 @@ void timeline_free(struct timeline *timeline);
 const char *entry_kind_name(enum entry_kind kind);
 /* Of the thread after a RECORD_SWITCH. */
 enum stall_state timeline_switch_state(const struct record *record);
+/* The source of its switches, or NULL. */
+const struct source *timeline_switches(const struct timeline *timeline);

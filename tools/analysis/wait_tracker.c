@@ -51,7 +51,7 @@ void wait_tracker_add(struct wait_tracker *tracker, const struct record *record)
     /* A thread that has been reaped has no id left for its last switch. */
     if (record->kind == RECORD_SWITCH && record->tid > 0)
         add_switch(tracker, record);
-    else if (record->kind == RECORD_EXIT)
+    else if (record->kind == RECORD_EXIT || (record->kind == RECORD_GAP && record->tid > 0))
         free(idmap_remove(&tracker->threads, record->tid));
     else if (record->kind == RECORD_GAP && record->gap.until_ns > tracker->gap_until_ns)
         tracker->gap_until_ns = record->gap.until_ns;

@@ -12,18 +12,18 @@
 #include "analysis/wait_tracker.h"
 #include "base/clock.h"
 #include "core/syscalls.h"
-#include "recorder/perf_stream.h"
+#include "recorder/proc_switches.h"
 #include "recorder/procfs.h"
 #include "recorder/sleepers.h"
 
 enum {
-    SWITCH_RING_BYTES = 2 << 20,
     DEFAULT_GLIMPSES = 4,
     RETIRED_MAX = 64
 };
 
 /* A sample this soon after a thread got a CPU back shows where it had lost it. */
 #define JUST_RESUMED_NS NS_PER_MS
+#define POLLED_EXIT_LAG_NS (25 * NS_PER_MS)
 #define SHORTEST_THROTTLE_NS NS_PER_MS
 
 struct thread {
@@ -186,6 +186,18 @@ static void add_stack_of_runnable(struct waits *waits, const struct wait *wait)
     }
 }
 
+/* Polling finds that a thread has ended up to a round after its last wait. */
+static bool cut_short(const struct waits *waits, struct wait wait)
+{
+    uint64_t lag_ns = switches_resolution_ns(waits->switches) ? POLLED_EXIT_LAG_NS : 0;
+    uint64_t end_ns = wait.start_ns + wait.duration_ns;
+    for (size_t i = 0; i < MIN(waits->exits.count, EXITS_KEPT); i++)
+        if (waits->exits.latest[i].tid == wait.tid &&
+            waits->exits.latest[i].time_ns - end_ns < lag_ns)
+            wait.duration_ns = waits->exits.latest[i].time_ns - wait.start_ns;
+    return exits_cut_short(&waits->exits, recorder_target(waits->recorder), &wait);
+}
+
 static void on_wait(struct wait *wait, void *context)
 {
     struct waits *waits = context;
@@ -197,7 +209,7 @@ static void on_wait(struct wait *wait, void *context)
         wait->kind = thread->wait.kind;
     wait->blocked &= wait->kind != WAIT_CPU; /* it had been woken long before it got a CPU */
     if (wait->blocked && is_long)
-        wait->unfinished |= exits_cut_short(&waits->exits, recorder_target(waits->recorder), wait);
+        wait->unfinished |= cut_short(waits, *wait);
     if (!wait->blocked && is_long)
         add_stack_of_runnable(waits, wait);
     if (!wait->blocked && wait->duration_ns >= SHORTEST_THROTTLE_NS &&
@@ -295,8 +307,7 @@ struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
                             .long_ns = options->sure_ns / 2,
                             .tracker = {.ended = on_wait, .context = waits},
                             .throttling = throttling_attach(recorder)};
-    waits->switches = perf_stream_add(
-        recorder, &(struct perf_stream_options){.switches = true, .ring_bytes = SWITCH_RING_BYTES});
+    waits->switches = switches_add(recorder);
     uint64_t tick_ns = MIN(MAX(options->sure_ns / 4, NS_PER_MS / 2), 25 * NS_PER_MS);
     waits->sleepers = sleepers_add(
         recorder, &(struct sleepers_options){.switches = waits->switches,

@@ -79,6 +79,7 @@ static bool look_at_sleeper(struct sleepers *sleepers, pid_t tid, struct thread 
     thread->blocked = call->state != 'R';
     if (call->state == 'R' && sleepers->one_shots)
         one_shots_ask(sleepers->one_shots, tid);
+    recorder_look_at(sleepers->source.recorder, record.pid, record.time_ns);
     recorder_emit(&sleepers->source, &record);
     return true;
 }
@@ -194,9 +195,10 @@ struct source *sleepers_add(struct recorder *recorder, const struct sleepers_opt
     struct sleepers *sleepers = xcalloc(1, sizeof *sleepers);
     sleepers->source = (struct source){.operations = &operations, .name = "procfs"};
     sleepers->options = *options;
-    if (options->running_stacks)
+    bool uses_perf = target_uses_perf(recorder_target(recorder)->spec);
+    if (options->running_stacks && uses_perf)
         sleepers->one_shots = one_shots_new(recorder, &sleepers->source);
-    if (options->wakers)
+    if (options->wakers && uses_perf)
         sleepers->wakers = wakers_new(recorder, &sleepers->source);
     recorder_add_source(recorder, &sleepers->source);
     recorder_add_early_sink(recorder, follow, sleepers);

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "cli/report.h"
 #include "core/perf.h"
+#include "recorder/proc_switches.h"
 
 enum {
     COMMONEST_EVENTS = 8
@@ -121,7 +122,7 @@ static const char *next_after_stall(const struct stall_group *worst)
     if (worst->wait == WAIT_DISK || worst->wait == WAIT_INPUT || worst->wait == WAIT_OUTPUT)
         return "`sudo cst trace --syscalls --hist` shows which calls are slow, and how often.";
     if ((worst->wait == WAIT_LOCK || worst->wait == WAIT_CONDITION) && !worst->has_waker &&
-        geteuid() != 0)
+        geteuid() != 0 && perf_user_allowed())
         return "the same command with sudo shows which thread ended the wait, and where.";
     return "add `--flight 2s -o stall.json` to see in Perfetto what led up to it.";
 }
@@ -141,10 +142,10 @@ static void print_next(const struct summary *summary, FILE *stream)
         fprintf(stream, "Next: %s\n", next);
 }
 
-static const char *source_name(const struct timeline_options *options)
+static const char *source_name(const struct summary *summary)
 {
-    return options->event_count || options->switches || options->stall_threshold_ns ? "perf_event"
-                                                                                    : "marks";
+    const struct source *switches = timeline_switches(summary->timeline);
+    return switches ? switches->name : summary->options->event_count ? "perf_event" : "marks";
 }
 
 void summary_print(const struct summary *summary, FILE *stream)
@@ -153,7 +154,7 @@ void summary_print(const struct summary *summary, FILE *stream)
     const struct run *run = recorder_result(summary->recorder);
     char *target = report_target_name(recorder_target(summary->recorder)->spec);
     fprintf(stream, "\nTraced %s for %s, through %s.\n", target,
-            duration_text(run->end_ns - run->start_ns).text, source_name(options));
+            duration_text(run->end_ns - run->start_ns).text, source_name(summary));
     free(target);
     if (options->event_count || options->switches || shows_marks(options))
         print_events(summary, stream);
@@ -173,6 +174,7 @@ void summary_write_json(const struct summary *summary, FILE *stream)
     const struct timeline_totals *totals = timeline_totals(summary->timeline);
     const struct run *run = recorder_result(summary->recorder);
     uint64_t stalls = totals->entries[ENTRY_STALL];
+    uint64_t resolution_ns = switches_resolution_ns(timeline_switches(summary->timeline));
     struct tally_list list = {0};
     uint64_t events = sort_tallies(summary, &list) + stalls;
     json_t *by_event = json_object();
@@ -185,8 +187,10 @@ void summary_write_json(const struct summary *summary, FILE *stream)
 
     json_write(
         json_pack(
-            "{sI sI ss so so sI sI sI so so so}", "events", (json_int_t)events, "lost",
-            (json_int_t)totals->lost, "source", source_name(summary->options), "stalls",
+            "{sI sI ss so so sI sI sI so so so so}", "resolution_ns",
+            resolution_ns ? json_integer((json_int_t)resolution_ns) : json_null(), "events",
+            (json_int_t)events, "lost", (json_int_t)totals->lost, "source", source_name(summary),
+            "stalls",
             summary->options->stall_threshold_ns ? json_integer((json_int_t)stalls) : json_null(),
             "by_event", by_event, "start_ns", (json_int_t)run->start_ns, "end_ns",
             (json_int_t)run->end_ns, "start_wall_ns", (json_int_t)run->start_wall_ns, "idle_stalls",
