@@ -17,3 +17,18 @@ void registers_from_perf(struct registers *registers, const uint64_t *values)
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         register_set(registers, dwarf_number(i), values[i]);
 }
+
+void registers_from_ptrace(struct registers *registers, const struct user_regs_struct *user)
+{
+#if defined(__x86_64__)
+    const uint64_t values[REGISTER_COUNT] = {user->rax, user->rbx, user->rcx, user->rdx, user->rsi,
+                                             user->rdi, user->rbp, user->rsp, user->rip, user->r8,
+                                             user->r9,  user->r10, user->r11, user->r12, user->r13,
+                                             user->r14, user->r15};
+#else
+    uint64_t values[REGISTER_COUNT] = {[REGISTER_SP] = user->sp, [REGISTER_PC] = user->pc};
+    for (unsigned i = 0; i < REGISTER_SP; i++)
+        values[i] = user->regs[i];
+#endif
+    registers_from_perf(registers, values);
+}

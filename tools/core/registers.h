@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/user.h>
 
 #if defined(__x86_64__)
 enum {
@@ -44,3 +45,5 @@ static inline void register_set(struct registers *registers, unsigned number, ui
 
 /* From the REGISTER_COUNT values that REGISTERS_PERF_MASK selects, in perf_event's order. */
 void registers_from_perf(struct registers *registers, const uint64_t *values);
+/* From the general registers as ptrace gives them. */
+void registers_from_ptrace(struct registers *registers, const struct user_regs_struct *user);

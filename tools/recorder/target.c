@@ -136,11 +136,17 @@ static void close_fd(int *fd)
     *fd = -1;
 }
 
+/* While a thread of cst traces the command, waiting also reports its stops. Those are the
+ * tracer's, so look before taking. */
 static void reap(struct target *target, int flags)
 {
-    if (!target->child_ended)
-        target->child_ended =
-            wait4(target->child, &target->wait_status, flags, &target->usage) == target->child;
+    siginfo_t report = {0};
+    if (target->child_ended ||
+        waitid(P_PID, (id_t)target->child, &report, WEXITED | WNOWAIT | flags) < 0 ||
+        !report.si_pid || report.si_code == CLD_TRAPPED)
+        return;
+    target->child_ended =
+        wait4(target->child, &target->wait_status, flags, &target->usage) == target->child;
 }
 
 static bool is_on_path(const char *name)
