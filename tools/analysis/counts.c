@@ -71,7 +71,8 @@ const struct count_row *counts_find(const struct counts *counts, const char *nam
 void counts_check_cpu_time(const struct counts *counts, struct notes *notes)
 {
     const struct count_row *clock = counts_find(counts, "task-clock");
-    if (!clock || !count_has_value(&clock->count) || !counts->user_ns.values.count)
+    if (!clock || !count_has_value(&clock->count) || !counts->user_ns.values.count ||
+        !clock->count.timed)
         return;
     uint64_t known_ns = count_series_mean(&counts->user_ns) + count_series_mean(&counts->system_ns);
     if (clock->count.value > known_ns + known_ns / 10 + 30 * NS_PER_MS)

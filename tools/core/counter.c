@@ -51,6 +51,9 @@ struct count count_between(const struct count *earlier, const struct count *late
     if (!later->timed) {
         between.value = increase(earlier->value, later->value);
         between.status = between.value == reading.raw ? COUNT_EXACT : COUNT_SCALED;
+        /* An estimate that was not scaled up is one with a gap, which may lie in this time. */
+        if (later->status == COUNT_SCALED && later->value == later->reading.raw)
+            between.status = COUNT_SCALED;
     }
     return between;
 }

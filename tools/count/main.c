@@ -35,7 +35,7 @@ static const struct command command = {
                    "time went (cst sample) or when (cst trace).",
     .overhead = "Next to nothing for hardware and software events. A tracepoint costs a little at "
                 "each hit. Without privilege, -p, -d, -I and -e cpu-migrations take a record of "
-                "each context switch.",
+                "each context switch. Without perf_event they read /proc, for at most 2% of a CPU.",
     .options =
         (const struct option_spec[]){
             {'e', "event", "LIST", option_strings, &options.events,
@@ -95,12 +95,14 @@ static void check_options(const struct target_spec *target)
     if (options.runs > 1 && options.output.interval_ns)
         report_usage("give either -r or -I, not both");
     if (options.runs > 1 && !target->argv && !target->duration_ns)
-        report_usage("-r with -p needs -d, which is the length of each run");
+        report_usage("-r needs -d or a command, to set the length of each run");
 }
 
 static int choose_events(struct count_job *job, struct error *error)
 {
     job->events.keep_unavailable = true;
+    if (!options.events.strings.count && job->target.source == SOURCE_FALLBACK)
+        return event_list_parse(&job->events, COUNTERS_SOFTWARE_EVENTS, error);
     if (!options.events.strings.count)
         counters_default_events(&job->events, &job->notes);
     vector_each (text, &options.events.strings)

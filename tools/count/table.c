@@ -49,7 +49,8 @@ static void add_caveats(struct text *line, const struct counts *counts, const st
         text_printf(line, "  [scaled from %.1f%% of the time]",
                     100.0 * (double)reading->running_ns / (double)reading->enabled_ns);
     else if (count->status == COUNT_SCALED)
-        text_add(line, "  [scaled]");
+        text_add(line,
+                 !count->timed && count->value == reading->raw ? "  [at least]" : "  [scaled]");
     if (row->value.values.count < counts->runs)
         text_printf(line, "  [in %zu of the runs]", row->value.values.count);
 }

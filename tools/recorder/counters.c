@@ -6,21 +6,6 @@
 #include "core/perf.h"
 #include "core/pmu.h"
 #include "recorder/counters_state.h"
-#include "recorder/perf_stream.h"
-
-enum {
-    SWITCH_RING_BYTES = 256 * 1024
-};
-
-static bool is_switch_count(const struct event *event)
-{
-    return event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES);
-}
-
-static bool is_migration_count(const struct event *event)
-{
-    return event_is_software(event, PERF_COUNT_SW_CPU_MIGRATIONS);
-}
 
 static void refuse(struct slot *slot, enum count_status status)
 {
@@ -134,6 +119,8 @@ static int counters_open(struct source *source, struct error *error)
     vector_each (slot, &counters->slots) {
         counter_init(&slot->counter, slot->event);
         slot->refused = false;
+        if (slot->method == BY_NOTHING)
+            refuse(slot, COUNT_DENIED);
         if (result == 0 && slot->method == BY_COUNTER)
             result = open_slot(counters, slot, &where, error);
         note_scope(counters, slot);
@@ -146,10 +133,16 @@ static int counters_start(struct source *source, UNUSED struct error *error)
 {
     struct counters *counters = (struct counters *)source;
     counters->phase = RUNNING;
+    usage_tally_start(&counters->usage, recorder_target(source->recorder));
     vector_each (slot, &counters->slots)
         if (!slot->counter.attr.enable_on_exec)
             counter_enable(&slot->counter, true);
     return 0;
+}
+
+static void counters_drain(struct source *source)
+{
+    usage_tally_tick(&((struct counters *)source)->usage, recorder_target(source->recorder));
 }
 
 static void counters_stop(struct source *source)
@@ -157,6 +150,7 @@ static void counters_stop(struct source *source)
     struct counters *counters = (struct counters *)source;
     vector_each (slot, &counters->slots)
         counter_enable(&slot->counter, false);
+    usage_tally_update(&counters->usage, recorder_target(source->recorder));
     counters->phase = STOPPED;
 }
 
@@ -175,6 +169,7 @@ static void counters_destroy(struct source *source)
     struct counters *counters = (struct counters *)source;
     switch_tally_reset(&counters->tally);
     probe_tally_free(&counters->probes);
+    usage_poll_reset(&counters->usage.poll);
     vector_free(&counters->slots);
     vector_free(&counters->totals.counts);
     free(counters);
@@ -183,51 +178,20 @@ static void counters_destroy(struct source *source)
 static const struct source_operations counters_operations = {
     .open = counters_open,
     .start = counters_start,
+    .drain = counters_drain,
     .stop = counters_stop,
     .close = counters_close,
     .destroy = counters_destroy,
 };
 
-static bool needs_stand_in(const struct event *event)
-{
-    return (is_switch_count(event) || is_migration_count(event)) && !event->scope_given &&
-           !perf_kernel_allowed();
-}
-
-/* rusage costs nothing, but comes only once a command has ended, and has no migrations. */
-static bool needs_switch_records(const struct counters_options *options, bool rusage_will_do)
-{
-    vector_each (event, &options->events->events)
-        if (needs_stand_in(event) &&
-            (!rusage_will_do || (is_migration_count(event) && !options->migrations_optional)))
-            return perf_user_allowed();
-    return false;
-}
-
 struct counters *counters_add(struct recorder *recorder, const struct target_spec *target,
                               const struct counters_options *options)
 {
     struct counters *counters = xcalloc(1, sizeof *counters);
-    counters->source = (struct source){.operations = &counters_operations, .name = "perf_event"};
+    counters->source = (struct source){.operations = &counters_operations,
+                                       .name = target_uses_perf(target) ? "perf_event" : "proc"};
     recorder_add_source(recorder, &counters->source);
-
-    bool rusage_will_do = target_is_launched(target) && !target->duration_ns && !options->live;
-    if (needs_switch_records(options, rusage_will_do)) {
-        struct perf_stream_options stream = {.switches = true, .ring_bytes = SWITCH_RING_BYTES};
-        counters->tally.stream = perf_stream_add(recorder, &stream);
-        recorder_add_sink(recorder, switch_tally_add, &counters->tally);
-    }
-    probe_tally_attach(&counters->probes, recorder, options->events);
-    vector_each (event, &options->events->events) {
-        struct slot slot = {.event = event};
-        if (event->probe && !event->unavailable)
-            slot.method = BY_PROBE_RECORDS;
-        else if (needs_stand_in(event) && counters->tally.stream)
-            slot.method = BY_SWITCH_RECORDS;
-        else if (needs_stand_in(event) && rusage_will_do && is_switch_count(event))
-            slot.method = BY_RUSAGE;
-        vector_push(&counters->slots, slot);
-    }
+    counters_plan(counters, target, options);
     return counters;
 }
 

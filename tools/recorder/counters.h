@@ -6,7 +6,8 @@
  *
  * An event that cannot be counted does not fail the run. It gets a status, and a note says why.
  * Context switches happen in kernel mode, where an ordinary user's counter reads a false 0. They
- * are then taken from the command's rusage, or from context-switch records.
+ * are then taken from the command's rusage, or from context-switch records. Without perf_event,
+ * rusage and /proc give the clocks, switches and faults: see counters_usage.h.
  */
 #pragma once
 
@@ -25,6 +26,8 @@ struct counters_options {
 struct count_list {
     VECTOR(struct count) counts; /* in the order of the events */
 };
+
+#define COUNTERS_SOFTWARE_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
 
 /* Appends a useful set: the software events, and the hardware ones if there is a PMU. */
 void counters_default_events(struct event_list *events, struct notes *notes);

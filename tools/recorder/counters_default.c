@@ -6,8 +6,12 @@
 void counters_default_events(struct event_list *events, struct notes *notes)
 {
     struct error error; /* generic names always parse */
-    event_list_parse(events, "task-clock,context-switches,cpu-migrations,page-faults", &error);
+    event_list_parse(events, COUNTERS_SOFTWARE_EVENTS, &error);
 
+    if (!perf_user_allowed()) {
+        notes_add(notes, "Not seen: cycles and instructions, which only perf_event has.");
+        return;
+    }
     struct event cycles = {.attr = {PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES}};
     int code = counter_try(&cycles);
     if (code == 0)

@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "recorder/counters_state.h"
 
-static const char *const method_names[] = {"perf_event", "rusage", "switch-records",
-                                           "probe-records"};
+static const char *const method_names[] = {"perf_event", "proc", "switch-records", "probe-records",
+                                           "perf_event"};
 
 /* The kernel detaches counters in the middle of an exec that gains privilege, and says nothing.
  * They have then been on for microseconds, far less than the CPU time that the command used. */
@@ -33,15 +33,11 @@ static void read_counter(const struct counters *counters, const struct slot *slo
                   "estimate; a not-counted one never had a turn. Ask for fewer at once.");
 }
 
-static void read_rusage(const struct counters *counters, struct count *count)
+static void read_usage(const struct counters *counters, struct count *count)
 {
-    const struct target *target = recorder_target(counters->source.recorder);
-    if (target->child_ended)
-        count_set_reading(
-            count, (struct reading){.raw = target->usage.ru_nvcsw + target->usage.ru_nivcsw});
-    else if (counters->phase == STOPPED)
-        notes_add(notes_of(counters), "Not counted: context switches, since rusage has them only "
-                                      "once the command has ended. With -d or -I they are kept.");
+    if (counters->phase != OPENED)
+        usage_tally_read(&counters->usage, recorder_target(counters->source.recorder), count,
+                         notes_of(counters));
 }
 
 static void read_switch_records(const struct counters *counters, struct count *count)
@@ -74,13 +70,15 @@ static struct count read_slot(const struct counters *counters, const struct slot
         .source = method_names[slot->method],
         .timed = slot->method == BY_COUNTER && !slot->refused,
     };
-    if (slot->method == BY_RUSAGE)
-        read_rusage(counters, &count);
+    if (slot->refused)
+        return count;
+    if (slot->method == BY_USAGE)
+        read_usage(counters, &count);
     else if (slot->method == BY_SWITCH_RECORDS)
         read_switch_records(counters, &count);
     else if (slot->method == BY_PROBE_RECORDS)
         read_probe_records(counters, &count);
-    else if (!slot->refused)
+    else
         read_counter(counters, slot, &count);
     return count;
 }
@@ -89,6 +87,8 @@ const struct count_list *counters_read(struct counters *counters)
 {
     if ((counters->tally.stream || counters->probes.stream) && counters->phase == RUNNING)
         recorder_catch_up(counters->source.recorder);
+    if (counters->phase == RUNNING)
+        usage_tally_update(&counters->usage, recorder_target(counters->source.recorder));
     counters->totals.counts.count = 0;
     vector_each (slot, &counters->slots) {
         struct count count = read_slot(counters, slot);

@@ -12,6 +12,8 @@ struct task_stat {
     uint64_t threads;
     uint64_t user_ns, system_ns;                   /* in steps of a clock tick, usually 10 ms */
     uint64_t children_user_ns, children_system_ns; /* of those it has waited for */
+    uint64_t minor_faults, major_faults, children_minor_faults, children_major_faults;
+    uint64_t start_boot_ns; /* on CLOCK_BOOTTIME, rounded down to a tick */
     uint64_t mapped_bytes;
     /* Where its code and stack were put: changes with an exec, and is 0 during one. */
     uint64_t image;
