@@ -53,7 +53,8 @@ static int create_temporary(struct outfile *file)
 {
     if (file->mode == OUTFILE_WHOLE) {
         char *copy = xstrdup(file->path);
-        int fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+        bool can_name = access("/proc/self/fd", F_OK) == 0; /* see give_name */
+        int fd = can_name ? open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
         free(copy);
         if (fd >= 0)
             return fd;
