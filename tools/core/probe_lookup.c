@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "core/perf.h"
@@ -89,6 +90,8 @@ static void add_command_line(struct text *out)
 static int check_access(struct perf_event_attr *attr, struct error *error)
 {
     long type;
+    if (access("/sys/bus", F_OK) < 0 && errno == ENOENT)
+        return error_set(error, ENOENT, "uprobes need /sys: mount -t sysfs sysfs /sys");
     if (!file_read_number("/sys/bus/event_source/devices/uprobe/type", &type))
         return error_set(error, ENOENT, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS).");
     attr->type = type;

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define USUAL_PLACE "/sys/kernel/tracing"
@@ -53,6 +54,20 @@ static void *mount_in_own_namespace(void *result)
     return NULL;
 }
 
+/* Since Linux 5.2 a mount needs no place, which suits a chroot that has no /sys. */
+static int mount_detached(void)
+{
+    /* As in <linux/mount.h>, which clashes with some versions of <sys/mount.h>. */
+    const int close_on_exec = 1, create = 6;
+    int context = (int)syscall(SYS_fsopen, "tracefs", close_on_exec), fd = -1;
+    if (context < 0)
+        return -1;
+    if (syscall(SYS_fsconfig, context, create, NULL, NULL, 0) == 0)
+        fd = (int)syscall(SYS_fsmount, context, close_on_exec, 0);
+    close(context);
+    return fd;
+}
+
 /* Returns a descriptor, or minus errno. */
 static int open_private(void)
 {
@@ -62,7 +77,8 @@ static int open_private(void)
     if (code != 0)
         return -code;
     pthread_join(thread, NULL);
-    return result;
+    int fd = result == -EINVAL || result == -ENOENT ? mount_detached() : -1;
+    return fd >= 0 ? fd : result;
 }
 
 static void explain(bool mounted, int code, struct error *error)
@@ -86,6 +102,10 @@ const char *tracefs_root(struct error *error)
     if (path[0])
         return path;
 
+    if (access("/proc/self/fd", F_OK) < 0) {
+        error_set(error, ENOTSUP, "kernel tracepoints need /proc: mount -t proc proc /proc");
+        return NULL;
+    }
     bool mounted = false;
     int fd = open_mounted(&mounted);
     if (fd < 0 && !mounted)
