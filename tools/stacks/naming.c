@@ -190,7 +190,11 @@ static void note_stripped(const struct binaries *binaries, struct notes *notes)
     if (count)
         notes_add(notes,
                   "Not seen: some function names in %s (stripped). Install the debug symbols "
+#ifdef CST_STATIC
+                  "(a -dbgsym or -dbg package). The portable build cannot ask debuginfod.",
+#else
                   "(a -dbgsym or -dbg package), or set DEBUGINFOD_URLS.",
+#endif
                   text_string(&list));
     text_free(&list);
 }
