@@ -59,10 +59,11 @@ static void add_gap(struct perfetto *perfetto, const struct record *record)
 {
     idmap_each (slot, &perfetto->threads) {
         struct perfetto_thread *thread = slot->value;
-        if (thread->switched)
+        if (thread->switched && (record->tid <= 0 || slot->key == (uint64_t)record->tid))
             perfetto_end_running(perfetto, thread, record->time_ns);
     }
-    perfetto->gap_until_ns = MAX(perfetto->gap_until_ns, record->gap.until_ns);
+    if (record->tid <= 0)
+        perfetto->gap_until_ns = MAX(perfetto->gap_until_ns, record->gap.until_ns);
     struct text *args =
         perfetto_instant(perfetto, NULL, TRACK_STATES, "states not known", record->time_ns);
     json_line_number(args, "{\"until_ns\":", record->gap.until_ns,

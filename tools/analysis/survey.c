@@ -64,7 +64,8 @@ static int attach_samplers(struct survey *survey, struct error *error)
     sampler_profile(survey->cpu_sampler)->keeps_time = true;
     survey->profile = sampler_profile(survey->cpu_sampler);
     struct error ignored; /* the count of faults still tells of a storm */
-    survey->fault_sampler = sampler_new(survey->recorder, survey->stacks, &faults, &ignored);
+    if (target_uses_perf(recorder_target(survey->recorder)->spec))
+        survey->fault_sampler = sampler_new(survey->recorder, survey->stacks, &faults, &ignored);
     survey->faults = survey->fault_sampler ? sampler_profile(survey->fault_sampler) : NULL;
     return 0;
 }

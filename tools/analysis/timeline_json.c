@@ -111,6 +111,9 @@ void timeline_format_json(struct text *line, const struct timeline_entry *entry)
     json_line_string(line, ",\"comm\":", entry->comm);
     json_line_number(line, ",\"cpu\":", (uint64_t)entry->cpu, entry->cpu >= 0);
     json_line_string(line, ",\"event\":", entry->event);
+    if (entry->resolution_ns)
+        json_line_number(line, ",\"source\":\"procfs\",\"resolution_ns\":", entry->resolution_ns,
+                         true);
     text_add(line, ",\"fields\":");
     add_fields(line, entry);
     if (entry->kind != ENTRY_STALL && entry->stack != EMPTY_STACK) {

@@ -177,6 +177,8 @@ void timeline_format_text(struct text *line, const struct timeline_entry *entry,
     pad_to(line, column + EVENT_WIDTH);
     text_add_char(line, ' ');
     column = line->length;
+    if (entry->resolution_ns)
+        text_printf(line, "(+-%s) ", duration_text(entry->resolution_ns).text);
     add_details(line, entry);
     if (entry->kind != ENTRY_STALL && entry->stack != EMPTY_STACK) {
         text_add(line, "  ");

@@ -5,6 +5,7 @@
 #include "analysis/wall_ledger.h"
 #include "base/clock.h"
 #include "core/perf.h"
+#include "recorder/proc_switches.h"
 
 #define TICK_NS (2 * NS_PER_MS)
 #define SURE_NS (10 * NS_PER_MS)
@@ -49,9 +50,11 @@ struct wall *wall_new(struct recorder *recorder, struct stacks *stacks,
 {
     struct wall *wall = xmalloc(sizeof *wall);
     struct profile *profile = profile_new(stacks_table(stacks));
-    *wall = (struct wall){recorder, stacks,
-                          .ledger = {profile, TICK_NS, SURE_NS, .with_running = running != NULL,
-                                     .kernel_hidden = !perf_kernel_allowed()}};
+    *wall = (struct wall){
+        recorder, stacks,
+        .ledger = {profile, TICK_NS, SURE_NS, .with_running = running != NULL,
+                   .kernel_hidden = !perf_kernel_allowed() &&
+                                    target_uses_perf(recorder_target(recorder)->spec)}};
     if (running) {
         struct sampler_options options = *running;
         options.event = "cpu-clock";
@@ -102,15 +105,16 @@ static void count_truncated(struct profile *profile)
                 profile->truncated += row->amount.samples;
 }
 
-static void add_notes(const struct ledger *ledger, struct notes *notes)
+static void add_notes(const struct ledger *ledger, bool polled, struct notes *notes)
 {
     struct amount total = ledger->profile->total;
     if (total.estimated)
         notes_add(notes,
-                  "Estimated: the stacks of %s (%.1f%%). Each thread's total is exact, but its "
+                  "Estimated: the stacks of %s (%.1f%%). Each thread's total is %s, but its "
                   "sleeps of under %s%s were divided among the stacks that were seen.",
                   duration_text(total.estimated).text,
-                  100 * (double)total.estimated / (double)total.weight, duration_text(SURE_NS).text,
+                  100 * (double)total.estimated / (double)total.weight, polled ? "polled" : "exact",
+                  duration_text(SURE_NS).text,
                   ledger->with_running ? " and its time on a CPU" : "");
     if (ledger->unread_ns)
         notes_add(notes,
@@ -118,8 +122,9 @@ static void add_notes(const struct ledger *ledger, struct notes *notes)
                   "before their turn came.",
                   duration_text(ledger->unread_ns).text);
     if (ledger->lost_ns)
-        notes_add(notes, "Lost: what threads did for %s in all, shown as [lost]. A ring was full.",
-                  duration_text(ledger->lost_ns).text);
+        notes_add(notes, "Lost: what threads did for %s in all, shown as [lost]. %s",
+                  duration_text(ledger->lost_ns).text,
+                  polled ? "cst was held up." : "A ring was full.");
     if (!ledger->with_running)
         notes_add(notes, "Not seen: time on a CPU. `cst sample --wall` adds it.");
     else if (ledger->kernel_hidden)
@@ -138,7 +143,8 @@ struct profile *wall_finish(struct wall *wall)
     waits_finish(wall->waits);
     ledger_finish(&wall->ledger, run->end_ns);
     count_truncated(profile);
-    add_notes(&wall->ledger, recorder_notes(wall->recorder));
+    add_notes(&wall->ledger, switches_resolution_ns(waits_switches(wall->waits)) > 0,
+              recorder_notes(wall->recorder));
     if (wall->sampler) {
         const struct profile *running = sampler_finish(wall->sampler);
         profile->lost += running->lost;

@@ -230,7 +230,8 @@ static void stop(struct source *source)
               duration_text(switches_resolution_ns(source)).text,
               100.0 * (double)poller->cost_ns / (double)run_ns);
     notes_add(notes,
-              "Not seen: CPU numbers, who woke whom, and the waits and threads that came and went "
+              "Not seen: CPU numbers, who woke whom, the stacks of waits for a CPU, and whatever "
+              "came and went "
               "between two looks (%s of %s turns on a CPU).",
               with_commas(switches_missed(source) / 2).text, with_commas(poller->turns).text);
     if (poller->gaps)

@@ -4,14 +4,18 @@
 #include "base/idmap.h"
 #include "recorder/one_shots.h"
 #include "recorder/procfs.h"
+#include "recorder/ptrace_once.h"
 #include "recorder/snapshot.h"
 #include "recorder/wakers.h"
 
 enum {
+    STOP_TRIES = 8,
     GLIMPSE_STACK_BYTES = 24 * 1024,
     LONG_LOOKS_PER_TICK = 256 /* the rest wait for the next tick, so that the rings get drained */
 };
 
+/* Nothing else is polled while cst waits for a thread to stop. */
+#define STOP_TIMEOUT_NS (10 * NS_PER_MS)
 #define FORGET_RUNNING_NS (60 * NS_PER_S)
 
 /* By the latest switch that has been read. Rings are read in turn, so earlier ones still arrive. */
@@ -22,6 +26,7 @@ struct thread {
     bool looked_at;   /* during this wait */
     bool wants_waker; /* likewise */
     uint64_t mark_ns; /* of its latest mark, until it has been sampled for the silence after it */
+    unsigned stops_tried; /* since that mark */
 };
 
 struct sleepers {
@@ -30,6 +35,7 @@ struct sleepers {
     struct idmap threads;
     struct one_shots *one_shots;
     struct wakers *wakers;
+    bool stops_spinners; /* with ptrace, for lack of one_shots */
     uint64_t next_tick_ns;
     size_t rotation; /* so that every thread gets its turn to be glimpsed */
     struct snapshot_space space;
@@ -48,7 +54,9 @@ static void follow(const struct record *record, void *context)
     if (record->tid <= 0)
         return;
     if (record->kind == RECORD_MARK) {
-        thread_of(sleepers, record->pid, record->tid)->mark_ns = record->time_ns;
+        struct thread *thread = thread_of(sleepers, record->pid, record->tid);
+        thread->mark_ns = record->time_ns;
+        thread->stops_tried = 0;
     } else if (record->kind == RECORD_SWITCH && record->source == sleepers->options.switches) {
         struct thread *thread = thread_of(sleepers, record->pid, record->tid);
         if (record->time_ns < thread->since_ns)
@@ -59,7 +67,8 @@ static void follow(const struct record *record, void *context)
                                   .since_ns = record->time_ns,
                                   .off_cpu = record->context_switch.out,
                                   .blocked = !record->context_switch.preempted,
-                                  .mark_ns = thread->mark_ns};
+                                  .mark_ns = thread->mark_ns,
+                                  .stops_tried = thread->stops_tried};
     }
 }
 
@@ -84,9 +93,32 @@ static bool look_at_sleeper(struct sleepers *sleepers, pid_t tid, struct thread 
     return true;
 }
 
+/* It fails if the thread gets no CPU in time, or if the sampler is holding it just then. */
+static void stop_spinner(struct sleepers *sleepers, pid_t tid, struct thread *thread)
+{
+    struct thread_call call = {.began_ns = clock_now_ns(), .number = CALL_NONE, .state = 'R'};
+    struct record record = {.kind = RECORD_SNAPSHOT,
+                            .pid = thread->pid,
+                            .tid = tid,
+                            .cpu = -1,
+                            .time_ns = call.began_ns,
+                            .snapshot.call = &call};
+    struct task_stat stat;
+    bool taken = procfs_stat(thread->pid, tid, &stat) && stat.state == 'R' &&
+                 ptrace_take_stack(thread->pid, tid, STOP_TIMEOUT_NS, &sleepers->space,
+                                   &record.snapshot.stack) == 0;
+    if (taken || ++thread->stops_tried >= STOP_TRIES)
+        thread->mark_ns = 0;
+    if (!taken)
+        return;
+    record.time_ns = clock_now_ns();
+    recorder_look_at(sleepers->source.recorder, record.pid, record.time_ns);
+    recorder_emit(&sleepers->source, &record);
+}
+
 struct round {
     uint64_t now_ns;
-    unsigned long_looks, glimpses; /* that are left */
+    unsigned long_looks, glimpses, stops; /* that are left */
     struct pid_list gone;
 };
 
@@ -101,6 +133,9 @@ static void visit(struct sleepers *sleepers, pid_t tid, struct thread *thread, s
         --*allowance;
         if (!look_at_sleeper(sleepers, tid, thread, is_long))
             vector_push(&round->gone.ids, tid);
+    } else if (!asleep && silent && round->stops) {
+        round->stops--;
+        stop_spinner(sleepers, tid, thread);
     } else if (!asleep && sleepers->one_shots &&
                (silent || (thread->off_cpu && is_long && !thread->looked_at))) {
         thread->looked_at = thread->off_cpu && is_long;
@@ -118,7 +153,8 @@ static void visit(struct sleepers *sleepers, pid_t tid, struct thread *thread, s
 
 static void tick(struct sleepers *sleepers, uint64_t now_ns)
 {
-    struct round round = {now_ns, LONG_LOOKS_PER_TICK, sleepers->options.glimpses, {{0}}};
+    struct round round = {
+        now_ns, LONG_LOOKS_PER_TICK, sleepers->options.glimpses, sleepers->stops_spinners, {{0}}};
     const struct idmap *threads = &sleepers->threads;
     sleepers->rotation += threads->capacity * 5 / 8 | 1;
     for (size_t i = 0; i < threads->capacity; i++) {
@@ -196,6 +232,7 @@ struct source *sleepers_add(struct recorder *recorder, const struct sleepers_opt
     sleepers->source = (struct source){.operations = &operations, .name = "procfs"};
     sleepers->options = *options;
     bool uses_perf = target_uses_perf(recorder_target(recorder)->spec);
+    sleepers->stops_spinners = options->running_stacks && !uses_perf;
     if (options->running_stacks && uses_perf)
         sleepers->one_shots = one_shots_new(recorder, &sleepers->source);
     if (options->wakers && uses_perf)

@@ -9,6 +9,7 @@
  *   woken (with root)    the waker is sampled                                RECORD_WAKE
  *
  * It also glimpses a few shorter waits at each tick, to learn where a thread usually waits.
+ * Without perf_event, a spinner is stopped with ptrace instead, and rows two and four are left out.
  */
 #pragma once
 

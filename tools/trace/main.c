@@ -4,11 +4,14 @@
  * time, so it alone shows something that is rare or brief. It pays for each event, and is blind to
  * whatever was not asked for.
  */
+#include <errno.h>
+
 #include "analysis/selection.h"
 #include "base/clock.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/report.h"
+#include "trace/denial.h"
 #include "trace/list.h"
 #include "trace/outputs.h"
 #include "trace/summary.h"
@@ -98,7 +101,8 @@ static const struct command command = {
         "it shows the marks, spans and requests of cst.h, and stalls "
         "over 100 ms. Only the kernel's tracepoints, system calls and probes need root.",
     .overhead = "Grows with the rate of events: each costs the target up to about a microsecond. "
-                "--stalls pays that for every context switch.",
+                "--stalls pays that for every context switch. Without perf_event it polls /proc "
+                "instead, with up to a tenth of a CPU.",
     .options = options,
     .examples = examples,
 };
@@ -112,6 +116,7 @@ struct trace {
     struct summary summary;
     struct recorder *recorder;
     struct timeline *timeline;
+    bool events_at_stake; /* a failure now is about the events, and not about an output file */
 };
 
 static int add_ask(struct trace *trace, const struct ask *ask, struct error *error)
@@ -141,6 +146,9 @@ static int select_events(struct trace *trace, struct error *error)
         return -1;
     if (by_default || (given.flight_ns && !given.stall_threshold_ns))
         selection_add_stalls(selection, DEFAULT_STALL_NS);
+    if (selection->list.events.count && trace->target.source == SOURCE_FALLBACK)
+        return error_set(error, EPERM, "'%s' needs perf_event, which --source fallback rules out.",
+                         selection->list.events.items->name);
     selection->options.event_stacks = given.stacks && selection->list.events.count;
     return selection_finish(selection, &trace->notes, error);
 }
@@ -153,8 +161,11 @@ static bool shows_lines(void)
 static int prepare(struct trace *trace, struct error *error)
 {
     trace->outputs.flight_ns = given.flight_ns;
-    if (select_events(trace, error) < 0 ||
-        outputs_open(&trace->outputs, &given.paths, report_default_fd(&trace->target), given.json,
+    trace->events_at_stake = true;
+    if (select_events(trace, error) < 0)
+        return -1;
+    trace->events_at_stake = false;
+    if (outputs_open(&trace->outputs, &given.paths, report_default_fd(&trace->target), given.json,
                      error) < 0)
         return -1;
     if (given.summary_path &&
@@ -169,6 +180,7 @@ static int prepare(struct trace *trace, struct error *error)
                    given.histograms);
     if (given.paths.strings.count || !shows_lines())
         progress_attach(trace->recorder, summary_describe, &trace->summary);
+    trace->events_at_stake = trace->selection.list.events.count > 0;
     return recorder_open(trace->recorder, error);
 }
 
@@ -188,6 +200,20 @@ static int conclude(struct trace *trace, struct error *error)
         return 0;
     summary_write_json(&trace->summary, trace->summary_file.stream);
     return outfile_commit(&trace->summary_file, error);
+}
+
+static void advise(const struct trace *trace, char **arguments)
+{
+    struct text asked = {0};
+    vector_each (ask, &given.asks) {
+        if (ask->kind == ASK_EVENTS || ask->kind == ASK_FUNCTION)
+            text_printf(&asked, "%s ", ask->kind == ASK_EVENTS ? ask->argument : "uprobe");
+        if (ask->kind == ASK_SYSCALLS)
+            text_add(&asked, "syscalls ");
+    }
+    if (asked.length)
+        denial_advise(asked.bytes, arguments, &trace->target, stderr);
+    text_free(&asked);
 }
 
 static void release(struct trace *trace)
@@ -212,10 +238,14 @@ int main(int argc, char **argv)
     }
     options_require_target(&trace.target);
 
-    bool failed = prepare(&trace, &error) < 0 || recorder_run(trace.recorder, &error) < 0;
+    bool failed = prepare(&trace, &error) < 0;
+    bool denied = failed && trace.events_at_stake && (error.code == EACCES || error.code == EPERM);
+    failed = failed || recorder_run(trace.recorder, &error) < 0;
     progress_end();
     failed = failed || conclude(&trace, &error) < 0;
     int status = failed ? report_error(&error) : recorder_result(trace.recorder)->exit_status;
+    if (denied)
+        advise(&trace, argv + 1);
     release(&trace);
     return status;
 }

@@ -187,7 +187,7 @@ void summary_write_json(const struct summary *summary, FILE *stream)
 
     json_write(
         json_pack(
-            "{sI sI ss so so sI sI sI so so so so}", "resolution_ns",
+            "{so sI sI ss so so sI sI sI so so so}", "resolution_ns",
             resolution_ns ? json_integer((json_int_t)resolution_ns) : json_null(), "events",
             (json_int_t)events, "lost", (json_int_t)totals->lost, "source", source_name(summary),
             "stalls",

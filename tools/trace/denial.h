@@ -1,0 +1,10 @@
+/* What to do when the kernel's events are denied: the same command with sudo, or another one. */
+#pragma once
+
+#include <stdio.h>
+
+#include "recorder/target.h"
+
+/* `asked` holds the names of the events, and `arguments` is all that followed "trace". */
+void denial_advise(const char *asked, char **arguments, const struct target_spec *target,
+                   FILE *stream);
