@@ -98,3 +98,15 @@ def test_every_lab_has_a_row_and_every_check_is_documented(me):
 
 def test_it_takes_no_target(me):
     me.cst("doctor", "--", "true", status=2)
+
+
+def test_root_of_a_user_namespace_is_sent_outside(me):
+    unshare = [need_program("unshare"), "--map-root-user"]
+    if me.run(*unshare, "true", status=None).returncode != 0:
+        pytest.skip("user namespaces are not allowed here")
+    report = doctor(me, *unshare)
+    check = report["checks"]["whole_machine"]
+    if check["works"] or not report["checks"]["perf_event"]["works"]:
+        pytest.skip("needs a paranoid level of 1 or 2")
+    assert report["host"]["user_namespace"]
+    assert "perf_event_paranoid" in check["cause"] and "outside" in check["fix"]
