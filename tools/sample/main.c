@@ -62,13 +62,14 @@ static const struct command command = {
         "the functions that were running most often, each with its margin of error. It "
         "sees waiting only with --off-cpu or --wall, and nothing rare: use `cst trace` for that.",
     .overhead = "The rate times the cost of one sample, whatever the program does. A sample takes "
-                "a few microseconds on bare metal and up to some twenty in a virtual machine.",
+                "a few microseconds on bare metal and up to some twenty in a virtual machine. "
+ "Without perf_event, ptrace stops the thread for each sample, which takes several times as long.",
     .options =
         (const struct option_spec[]){
             {'e', "event", "EVENT", option_string, &options.sampler.event,
              "what to sample (default: cycles, or cpu-clock where there is no PMU)"},
             {'F', "freq", "HZ", option_positive, &options.sampler.frequency_hz,
-             "samples for each second of CPU time (default: 1000)"},
+             "samples for each second of CPU time (default: 1000, or 250 without perf_event)"},
             {'c', "count", "N", option_positive, &options.sampler.period,
              "instead of a rate, one sample for exactly every N events"},
             {0, "off-cpu", NULL, option_flag, &options.off_cpu,

@@ -1,5 +1,7 @@
 #include "stacks/sample_plan.h"
 
+#include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -9,6 +11,8 @@
 
 /* The kernel silently lengthens a clock's period to this. */
 #define CLOCK_PERIOD_MIN_NS 10000
+/* Beyond this, a thread would be stopped for much of its time. */
+#define PTRACE_HZ_MAX 2000
 
 /* A PMU can be listed and still refuse, or count without being able to interrupt. */
 static bool can_sample_cycles(void)
@@ -76,4 +80,23 @@ int sample_plan_make(struct sample_plan *plan, const struct sampler_options *opt
         !event_needs_pmu(event))
         plan->period = 1;
     return plan->period ? 0 : plan_rate(plan, options, error);
+}
+
+int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_options *options,
+                                struct error *error)
+{
+    const char *name = options->event ?: "cpu-clock";
+    bool cycles = strcmp(name, "cycles") == 0 || strcmp(name, "cpu-cycles") == 0;
+    if (!cycles && strcmp(name, "cpu-clock") != 0 && strcmp(name, "task-clock") != 0)
+        return error_set(error, EPERM, "sampling '%s' needs perf_event; without it, only cpu-clock can be "
+                         "sampled. Run `cst doctor`", name);
+    if (cycles && options->period)
+        return error_usage(error, "cycles cannot be counted without perf_event: give a rate (-F)");
+    plan->by_ptrace = true;
+    plan->period = options->period ?: NS_PER_S / (options->frequency_hz ?: SAMPLER_PTRACE_HZ);
+    if (plan->period < NS_PER_S / PTRACE_HZ_MAX)
+        return error_usage(error, "without perf_event, at most %d samples a second can be taken",
+                           PTRACE_HZ_MAX);
+    plan->rate_hz = (double)NS_PER_S / (double)plan->period;
+    return event_list_parse(&plan->events, cycles ? "cpu-clock" : name, error);
 }

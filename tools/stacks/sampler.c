@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "core/perf.h"
+#include "recorder/ptrace_source.h"
 #include "stacks/sample_plan.h"
 
 enum {
@@ -51,15 +52,9 @@ static void take_record(const struct record *record, void *context)
         sampler->options.on_sample(&sample, sampler->options.context);
 }
 
-struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
-                            const struct sampler_options *options, struct error *error)
+static struct source *add_perf_source(const struct sampler *sampler)
 {
-    struct sampler *sampler = xcalloc(1, sizeof *sampler);
-    *sampler = (struct sampler){.recorder = recorder, .stacks = stacks, .options = *options};
-    if (sample_plan_make(&sampler->plan, options, recorder_notes(recorder), error) < 0) {
-        sampler_free(sampler);
-        return NULL;
-    }
+    const struct sampler_options *options = &sampler->options;
     const struct event *event = sampler->plan.events.events.items;
     static const enum stack_capture captures[] = {
         [CALL_GRAPH_AUTO] = CAPTURE_BOTH,
@@ -78,7 +73,35 @@ struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
         .expected_hz = (uint64_t)sampler->plan.rate_hz ?: UNTIMED_EVENT_HZ,
         .ring_bytes = copies ? RING_BYTES : CHAIN_RING_BYTES,
     };
-    sampler->source = perf_stream_add(recorder, &stream);
+    return perf_stream_add(sampler->recorder, &stream);
+}
+
+static uint32_t ptrace_stack_bytes(const struct sampler_options *options)
+{
+    return options->call_graph == CALL_GRAPH_NONE ? 0 : options->stack_bytes ?: STACK_BYTES_MAX;
+}
+
+static struct source *add_ptrace_source(const struct sampler *sampler)
+{
+    struct ptrace_source_options options = {.event = sampler->plan.events.events.items,
+                                            .period_ns = sampler->plan.period,
+                                            .stack_bytes = ptrace_stack_bytes(&sampler->options)};
+    return ptrace_source_add(sampler->recorder, &options);
+}
+
+struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
+                            const struct sampler_options *options, struct error *error)
+{
+    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    *sampler = (struct sampler){.recorder = recorder, .stacks = stacks, .options = *options};
+    bool by_perf = target_uses_perf(recorder_target(recorder)->spec);
+    if ((by_perf ? sample_plan_make(&sampler->plan, options, recorder_notes(recorder), error)
+                 : sample_plan_make_for_ptrace(&sampler->plan, options, error)) < 0) {
+        sampler_free(sampler);
+        return NULL;
+    }
+    const struct event *event = sampler->plan.events.events.items;
+    sampler->source = by_perf ? add_perf_source(sampler) : add_ptrace_source(sampler);
     recorder_add_sink(recorder, take_record, sampler);
 
     struct profile *profile = sampler->profile = profile_new(stacks_table(stacks));
@@ -124,23 +147,33 @@ static void note_hidden_kernel(const struct sampler *sampler, struct notes *note
         notes_add(notes, "Not seen: the kernel (%s). Shares are of user mode alone.", why);
 }
 
+static void note_ptrace(const struct sampler *sampler, struct notes *notes)
+{
+    notes_add(notes, "Sampled on the CPU clock with ptrace, not perf_event: each sample stops its "
+                     "thread for some tens of microseconds.");
+    notes_add(notes, "Not seen: kernel stacks (a system call's time goes to its caller), and threads "
+                     "that live for only a few milliseconds.");
+    if (sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
+        notes_add(notes, "--call-graph fp needs perf_event, so copies of the stack were unwound.");
+}
+
 /* Each new thread or process must run for a whole period before its first sample, so a program
  * made of brief ones can use a whole CPU and get next to none. */
 static void note_shortfall(const struct sampler *sampler, struct notes *notes)
 {
     const struct profile *profile = sampler->profile;
     const struct run *run = recorder_result(sampler->recorder);
-    bool with_kernel =
-        perf_kernel_allowed() && !sampler->plan.events.events.items->attr.exclude_kernel;
+    bool with_kernel = sampler->plan.by_ptrace ||
+ (perf_kernel_allowed() && !sampler->plan.events.events.items->attr.exclude_kernel);
     double cpu_ns = (double)(run->user_ns + (with_kernel ? run->system_ns : 0));
     double expected = cpu_ns / NS_PER_S * profile->rate_hz;
     double taken = (double)(profile->total.samples + profile->lost);
     if (profile->weight_is_time && !profile->throttled &&
         cpu_ns >= 5 * CPU_TIME_WORTH_SPLITTING_NS && expected >= 20 && taken < 0.7 * expected)
         notes_add(notes,
-                  "The samples cover only %.0f%% of the %s of CPU time. A thread or process that "
-                  "runs for less than one period gets none: try a higher -F.",
-                  100 * taken / expected, duration_text((uint64_t)cpu_ns).text);
+                  "The samples cover only %.0f%% of the %s of CPU time. %s",
+                  100 * taken / expected, duration_text((uint64_t)cpu_ns).text,
+ sampler->plan.by_ptrace ? "ptrace misses brief threads and processes, and falls behind when cst itself waits for a CPU." : "A thread or process that runs for less than one period gets none: try a higher -F.");
 }
 
 static void note_losses(const struct profile *profile, struct notes *notes)
@@ -161,8 +194,9 @@ static void note_truncation(const struct sampler *sampler, struct notes *notes)
 {
     uint64_t too_deep = sampler->ends[UNWIND_OUT_OF_COPY];
     uint64_t unclear = sampler->ends[UNWIND_NO_WAY] + sampler->ends[UNWIND_NEEDS_REGISTER];
-    uint32_t copied = perf_stream_stack_bytes(sampler->source);
-    if (sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
+    bool by_ptrace = sampler->plan.by_ptrace;
+    uint32_t copied = by_ptrace ? ptrace_stack_bytes(&sampler->options) : perf_stream_stack_bytes(sampler->source);
+    if (!by_ptrace && sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
         notes_add(notes, "Not seen: the callers of code without frame pointers (--call-graph fp).");
     if (too_deep && !copied)
         notes_add(notes,
@@ -174,6 +208,7 @@ static void note_truncation(const struct sampler *sampler, struct notes *notes)
                   with_commas(too_deep).text, plural(too_deep), with_commas(copied).text,
                   copied < STACK_BYTES_MAX
                       ? "Try --stack-size 65528."
+ : by_ptrace ? "That is the most that --stack-size allows."
                       : "That is the most that --stack-size allows; code built with "
                         "-fno-omit-frame-pointer can be followed further with --call-graph fp.");
     if (unclear)
@@ -191,7 +226,9 @@ struct profile *sampler_finish(struct sampler *sampler)
     profile->end_ns = run->end_ns;
     profile->start_wall_ns = run->start_wall_ns;
     stacks_name_all(sampler->stacks);
-    if (!sampler->options.kernel_accounted_for)
+    if (sampler->plan.by_ptrace)
+        note_ptrace(sampler, notes);
+    else if (!sampler->options.kernel_accounted_for)
         note_hidden_kernel(sampler, notes);
     note_shortfall(sampler, notes);
     note_losses(profile, notes);

@@ -12,7 +12,8 @@
 #include "stacks/stacks.h"
 
 enum {
-    SAMPLER_DEFAULT_HZ = 1000
+    SAMPLER_DEFAULT_HZ = 1000,
+    SAMPLER_PTRACE_HZ = 250 /* without perf_event, where a sample costs far more */
 };
 
 enum call_graph {

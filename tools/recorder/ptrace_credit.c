@@ -1,0 +1,93 @@
+#include "recorder/ptrace_credit.h"
+
+#include <sys/param.h>
+
+#include "recorder/procfs.h"
+
+enum {
+    /* Time that was missed long ago must not be charged to what the thread does now. */
+    SAVED_PERIODS_MAX = 32,
+    /* Among many threads, those that have been idle for a while are looked at less often. */
+    MANY_THREADS = 32,
+    IDLE_AFTER_BEATS = 64,
+    BEATS_PER_IDLE_LOOK = 16,
+    BEATS_PER_SWEEP = 256
+};
+
+struct account {
+    int64_t credit_ns;
+    uint64_t running_ns;
+    uint64_t active_beat, listed_beat;
+    uint64_t asleep_turns; /* how often it had had a CPU when it was last found asleep */
+};
+
+static struct account *account_of(struct credits *credits, pid_t tid)
+{
+    struct account *account = idmap_ensure(&credits->accounts, tid, sizeof *account);
+    account->listed_beat = credits->beat;
+    return account;
+}
+
+void credits_begin(struct credits *credits, const struct thread_list *threads)
+{
+    struct task_schedule schedule;
+    vector_each (id, &threads->ids)
+        if (procfs_schedule(id->pid, id->tid, &schedule))
+            account_of(credits, id->tid)->running_ns = schedule.running_ns;
+}
+
+void credits_next_beat(struct credits *credits, const struct thread_list *threads)
+{
+    if (++credits->beat % BEATS_PER_SWEEP)
+        return;
+    struct pid_list gone = {0};
+    vector_each (id, &threads->ids)
+        account_of(credits, id->tid);
+    idmap_each (slot, &credits->accounts)
+        if (((struct account *)slot->value)->listed_beat != credits->beat)
+            vector_push(&gone.ids, (pid_t)slot->key);
+    vector_each (tid, &gone.ids)
+        free(idmap_remove(&credits->accounts, *tid));
+    vector_free(&gone.ids);
+}
+
+static bool is_resting(const struct credits *credits, const struct account *account, pid_t tid)
+{
+    return credits->accounts.count > MANY_THREADS && account->running_ns &&
+           credits->beat - account->active_beat > IDLE_AFTER_BEATS &&
+           (credits->beat + (uint64_t)tid) % BEATS_PER_IDLE_LOOK != 0;
+}
+
+bool credits_is_due(struct credits *credits, struct thread_id id)
+{
+    struct account *account = account_of(credits, id.tid);
+    struct task_schedule schedule;
+    if (is_resting(credits, account, id.tid) || !procfs_schedule(id.pid, id.tid, &schedule))
+        return false;
+    int64_t period_ns = (int64_t)credits->period_ns;
+    if (schedule.running_ns > account->running_ns) {
+        account->credit_ns += (int64_t)(schedule.running_ns - account->running_ns);
+        account->credit_ns = MIN(account->credit_ns, SAVED_PERIODS_MAX * period_ns);
+        account->active_beat = credits->beat;
+    }
+    account->running_ns = schedule.running_ns;
+
+    /* Half a period, so that the number of samples is rounded to the nearest and not down. */
+    struct task_stat stat;
+    if (account->credit_ns < period_ns / 2 || !procfs_stat(id.pid, id.tid, &stat))
+        return false;
+    if (stat.state != 'R')
+        account->asleep_turns = schedule.turns;
+    /* One that has been woken, and has had no CPU since, is still where it slept. */
+    return schedule.turns != account->asleep_turns;
+}
+
+void credits_spend(struct credits *credits, pid_t tid)
+{
+    account_of(credits, tid)->credit_ns -= (int64_t)credits->period_ns;
+}
+
+void credits_free(struct credits *credits)
+{
+    idmap_free(&credits->accounts, free);
+}

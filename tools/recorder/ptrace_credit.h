@@ -1,0 +1,24 @@
+/* Decides which threads are due for a sample, when no kernel timer follows their CPU time.
+ *
+ * A thread earns credit as it uses a CPU, and a sample costs it one period of that. So samples are
+ * in proportion to CPU time, and a thread that sleeps is never disturbed.
+ */
+#pragma once
+
+#include "base/idmap.h"
+#include "recorder/recorder.h"
+
+struct credits {
+    uint64_t period_ns;
+    struct idmap accounts;
+    uint64_t beat;
+};
+
+/* The CPU time that these threads have used so far is not to count. */
+void credits_begin(struct credits *credits, const struct thread_list *threads);
+/* Call before each round of the threads. */
+void credits_next_beat(struct credits *credits, const struct thread_list *threads);
+/* Whether the thread is running, and has earned a sample. */
+bool credits_is_due(struct credits *credits, struct thread_id id);
+void credits_spend(struct credits *credits, pid_t tid);
+void credits_free(struct credits *credits);
