@@ -91,6 +91,8 @@ static bool process_has_ended(pid_t pid)
 static int adopt_process(struct target *target, pid_t pid, struct error *error)
 {
     pid_t process = procfs_process_of(pid);
+    if (!process && access("/proc/self", F_OK) < 0)
+        return error_set(error, ENOTSUP, "-p needs /proc: mount -t proc proc /proc");
     if (!process)
         return error_set(error, ESRCH, "there is no process %d", pid);
     if (process != pid)
