@@ -24,7 +24,10 @@ $(PORTABLE): $(O)/tools/cst/main.o $(PORTABLE_TOOLS:%=$(O)/static/%-tool.o) \
 	@$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--wrap=dlopen -Wl,--gc-sections -o $@ $^ \
 	    -Wl,--start-group $(STATIC_LIBS) -Wl,--end-group -lm -pthread $(LDLIBS)
 
-$(PORTABLE_TOOLS:%=$(O)/static/%-tool.o): $(O)/static/%-tool.o: $$(call objects_in,tools/$$*)
+tool_objects = $(patsubst %.c,$(O)/%.o,$(shell grep -L CST_STATIC tools/$(1)/*.c)) \
+	$(patsubst %.c,$(O)/static/%.o,$(shell grep -l CST_STATIC tools/$(1)/*.c))
+
+$(PORTABLE_TOOLS:%=$(O)/static/%-tool.o): $(O)/static/%-tool.o: $$(call tool_objects,$$*)
 	@mkdir -p $(@D)
 	@$(CC) -r -nostdlib -o $@ $^
 	@$(OBJCOPY) --redefine-sym main=$*_main --keep-global-symbol $*_main $@

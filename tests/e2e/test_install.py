@@ -190,3 +190,16 @@ def test_portable_tracepoints_need_only_proc(root, jail, program):
     jail(subject, *words, proc=True)
     lines = (root.dir / "out.jsonl").read_text().splitlines()
     assert sum("sys_enter_getppid" in line and '"tid"' in line for line in lines) == 25
+
+
+def test_portable_says_that_attaching_needs_proc(root, jail, program):
+    sleeper = root.start("sleep", "600")
+    words = ("count", "-p", sleeper.pid, "-d", "100ms")
+    refused = jail(program("getppid", "-static"), *words, proc=False, status=None)
+    assert refused.returncode and "-p needs /proc" in refused.stderr
+
+
+def test_portable_doctor_knows_its_libraries(ordinary, portable):
+    report = ordinary.run(portable, "doctor", status=None).stdout
+    assert re.search("libdebuginfod .*not in this portable build", report)
+    assert "does not load" not in report

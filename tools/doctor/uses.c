@@ -41,8 +41,13 @@ enum form use_form(const struct use *use, const struct verdict verdicts[CHECK_CO
 
 const struct optional_library optional_libraries[] = {
     {"libtracefs", "kernel tracepoints", BUILT(HAVE_LIBTRACEFS), NULL},
+#ifdef CST_STATIC /* the portable build loads nothing */
+    {"libpfm4", "CPU-specific event names", BUILT(HAVE_LIBPFM), NULL},
+    {"libdebuginfod", "symbols from debuginfod", false, NULL},
+#else
     {"libpfm4", "CPU-specific event names", BUILT(HAVE_LIBPFM), "libpfm.so.4"},
     {"libdebuginfod", "symbols from debuginfod", BUILT(HAVE_LIBDEBUGINFOD), "libdebuginfod.so.1"},
+#endif
     {"libiberty", "readable C++ and Rust names", BUILT(HAVE_LIBIBERTY), NULL},
     {"protobuf-c", "pprof files", BUILT(HAVE_PROTOBUF_C), NULL},
     {0},
@@ -51,7 +56,11 @@ const struct optional_library optional_libraries[] = {
 const char *optional_library_fault(const struct optional_library *library)
 {
     if (!library->built)
+#ifdef CST_STATIC
+        return "not in this portable build";
+#else
         return "not in this build; `make setup all` adds it";
+#endif
     if (library->loaded_from && !dlopen(library->loaded_from, RTLD_LAZY))
         return "built for, and it does not load here; install it";
     return NULL;
