@@ -1,10 +1,6 @@
 #include "core/counter.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include "core/perf.h"
 
 bool count_has_value(const struct count *count)
 {
@@ -30,6 +26,25 @@ void count_set_reading(struct count *count, struct reading reading)
         count->status = reading.running_ns ? COUNT_SCALED : COUNT_NOT_COUNTED;
         count->value = reading.running_ns ? scale(reading) : 0;
     }
+}
+
+/* The thread is always on one kind or another: the enabled time is shared, the running times add.
+ */
+struct reading reading_join_kinds(struct reading some, struct reading other)
+{
+    bool other_is_shorter = other.enabled_ns && other.enabled_ns < some.enabled_ns;
+    return (struct reading){
+        .raw = some.raw + other.raw,
+        .enabled_ns = !some.enabled_ns || other_is_shorter ? other.enabled_ns : some.enabled_ns,
+        .running_ns = some.running_ns + other.running_ns,
+    };
+}
+
+struct reading reading_without_skew(struct reading reading)
+{
+    if (reading.running_ns >= reading.enabled_ns - reading.enabled_ns / 200)
+        reading.enabled_ns = reading.running_ns;
+    return reading;
 }
 
 static uint64_t increase(uint64_t earlier, uint64_t later)
@@ -70,22 +85,6 @@ const char *count_scope_name(enum count_scope scope)
     return names[scope];
 }
 
-static bool must_narrow(const struct event *event)
-{
-    return !event->scope_given && !event_is_kernel_only(event) && !perf_kernel_allowed();
-}
-
-void counter_init(struct counter *counter, const struct event *event)
-{
-    *counter = (struct counter){.attr = event->attr};
-    counter->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    counter->attr.disabled = true;
-    /* Precision is about where a sample lands. The kernel refuses it without a sample period. */
-    counter->attr.precise_ip = 0;
-    if (must_narrow(event))
-        counter->attr.exclude_kernel = counter->attr.exclude_hv = true;
-}
-
 enum count_scope counter_scope(const struct counter *counter, const struct event *event)
 {
     /* The clocks run in both modes, whatever the exclude bits say. */
@@ -94,64 +93,6 @@ enum count_scope counter_scope(const struct counter *counter, const struct event
     if (counter->attr.exclude_kernel)
         return counter->attr.exclude_user ? COUNT_SCOPE_HYPERVISOR : COUNT_SCOPE_USER;
     return counter->attr.exclude_user ? COUNT_SCOPE_KERNEL : COUNT_SCOPE_ALL;
-}
-
-int counter_open(struct counter *counter, pid_t pid, int cpu, unsigned long flags,
-                 const struct counter *leader)
-{
-    int group_fd = leader ? leader->fds.items[counter->fds.count] : -1;
-    if (leader)
-        counter->attr.disabled = counter->attr.enable_on_exec = counter->attr.pinned = false;
-    int fd = perf_open(&counter->attr, pid, cpu, group_fd, flags);
-    if (fd < 0 && errno != ESRCH)
-        return -1;
-    vector_push(&counter->fds, fd);
-    return 0;
-}
-
-void counter_enable(const struct counter *counter, bool enable)
-{
-    vector_each (fd, &counter->fds)
-        if (*fd >= 0 && counter->attr.disabled)
-            ioctl(*fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
-bool counter_read(const struct counter *counter, struct reading *sum)
-{
-    *sum = (struct reading){0};
-    vector_each (fd, &counter->fds) {
-        struct reading part = {0};
-        if (*fd >= 0 && read(*fd, &part, sizeof part) != sizeof part)
-            return false;
-        sum->raw += part.raw;
-        sum->enabled_ns += part.enabled_ns;
-        sum->running_ns += part.running_ns;
-    }
-    return true;
-}
-
-void counter_close(struct counter *counter)
-{
-    vector_each (fd, &counter->fds)
-        if (*fd >= 0)
-            close(*fd);
-    vector_free(&counter->fds);
-}
-
-int counter_try(const struct event *event)
-{
-    if (event->unavailable)
-        return event->unavailable->code;
-    if (event->probe) /* it was tried when its name was looked up */
-        return 0;
-    struct counter counter;
-    counter_init(&counter, event);
-    int code = counter_open(&counter, 0, -1, 0, NULL) < 0 ? errno : 0;
-    counter_close(&counter);
-    /* A PMU such as msr cannot leave out kernel mode, so what it lacks is the permission. */
-    if (code == EINVAL && event->attr.type >= PERF_TYPE_MAX && must_narrow(event))
-        return EACCES;
-    return code;
 }
 
 enum count_status counter_refusal(int code)

@@ -7,8 +7,16 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "core/cpus.h"
 #include "core/pmu.h"
+
+/* Older headers have no CAP_PERFMON. */
+enum {
+    CAPABILITY_SYS_PTRACE = 19,
+    CAPABILITY_SYS_ADMIN = 21,
+    CAPABILITY_PERFMON = 38
+};
 
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd, unsigned long flags)
 {
@@ -58,29 +66,66 @@ bool perf_machine_allowed(void)
     return fd >= 0 && close(fd) == 0;
 }
 
-static bool has_seccomp_filter(void)
+static bool has_capability(int number)
 {
-    uint64_t mode = 0;
     char *status = file_read("/proc/self/status");
-    if (status)
-        file_field(status, "Seccomp:", &mode);
+    const char *line = status ? strstr(status, "\nCapEff:") : NULL;
+    bool has = line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> number & 1;
     free(status);
-    return mode != 0;
+    return has;
+}
+
+/* The kernel rejects unknown flags before it checks any permission. So another answer than EINVAL
+ * comes from something that stands in front of it. */
+static bool reaches_kernel(void)
+{
+    struct perf_event_attr attr = {0};
+    return perf_open(&attr, 0, -1, -1, 1UL << 30) < 0 && errno == EINVAL;
+}
+
+const char *perf_restriction_from(const struct perf_facts *facts)
+{
+    static char clause[128];
+    if (!facts->reaches_kernel && facts->seccomp && facts->has_level)
+        return "a seccomp filter denies perf_event_open";
+    if (!facts->reaches_kernel)
+        return facts->has_level ? "a sandbox or an emulator does not pass perf_event_open on"
+                                : "this kernel has no perf_event";
+    if (!facts->has_level)
+        return "the kernel restricts perf_event, and /proc/sys does not show how";
+    /* Up to level 2, a process may always watch its own user mode. */
+    bool level_explains = facts->level > 2 || (facts->level == 2 && facts->user_allowed);
+    if (!level_explains && !facts->kernel_allowed)
+        return "a security module denies perf_event_open";
+    const char *detail = "";
+    if (facts->capable && !facts->kernel_allowed)
+        detail = ", and cst's capabilities do not lift that here";
+    else if (facts->root && !facts->capable)
+        detail = ", and this root lacks CAP_PERFMON";
+    else if (!facts->user_allowed)
+        detail = ", which denies perf_event to ordinary users";
+    snprintf(clause, sizeof clause, "perf_event_paranoid is %ld%s", facts->level, detail);
+    return clause;
 }
 
 const char *perf_restriction(void)
 {
-    static char clause[64];
-    long level;
-    if (!file_read_number("/proc/sys/kernel/perf_event_paranoid", &level))
-        return "this kernel has no perf_event";
-    /* Up to level 2, a process may always watch its own user mode. */
-    bool level_explains = level > 2 || (level == 2 && perf_user_allowed());
-    if (!level_explains && !perf_kernel_allowed())
-        return has_seccomp_filter() ? "a seccomp filter denies perf_event_open"
-                                    : "a security module denies perf_event_open";
-    snprintf(clause, sizeof clause, "perf_event_paranoid is %ld", level);
-    return clause;
+    struct perf_facts facts = {
+        .reaches_kernel = reaches_kernel(),
+        .seccomp = proc_status_number(getpid(), "Seccomp:") != 0,
+        .user_allowed = perf_user_allowed(),
+        .kernel_allowed = perf_kernel_allowed(),
+        .root = geteuid() == 0,
+        .capable = has_capability(CAPABILITY_PERFMON) || has_capability(CAPABILITY_SYS_ADMIN),
+    };
+    facts.has_level = file_read_number("/proc/sys/kernel/perf_event_paranoid", &facts.level);
+    return perf_restriction_from(&facts);
+}
+
+/* sudo does nothing for a root that lacks the capability, as in a container. */
+static const char *remedy(void)
+{
+    return geteuid() ? "Run cst with sudo." : "Give cst CAP_PERFMON and CAP_SYS_PTRACE.";
 }
 
 static bool belongs_to_another_user(pid_t pid)
@@ -98,20 +143,19 @@ static int explain_denial(const struct event *event, pid_t pid, int code, struct
     const char *name = event->name;
     if (!perf_user_allowed())
         return error_set(error, code, "no permission for '%s': %s.", name, perf_restriction());
-    if (pid > 0 && geteuid() != 0 && belongs_to_another_user(pid))
-        return error_set(error, code, "process %d belongs to another user. Run cst with sudo.",
-                         pid);
+    bool limited = pid > 0 && !has_capability(CAPABILITY_SYS_PTRACE);
+    if (limited && belongs_to_another_user(pid))
+        return error_set(error, code, "process %d belongs to another user. %s", pid, remedy());
     bool needs_kernel = event_is_kernel_only(event) || event->attr.type >= PERF_TYPE_MAX ||
                         (event->scope_given && !event->attr.exclude_kernel);
     if (needs_kernel && !perf_kernel_allowed())
-        return error_set(error, code,
-                         "'%s' needs access to kernel mode, and %s. Run cst with sudo.", name,
-                         perf_restriction());
-    if (pid > 0 && geteuid() != 0)
+        return error_set(error, code, "'%s' needs access to kernel mode, and %s. %s", name,
+                         perf_restriction(), remedy());
+    if (limited)
         return error_set(error, code,
                          "no permission for '%s' on process %d, which may be set-id, more capable "
-                         "than cst, or not dumpable. Run cst with sudo.",
-                         name, pid);
+                         "than cst, or not dumpable. %s",
+                         name, pid, remedy());
     return error_set(error, code, "no permission for '%s': %s, and it takes CAP_PERFMON.", name,
                      perf_restriction());
 }

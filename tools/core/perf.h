@@ -21,3 +21,13 @@ int perf_explain(const struct event *event, pid_t pid, int code, struct error *e
 
 /* Why the kernel's side is hidden, as a clause: "perf_event_paranoid is 2". */
 const char *perf_restriction(void);
+
+/* What that clause follows from. */
+struct perf_facts {
+    bool reaches_kernel, seccomp, user_allowed, kernel_allowed;
+    bool root, capable; /* the user id is 0; it has CAP_PERFMON or CAP_SYS_ADMIN */
+    bool has_level;
+    long level; /* perf_event_paranoid */
+};
+
+const char *perf_restriction_from(const struct perf_facts *facts);

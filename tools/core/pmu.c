@@ -9,7 +9,12 @@
 #include "base/file.h"
 #include "base/suggest.h"
 
-const char *pmu_directory = "/sys/bus/event_source/devices";
+const char *pmu_directory;
+
+static const char *directory(void)
+{
+    return pmu_directory ?: secure_getenv("CST_PMU_DIRECTORY") ?: "/sys/bus/event_source/devices";
+}
 
 struct names {
     VECTOR(char *) names;
@@ -31,7 +36,7 @@ static struct names names_in(const char *pmu, const char *folder)
 {
     struct names found = {0};
     struct dirent **entries = NULL;
-    char *path = xasprintf("%s/%s/%s", pmu_directory, pmu, folder);
+    char *path = xasprintf("%s/%s/%s", directory(), pmu, folder);
     int count = scandir(path, &entries, *pmu ? is_plain_name : is_visible, alphasort);
     for (int i = 0; i < count; i++) {
         vector_push(&found.names, xstrdup(entries[i]->d_name));
@@ -59,7 +64,7 @@ static void suggest_from(struct suggestions *near, const char *pmu, const char *
 
 static bool has_file(const char *pmu, const char *name)
 {
-    char *path = xasprintf("%s/%s/%s", pmu_directory, pmu, name);
+    char *path = xasprintf("%s/%s/%s", directory(), pmu, name);
     bool exists = access(path, F_OK) == 0;
     free(path);
     return exists;
@@ -67,7 +72,7 @@ static bool has_file(const char *pmu, const char *name)
 
 static bool read_type(const char *pmu, uint32_t *type)
 {
-    char *content = file_read("%s/%s/type", pmu_directory, pmu);
+    char *content = file_read("%s/%s/type", directory(), pmu);
     if (!content)
         return false;
     *type = strtoul(content, NULL, 10);
@@ -112,7 +117,7 @@ static int apply_field(const char *pmu, const char *field, const char *number,
         *word = value;
         return 0;
     }
-    char *format = file_read("%s/%s/format/%s", pmu_directory, pmu, field);
+    char *format = file_read("%s/%s/format/%s", directory(), pmu, field);
     if (!format) {
         struct suggestions near = {.typed = field};
         suggest_from(&near, pmu, "events");
@@ -137,7 +142,7 @@ static int apply_term(const char *pmu, char *term, struct perf_event_attr *attr,
 static int apply_event_or_term(const char *pmu, char *term, struct perf_event_attr *attr,
                                struct error *error)
 {
-    char *definition = file_read("%s/%s/events/%s", pmu_directory, pmu, term);
+    char *definition = file_read("%s/%s/events/%s", directory(), pmu, term);
     if (!definition)
         return apply_term(pmu, term, attr, error);
     int result = 0;
@@ -219,15 +224,15 @@ bool pmu_core_present(void)
     return present;
 }
 
-bool pmu_is_machine_wide(uint32_t type)
+void pmu_each_with(const char *file, pmu_visitor *visit, void *context)
 {
-    bool machine_wide = false;
     struct names pmus = names_in("", "");
     vector_each (pmu, &pmus.names) {
-        uint32_t its_type;
-        if (read_type(*pmu, &its_type) && its_type == type)
-            machine_wide = has_file(*pmu, "cpumask");
+        uint32_t type;
+        char *content = file_read("%s/%s/%s", directory(), *pmu, file);
+        if (content && read_type(*pmu, &type))
+            visit(*pmu, type, content, context);
+        free(content);
     }
     names_free(&pmus);
-    return machine_wide;
 }

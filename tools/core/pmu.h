@@ -5,7 +5,7 @@
 
 #include "core/event.h"
 
-/* Where those folders are. Tests point it at a tree of their own. */
+/* Where those folders are. If NULL: $CST_PMU_DIRECTORY, or else the real ones. */
 extern const char *pmu_directory;
 
 /* Encodes "cpu/event=0x3c,umask=0/" or "msr/tsc/". If there is a term name=LABEL, `*label` becomes
@@ -16,6 +16,14 @@ char *pmu_qualify(const char *name);
 /* Visits every named event, as "pmu/name/". */
 void pmu_event_names(event_name_visitor *visit, void *context);
 
+/* Visits the PMUs that have `file`, with its content. */
+typedef void pmu_visitor(const char *name, uint32_t type, const char *content, void *context);
+void pmu_each_with(const char *file, pmu_visitor *visit, void *context);
+
+/* Whether that type is of a core's PMU. */
+bool pmu_is_core(uint32_t type);
+/* False if opening that type on `cpu` too would count a socket's events twice. */
+bool pmu_reads_on(uint32_t type, int cpu);
 /* Whether the kernel drives the counters of the CPU's cores. */
 bool pmu_core_present(void);
 /* Whether that type counts for a whole socket, and so cannot follow a process. */

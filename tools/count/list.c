@@ -13,6 +13,7 @@
 #include "core/perf.h"
 #include "core/pmu.h"
 #include "core/tracepoint.h"
+#include "recorder/counters_usage.h"
 
 /* Closing a tracepoint waits for the kernel's readers to leave it, which takes tens of ms. */
 enum {
@@ -30,6 +31,11 @@ struct listing {
 static const char *try_event(const struct event *event)
 {
     int code = counter_try(event);
+    struct target_spec process = {0};
+    if (!perf_user_allowed() && usage_has_event(event, &process))
+        return "other-source";
+    if (code == 0 && counter_is_dead(event))
+        return "unsupported";
     if (code == 0)
         return event_is_clock(event) || perf_kernel_allowed() ? "opens" : "user-only";
     bool switches = event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES) ||

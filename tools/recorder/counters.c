@@ -29,6 +29,11 @@ static void explain_refusal(const struct counters *counters, const struct event 
     perf_explain(event, pid, code, &cause);
     if (!event->unavailable && !perf_user_allowed())
         notes_add(notes, "No counter can be opened: %s.", perf_restriction());
+    else if (counter_refusal(code) == COUNT_UNSUPPORTED && core_kinds_all_count(&event->attr))
+        notes_add(notes,
+                  "Not counted: '%s', which not every kind of core here can count. `cst count "
+                  "--list sysfs` shows each kind's own events.",
+                  event->name);
     else if (lacks_pmu(event, code))
         notes_add(notes, "No hardware events: this machine has no PMU (most virtual machines hide "
                          "it). Try -e task-clock,page-faults,context-switches.");
@@ -70,6 +75,22 @@ static int handle_refusal(struct counters *counters, struct slot *slot, pid_t pi
     return 0;
 }
 
+static void choose_kinds(const struct counters *counters, struct slot *slot)
+{
+    struct counter *counter = &slot->counter;
+    if (slot->event->group) {
+        counter->kinds = NULL;
+        counter->kind_count = 0;
+        vector_each (member, &counters->slots)
+            if (member->event->group == slot->event->group)
+                counter_share_kinds(counter, member->event);
+    }
+    if (counter->kind_count == 1)
+        notes_add(notes_of(counters),
+                  "'%s' counts only on the %s cores, and is not scaled for time on the others.",
+                  slot->event->name, counter->kinds->name);
+}
+
 static int open_slot(struct counters *counters, struct slot *slot, const struct scope_list *where,
                      struct error *error)
 {
@@ -84,6 +105,7 @@ static int open_slot(struct counters *counters, struct slot *slot, const struct 
         refuse(slot, COUNT_UNSUPPORTED);
         return 0;
     }
+    choose_kinds(counters, slot);
     slot->counter.attr.inherit = where->inherit;
     slot->counter.attr.enable_on_exec = where->enable_on_exec;
     const struct counter *leader = leader_of(counters, slot);

@@ -20,9 +20,17 @@ static void read_counter(const struct counters *counters, const struct slot *slo
 {
     struct reading reading;
     bool on_pmu = counter_read(&slot->counter, &reading);
-    if (on_pmu && was_detached(counters, &reading)) {
+    /* With one kind of core, a short time may only mean that the command ran on the others. */
+    if (on_pmu && slot->counter.kind_count != 1 && was_detached(counters, &reading)) {
         notes_add(notes_of(counters), "Not counted: the kernel takes counters off a program that "
                                       "is set-id or unreadable. Run cst with sudo.");
+        return;
+    }
+    if (on_pmu && !reading.raw && counter_is_dead(slot->event)) {
+        count->status = COUNT_UNSUPPORTED;
+        notes_add(notes_of(counters),
+                  "Not counted: hardware counters that open here but always read 0, as under some "
+                  "hypervisors. Try -e task-clock,page-faults.");
         return;
     }
     if (on_pmu)

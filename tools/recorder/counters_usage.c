@@ -125,6 +125,9 @@ static void read_polled(const struct usage_poll *poll, unsigned set, struct coun
     if (of_threads)
         notes_add(notes, "Not seen in /proc: the switches and migrations of a thread that begins "
                          "and ends between two looks.");
+    else
+        notes_add(notes, "Not seen in /proc: a process that begins and ends between two looks, "
+                         "unless a watched parent waits for it.");
 }
 
 void usage_tally_read(const struct usage_tally *tally, const struct target *target,
