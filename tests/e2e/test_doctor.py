@@ -17,6 +17,19 @@ def doctor(user, *prefix):
     return json.loads(user.run(*prefix, user.bin / "cst", "doctor", "--json").stdout)
 
 
+@pytest.mark.parametrize("tool, options", [
+    ("count", ["-e", "task-clock", "-o"]), ("sample", ["-o"]),
+    ("trace", ["--stalls", "50ms", "--summary"]), ("triage", ["-o"])])
+def test_each_tool_uses_the_source_that_the_doctor_names(user, prefix, tool, options):
+    promised = doctor(user, *prefix)["tools"][tool]
+    if promised == "none":
+        pytest.skip(f"cst {tool} has no source here")
+    user.run(*prefix, user.bin / "cst", tool, *options, "out.json", "--", "sleep", "0.05")
+    result = read_json(user.dir / "out.json")
+    source = (result["events"][0] if tool == "count" else result)["source"]
+    assert (source == "perf_event") == (promised == "perf_event"), source
+
+
 def test_counting_does_what_the_doctor_says(user, prefix):
     checks = doctor(user, *prefix)["checks"]
     for check, event in [("kernel_mode", "page-faults:k"), ("hardware_counters", "cycles:u"),

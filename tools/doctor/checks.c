@@ -48,6 +48,7 @@ static const struct check {
     [CHECK_SLEEPER_STACK] =
         {"sleeper_stack", "a sleeper's stack", try_sleeper_stack, cause_of_ptrace_child,
          CHECK_NONE},
+    [CHECK_SCHEDSTAT] = {"schedstat", "polling /proc", try_schedstat, NULL, CHECK_NONE},
     [CHECK_MARKS] = {"marks", "marks", try_marks, NULL, CHECK_NONE},
     [CHECK_DESCRIPTORS] =
         {"descriptors", "file descriptors", try_descriptors, cause_of_descriptors, CHECK_NONE},

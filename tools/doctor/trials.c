@@ -157,6 +157,17 @@ bool try_kernel_symbols(struct outcome *outcome)
     return shown;
 }
 
+/* Its last number is the thread's turns on a CPU. A kernel that keeps no accounts shows 0. */
+bool try_schedstat(struct outcome *outcome)
+{
+    usleep(100);
+    char *accounts = file_read("/proc/self/schedstat");
+    const char *last = accounts ? strrchr(accounts, ' ') : NULL;
+    bool kept = last && strtoull(last, NULL, 10) > 0;
+    free(accounts);
+    return kept || trial_say(outcome, false, "/proc/PID/schedstat is empty (CONFIG_SCHED_INFO)");
+}
+
 bool try_marks(struct outcome *outcome)
 {
     struct error error;

@@ -27,5 +27,5 @@ PRINTF_LIKE(3) bool trial_say(struct outcome *outcome, bool works, const char *f
 trial try_perf_event, try_kernel_mode, try_hardware_counters, try_hardware_sampling,
     try_switch_records, try_ring_memory, try_tracepoints, try_uprobes, try_whole_machine,
     try_cgroups;
-trial try_kernel_symbols, try_ptrace_child, try_ptrace_attach, try_sleeper_stack, try_marks,
-    try_descriptors;
+trial try_kernel_symbols, try_ptrace_child, try_ptrace_attach, try_sleeper_stack, try_schedstat,
+    try_marks, try_descriptors;

@@ -8,15 +8,17 @@
 const struct use tool_uses[] = {
     {"count", NEEDS(PERF_EVENT), 0, "rusage and /proc: CPU time, faults and switches"},
     {"sample", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "a timer and ptrace: user stacks only"},
-    {"trace", NEEDS(PERF_EVENT), 0, "polling /proc, and marks: stalls, with coarser times"},
-    {"triage", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "those three together"},
+    {"trace", NEEDS(PERF_EVENT), NEEDS(SCHEDSTAT),
+     "polling /proc, and marks: stalls, with coarser times"},
+    {"triage", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD) | NEEDS(SCHEDSTAT), "those three together"},
     {0},
 };
 
 /* One line for each lab. */
 const struct use lab_uses[] = {
     {"lab-1", NEEDS(SWITCH_RECORDS) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK),
-     NEEDS(PTRACE_CHILD) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK), "on the fallback sources"},
+     NEEDS(PTRACE_CHILD) | NEEDS(SCHEDSTAT) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK),
+     "on the fallback sources"},
     {0},
 };
 
