@@ -29,7 +29,7 @@ static void remove_sysfs(void)
     nftw(sysfs, remove_one, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-TestSuite(pmu, .init = make_sysfs, .fini = remove_sysfs);
+TestSuite(machines, .init = make_sysfs, .fini = remove_sysfs);
 
 static void put(const char *name, const char *content)
 {
@@ -56,7 +56,7 @@ static void put_intel(void)
 
 static const struct perf_event_attr instructions = {.config = PERF_COUNT_HW_INSTRUCTIONS};
 
-Test(pmu, each_cpu_gets_the_extended_type_of_its_kind)
+Test(machines, each_cpu_gets_the_extended_type_of_its_kind)
 {
     put_intel();
     cr_assert_eq(core_attr_on_cpu(instructions, 8).config, 0x400000001);
@@ -65,14 +65,14 @@ Test(pmu, each_cpu_gets_the_extended_type_of_its_kind)
     cr_assert_eq(core_attr_on_cpu(clock, 4).config, 1);
 }
 
-Test(pmu, cores_that_are_alike_need_nothing)
+Test(machines, cores_that_are_alike_need_nothing)
 {
     put("armv8_pmuv3_0/type", "8");
     put("armv8_pmuv3_0/cpus", "0-7");
     cr_assert_eq(core_attr_on_cpu(instructions, 4).config, instructions.config);
 }
 
-Test(pmu, big_little_uses_each_pmus_own_type)
+Test(machines, big_little_uses_each_pmus_own_type)
 {
     put("armv8_cortex_a53/type", "8");
     put("armv8_cortex_a53/cpus", "0-3");
@@ -86,7 +86,7 @@ Test(pmu, big_little_uses_each_pmus_own_type)
     cr_assert_eq(core_attr_on_cpu(raw, 0).type, 8);
 }
 
-Test(pmu, a_group_stays_on_the_pmu_that_a_member_names)
+Test(machines, a_group_stays_on_the_pmu_that_a_member_names)
 {
     put_intel();
     struct counter counter;
@@ -100,7 +100,7 @@ Test(pmu, a_group_stays_on_the_pmu_that_a_member_names)
     cr_assert_str_eq(counter.kinds->name, "cpu_atom");
 }
 
-Test(pmu, a_socket_is_read_on_one_cpu)
+Test(machines, a_socket_is_read_on_one_cpu)
 {
     put("power/type", "20");
     put("power/cpumask", "0,16");
@@ -114,7 +114,7 @@ static struct count joined(struct reading core, struct reading atom)
     return count;
 }
 
-Test(pmu, only_real_multiplexing_is_scaled)
+Test(machines, only_real_multiplexing_is_scaled)
 {
     struct count whole = joined((struct reading){900, 1000, 750}, (struct reading){100, 1002, 249});
     cr_assert(whole.status == COUNT_EXACT && whole.value == 1000);
@@ -140,25 +140,25 @@ static void expect_code(const char *model, const char *name, unsigned event, uns
     cr_assert_eq(attr.config & 0xffff, mask << 8 | event, "%s is %llx", name, attr.config);
 }
 
-Test(pmu, skylake_codes)
+Test(machines, skylake_codes)
 {
     expect_code("skx", "MEM_LOAD_RETIRED.L3_MISS", 0xd1, 0x20);
     expect_code("skx", "UOPS_ISSUED.ANY", 0x0e, 0x01);
 }
 
-Test(pmu, ice_lake_codes)
+Test(machines, ice_lake_codes)
 {
     expect_code("icl", "MEM_LOAD_RETIRED.L1_MISS", 0xd1, 0x08);
     expect_code("icl", "DTLB_LOAD_MISSES.WALK_COMPLETED", 0x08, 0x0e);
 }
 
-Test(pmu, sapphire_rapids_codes)
+Test(machines, sapphire_rapids_codes)
 {
     expect_code("spr", "UOPS_ISSUED.ANY", 0xae, 0x01);
     expect_code("spr", "DTLB_LOAD_MISSES.WALK_COMPLETED", 0x12, 0x0e);
 }
 
-Test(pmu, zen_codes)
+Test(machines, zen_codes)
 {
     expect_code("amd64_fam17h_zen2", "RETIRED_INSTRUCTIONS", 0xc0, 0);
     expect_code("amd64_fam17h_zen2", "RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED", 0xc3, 0);
@@ -166,7 +166,7 @@ Test(pmu, zen_codes)
 
 #define LEVEL(number) .has_level = true, .level = (number)
 
-Test(pmu, a_denial_gets_its_real_cause)
+Test(machines, a_denial_gets_its_real_cause)
 {
     static const struct {
         struct perf_facts facts;
