@@ -73,7 +73,7 @@ struct perf_event_attr perf_attr_for(const struct event *event,
     attr.sample_id_all = 1;
     attr.use_clockid = 1;
     attr.clockid = CLOCK_MONOTONIC;
-    attr.read_format = PERF_FORMAT_LOST;
+    attr.read_format = FORMAT_LOST;
     attr.freq = !options->period && options->frequency_hz;
     attr.sample_period = attr.freq ? options->frequency_hz : options->period;
     if (attr.sample_type & PERF_SAMPLE_REGS_USER)
@@ -92,8 +92,8 @@ struct perf_event_attr perf_attr_for(const struct event *event,
 
 bool perf_attr_step_down(struct perf_event_attr *attr)
 {
-    if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
-        attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+    if (attr->read_format & FORMAT_LOST) /* Linux 6.0 */
+        attr->read_format &= ~(uint64_t)FORMAT_LOST;
     else if (attr->build_id) /* Linux 5.12 */
         attr->build_id = 0;
     else

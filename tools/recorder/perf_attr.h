@@ -3,6 +3,9 @@
 
 #include "recorder/perf_stream.h"
 
+/* PERF_FORMAT_LOST, which headers older than Linux 6.0 do not have. */
+#define FORMAT_LOST (1U << 4)
+
 /* The attr for `event` in a stream with these options. All events of a stream get the same record
  * layout, since they share rings. */
 struct perf_event_attr perf_attr_for(const struct event *event,

@@ -264,7 +264,7 @@ static void emit_trailing_loss(struct perf_stream *stream)
     bool in_gap = false;
     vector_each (ring, &stream->rings.rings)
         in_gap |= ring->in_gap;
-    if (!(stream->layout.read_format & PERF_FORMAT_LOST)) {
+    if (!(stream->layout.read_format & FORMAT_LOST)) {
         if (in_gap && !stream->options.on_demand)
             notes_add(recorder_notes(stream->source.recorder),
                       "A ring buffer was full near the end. More records may be lost than were "
