@@ -36,10 +36,10 @@ def test_stalls_match_the_record_of_the_service(ordinary, denied):
     found = stalls_at(lines, "pool_acquire")
     assert truth and summary["source"] == "procfs" and summary["resolution_ns"] >= 2e6
     assert "through procfs" in result.stderr and "Waits are estimates" in result.stderr
-    if "held up" in result.stderr:
-        pytest.skip("the machine kept cst from looking in time")
-    assert [stall["duration_ns"] for stall in found] == pytest.approx(
-        [stall["duration_ns"] for stall in truth], rel=0.1)
+    assert len(found) == len(truth)
+    for stall, true in zip(found, truth):
+        assert stall["fields"]["at_least"] or stall["duration_ns"] == pytest.approx(
+            true["duration_ns"], rel=0.1)
     assert all(stall["resolution_ns"] and stall["cpu"] is None for stall in found)
 
 

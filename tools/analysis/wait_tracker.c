@@ -3,6 +3,7 @@
 struct thread {
     bool waiting;
     bool presumed; /* it was runnable when adopted: only a switch onto a CPU proves a wait */
+    uint64_t gap_until_ns; /* of its own latest gap */
     struct wait wait;
 };
 
@@ -10,6 +11,7 @@ static struct thread *begin_wait(struct wait_tracker *tracker, struct wait wait)
 {
     struct thread *thread = idmap_ensure(&tracker->threads, wait.tid, sizeof *thread);
     wait.kind = wait.blocked ? WAIT_UNKNOWN : WAIT_CPU;
+    wait.began_earlier |= thread->gap_until_ns && wait.start_ns <= thread->gap_until_ns;
     *thread = (struct thread){.waiting = true, .wait = wait};
     return thread;
 }
@@ -46,13 +48,24 @@ static void add_switch(struct wait_tracker *tracker, const struct record *record
     }
 }
 
+/* What was seen of a wait on either side of the gap is a lower bound of its length. */
+static void add_thread_gap(struct wait_tracker *tracker, const struct record *gap)
+{
+    struct thread *thread = idmap_ensure(&tracker->threads, gap->tid, sizeof *thread);
+    thread->wait.unfinished = true;
+    end_wait(tracker, thread, gap->time_ns);
+    thread->gap_until_ns = gap->gap.until_ns;
+}
+
 void wait_tracker_add(struct wait_tracker *tracker, const struct record *record)
 {
     /* A thread that has been reaped has no id left for its last switch. */
     if (record->kind == RECORD_SWITCH && record->tid > 0)
         add_switch(tracker, record);
-    else if (record->kind == RECORD_EXIT || (record->kind == RECORD_GAP && record->tid > 0))
+    else if (record->kind == RECORD_EXIT)
         free(idmap_remove(&tracker->threads, record->tid));
+    else if (record->kind == RECORD_GAP && record->tid > 0)
+        add_thread_gap(tracker, record);
     else if (record->kind == RECORD_GAP && record->gap.until_ns > tracker->gap_until_ns)
         tracker->gap_until_ns = record->gap.until_ns;
 }

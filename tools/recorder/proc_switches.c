@@ -237,7 +237,7 @@ static void stop(struct source *source)
     if (poller->gaps)
         notes_add(notes,
                   "Lost: cst was itself held up, which left %s gap%s in what is known of a thread. "
-                  "A wait that began or ended in one is left out or cut short.",
+                  "A wait that began or ended in one is cut short, as if the run began or ended there.",
                   with_commas(poller->gaps).text, plural(poller->gaps));
 }
 
