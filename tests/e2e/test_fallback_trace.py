@@ -37,6 +37,7 @@ def test_stalls_match_the_record_of_the_service(ordinary, denied):
     assert truth and summary["source"] == "procfs" and summary["resolution_ns"] >= 2e6
     assert "through procfs" in result.stderr and "Waits are estimates" in result.stderr
     assert len(found) == len(truth)
+    assert all(stall["fields"]["span"] == "pool_acquire" for stall in found)
     for stall, true in zip(found, truth):
         assert stall["fields"]["at_least"] or stall["duration_ns"] == pytest.approx(
             true["duration_ns"], rel=0.1)

@@ -16,6 +16,7 @@ static struct look look_of(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms, uin
 static void begin(bool asleep)
 {
     thread = (struct inference){.last = look_of(1000, 0, 0, 0, asleep),
+                                .since_ns = 1000 * NS_PER_MS,
                                 .state = asleep ? INFERRED_ASLEEP : INFERRED_RUNNING};
 }
 
@@ -38,6 +39,14 @@ Test(proc_inference, a_sleep_is_dated_between_the_looks)
     cr_assert(has(add(1004, 1, 0, 0, true), 0, INFERRED_ASLEEP, 1002));
     cr_assert_eq(add(1008, 1, 0, 0, true).count, 0);
     cr_assert(has(add(1012, 1, 0, 1, false), 0, INFERRED_RUNNING, 1010));
+}
+
+Test(proc_inference, a_long_sleep_ends_before_the_thread_can_have_made_a_mark)
+{
+    begin(false);
+    add(1004, 1, 0, 0, true);
+    add(1500, 1, 0, 0, true);
+    cr_assert(has(add(1504, 1, 0, 1, false), 0, INFERRED_RUNNING, 1500));
 }
 
 Test(proc_inference, a_turn_between_two_looks_breaks_a_sleep)
@@ -63,7 +72,7 @@ Test(proc_inference, a_late_look_gives_a_gap_unless_the_accounts_explain_it)
     struct inferred found = add(2000, 10, 0, 50, true);
     cr_assert(!found.gap && !found.count);
     found = add(2500, 110, 0, 51, false);
-    cr_assert(!found.gap && has(found, 0, INFERRED_RUNNING, 2400));
-    found = add(3000, 400, 210, 90, false);
+    cr_assert(!found.gap && has(found, 0, INFERRED_RUNNING, 2390));
+    found = add(3000, 610, 0, 90, false);
     cr_assert(!found.gap && !found.count);
 }

@@ -111,7 +111,7 @@ static void name_thread(struct ledger *ledger, const struct record *record, cons
 
 void ledger_add_record(struct ledger *ledger, const struct record *record, const char *thread_name)
 {
-    if (record->kind == RECORD_GAP)
+    if (record->kind == RECORD_GAP && record->tid <= 0)
         ledger->gap_until_ns = MAX(ledger->gap_until_ns, record->gap.until_ns);
     if (record->kind == RECORD_EXIT || record->kind == RECORD_FORK) /* ids get used again */
         end_thread(ledger, record->tid, record->time_ns);
@@ -120,6 +120,10 @@ void ledger_add_record(struct ledger *ledger, const struct record *record, const
     if (record->kind == RECORD_COMM || record->kind == RECORD_FORK)
         name_thread(ledger, record, thread_name);
     struct thread *thread = idmap_get(&ledger->threads, record->tid);
+    if (thread && record->kind == RECORD_GAP) { /* no wait will account for what follows */
+        advance(ledger, thread, record->time_ns);
+        thread->state = STATE_OFF_CPU;
+    }
     if (thread && record->kind == RECORD_SWITCH) {
         advance(ledger, thread, record->time_ns);
         thread->state = record->context_switch.out ? STATE_OFF_CPU : STATE_ON_CPU;

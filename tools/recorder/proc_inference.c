@@ -5,7 +5,9 @@
 #include "base/clock.h"
 
 /* A running thread's time is brought up to date at each scheduler tick, at most 10 ms apart. */
-#define STANDSTILL_NS (12 * NS_PER_MS)
+#define SCHEDULER_TICK_NS (10 * NS_PER_MS)
+#define STANDSTILL_NS (SCHEDULER_TICK_NS + 2 * NS_PER_MS)
+#define LONG_WAIT_NS (20 * NS_PER_MS)
 #define SHORTEST_QUEUE_NS (100 * NS_PER_US)
 
 static void change(struct inference *thread, struct inferred *result, enum inferred_state state,
@@ -19,31 +21,59 @@ static void change(struct inference *thread, struct inferred *result, enum infer
     result->switches[result->count++].time_ns = thread->since_ns;
 }
 
+struct dates {
+    uint64_t in_ns, out_ns; /* each counts only if there is such a switch */
+    bool known;
+};
+
+static struct dates date_by_clock(const struct inference *thread, const struct look *now)
+{
+    uint64_t from_ns = thread->last.began_ns;
+    bool ends_long_wait =
+        thread->state != INFERRED_RUNNING && thread->since_ns + LONG_WAIT_NS <= from_ns;
+    uint64_t time_ns = ends_long_wait ? from_ns : from_ns + (now->ended_ns - from_ns) / 2;
+    return (struct dates){time_ns, time_ns, true};
+}
+
+/* After a late look. The accounts are sums, so they date a switch only if there was just one, or
+ * if they leave little time unexplained. */
+static struct dates date_by_accounts(const struct inference *thread, const struct look *now,
+                                     struct task_schedule used, uint64_t late_ns)
+{
+    uint64_t from_ns = thread->last.began_ns, span_ns = now->ended_ns - from_ns;
+    uint64_t running_ns = MIN(span_ns, used.running_ns);
+    if (thread->state == INFERRED_RUNNING) {
+        uint64_t awake_ns = MIN(span_ns, running_ns + used.queued_ns);
+        bool one_queue = used.turns <= 1 || used.queued_ns <= late_ns;
+        return (struct dates){from_ns + MIN(span_ns, used.queued_ns), from_ns + awake_ns,
+                              !used.turns || (one_queue && span_ns - awake_ns <= late_ns)};
+    }
+    uint64_t in_ns = now->ended_ns - MIN(span_ns, running_ns + SCHEDULER_TICK_NS);
+    bool one_switch = used.turns <= 1 && !now->asleep && thread->state == INFERRED_ASLEEP;
+    if (thread->state == INFERRED_QUEUED && used.turns == 1 && !now->asleep)
+        return (struct dates){MIN(MAX(thread->since_ns + used.queued_ns, from_ns), in_ns), 0, true};
+    return (struct dates){in_ns, now->ended_ns, one_switch || span_ns - running_ns <= late_ns};
+}
+
 /* The thread has run since the last look; `used` is what its accounts have grown by. */
 static void add_progress(struct inference *thread, struct inferred *result, const struct look *now,
                          struct task_schedule used, uint64_t late_ns)
 {
-    uint64_t from_ns = thread->last.began_ns, span_ns = now->ended_ns - from_ns;
-    uint64_t in_ns = from_ns + span_ns / 2, out_ns = in_ns;
-    bool was_running = thread->state == INFERRED_RUNNING;
-    if (span_ns > late_ns) {
-        uint64_t awake_ns = MIN(span_ns, used.running_ns + (was_running ? used.queued_ns : 0));
-        bool one_switch = used.turns + now->asleep <= 1 && was_running == now->asleep;
-        result->gap = !one_switch && span_ns - awake_ns > late_ns;
-        in_ns = result->gap ? now->ended_ns : now->ended_ns - awake_ns;
-        out_ns = result->gap || !was_running ? now->ended_ns : from_ns + awake_ns;
-        used.queued_ns = 0; /* it may be the sum of many waits */
-    }
-    if (result->gap) {
-        thread->state = INFERRED_QUEUED; /* unknown, so whatever it is now gets reported */
-    } else if (was_running && used.queued_ns >= SHORTEST_QUEUE_NS) {
-        change(thread, result, INFERRED_QUEUED, in_ns - MIN(used.queued_ns, in_ns));
-    }
-    if (!result->gap || !now->asleep)
-        change(thread, result, INFERRED_RUNNING, in_ns);
-    if (now->asleep)
-        change(thread, result, INFERRED_ASLEEP, out_ns);
+    struct dates dates = now->ended_ns - thread->last.began_ns > late_ns
+                             ? date_by_accounts(thread, now, used, late_ns)
+                             : date_by_clock(thread, now);
     thread->progress_ns = now->began_ns;
+    if (!dates.known) {
+        result->gap = true;
+        thread->state = INFERRED_QUEUED; /* so that whichever follows is a change */
+        change(thread, result, now->asleep ? INFERRED_ASLEEP : INFERRED_RUNNING, now->ended_ns);
+        return;
+    }
+    if (thread->state == INFERRED_RUNNING && used.queued_ns >= SHORTEST_QUEUE_NS)
+        change(thread, result, INFERRED_QUEUED, dates.in_ns - MIN(used.queued_ns, dates.in_ns));
+    change(thread, result, INFERRED_RUNNING, dates.in_ns);
+    if (now->asleep)
+        change(thread, result, INFERRED_ASLEEP, dates.out_ns);
 }
 
 struct inferred inference_add(struct inference *thread, const struct look *now, uint64_t late_ns)

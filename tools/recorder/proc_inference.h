@@ -1,8 +1,11 @@
 /* Works out a thread's switches from two looks at it. Part of proc_switches.
  *
  * A change of state is dated halfway between the looks. That is off by half a round at most, and
- * fair on average even to waits too short to be seen one by one. A sleep counts as unbroken only
- * while the thread's count of turns on a CPU stands still, so short ones never add up to a stall.
+ * fair on average even to waits too short to be seen one by one. But a long wait ends at the last
+ * look that saw it, so that it precedes the marks that the thread makes on waking.
+ *
+ * A sleep counts as unbroken only while the thread's count of turns on a CPU stands still, so short
+ * ones never add up to a stall.
  */
 #pragma once
 
