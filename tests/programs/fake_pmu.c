@@ -11,7 +11,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     ATOM_TYPE = 10,
@@ -29,6 +28,8 @@ static void replace(struct perf_event_attr *attr, long *cpu)
     if (cpus && on_atom)
         *cpu = strtol(cpus, NULL, 10);
 }
+
+long syscall(long number, ...);
 
 long syscall(long number, ...)
 {
