@@ -10,6 +10,7 @@
 #include "core/closer.h"
 #include "core/decode.h"
 #include "core/perf.h"
+#include "core/pmu_kinds.h"
 #include "core/probe_lookup.h"
 #include "recorder/cpu_rings.h"
 #include "recorder/lineage.h"
@@ -48,9 +49,10 @@ static int open_origin(struct perf_stream *stream, struct origin origin,
     const struct event *event = origin.event;
     vector_each (scope, &scopes->scopes) {
         int fd;
-        do
-            fd = perf_open(&attr, scope->pid, scope->cpu, -1, scope->flags);
-        while (fd < 0 && errno == EINVAL && perf_attr_step_down(&attr));
+        do {
+            struct perf_event_attr here = core_attr_on_cpu(attr, scope->cpu);
+            fd = perf_open(&here, scope->pid, scope->cpu, -1, scope->flags);
+        } while (fd < 0 && errno == EINVAL && perf_attr_step_down(&attr));
         if (fd < 0 && errno == ESRCH) /* the thread has ended since it was listed */
             continue;
         if (fd < 0)

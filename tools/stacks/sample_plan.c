@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "core/counter.h"
 #include "core/perf.h"
 #include "stacks/jitter.h"
 
@@ -14,7 +15,7 @@
 /* Beyond this, a thread would be stopped for much of its time. */
 #define PTRACE_HZ_MAX 2000
 
-/* A PMU can be listed and still refuse, or count without being able to interrupt. */
+/* A PMU can be listed and still refuse, never count, or count without being able to interrupt. */
 static bool can_sample_cycles(void)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE,
@@ -25,7 +26,8 @@ static bool can_sample_cycles(void)
                                    .exclude_kernel = 1,
                                    .exclude_hv = 1};
     int fd = perf_open(&attr, 0, -1, -1, 0);
-    return fd >= 0 && close(fd) == 0;
+    struct event cycles = {.attr = {.type = attr.type, .config = attr.config}};
+    return fd >= 0 && close(fd) == 0 && !counter_is_dead(&cycles);
 }
 
 static int plan_rate(struct sample_plan *plan, const struct sampler_options *options,
@@ -88,8 +90,10 @@ int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_o
     const char *name = options->event ?: "cpu-clock";
     bool cycles = strcmp(name, "cycles") == 0 || strcmp(name, "cpu-cycles") == 0;
     if (!cycles && strcmp(name, "cpu-clock") != 0 && strcmp(name, "task-clock") != 0)
-        return error_set(error, EPERM, "sampling '%s' needs perf_event; without it, only cpu-clock can be "
-                         "sampled. Run `cst doctor`", name);
+        return error_set(error, EPERM,
+                         "sampling '%s' needs perf_event; without it, only cpu-clock can be "
+                         "sampled. Run `cst doctor`",
+                         name);
     if (cycles && options->period)
         return error_usage(error, "cycles cannot be counted without perf_event: give a rate (-F)");
     plan->by_ptrace = true;
