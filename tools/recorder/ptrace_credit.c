@@ -11,12 +11,18 @@ enum {
     MANY_THREADS = 32,
     IDLE_AFTER_BEATS = 64,
     BEATS_PER_IDLE_LOOK = 16,
-    BEATS_PER_SWEEP = 256
+    BEATS_PER_SWEEP = 256,
+    /* A thread that has waited this long for a CPU is taken to compete, for so many beats. */
+    COMPETING_WAIT_NS = 500000,
+    COMPETING_BEATS = 32,
+    SYSTEM_STEP_NS = 10000000 /* in which /proc gives time in the kernel */
 };
 
 struct account {
     int64_t credit_ns;
-    uint64_t running_ns;
+    int64_t system_credit_ns;
+    uint64_t running_ns, queued_ns, system_ns; /* as last read */
+    uint64_t competes_until_beat;
     uint64_t active_beat, listed_beat;
     uint64_t asleep_turns; /* how often it had had a CPU when it was last found asleep */
 };
@@ -31,9 +37,12 @@ static struct account *account_of(struct credits *credits, pid_t tid)
 void credits_begin(struct credits *credits, const struct thread_list *threads)
 {
     struct task_schedule schedule;
+    struct task_stat stat;
     vector_each (id, &threads->ids)
-        if (procfs_schedule(id->pid, id->tid, &schedule))
-            account_of(credits, id->tid)->running_ns = schedule.running_ns;
+        if (procfs_schedule(id->pid, id->tid, &schedule) && procfs_stat(id->pid, id->tid, &stat))
+            *account_of(credits, id->tid) = (struct account){.running_ns = schedule.running_ns,
+                                                             .queued_ns = schedule.queued_ns,
+                                                             .system_ns = stat.system_ns};
 }
 
 void credits_next_beat(struct credits *credits, const struct thread_list *threads)
@@ -70,21 +79,38 @@ bool credits_is_due(struct credits *credits, struct thread_id id)
         account->credit_ns = MIN(account->credit_ns, SAVED_PERIODS_MAX * period_ns);
         account->active_beat = credits->beat;
     }
+    if (schedule.queued_ns > account->queued_ns + COMPETING_WAIT_NS)
+        account->competes_until_beat = credits->beat + COMPETING_BEATS;
     account->running_ns = schedule.running_ns;
+    account->queued_ns = schedule.queued_ns;
 
     /* Half a period, so that the number of samples is rounded to the nearest and not down. */
     struct task_stat stat;
     if (account->credit_ns < period_ns / 2 || !procfs_stat(id.pid, id.tid, &stat))
         return false;
+    account->system_credit_ns =
+        MIN(account->system_credit_ns + (int64_t)(stat.system_ns - account->system_ns),
+            4 * MAX(period_ns, SYSTEM_STEP_NS));
+    account->system_ns = stat.system_ns;
     if (stat.state != 'R')
         account->asleep_turns = schedule.turns;
     /* One that has been woken, and has had no CPU since, is still where it slept. */
     return schedule.turns != account->asleep_turns;
 }
 
-void credits_spend(struct credits *credits, pid_t tid)
+/* A thread that competes for a CPU is mostly found where it last lost one, and the scheduler takes
+ * it away at the end of a system call far more often than such calls' time would explain. So then
+ * samples in system calls must also be paid for with time that was spent in the kernel. */
+bool credits_spend(struct credits *credits, pid_t tid, bool in_system_call)
 {
-    account_of(credits, tid)->credit_ns -= (int64_t)credits->period_ns;
+    struct account *account = account_of(credits, tid);
+    if (in_system_call && credits->beat < account->competes_until_beat) {
+        if (account->system_credit_ns < 0)
+            return false;
+        account->system_credit_ns -= (int64_t)credits->period_ns;
+    }
+    account->credit_ns -= (int64_t)credits->period_ns;
+    return true;
 }
 
 void credits_free(struct credits *credits)

@@ -59,9 +59,13 @@ static void queue_sample(const struct stopped_thread *thread, void *context)
     self->fates[thread->fate]++;
     if (thread->fate == FATE_RESTARTED || thread->fate == FATE_FAILED)
         return; /* it had just gone to sleep, which is not where its CPU time went */
-    credits_spend(&self->credits, thread->tid);
-    struct record record = {.kind = RECORD_SAMPLE, .pid = thread->pid, .tid = thread->tid,
-                            .cpu = -1, .time_ns = thread->time_ns};
+    if (!credits_spend(&self->credits, thread->tid, thread->fate != FATE_NO_CALL))
+        return;
+    struct record record = {.kind = RECORD_SAMPLE,
+                            .pid = thread->pid,
+                            .tid = thread->tid,
+                            .cpu = -1,
+                            .time_ns = thread->time_ns};
     record.sample.event = self->options.event;
     record.sample.weight = self->options.period_ns;
     record.sample.ip = thread->registers.value[REGISTER_PC];
@@ -159,8 +163,12 @@ static void drain(struct source *source)
     }
     vector_free(&harvest.samples);
     if (harvest.lost)
-        recorder_emit(source, &(struct record){.kind = RECORD_LOST, .pid = -1, .tid = -1, .cpu = -1,
-                                               .time_ns = clock_now_ns(), .lost.count = harvest.lost});
+        recorder_emit(source, &(struct record){.kind = RECORD_LOST,
+                                               .pid = -1,
+                                               .tid = -1,
+                                               .cpu = -1,
+                                               .time_ns = clock_now_ns(),
+                                               .lost.count = harvest.lost});
     note_refusal(self, harvest.refused);
 }
 
@@ -170,7 +178,8 @@ static int check_target(struct source *source, struct error *error)
     if (access("/proc/self/schedstat", R_OK) < 0)
         return error_errno(error, "cannot sample without perf_event or /proc/PID/schedstat");
     if (target_is_wide(target->spec))
-        return error_set(error, EPERM, "sampling with -a or --cgroup needs perf_event: ptrace would "
+        return error_set(error, EPERM,
+                         "sampling with -a or --cgroup needs perf_event: ptrace would "
                          "have to stop every process. Name some with -p, or run `cst doctor`");
     vector_each (pid, &target->processes.ids)
         if (ptrace_check(*pid, error) < 0)
@@ -207,13 +216,18 @@ static void stop(struct source *source)
     drain(source);
     uint64_t failed = self->fates[FATE_FAILED], cut = self->fates[FATE_SHORT_WRITE];
     if (self->failure)
-        notes_add(notes, "Nothing was sampled: no timer could be made (%s).", strerror(self->failure));
+        notes_add(notes, "Nothing was sampled: no timer could be made (%s).",
+                  strerror(self->failure));
     if (failed)
-        notes_add(notes, "Disturbed: %s system call%s failed with EINTR at a sample, and could not "
-                  "be restarted.", with_commas(failed).text, plural(failed));
+        notes_add(notes,
+                  "Disturbed: %s system call%s failed with EINTR at a sample, and could not "
+                  "be restarted.",
+                  with_commas(failed).text, plural(failed));
     if (cut)
-        notes_add(notes, "Disturbed: up to %s write%s returned a short count because of a sample, "
-                  "as after a signal.", with_commas(cut).text, plural(cut));
+        notes_add(notes,
+                  "Disturbed: up to %s write%s returned a short count because of a sample, "
+                  "as after a signal.",
+                  with_commas(cut).text, plural(cut));
 }
 
 static void close_source(struct source *source)
@@ -238,10 +252,15 @@ static void destroy(struct source *source)
 struct source *ptrace_source_add(struct recorder *recorder,
                                  const struct ptrace_source_options *options)
 {
-    static const struct source_operations operations = {.open = check_target, .start = start,
-        .drain = drain, .stop = stop, .close = close_source, .destroy = destroy};
+    static const struct source_operations operations = {.open = check_target,
+                                                        .start = start,
+                                                        .drain = drain,
+                                                        .stop = stop,
+                                                        .close = close_source,
+                                                        .destroy = destroy};
     struct ptrace_source *self = xcalloc(1, sizeof *self);
-    self->source = (struct source){.operations = &operations, .name = "ptrace", .drain_period_ns = DRAIN_NS};
+    self->source =
+        (struct source){.operations = &operations, .name = "ptrace", .drain_period_ns = DRAIN_NS};
     self->options = *options;
     pthread_mutex_init(&self->lock, NULL);
     recorder_follow_tasks(recorder, true);

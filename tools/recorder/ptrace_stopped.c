@@ -21,13 +21,13 @@ static enum call_fate mend_call(pid_t tid, struct user_regs_struct *user)
 {
     long number = (long)user->orig_rax, result = (long)user->rax;
     if (number < 0)
-        return FATE_UNTOUCHED;
+        return FATE_NO_CALL;
     if (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK)
         return FATE_RESTARTED;
     if ((number == SYS_write || number == SYS_sendto) && result > 0 && user->rax < user->rdx)
         return FATE_SHORT_WRITE;
     if (result != -EINTR)
-        return FATE_UNTOUCHED;
+        return FATE_COMPLETED;
     if (number == SYS_close) /* the descriptor is gone, and its number may be in use again */
         return FATE_FAILED;
     user->rax = (unsigned long long)-ERESTARTNOHAND;
@@ -48,11 +48,11 @@ static enum call_fate mend_call(pid_t tid, struct user_regs_struct *user)
 {
     long number = (long)user->regs[8], result = (long)user->regs[0];
     if (!is_system_call(tid, user->pc - 4))
-        return is_system_call(tid, user->pc) ? FATE_RESTARTED : FATE_UNTOUCHED;
+        return is_system_call(tid, user->pc) ? FATE_RESTARTED : FATE_NO_CALL;
     if ((number == SYS_write || number == SYS_sendto) && result > 0 &&
         user->regs[0] < user->regs[2])
         return FATE_SHORT_WRITE;
-    return result == -EINTR ? FATE_FAILED : FATE_UNTOUCHED;
+    return result == -EINTR ? FATE_FAILED : FATE_COMPLETED;
 }
 
 #endif

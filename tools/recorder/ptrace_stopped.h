@@ -10,7 +10,8 @@
 #include "core/record.h"
 
 enum call_fate {
-    FATE_UNTOUCHED,   /* it was in no system call, or that came to its own end */
+    FATE_NO_CALL,     /* it was in no system call */
+    FATE_COMPLETED,   /* its call came to its own end */
     FATE_RESTARTED,   /* it was waiting, and will go on doing so */
     FATE_FAILED,      /* it was waiting, and will see EINTR */
     FATE_SHORT_WRITE, /* a write returns early, with a true count of what it has written */

@@ -1,0 +1,145 @@
+"""cst sample where perf_event is denied: true shares, and a program that behaves as ever."""
+import hashlib
+import platform
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import read_folded, read_json, share_of, standard_error, wait_until
+from support.real import python_command
+
+FASTEST = ("-F", 2000)
+
+
+@pytest.fixture
+def sample(program):
+    def run(user, *arguments, **options):
+        result = user.run(program("no_perf"), user.bin / "cst", "sample", "--summary", "s.json",
+                          *arguments, **options)
+        if (user.dir / "s.json").exists():
+            result.summary = read_json(user.dir / "s.json")
+            result.stacks = read_folded(user.dir / "cst.folded")
+        return result
+    return run
+
+
+def test_shares_match_the_ground_truth(user, sample):
+    result = sample(user, "-F", 1000, "--", user.cyclelab, "service", "--duration=1.5", "--quiet",
+                    "--output=truth.json")
+    summary, truth = result.summary, read_json(user.dir / "truth.json")
+    assert (summary["source"], summary["event"], summary["lost"]) == ("ptrace", "cpu-clock", 0)
+    assert summary["samples"] > 50
+    for name in ("verify_signature", "json_parse", "db_query", "render_response"):
+        true = truth["cpu_share"][name]
+        assert share_of(result.stacks, name) == pytest.approx(
+            true, abs=5 * standard_error(true, summary["samples"]))
+    assert "Not seen: kernel stacks" in result.stderr
+
+
+def test_threads_and_children_get_samples_for_their_cpu_time(user, sample, program):
+    result = sample(user, "--", program("spinners"), 300)
+    for name in ("in_main", "in_thread", "in_child"):
+        assert share_of(result.stacks, name) > 0.15
+    assert {stack[0] for stack in result.stacks if "in_thread" in stack} == {"second"}
+    assert result.summary["rate_hz"] == 250
+    covered = result.summary["samples"] / (0.9 * 250)
+    assert covered < 1.1
+    assert covered > 0.65 or "The samples cover only" in result.stderr
+
+
+def test_attaching_counts_only_what_follows(user, sample):
+    target = user.start(user.cyclelab, "compute", "--duration=30", "--threads=2", "--quiet")
+    wait_until(lambda: len(list(Path(f"/proc/{target.pid}/task").iterdir())) > 2)
+    result = sample(user, "-p", target.pid, "-d", "500ms")
+    assert share_of(result.stacks, "compute_worker") > 0.8
+    assert result.summary["samples"] <= 2 * (result.summary["duration_ns"] * 250e-9 + 5)
+    assert target.running()
+
+
+def test_python_has_whole_stacks(me, sample):
+    result = sample(me, "--", *python_command(me, cpu_s=0.5))
+    assert share_of(result.stacks, "_PyEval_EvalFrameDefault") > 0.8
+    assert share_of(result.stacks, "[truncated]") < 0.05
+
+
+def test_a_sleeper_is_never_woken(me):
+    target = me.start("sleep", 60)
+    status = Path(f"/proc/{target.pid}/status")
+    wait_until(lambda: "nanosleep" in Path(f"/proc/{target.pid}/wchan").read_text())
+    before = status.read_text().splitlines()
+    result = me.cst("sample", "--source", "fallback", "-p", target.pid, "-d", "200ms", status=None)
+    if "Yama" in result.stderr:
+        pytest.skip("Yama forbids attaching to sleep")
+    assert "Nothing was sampled" in result.stdout
+    assert all(line in before for line in status.read_text().splitlines() if "ctxt" in line)
+
+
+@pytest.mark.parametrize("case, count", [("signals", 100000), ("sleeps", 1500), ("epolls", 4000),
+                                         ("execs", 40), ("children", 40), ("stops", 60)])
+def test_behaviour_is_intact(ordinary, sample, program, case, count):
+    if case == "epolls" and platform.machine() != "x86_64":
+        pytest.skip("only on x86-64 can a failed call be restarted")
+    result = sample(ordinary, *FASTEST, "--", program("undisturbed"), case, count)
+    assert result.summary["samples"] > 0
+    assert "cannot sample" not in result.stderr
+
+
+def test_data_passes_through_pipes_intact(me, sample):
+    result = sample(me, *FASTEST, "--", "sh", "-c", "seq 2000000 | cat | cat | sha256sum")
+    expected = "".join(f"{number}\n" for number in range(1, 2000001))
+    assert result.stdout.split()[0] == hashlib.sha256(expected.encode()).hexdigest()
+
+
+@pytest.mark.parametrize("ending, status", [("exit 42", 42), ("kill -9 $$", 137)])
+def test_the_exit_status_is_the_commands(user, sample, ending, status):
+    script = f"i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; {ending}"
+    sample(user, *FASTEST, "--", "sh", "-c", script, status=status)
+
+
+def test_the_program_carries_on_when_cst_is_killed(me, program):
+    target = me.start(program("undisturbed"), "endures", 1)
+    target.wait_for_output("ready")
+    status = Path(f"/proc/{target.pid}/status")
+
+    def stops():
+        return int(status.read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+    for _ in range(10):
+        before = stops()
+        cst = me.start_cst("sample", "--source", "fallback", *FASTEST, "-p", target.pid)
+        wait_until(lambda: stops() > before + 5)
+        cst.send_signal(signal.SIGKILL)
+        cst.wait(status=None)
+    (me.dir / "enough").touch()
+    target.wait()
+
+
+def test_a_process_that_is_traced_already_is_explained(me, sample, program):
+    debugger = me.start(program("undisturbed"), "traced", 0)
+    debugger.wait_for_output("ready")
+    result = sample(me, "-p", debugger.stdout.split()[0], status=125)
+    assert "already traced by undisturbed" in result.stderr
+
+
+def test_a_process_that_is_not_dumpable_is_explained(ordinary, sample, program):
+    target = ordinary.start(program("undisturbed"), "endures", 0)
+    target.wait_for_output("ready")
+    result = sample(ordinary, "-p", target.pid, status=125)
+    assert f"sudo cst sample -p {target.pid}" in result.stderr
+    assert "not dumpable" in result.stderr
+
+
+def test_a_command_that_stops_being_dumpable_is_noted(ordinary, sample, program):
+    result = sample(ordinary, "-d", "1s", "--", program("undisturbed"), "endures", 0)
+    assert "Not seen: cannot sample process" in result.stderr
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    (["-e", "page-faults"], 125, "only cpu-clock can be sampled"),
+    (["-F", 5000], 2, "at most 2000 samples"),
+    (["-e", "cycles", "-c", 1000000], 2, "give a rate"),
+])
+def test_what_ptrace_cannot_do_is_explained(me, sample, arguments, status, message):
+    assert message in sample(me, *arguments, "--", "touch", "ran", status=status).stderr
+    assert not list(me.dir.iterdir())

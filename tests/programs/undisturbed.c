@@ -1,0 +1,179 @@
+/* undisturbed CASE COUNT: does, between bursts of work, something that a careless tracer would
+ * spoil. It exits with 0 if all went as it does untraced. */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+#define REQUIRE(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
+
+static char **arguments;
+static volatile long received;
+
+static KEEP_APART void work(long duration_us)
+{
+    for (long until_us = cpu_time_us() + duration_us; cpu_time_us() < until_us;)
+        for (int step = 0; step < 2000; step++)
+            __asm__ volatile("");
+}
+
+static long now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)context;
+    if (info->si_value.sival_int != received++)
+        _exit(2);
+}
+
+/* Real-time signals queue, so each must arrive once, in order, with its value. */
+static void signals(long count)
+{
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO},
+              NULL);
+    for (int i = 0; i < count; i++)
+        REQUIRE(sigqueue(getpid(), SIGRTMIN, (union sigval){.sival_int = i}) == 0);
+    REQUIRE(received == count);
+}
+
+static void sleeps(long count)
+{
+    for (long i = 0; i < count; i++) {
+        work(100);
+        long start_us = now_us();
+        REQUIRE(usleep(100) == 0);
+        REQUIRE(now_us() - start_us >= 100);
+    }
+}
+
+static void epolls(long count)
+{
+    int fd = epoll_create1(0);
+    struct epoll_event event;
+    for (long i = 0; i < count; i++) {
+        work(50);
+        REQUIRE(syscall(441 /* epoll_pwait2 */, fd, &event, 1, &(struct timespec){0, 20000}, NULL,
+                        8) == 0 ||
+                (errno == ENOSYS && epoll_wait(fd, &event, 1, 1) == 0));
+    }
+}
+
+static void *work_briefly(void *unused)
+{
+    work(6000);
+    return unused;
+}
+
+static void *exec_again(void *count)
+{
+    char left[32];
+    work(8000);
+    snprintf(left, sizeof left, "%ld", *(long *)count - 1);
+    execl(arguments[0], arguments[0], "execs", left, NULL);
+    exit(1);
+}
+
+/* A second thread calls exec while others are busy. */
+static void execs(long count)
+{
+    pthread_t thread;
+    if (!count)
+        return;
+    pthread_create(&thread, NULL, work_briefly, NULL);
+    pthread_create(&thread, NULL, exec_again, &count);
+    for (;;)
+        work(1000);
+}
+
+static void children(long count)
+{
+    for (int i = 0; i < count; i++) {
+        int status;
+        if (fork() == 0) {
+            work(8000);
+            _exit(i % 100);
+        }
+        REQUIRE(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == i % 100);
+    }
+}
+
+/* A child that has been stopped uses no CPU time until it is continued. */
+static void stops(long count)
+{
+    pid_t child = fork();
+    while (!child)
+        work(1000);
+    clockid_t clock;
+    REQUIRE(clock_getcpuclockid(child, &clock) == 0);
+    for (long i = 0; i < count; i++) {
+        int status;
+        struct timespec before, after;
+        usleep(5000);
+        kill(child, SIGSTOP);
+        REQUIRE(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+        clock_gettime(clock, &before);
+        usleep(5000);
+        clock_gettime(clock, &after);
+        REQUIRE((after.tv_sec - before.tv_sec) * 1000000000 + after.tv_nsec - before.tv_nsec <
+                3000000);
+        kill(child, SIGCONT);
+    }
+    kill(child, SIGKILL);
+    wait(NULL);
+}
+
+/* Signals itself until the file "enough" exists. */
+static void endures(long dumpable)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    prctl(PR_SET_DUMPABLE, dumpable);
+    puts("ready");
+    fflush(stdout);
+    while (access("enough", F_OK) < 0) {
+        received = 0;
+        signals(1000);
+    }
+}
+
+static void is_traced(long unused)
+{
+    if (fork() == 0) {
+        REQUIRE(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0);
+        printf("%d ready\n", getpid());
+        fflush(stdout);
+        pause();
+    }
+    (void)unused;
+    pause();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(long count);
+    } cases[] = {{"signals", signals}, {"sleeps", sleeps},     {"epolls", epolls},
+                 {"execs", execs},     {"children", children}, {"stops", stops},
+                 {"endures", endures}, {"traced", is_traced}};
+    arguments = argv;
+    for (size_t i = 0; argc == 3 && i < sizeof cases / sizeof *cases; i++)
+        if (strcmp(argv[1], cases[i].name) == 0) {
+            cases[i].run(strtol(argv[2], NULL, 10));
+            return 0;
+        }
+    return 64;
+}
