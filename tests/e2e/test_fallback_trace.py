@@ -119,4 +119,6 @@ def test_triage_finds_the_stall_and_the_hot_code(ordinary, denied):
     ordinary.run(*denied, "triage", "-o", "t.json", *service(ordinary, "--duration=2.5"))
     found = {(each["kind"], each["function"])
              for each in read_json(ordinary.dir / "t.json")["findings"]}
-    assert {("stall", "pool_acquire"), ("hot-code", "verify_signature")} <= found
+    assert ("stall", "pool_acquire") in found
+    # On a machine with no idle CPU, the second is the true finding for that function.
+    assert found & {("hot-code", "verify_signature"), ("cpu-starved", "verify_signature")}

@@ -10,6 +10,7 @@
 #include "base/idmap.h"
 #include "recorder/perf_stream.h"
 #include "recorder/proc_inference.h"
+#include "recorder/proc_standby.h"
 
 enum {
     SWITCH_RING_BYTES = 2 << 20,
@@ -32,6 +33,10 @@ struct thread {
 
 struct proc_switches {
     struct source source;
+    uint64_t resolution_ns;
+    struct standby standby; /* its lock guards all that follows */
+    struct thread_list live;
+    VECTOR(struct record) found; /* and not yet emitted */
     struct idmap threads;
     int fd_limit; /* descriptors above this are not kept open */
     uint64_t round, due_ns, period_ns, round_cost_ns;
@@ -87,8 +92,8 @@ static void emit(struct proc_switches *poller, struct thread *thread, struct rec
     record.pid = thread->id.pid;
     record.tid = thread->id.tid;
     record.cpu = -1;
-    record.time_ns = MAX(time_ns, recorder_delivered_ns(poller->source.recorder));
-    recorder_emit(&poller->source, &record);
+    record.time_ns = time_ns;
+    vector_push(&poller->found, record);
 }
 
 static void emit_switch(struct proc_switches *poller, struct thread *thread,
@@ -187,7 +192,7 @@ static void poll_all(struct proc_switches *poller)
 {
     uint64_t now_ns = clock_now_ns(), used_ns = procfs_own_cpu_ns();
     poller->round++;
-    vector_each (id, &recorder_polled_threads(poller->source.recorder)->ids)
+    vector_each (id, &poller->live.ids)
         poll_thread(poller, *id);
     end_missing_threads(poller);
     used_ns = procfs_own_cpu_ns() - used_ns;
@@ -197,13 +202,33 @@ static void poll_all(struct proc_switches *poller)
     poller->due_ns = now_ns + poller->period_ns;
 }
 
+static uint64_t poll_if_overdue(void *context)
+{
+    struct proc_switches *poller = context;
+    if (clock_now_ns() >= poller->due_ns + ROUND_NS)
+        poll_all(poller);
+    return poller->period_ns + ROUND_NS;
+}
+
 static void drain(struct source *source)
 {
     struct proc_switches *poller = (struct proc_switches *)source;
-    if (clock_now_ns() >= poller->due_ns)
+    pthread_mutex_lock(&poller->standby.lock);
+    if (clock_now_ns() >= poller->due_ns) {
+        poller->live.ids.count = 0;
+        vector_each (id, &recorder_polled_threads(source->recorder)->ids)
+            vector_push(&poller->live.ids, *id);
         poll_all(poller);
-    uint64_t now_ns = clock_now_ns();
+    }
+    vector_each (record, &poller->found) {
+        record->time_ns = MAX(record->time_ns, recorder_delivered_ns(source->recorder));
+        recorder_emit(source, record);
+    }
+    poller->found.count = 0;
+    uint64_t now_ns = clock_now_ns(), run_ns = now_ns - recorder_result(source->recorder)->start_ns;
+    poller->resolution_ns = MAX(ROUND_NS, run_ns / poller->round);
     source->drain_period_ns = poller->due_ns > now_ns ? poller->due_ns - now_ns : 1;
+    pthread_mutex_unlock(&poller->standby.lock);
 }
 
 static int start(struct source *source, struct error *error)
@@ -213,8 +238,10 @@ static int start(struct source *source, struct error *error)
         return error_errno(error, "without perf_event, waits are found through "
                                   "/proc/PID/schedstat, which this kernel does not offer");
     *poller = (struct proc_switches){.source = *source,
+                                     .standby.lock = PTHREAD_MUTEX_INITIALIZER,
                                      .fd_limit = (int)MIN(sysconf(_SC_OPEN_MAX) / 2, 1 << 16)};
     drain(source);
+    standby_start(&poller->standby, poll_if_overdue, poller);
     return 0;
 }
 
@@ -222,7 +249,9 @@ static void stop(struct source *source)
 {
     struct proc_switches *poller = (struct proc_switches *)source;
     struct notes *notes = recorder_notes(source->recorder);
-    poll_all(poller);
+    standby_end(&poller->standby);
+    poller->due_ns = 0;
+    drain(source);
     uint64_t run_ns = clock_now_ns() - recorder_result(source->recorder)->start_ns;
     notes_add(notes,
               "Waits are estimates: without perf_event, cst looked at each thread in procfs every "
@@ -235,15 +264,20 @@ static void stop(struct source *source)
               "between two looks (%s of %s turns on a CPU).",
               with_commas(switches_missed(source) / 2).text, with_commas(poller->turns).text);
     if (poller->gaps)
-        notes_add(notes,
-                  "Lost: cst was itself held up, which left %s gap%s in what is known of a thread. "
-                  "A wait that began or ended in one is cut short, as if the run began or ended there.",
-                  with_commas(poller->gaps).text, plural(poller->gaps));
+        notes_add(
+            notes,
+            "Lost: cst was itself held up, which left %s gap%s in what is known of a thread. "
+            "A wait that began or ended in one is cut short, as if the run began or ended there.",
+            with_commas(poller->gaps).text, plural(poller->gaps));
 }
 
 static void close_threads(struct source *source)
 {
-    idmap_free(&((struct proc_switches *)source)->threads, free_thread);
+    struct proc_switches *poller = (struct proc_switches *)source;
+    standby_end(&poller->standby);
+    idmap_free(&poller->threads, free_thread);
+    vector_free(&poller->live.ids);
+    vector_free(&poller->found);
 }
 
 static void destroy(struct source *source)
@@ -271,8 +305,7 @@ uint64_t switches_resolution_ns(const struct source *source)
     if (!source || source->operations != &operations)
         return 0;
     const struct proc_switches *poller = (const struct proc_switches *)source;
-    uint64_t run_ns = poller->due_ns - recorder_result(source->recorder)->start_ns;
-    return MAX(ROUND_NS, run_ns / MAX(poller->round, 1));
+    return MAX(ROUND_NS, poller->resolution_ns);
 }
 
 uint64_t switches_missed(const struct source *source)

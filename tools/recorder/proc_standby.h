@@ -1,0 +1,25 @@
+/* A thread that does a source's polling while the run loop is busy. Part of proc_switches.
+ *
+ * The kernel's rings fill by themselves while a sink reads a large program's symbols, for instance.
+ * What /proc showed meanwhile is gone unless somebody looked.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct standby {
+    pthread_mutex_t lock; /* held during `poll`; the run loop takes it to share what that uses */
+    /* Polls if that is overdue, and returns how long to rest. */
+    uint64_t (*poll)(void *context);
+    void *context;
+    pthread_cond_t told_to_end;
+    pthread_t thread;
+    bool running;
+};
+
+/* If no thread can be had, the source is merely late now and then, and reports its gaps. */
+void standby_start(struct standby *standby, uint64_t (*poll)(void *context), void *context);
+/* May be called twice, and on all zeroes. */
+void standby_end(struct standby *standby);
