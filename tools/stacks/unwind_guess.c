@@ -74,15 +74,20 @@ static void restore_interrupted(struct unwind_rule *rule)
 static bool find_caller_without_frame(struct code before, struct code here,
                                       struct unwind_rule *rule)
 {
-    bool framed = false;
+    bool framed = false, lowered = false;
     for (size_t at = 0; at + 4 <= before.length; at += 4) {
         uint32_t instruction;
         memcpy(&instruction, before.bytes + at, sizeof instruction);
-        framed |= (instruction & 0xbf0003ff) == 0x910003fd; /* add or sub x29, sp, #N */
+        framed |= (instruction & 0xbf0003ff) == 0x910003fd;    /* add or sub x29, sp, #N */
+        lowered |= (instruction & 0xff0003ff) == 0xd10003ff || /* sub sp, sp, #N */
+                   (instruction & 0x3bc003e0) == 0x298003e0 || /* stp ..., [sp, #-N]! */
+                   (instruction & 0x3b600fe0) == 0x38000fe0;   /* str ..., [sp, #-N]! */
     }
-    rule->cfa = (struct place){.base = REGISTER_SP};
+    bool returning = CONTAINS(here, "\xc0\x03\x5f\xd6"); /* ret */
+    /* 16 bytes is the least that a frame can take. */
+    rule->cfa = (struct place){.base = REGISTER_SP, .offset = lowered && !returning ? 16 : 0};
     rule->saved[rule->count++] = (struct place){.target = REGISTER_PC, .base = REGISTER_LINK};
-    return !framed || CONTAINS(here, "\xc0\x03\x5f\xd6"); /* ret */
+    return returning || !framed;
 }
 
 #endif

@@ -175,7 +175,8 @@ enum unwind_end unwind_step(const struct rule_store *store, const struct unwind_
         return UNWIND_NO_WAY;
 #if defined(__aarch64__)
     caller.value[REGISTER_PC] &= (UINT64_C(1) << 48) - 1; /* drops a pointer's signature */
-    if (rule->origin != RULE_FROM_TABLE)
+    /* A guessed frame is of unknown size, unless it is empty, as a PLT entry's is. */
+    if (rule->origin != RULE_FROM_TABLE && rule->cfa.offset)
         caller.known &= ~(UINT64_C(1) << REGISTER_SP);
 #endif
     *registers = caller;
