@@ -1,0 +1,257 @@
+"""The PMU, arm64, whole-machine modes and the kernel's restrictions, in an emulated machine.
+
+One guest runs all of tests/guest/cases.sh; each test here judges some of its results.
+"""
+from collections import Counter
+
+import pytest
+
+from support import read_folded, read_json, read_jsonl, share_of
+from support.guest import run_guest
+
+LEVELS = [-1, 0, 1, 2, 3]
+SCOPES = ["all", "cgroup"]
+CYCLES_PER_INSTRUCTION = 4  # as -icount is set
+
+
+class Case:
+    def __init__(self, folder, status):
+        self.folder = folder
+        self.said = (folder / "stdout").read_text() + (folder / "stderr").read_text()
+        assert int((folder / "status").read_text()) == status, self.said
+
+    def json(self, name="out.json"):
+        return read_json(self.folder / name)
+
+    def events(self):
+        return self.json()["events"]
+
+    def findings(self):
+        return {(finding["kind"], finding["function"]) for finding in self.json()["findings"]}
+
+    def stacks(self):
+        return read_folded(self.folder / "cst.folded")
+
+    def lines(self, event):
+        return [line for line in read_jsonl(self.folder / "t.jsonl") if line["event"] == event]
+
+    def stalls_at(self, function):
+        return [stall for stall in self.lines("stall") if function in (stall["stack"] or [])]
+
+
+@pytest.fixture(scope="module")
+def case():
+    results = run_guest()
+    return lambda name, status=0: Case(results / name, status)
+
+
+def loop_instructions(n):
+    """What tests/guest/loop.c executes: five for each digit, and seven besides."""
+    return n + 5 * len(str(n)) + 7
+
+
+@pytest.mark.parametrize("name, n", [("exact-1m", 1000000), ("exact-3m", 3000000)])
+def test_instructions_are_counted_exactly(case, name, n):
+    [event] = case(name).events()
+    assert event["status"] == "exact" and event["source"] == "perf_event"
+    assert event["value"] == loop_instructions(n)
+
+
+def test_a_group_is_counted_over_one_span(case):
+    cycles, instructions = case("group").events()
+    assert cycles["running_ns"] == instructions["running_ns"] == instructions["enabled_ns"]
+    assert instructions["value"] == pytest.approx(1000000, rel=0.001)
+    assert instructions["derived"]["value"] == pytest.approx(1 / CYCLES_PER_INSTRUCTION, rel=0.01)
+
+
+def test_multiplexed_counts_are_scaled_to_the_truth(case):
+    events = case("multiplexed").events()
+    assert len(events) == 12
+    for event in events:
+        true = 200e6 * (CYCLES_PER_INSTRUCTION if "cycles" in event["name"] else 1)
+        assert event["status"] == "scaled" and event["raw"] < 0.9 * true
+        assert event["value"] == pytest.approx(true, rel=0.02)
+
+
+def test_a_group_that_cannot_fit_says_so(case):
+    result = case("oversized-group")
+    assert "does not fit on the PMU" in result.said
+    assert all(e["status"] != "scaled" for e in result.events())
+    assert result.events()[-1]["value"] is None
+
+
+def test_libpfm_names_the_events_of_this_cpu(case):
+    assert [e["value"] for e in case("pfm").events()] == pytest.approx([1000000] * 2, rel=0.001)
+
+
+def test_an_event_that_the_pmu_lacks_is_null(case):
+    present, absent = case("absent").events()
+    assert present["status"] == "exact"
+    assert (absent["status"], absent["value"]) == ("unsupported", None)
+
+
+def test_the_default_events_use_the_pmu(case):
+    values = {event["name"]: event["value"] for event in case("default-events").events()}
+    assert values["cycles"] > values["instructions"] > 1000000
+
+
+def test_sampling_on_cycles_takes_one_sample_a_period(case):
+    result = case("cycles")
+    assert result.json("s.json")["samples"] == pytest.approx(50 * CYCLES_PER_INSTRUCTION, abs=2)
+    assert share_of(result.stacks(), "_start") == 1
+
+
+@pytest.mark.parametrize("name, leaf, callers", [
+    ("shape-deep", "innermost", ("main",) + ("descend",) * 100),
+    ("shape-leaf", "frameless_leaf", ("main", "calls_leaf")),
+    ("shape-signal", "innermost", ("[signal]", "handler")),
+    ("shape-last-call", "innermost", ("main", "ends_in_a_call", "never_returns")),
+    ("shape-realigned", "innermost", ("main", "realigned")),
+    ("paranoid3-deep", "innermost", ("main",) + ("descend",) * 100),
+])
+def test_stacks_are_whole_without_frame_pointers(case, name, leaf, callers):
+    stacks = case(name).stacks()
+    assert share_of(stacks, leaf) > 0.8
+    for stack in (stack for stack in stacks if leaf in stack):
+        assert stack[1] == "_start" and "main" in stack
+        assert stack[:stack.index(leaf)][-len(callers):] == callers
+
+
+def test_the_vdso_and_the_plt_keep_their_callers(case):
+    stacks = case("shape-clock").stacks()
+    below_main = {stack[stack.index("main") + 1:] for stack in stacks if "main" in stack}
+    assert ("reads_the_clock", "clock_gettime@plt") in below_main
+    assert ("reads_the_clock", "clock_gettime", "clock_gettime") in below_main  # libc, the vDSO
+    assert all(s[1] == "_start" and "main" in s for s in stacks if "reads_the_clock" in s)
+
+
+@pytest.mark.parametrize("name", ["stalls-waiters", "stalls-waiters-bare", "stalls-root"])
+def test_stalls_have_their_function(case, name):
+    result = case(name)
+    locked = result.stalls_at("take_lock")
+    assert len(locked) == 3
+    for stall in locked:
+        stack = stall["stack"]
+        assert stack[0] == "_start" and stack[stack.index("take_lock") - 1] == "main"
+        assert (stall["idle"], stall["fields"]["wait"]) == (False, "lock")
+        assert stall["duration_ns"] == pytest.approx(500e6, abs=20e6)
+        assert name != "stalls-root" or "hold_lock" in stall["waker"]["stack"]
+    for function in ("heartbeat", "idle_worker", "event_loop"):
+        assert {stall["idle"] for stall in result.stalls_at(function)} == {True}
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_count_says_what_each_paranoid_level_lets_it_see(case, level):
+    clock, instructions = case(f"paranoid{level}-count").events()
+    assert clock["value"] > 0 and (clock["source"] == "perf_event") == (level < 3)
+    if level == 3:
+        assert (instructions["status"], instructions["value"]) == ("denied", None)
+    else:
+        assert (instructions["scope"] == "user") == (level == 2)
+        assert (instructions["value"] < 1001000) == (level == 2)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_sample_works_at_each_paranoid_level(case, level):
+    result = case(f"paranoid{level}-sample")
+    assert share_of(result.stacks(), "compute") > 0.1
+    assert (result.json("s.json")["source"] == "perf_event") == (level < 3)
+    assert ("Not seen: the kernel" in result.said) == (level == 2)
+    assert ("Not seen: kernel stacks" in result.said) == (level == 3)
+    assert any("vfs_read" in stack for stack in result.stacks()) == (level < 2)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_trace_finds_the_stall_at_each_paranoid_level(case, level):
+    [stall] = case(f"paranoid{level}-trace").stalls_at("back_off")
+    assert stall["duration_ns"] == pytest.approx(500e6, abs=20e6)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_the_whole_machine_takes_level_0_or_sudo(case, level):
+    if level <= 0:
+        assert case(f"paranoid{level}-all").events()[0]["value"] > 0
+    else:
+        said = case(f"paranoid{level}-all", status=125).said
+        assert f"perf_event_paranoid is {level}" in said and (level == 3 or "sudo" in said)
+
+
+def test_yama_hides_the_stack_of_an_attached_process_and_cst_says_so(case):
+    result = case("yama-attached")
+    [stall] = result.lines("stall")
+    assert stall["stack"] is None
+    assert "ptrace_scope is 1" in result.said and "sudo" in result.said
+
+
+@pytest.mark.parametrize("name", ["yama-root", "yama-launched"])
+def test_yama_hides_nothing_from_root_or_a_parent(case, name):
+    result = case(name)
+    [stall] = result.lines("stall")
+    assert stall["stack"] and "ptrace_scope" not in result.said
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+def test_count_sees_the_machine_or_the_half_that_a_group_uses(case, scope):
+    result = case(f"{scope}-count")
+    clock, cycles, calls = (event["value"] for event in result.events())
+    share = 1 if scope == "all" else 0.5
+    assert clock / result.json()["elapsed_ns"] == pytest.approx(share, abs=0.1)
+    assert cycles > 0 and calls > 0
+
+
+def test_the_whole_machine_is_counted_while_a_command_runs(case):
+    assert case("all-command").events()[0]["value"] == pytest.approx(1000, abs=5)
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+def test_running_processes_are_sampled_down_into_the_kernel(case, scope):
+    stacks = case(f"{scope}-sample").stacks()
+    assert any(stack[0] == "outsider" for stack in stacks) == (scope == "all")
+    own = Counter({stack: n for stack, n in stacks.items() if stack[0] == "busy"})
+    assert share_of(own, "main") > 0.95 and share_of(own, "compute") > 0.1
+    assert any("vfs_read" in stack and "read_zeros" in stack for stack in own)
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+def test_running_processes_are_traced(case, scope):
+    calls = case(f"{scope}-trace").lines("syscalls:sys_enter_getppid")
+    assert {call["comm"] for call in calls} == ({"busy", "outsider"} if scope == "all"
+                                                else {"busy"})
+    assert all("main" in call["stack"] for call in calls)
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+def test_a_process_that_was_already_stuck_is_found(case, scope):
+    [stall] = case(f"{scope}-stalls").stalls_at("take_lock")
+    assert stall["comm"] == "waiters" and stall["fields"]["at_least"]
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+def test_triage_finds_the_stuck_and_the_busy_process(case, scope):
+    assert case(f"{scope}-triage").findings() >= {("stall", "take_lock"),
+                                                  ("syscalls", "read_zeros")}
+
+
+def test_the_idle_task_is_named(case):
+    assert any(s[0] == "swapper" and "do_idle" in s for s in case("all-idle").stacks())
+
+
+def test_triage_works_without_perf_event(case):
+    assert ("hot-code", "do_work") in case("paranoid3-triage").findings()
+
+
+def test_the_doctor_finds_that_everything_works_for_root(case):
+    checks = case("doctor").json("stdout")["checks"]
+    assert checks["hardware_sampling"]["works"]
+    assert [name for name, check in checks.items() if not check["works"]] == []
+
+
+@pytest.mark.parametrize("name, check, cause, source", [
+    ("paranoid3-doctor", "perf_event", "perf_event_paranoid is 3", "fallback"),
+    ("yama-doctor", "ptrace_attach", "ptrace_scope is 1", "perf_event"),
+])
+def test_the_doctor_names_each_restriction(case, name, check, cause, source):
+    report = case(name).json("stdout")
+    found = report["checks"][check]
+    assert not found["works"] and cause in found["cause"] and "sudo" in found["fix"]
+    assert set(report["tools"].values()) == {source} and report["checks"]["ptrace_child"]["works"]
