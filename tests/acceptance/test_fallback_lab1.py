@@ -23,3 +23,11 @@ def test_every_stall_is_found_with_its_function(ordinary, program, figure):
     assert truth and found == pytest.approx(truth, abs=20e6)
     figure(f"worst error of {len(truth)} polled stalls",
            f"{max(abs(a - b) for a, b in zip(found, truth)) / 1e6:.1f} ms")
+
+
+def test_triage_ranks_the_stall_and_then_the_hot_code(ordinary, program):
+    ordinary.run(program("no_perf"), ordinary.bin / "cst", "triage", "-o", "t.json", "--",
+                 ordinary.cyclelab, "service", "--duration=4", "--quiet")
+    found = [(each["kind"], each["function"])
+             for each in read_json(ordinary.dir / "t.json")["findings"]]
+    assert found[0] == ("stall", "pool_acquire") and ("hot-code", "verify_signature") in found

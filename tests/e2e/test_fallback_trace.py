@@ -22,7 +22,8 @@ def trace(who, denied, *arguments):
 
 
 def stalls_at(lines, function):
-    return [line for line in lines if line["event"] == "stall" and function in (line["stack"] or [])]
+    return [line for line in lines
+            if line["event"] == "stall" and function in (line["stack"] or [])]
 
 
 def service(who, *options):
