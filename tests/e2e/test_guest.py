@@ -196,7 +196,8 @@ def test_count_sees_the_machine_or_the_half_that_a_group_uses(case, scope):
     clock, cycles, calls = (event["value"] for event in result.events())
     share = 1 if scope == "all" else 0.5
     assert clock / result.json()["elapsed_ns"] == pytest.approx(share, abs=0.1)
-    assert cycles > 0 and calls > 0
+    assert cycles == pytest.approx(clock, rel=0.02) and calls > 0  # the CPU runs at 1 GHz
+    assert "took turns" not in result.said
 
 
 def test_the_whole_machine_is_counted_while_a_command_runs(case):

@@ -15,6 +15,13 @@ static bool was_detached(const struct counters *counters, const struct reading *
            reading->enabled_ns <= (run->user_ns + run->system_ns) / 50;
 }
 
+/* A group's clock runs from the switch to one of its threads, before its counters are put on. */
+static bool missed_only_switches(const struct counters *counters, struct reading reading)
+{
+    return recorder_target(counters->source.recorder)->spec->cgroup &&
+           reading_without_skew(reading).enabled_ns == reading.running_ns;
+}
+
 static void read_counter(const struct counters *counters, const struct slot *slot,
                          struct count *count)
 {
@@ -35,7 +42,12 @@ static void read_counter(const struct counters *counters, const struct slot *slo
     }
     if (on_pmu)
         count_set_reading(count, reading);
-    if (counters->phase == STOPPED && count->status != COUNT_EXACT)
+    if (counters->phase != STOPPED || count->status == COUNT_EXACT)
+        return;
+    if (count->status == COUNT_SCALED && missed_only_switches(counters, reading))
+        notes_add(notes_of(counters), "Scaled by under 0.5%%: hardware counters start a moment "
+                                      "after each switch into the cgroup.");
+    else
         notes_add(notes_of(counters),
                   "There were more events than counters, so they took turns. A scaled count is an "
                   "estimate; a not-counted one never had a turn. Ask for fewer at once.");
