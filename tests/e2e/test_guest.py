@@ -176,6 +176,10 @@ def test_the_whole_machine_takes_level_0_or_sudo(case, level):
         assert f"perf_event_paranoid is {level}" in said and (level == 3 or "sudo" in said)
 
 
+def test_hidden_processes_get_one_note_between_them(case):
+    assert case("paranoid3-all-trace").said.count("Not seen: marks of") == 1
+
+
 def test_yama_hides_the_stack_of_an_attached_process_and_cst_says_so(case):
     result = case("yama-attached")
     [stall] = result.lines("stall")

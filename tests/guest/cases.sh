@@ -45,6 +45,7 @@ for level in -1 0 1 2 3; do
     run "paranoid$level-all" drop cst count -o out.json -e cycles -a -d 20ms
 done
 run paranoid3-doctor drop cst doctor --json
+run paranoid3-all-trace drop cst trace -a -d 50ms
 run paranoid3-deep drop cst sample --summary s.json -- shapes deep 100
 run paranoid3-triage drop cst triage -o out.json -- waiters 500
 echo 2 >/proc/sys/kernel/perf_event_paranoid

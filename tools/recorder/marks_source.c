@@ -221,7 +221,12 @@ static void note_if_hidden(struct marks_source *marks, pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
-    if (access(path, R_OK) < 0 && errno == EACCES)
+    if (access(path, R_OK) == 0 || errno != EACCES)
+        return;
+    if (target_is_wide(recorder_target(marks->source.recorder)->spec))
+        notes_add(marks->finder.notes,
+                  "Not seen: marks of processes whose /proc/PID/fd is hidden.");
+    else
         notes_add(marks->finder.notes, "Not seen: marks of process %d (%s is not readable).", pid,
                   path);
 }
