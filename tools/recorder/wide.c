@@ -46,7 +46,8 @@ static int check_group(struct target *target, struct error *error)
         return 0;
     return error_set(error, errno,
                      "perf_event cannot watch %s: name a group of the cgroup2 hierarchy, or of the "
-                     "one that has the perf_event controller",
+                     "one that has the perf_event controller. In cgroup2 it may come only once the "
+                     "root's cgroup.subtree_control enables some controller",
                      target->group_folder);
 }
 
