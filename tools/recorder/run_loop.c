@@ -1,6 +1,7 @@
 /* One run, from start to end: wait, drain the sources, deliver what is old enough, repeat. */
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "recorder/process_state.h"
@@ -161,6 +162,9 @@ static int start(struct recorder *recorder, struct error *error)
     if (recorder->tasks.source && !target_is_launched(target->spec))
         vector_each (pid, &target->processes.ids)
             tasks_announce(&recorder->tasks, *pid, run->start_ns);
+    /* cst is no target, yet it runs on the CPUs that -a watches. */
+    if (recorder->tasks.source && target->spec->all_cpus && target_uses_perf(target->spec))
+        tasks_announce(&recorder->tasks, getpid(), run->start_ns);
     return target_release(target, error);
 }
 
