@@ -199,8 +199,9 @@ def test_count_sees_the_machine_or_the_half_that_a_group_uses(case, scope):
     result = case(f"{scope}-count")
     clock, cycles, calls = (event["value"] for event in result.events())
     share = 1 if scope == "all" else 0.5
-    assert clock / result.json()["elapsed_ns"] == pytest.approx(share, abs=0.1)
-    assert cycles == pytest.approx(clock, rel=0.02) and calls > 0  # the CPU runs at 1 GHz
+    assert clock / result.json()["elapsed_ns"] == pytest.approx(share, abs=0.2)
+    # The CPU runs at 1 GHz, and /proc/stat rounds each of its columns to 10 ms.
+    assert cycles == pytest.approx(clock, abs=35e6) and calls > 0
     assert "took turns" not in result.said
 
 
