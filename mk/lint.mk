@@ -5,7 +5,7 @@ FILES := $(shell find .ci labs scripts tests tools -type f -not -path '*/bin/*' 
 	-not -path '*/__pycache__/*' 2>/dev/null | sort)
 C_FILES := $(filter %.c %.h %.cc,$(FILES))
 PYTHON_FILES := $(filter %.py,$(FILES))
-SHELL_FILES := $(filter %.sh .ci/run,$(FILES))
+SHELL_FILES := $(filter %.sh .ci/run tests/guest/init,$(FILES))
 TIDY_STAMPS := $(patsubst %,build/lint/%.tidy,$(filter %.c,$(FILES)))
 
 .PHONY: lint format clang-format includes flake8 mypy shellcheck warnings clang-tidy FORCE

@@ -135,6 +135,27 @@ static bool is_rare(struct search *search, const struct burst *burst)
             thread->samples.items[burst->first + burst->count].after_sleep);
 }
 
+/* A function that the thread also sleeps in is its main loop, and a stretch there is only the
+ * ordinary work between two sleeps: unless that function is itself what keeps the CPU busy. */
+static bool is_ordinary_work(struct search *search, const struct burst *burst)
+{
+    const struct surveyed_thread *thread = search->thread;
+    size_t innermost = 0;
+    bool sleeps_there = false;
+    for (size_t i = burst->first; i < burst->first + burst->count; i++)
+        innermost +=
+            own_function_of(search->own, thread->samples.items[i].stack) == burst->function;
+    vector_each (site, &thread->sites)
+        vector_each (function, &own_path_of(search->own, site->stack)->functions)
+            sleeps_there |= *function == burst->function;
+    const struct usage *usage = usage_of(search, burst->function);
+    bool all_it_does =
+        (double)usage->samples > 0.9 * (double)thread->samples.count &&
+        (double)usage->stretch_ns > ROUTINE_COVERAGE * (double)(thread->until_ns - thread->born_ns);
+    return (sleeps_there && 2 * innermost < burst->count) ||
+           (all_it_does && thread->sleeps < ROUTINE_COUNT);
+}
+
 static bool contains(const struct burst *outer, const struct burst *inner)
 {
     return outer->first <= inner->first &&
@@ -155,10 +176,14 @@ void bursts_find(const struct surveyed_thread *thread, struct own_code *own, dou
         const struct burst *outer = &stretches[--i], *best = outer;
         if (!is_rare(&search, outer))
             continue;
-        for (; i > 0 && contains(outer, &stretches[i - 1]); i--)
-            if ((double)stretches[i - 1].count >= SAME_BURST * (double)outer->count)
-                best = &stretches[i - 1];
+        size_t next = i;
+        for (; next > 0 && contains(outer, &stretches[next - 1]); next--)
+            if ((double)stretches[next - 1].count >= SAME_BURST * (double)outer->count)
+                best = &stretches[next - 1];
+        if (is_ordinary_work(&search, best))
+            continue;
         vector_push(&list->bursts, *best);
+        i = next;
     }
     vector_free(&search.open);
     vector_free(&search.stretches.bursts);

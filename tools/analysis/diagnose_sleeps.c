@@ -10,11 +10,10 @@
 #include "analysis/diagnosis.h"
 #include "base/clock.h"
 
-#define STALL_NS (80 * NS_PER_MS) /* one sleep this long is a stall by itself */
-#define LEAST_TOTAL_NS 100e6      /* shorter ones must add up to this, */
-#define LEAST_RUN_SHARE 0.08      /* to this much of the run, */
-#define LEAST_ACTIVE_SHARE 0.3    /* and to this much of the time that their threads had work */
-#define BUSY_SHARE 0.22           /* of its life on a CPU: a thread that does more than wait */
+#define LEAST_TOTAL_NS 100e6   /* shorter ones must add up to this, */
+#define LEAST_RUN_SHARE 0.08   /* to this much of the run, */
+#define LEAST_ACTIVE_SHARE 0.3 /* and to this much of the time that their threads had work */
+#define BUSY_SHARE 0.22        /* of its life on a CPU: a thread that does more than wait */
 #define WINDING_DOWN_NS (50 * NS_PER_MS)
 
 enum {
@@ -33,12 +32,11 @@ static bool has_other_home(const struct surveyed_thread *thread, const struct sl
     uint64_t here = sleep_site_count(site);
     vector_each (other, &thread->sites) {
         uint64_t there = sleep_site_count(other);
-        if (other == site || !may_be_home(other->kind) || there < ROUTINE)
+        if (other->stack == site->stack || !may_be_home(other->kind) || there < ROUTINE)
             continue;
         /* A reply is read once for each job, so there the two counts are alike. */
-        if (site->kind == WAIT_INPUT
-                ? other->kind != WAIT_INPUT && other->kind != WAIT_TIMER && 4 * there >= here
-                : there >= 3 * here)
+        bool takes_jobs = other->kind == WAIT_EVENTS || other->kind == WAIT_CONDITION;
+        if (site->kind == WAIT_INPUT && takes_jobs ? 4 * there >= here : there >= 3 * here)
             return true;
     }
     return false;
@@ -74,15 +72,18 @@ static bool is_idle(const struct surveyed_thread *thread, const struct sleep_sit
         (total_ns > life_ns / 2 || !site->longest_open) && !has_other_home(thread, site))
         return true;
     if (has_other_home(thread, site))
-        return site->kind != WAIT_INPUT && longest_ns < STALL_NS;
+        return site->kind == WAIT_INPUT ? site->longest_open && site->long_count == 1
+                                        : longest_ns < SURVEY_STALL_NS;
+    if (site->retries && count >= ROUTINE)
+        return true;
     if (site->kind == WAIT_INPUT)
-        return !busy || longest_ns < STALL_NS || count >= 4 * ROUTINE || site->longest_open;
+        return !busy || longest_ns < SURVEY_STALL_NS || count >= 4 * ROUTINE || site->longest_open;
     if (count >= ROUTINE) /* its home; but a sleep is as long as the program asks */
-        return site->kind != WAIT_TIMER || longest_ns < STALL_NS ||
+        return site->kind != WAIT_TIMER || longest_ns < SURVEY_STALL_NS ||
                (double)longest_ns < 20 * (total_ns - (double)site->long_ns) /
                                         (double)(count - site->long_count + 1) ||
                count < 4 * site->long_count;
-    return longest_ns < STALL_NS || (!busy && mostly_waits(thread, life_ns));
+    return longest_ns < SURVEY_STALL_NS || (!busy && mostly_waits(thread, life_ns));
 }
 
 /* The sleeps of one function, in all threads. */
@@ -121,7 +122,7 @@ static void add_site(struct group *group, const struct surveyed_thread *thread,
     group->long_ns += site->long_ns;
     group->count += sleep_site_count(site);
     vector_each (episode, &site->episodes) {
-        if (episode->duration_ns < STALL_NS)
+        if (episode->duration_ns < SURVEY_STALL_NS)
             continue;
         episodes_add(&group->episodes, *episode);
         group->stall_ns += episode->duration_ns;
@@ -163,6 +164,7 @@ static char *describe(struct diagnosis *diagnosis, const struct finding *finding
     const struct sleep_site *worst = group->worst;
     struct text text = {0};
     text_printf(&text, "It waited %s", wait_kind_phrase(worst->kind));
+    text_add(&text, worst->retries ? ", in streaks of short sleeps," : "");
     if (worst->call) {
         text_printf(&text, " (%s", worst->call);
         add_name(&text, worst->file[0] ? " on " : "", worst->file);
@@ -197,7 +199,10 @@ static void report(struct diagnosis *diagnosis, const struct group *group)
     finding->share = share;
     finding->share_of = "the time that its threads had work";
     finding->episodes = group->episodes;
-    finding->role = kind == WAIT_LOCK || kind == WAIT_CONDITION ? ROLE_WAITS : ROLE_MAY_HOLD;
+    finding->role =
+        kind == WAIT_LOCK || kind == WAIT_CONDITION || kind == WAIT_INPUT || group->worst->retries
+            ? ROLE_WAITS
+            : ROLE_MAY_HOLD;
     /* Many short waits for a lock are usually the symptom of what is done while it is held. */
     finding->weight = (rare ? RARE_WEIGHT : 0) + (group->kind == FINDING_IO ? 8
                                                   : rare                    ? 1

@@ -27,7 +27,7 @@ static bool exited_between(const struct exits *exits, int32_t tid, uint64_t from
     return false;
 }
 
-bool exits_cut_short(const struct exits *exits, const struct target *target,
+bool exits_cut_short(const struct exits *exits, const struct target *target, bool leader_asleep,
                      const struct wait *wait)
 {
     uint64_t end_ns = wait->start_ns + wait->duration_ns;
@@ -36,6 +36,6 @@ bool exits_cut_short(const struct exits *exits, const struct target *target,
     if (wait->pid == target->child && target->child_ended && WIFSIGNALED(target->wait_status) &&
         exited_between(exits, wait->pid, wait->start_ns, end_ns + DYING_NS))
         return true;
-    return wait->tid != wait->pid &&
+    return wait->tid != wait->pid && !leader_asleep &&
            exited_between(exits, wait->pid, end_ns - 50 * NS_PER_MS, end_ns + LEADER_LAG_NS);
 }

@@ -24,5 +24,6 @@ struct exits {
 
 /* From an early sink. */
 void exits_add(struct exits *exits, const struct record *record);
-bool exits_cut_short(const struct exits *exits, const struct target *target,
+/* `leader_asleep`: the process's first thread was asleep when the wait ended, so not in exit(). */
+bool exits_cut_short(const struct exits *exits, const struct target *target, bool leader_asleep,
                      const struct wait *wait);

@@ -31,6 +31,7 @@ struct timed_stack {
 struct sleep_site {
     stack_id stack;
     enum wait_kind kind;
+    bool retries; /* its waits are streaks of short timer sleeps, each taken as one */
     const char *call;
     char file[CALL_FILE_SIZE];
     uint64_t long_ns, long_count; /* exact */
@@ -44,6 +45,12 @@ struct sleep_site {
     VECTOR(struct episode) episodes; /* the first few long ones */
 };
 
+/* Timer sleeps that follow each other with next to no work between them. */
+struct streak {
+    uint64_t start_ns, end_ns, on_cpu_ns, sleeps;
+    stack_id stack; /* EMPTY_STACK until one of them has been glimpsed */
+};
+
 struct surveyed_thread {
     int32_t pid, tid;
     char comm[COMM_SIZE];
@@ -53,6 +60,7 @@ struct surveyed_thread {
     uint64_t first_delay_ns,
         queue_delay_ns; /* by /proc, which also knows the wait after a wake-up */
     bool ended, slept;
+    struct streak streak;
     VECTOR(struct timed_stack) samples;
     VECTOR(struct sleep_site) sites;
     struct lane *lane;
@@ -101,8 +109,9 @@ uint64_t sleep_site_ns(const struct sleep_site *site);
 uint64_t sleep_site_count(const struct sleep_site *site);
 
 /* From here on, shared by survey.c and survey_threads.c. */
-#define SURVEY_LONG_NS UINT64_C(20000000) /* sleeps from this long on all have their stack */
-#define SURVEY_TICK_NS UINT64_C(3000000)  /* shorter ones are glimpsed about this often */
+#define SURVEY_STALL_NS UINT64_C(80000000) /* one sleep this long is a stall by itself */
+#define SURVEY_LONG_NS UINT64_C(20000000)  /* sleeps from this long on all have their stack */
+#define SURVEY_TICK_NS UINT64_C(3000000)   /* shorter ones are glimpsed about this often */
 
 struct surveyed_thread *survey_thread(struct survey *survey, int32_t pid, int32_t tid,
                                       uint64_t time_ns);

@@ -8,9 +8,11 @@
 #include "base/clock.h"
 
 enum {
-    SITES_MAX = 128
+    SITES_MAX = 128,
+    STREAK_SLEEPS_MIN = 3
 };
 
+#define STREAK_WORK_NS (80 * NS_PER_US)
 #define REAL_SLEEP_NS (200 * NS_PER_US) /* anything shorter does not break a burst */
 
 struct surveyed_thread *survey_thread(struct survey *survey, int32_t pid, int32_t tid,
@@ -66,19 +68,60 @@ void survey_add_sample(const struct sample *sample, void *context)
         thin_samples(survey);
 }
 
-static struct sleep_site *site_of(struct surveyed_thread *thread, const struct wait *wait)
+static struct sleep_site *site_of(struct surveyed_thread *thread, stack_id stack,
+                                  enum wait_kind kind, bool retries)
 {
-    const struct wait_detail *detail = wait->detail;
     vector_each (site, &thread->sites)
-        if (site->stack == detail->stack && site->kind == wait->kind)
+        if (site->stack == stack && site->kind == kind && site->retries == retries)
             return site;
     size_t count = thread->sites.count;
     if (count == SITES_MAX)
         return NULL;
     struct sleep_site *site = vector_at(&thread->sites, count);
-    *site = (struct sleep_site){.stack = detail->stack, .kind = wait->kind, .call = detail->call};
-    memcpy(site->file, detail->file, sizeof site->file);
+    *site = (struct sleep_site){.stack = stack, .kind = kind, .retries = retries};
     return site;
+}
+
+static void add_long_sleep(struct sleep_site *site, struct episode episode)
+{
+    site->long_ns += episode.duration_ns;
+    site->long_count++;
+    if (site->episodes.count < EPISODES_MAX)
+        vector_push(&site->episodes, episode);
+}
+
+static void end_streak(struct surveyed_thread *thread)
+{
+    struct streak streak = thread->streak;
+    struct episode episode = {thread->tid, streak.start_ns, streak.end_ns - streak.start_ns};
+    thread->streak = (struct streak){0};
+    if (streak.sleeps < STREAK_SLEEPS_MIN || episode.duration_ns < SURVEY_STALL_NS ||
+        streak.stack == EMPTY_STACK)
+        return;
+    struct sleep_site *site = site_of(thread, streak.stack, WAIT_TIMER, true);
+    if (site)
+        add_long_sleep(site, episode);
+    if (site && episode.duration_ns > site->longest.duration_ns)
+        site->longest = episode;
+}
+
+/* A loop that retries every few milliseconds holds a request up as surely as one long sleep. */
+static void follow_streak(struct surveyed_thread *thread, const struct wait *wait)
+{
+    struct streak *streak = &thread->streak;
+    stack_id stack = wait->detail ? wait->detail->stack : EMPTY_STACK;
+    bool fits = wait->duration_ns < SURVEY_STALL_NS &&
+                (wait->kind == WAIT_TIMER || wait->kind == WAIT_UNKNOWN);
+    if (!fits || thread->on_cpu_ns - streak->on_cpu_ns > STREAK_WORK_NS ||
+        (stack && streak->stack && stack != streak->stack))
+        end_streak(thread);
+    if (!fits)
+        return;
+    *streak = (struct streak){.start_ns = streak->sleeps ? streak->start_ns : wait->start_ns,
+                              .end_ns = wait->start_ns + wait->duration_ns,
+                              .on_cpu_ns = thread->on_cpu_ns,
+                              .sleeps = streak->sleeps + 1,
+                              .stack = stack ?: streak->stack};
 }
 
 static size_t class_of(uint64_t duration_ns)
@@ -90,19 +133,20 @@ static size_t class_of(uint64_t duration_ns)
 static void add_sleep(struct surveyed_thread *thread, const struct wait *wait, bool in_request)
 {
     bool is_long = wait->duration_ns >= SURVEY_LONG_NS;
+    follow_streak(thread, wait);
     thread->sleeps++;
     thread->slept |= wait->duration_ns >= REAL_SLEEP_NS;
     thread->short_sleep_ns[class_of(wait->duration_ns)] += is_long ? 0 : wait->duration_ns;
-    struct sleep_site *site = wait->detail ? site_of(thread, wait) : NULL;
+    struct sleep_site *site =
+        wait->detail ? site_of(thread, wait->detail->stack, wait->kind, false) : NULL;
     if (!site)
         return;
+    site->call = wait->detail->call;
+    memcpy(site->file, wait->detail->file, sizeof site->file);
     struct episode episode = {wait->tid, wait->start_ns, wait->duration_ns};
     if (is_long) {
-        site->long_ns += wait->duration_ns;
-        site->long_count++;
+        add_long_sleep(site, episode);
         site->in_request_ns += in_request ? wait->duration_ns : 0;
-        if (site->episodes.count < EPISODES_MAX)
-            vector_push(&site->episodes, episode);
     } else {
         /* A sleep shorter than the tick is seen that much less often, and so stands for more. */
         double stands_for_ns = (double)MAX(wait->duration_ns, SURVEY_TICK_NS);
@@ -192,6 +236,7 @@ void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, ui
 {
     run_until(survey, thread, time_ns);
     thread->ended = true;
+    end_streak(thread);
     snprintf(thread->comm, sizeof thread->comm, "%s",
              recorder_thread_name(survey->recorder, thread->tid));
     if (thread->lane)

@@ -195,7 +195,9 @@ static bool cut_short(const struct waits *waits, struct wait wait)
         if (waits->exits.latest[i].tid == wait.tid &&
             waits->exits.latest[i].time_ns - end_ns < lag_ns)
             wait.duration_ns = waits->exits.latest[i].time_ns - wait.start_ns;
-    return exits_cut_short(&waits->exits, recorder_target(waits->recorder), &wait);
+    const struct wait *leader = wait_tracker_current(&waits->tracker, wait.pid);
+    bool leader_asleep = !lag_ns && leader && leader->blocked;
+    return exits_cut_short(&waits->exits, recorder_target(waits->recorder), leader_asleep, &wait);
 }
 
 static void on_wait(struct wait *wait, void *context)

@@ -63,7 +63,8 @@ static const struct command command = {
         "sees waiting only with --off-cpu or --wall, and nothing rare: use `cst trace` for that.",
     .overhead = "The rate times the cost of one sample, whatever the program does. A sample takes "
                 "a few microseconds on bare metal and up to some twenty in a virtual machine. "
- "Without perf_event, ptrace stops the thread for each sample, which takes several times as long.",
+                "Without perf_event, ptrace stops the thread for each sample, which takes several "
+                "times as long.",
     .options =
         (const struct option_spec[]){
             {'e', "event", "EVENT", option_string, &options.sampler.event,

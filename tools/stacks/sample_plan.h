@@ -7,7 +7,7 @@ struct sample_plan {
     struct event_list events; /* holds exactly one */
     uint64_t period;          /* fixed; or 0, and the kernel steers it towards rate_hz */
     double rate_hz;           /* 0 if samples do not come by time */
-    bool by_ptrace; /* and not by perf_event */
+    bool by_ptrace;           /* and not by perf_event */
 };
 
 int sample_plan_make(struct sample_plan *plan, const struct sampler_options *options,

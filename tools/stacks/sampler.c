@@ -149,10 +149,13 @@ static void note_hidden_kernel(const struct sampler *sampler, struct notes *note
 
 static void note_ptrace(const struct sampler *sampler, struct notes *notes)
 {
-    notes_add(notes, "Sampled on the CPU clock with ptrace, not perf_event: each sample stops its "
-                     "thread for some tens of microseconds.");
-    notes_add(notes, "Not seen: kernel stacks (a system call's time goes to its caller), and threads "
-                     "that live for only a few milliseconds.");
+    notes_add(notes,
+              "Sampled on the CPU clock with ptrace, not perf_event (%s): each sample stops its "
+              "thread for some tens of microseconds.",
+              perf_user_allowed() ? "--source asked for it" : perf_restriction());
+    notes_add(notes,
+              "Not seen: kernel stacks (a system call's time goes to its caller), and threads "
+              "that live for only a few milliseconds.");
     if (sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
         notes_add(notes, "--call-graph fp needs perf_event, so copies of the stack were unwound.");
 }
@@ -163,17 +166,20 @@ static void note_shortfall(const struct sampler *sampler, struct notes *notes)
 {
     const struct profile *profile = sampler->profile;
     const struct run *run = recorder_result(sampler->recorder);
-    bool with_kernel = sampler->plan.by_ptrace ||
- (perf_kernel_allowed() && !sampler->plan.events.events.items->attr.exclude_kernel);
+    bool with_kernel =
+        sampler->plan.by_ptrace ||
+        (perf_kernel_allowed() && !sampler->plan.events.events.items->attr.exclude_kernel);
     double cpu_ns = (double)(run->user_ns + (with_kernel ? run->system_ns : 0));
     double expected = cpu_ns / NS_PER_S * profile->rate_hz;
     double taken = (double)(profile->total.samples + profile->lost);
     if (profile->weight_is_time && !profile->throttled &&
         cpu_ns >= 5 * CPU_TIME_WORTH_SPLITTING_NS && expected >= 20 && taken < 0.7 * expected)
-        notes_add(notes,
-                  "The samples cover only %.0f%% of the %s of CPU time. %s",
+        notes_add(notes, "The samples cover only %.0f%% of the %s of CPU time. %s",
                   100 * taken / expected, duration_text((uint64_t)cpu_ns).text,
- sampler->plan.by_ptrace ? "ptrace misses brief threads and processes, and falls behind when cst itself waits for a CPU." : "A thread or process that runs for less than one period gets none: try a higher -F.");
+                  sampler->plan.by_ptrace ? "ptrace misses brief threads and processes, and falls "
+                                            "behind when cst itself waits for a CPU."
+                                          : "A thread or process that runs for less than one "
+                                            "period gets none: try a higher -F.");
 }
 
 static void note_losses(const struct profile *profile, struct notes *notes)
@@ -195,7 +201,8 @@ static void note_truncation(const struct sampler *sampler, struct notes *notes)
     uint64_t too_deep = sampler->ends[UNWIND_OUT_OF_COPY];
     uint64_t unclear = sampler->ends[UNWIND_NO_WAY] + sampler->ends[UNWIND_NEEDS_REGISTER];
     bool by_ptrace = sampler->plan.by_ptrace;
-    uint32_t copied = by_ptrace ? ptrace_stack_bytes(&sampler->options) : perf_stream_stack_bytes(sampler->source);
+    uint32_t copied = by_ptrace ? ptrace_stack_bytes(&sampler->options)
+                                : perf_stream_stack_bytes(sampler->source);
     if (!by_ptrace && sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
         notes_add(notes, "Not seen: the callers of code without frame pointers (--call-graph fp).");
     if (too_deep && !copied)
@@ -203,14 +210,13 @@ static void note_truncation(const struct sampler *sampler, struct notes *notes)
                   "Truncated: %s stack%s, deeper than the kernel walks. Try --call-graph dwarf.",
                   with_commas(too_deep).text, plural(too_deep));
     else if (too_deep)
-        notes_add(notes,
-                  "Truncated: %s stack%s, reaching past the %s bytes that could be copied. %s",
-                  with_commas(too_deep).text, plural(too_deep), with_commas(copied).text,
-                  copied < STACK_BYTES_MAX
-                      ? "Try --stack-size 65528."
- : by_ptrace ? "That is the most that --stack-size allows."
-                      : "That is the most that --stack-size allows; code built with "
-                        "-fno-omit-frame-pointer can be followed further with --call-graph fp.");
+        notes_add(
+            notes, "Truncated: %s stack%s, reaching past the %s bytes that could be copied. %s",
+            with_commas(too_deep).text, plural(too_deep), with_commas(copied).text,
+            copied < STACK_BYTES_MAX ? "Try --stack-size 65528."
+            : by_ptrace              ? "That is the most that --stack-size allows."
+                                     : "That is the most that --stack-size allows; code built with "
+                                       "-fno-omit-frame-pointer can be followed further with --call-graph fp.");
     if (unclear)
         notes_add(notes,
                   "Truncated: %s stack%s, at code that has no unwinding rules or frame pointer.",
