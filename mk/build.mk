@@ -48,6 +48,11 @@ $(BIN)/cst: ALL_LDLIBS := $(if $(SANITIZE),,$(if $(call has_archive,c),-static))
 $(BIN)/cst: $(call objects_in,tools/cst) $(O)/libbase.a
 	$(LINK)
 
+# Counting a short command is mostly start-up, so its few small libraries are linked in if they can be.
+COUNT_ARCHIVES := $(if $(SANITIZE),,$(foreach name,jansson \
+	$(if $(filter libtracefs,$(PACKAGES)),tracefs traceevent),$(call has_archive,$(name))))
+$(BIN)/cst-count: ALL_LDLIBS := $(COUNT_ARCHIVES) $(ALL_LDLIBS)
+
 $(TOOLS:%=$(BIN)/cst-%): $(BIN)/cst-%: $$(call objects_in,tools/$$*) $(ARCHIVES)
 	$(LINK)
 
