@@ -15,8 +15,9 @@ fill_tree() {
     gzip -9n "$tree"/usr/share/man/man1/*.1
     {
         cat LICENSE
-        printf '\n%s\n%s\n' "The programs contain parts of the GNU C Library and of libiberty, which are under the" \
-            "GNU Lesser General Public License: see /usr/share/common-licenses/LGPL-2.1."
+        printf '\n%s\n%s\n%s\n' "The programs contain parts of the GNU C Library, libiberty, libtracefs and" \
+            "libtraceevent, which are under the GNU Lesser General Public License (see" \
+            "/usr/share/common-licenses/LGPL-2.1), and of Jansson, which is under the MIT licence."
     } > "$tree/usr/share/doc/cst/copyright"
 }
 
