@@ -10,10 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "burn.h"
+
 __attribute__((section(".probes"))) volatile unsigned short shop_sale_semaphore;
 static long calls;
 
-__attribute__((noipa)) long work(long number, long change)
+KEEP_APART long work(long number, long change)
 {
     return number + change;
 }

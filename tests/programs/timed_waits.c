@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SITE __attribute__((noipa))
+#include "burn.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -23,12 +23,12 @@ static long waited_us(void)
     return now_us(CLOCK_MONOTONIC) - now_us(CLOCK_THREAD_CPUTIME_ID);
 }
 
-#define WAIT_SITE(name, action)     \
-    SITE static long name(void)     \
-    {                               \
-        long start = waited_us();   \
-        action;                     \
-        return waited_us() - start; \
+#define WAIT_SITE(name, action)       \
+    KEEP_APART static long name(void) \
+    {                                 \
+        long start = waited_us();     \
+        action;                       \
+        return waited_us() - start;   \
     }
 
 WAIT_SITE(often, usleep(200))
@@ -37,7 +37,7 @@ WAIT_SITE(near_tick, usleep(1500))
 WAIT_SITE(long_sleep, usleep(200000))
 WAIT_SITE(take_lock, pthread_mutex_lock(&mutex))
 
-SITE static void work(void)
+KEEP_APART static void work(void)
 {
     for (volatile long i = 0; i < 100000000; i++)
         continue;
@@ -57,8 +57,9 @@ int main(int argc, char **argv)
     pthread_t thread;
     pthread_mutex_lock(&mutex);
     pthread_create(&thread, NULL, contend, NULL);
-    while (argc > 1)
-        pause();
+    if (argc > 1)
+        for (;;)
+            pause();
     printf("long_sleep %ld\n", long_sleep());
     pthread_mutex_unlock(&mutex);
     pthread_join(thread, NULL);

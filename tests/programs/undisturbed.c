@@ -115,8 +115,9 @@ static void children(long count)
 static void stops(long count)
 {
     pid_t child = fork();
-    while (!child)
-        work(1000);
+    if (!child)
+        for (;;)
+            work(1000);
     clockid_t clock;
     REQUIRE(clock_getcpuclockid(child, &clock) == 0);
     for (long i = 0; i < count; i++) {

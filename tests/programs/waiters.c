@@ -53,14 +53,14 @@ KEEP_APART void take_lock(pthread_mutex_t *mutex)
     uninitialised[1] = uninitialised[0];
 }
 
-KEEP_APART void *holder(void *rounds)
+KEEP_APART void *holder(void *unused)
 {
     prctl(PR_SET_NAME, "holder");
-    for (long round = 0; round < (long)rounds; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         hold_lock(&first);
         await(to_holder);
     }
-    return NULL;
+    return unused;
 }
 
 KEEP_APART void *middle(void *unused)
@@ -113,10 +113,10 @@ KEEP_APART void back_off(void)
     NOT_A_TAIL_CALL;
 }
 
-static void start(void *(*function)(void *), long argument)
+static void start(void *(*function)(void *))
 {
     pthread_t thread;
-    pthread_create(&thread, NULL, function, (char *)NULL + argument);
+    pthread_create(&thread, NULL, function, NULL);
 }
 
 int main(int argc, char **argv)
@@ -125,10 +125,10 @@ int main(int argc, char **argv)
     if (argc < 2 || pipe(to_waiter) < 0 || pipe(to_holder) < 0)
         return 2;
     if (strcmp(argv[1], "mutex") == 0) {
-        start(heartbeat, 0);
-        start(idle_worker, 0);
-        start(event_loop, 0);
-        start(holder, ROUNDS);
+        start(heartbeat);
+        start(idle_worker);
+        start(event_loop);
+        start(holder);
         for (int round = 0; round < ROUNDS; round++) {
             await(to_waiter);
             do_work(0);
@@ -136,8 +136,8 @@ int main(int argc, char **argv)
             tell(to_holder);
         }
     } else if (strcmp(argv[1], "chain") == 0) {
-        start(first_holder, 0);
-        start(middle, 0);
+        start(first_holder);
+        start(middle);
         await(to_holder);
         take_lock(&second);
     } else if (strcmp(argv[1], "back-off") == 0) {

@@ -14,6 +14,7 @@
 #define LEAST_RUN_SHARE 0.08   /* to this much of the run, */
 #define LEAST_ACTIVE_SHARE 0.3 /* and to this much of the time that their threads had work */
 #define BUSY_SHARE 0.22        /* of its life on a CPU: a thread that does more than wait */
+#define POLLER_SHARE 0.05      /* with less, a thread that naps in a loop is polling for its work */
 #define WINDING_DOWN_NS (50 * NS_PER_MS)
 
 enum {
@@ -63,6 +64,8 @@ static bool is_idle(const struct surveyed_thread *thread, const struct sleep_sit
     if (site->in_request_ns || site->kind == WAIT_LOCK || site->kind == WAIT_DISK ||
         site->kind == WAIT_OUTPUT || site->kind == WAIT_STOPPED)
         return false;
+    if (site->retries && (double)thread->on_cpu_ns < POLLER_SHARE * life_ns)
+        return true;
     if (!may_be_home(site->kind) || site->kind == WAIT_EVENTS)
         return true;
     /* A thread that has done its part, and sleeps until the program ends. */
@@ -199,10 +202,10 @@ static void report(struct diagnosis *diagnosis, const struct group *group)
     finding->share = share;
     finding->share_of = "the time that its threads had work";
     finding->episodes = group->episodes;
-    finding->role =
-        kind == WAIT_LOCK || kind == WAIT_CONDITION || kind == WAIT_INPUT || group->worst->retries
-            ? ROLE_WAITS
-            : ROLE_MAY_HOLD;
+    bool for_another = kind == WAIT_LOCK || kind == WAIT_CONDITION || kind == WAIT_INPUT;
+    finding->role = for_another             ? ROLE_WAITS
+                    : group->worst->retries ? ROLE_MAY_WAIT
+                                            : ROLE_MAY_HOLD;
     /* Many short waits for a lock are usually the symptom of what is done while it is held. */
     finding->weight = (rare ? RARE_WEIGHT : 0) + (group->kind == FINDING_IO ? 8
                                                   : rare                    ? 1

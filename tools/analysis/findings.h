@@ -44,7 +44,7 @@ void episodes_add(struct episodes *episodes, struct episode episode);
 /* When two findings coincide in time, the one with the later role waits for the other. */
 enum finding_role {
     ROLE_MAY_HOLD, /* sleeps of its own accord */
-    ROLE_MAY_WAIT, /* spins */
+    ROLE_MAY_WAIT, /* spins, or keeps retrying */
     ROLE_WAITS,    /* for another thread */
 };
 

@@ -142,7 +142,9 @@ static int add_events(struct event_list *list, struct probe_list *found, enum pr
 
 int probe_lookup(struct event_list *list, const char *name, struct error *error)
 {
-    enum probe_kind kind = kind_of(name);
+    int kind = kind_of(name);
+    if (kind < 0)
+        return error_usage(error, "'%s' names no probe.", name);
     const char *start = strchr(name, ':') + 1, *colon = strchr(start, ':');
     if (!colon || colon == start || !colon[1])
         return error_usage(error, "'%s' is not %sPATH:%s.", name, prefixes[kind],
