@@ -45,8 +45,8 @@ static void report_bursts(struct diagnosis *diagnosis, struct tally function)
     finding->role = ROLE_MAY_WAIT;
     finding->weight = RARE_WEIGHT + function.amount / diagnosis->run_ns;
     finding->evidence = xasprintf(
-        "A thread stayed in it without sleeping %s time%s, for up to %s and %s in all (%s samples "
-        "in unbroken runs). At other times it seldom runs.",
+        "It kept a thread busy in %s burst%s. The longest lasted %s, and they took %s in all (%s "
+        "samples in unbroken runs). At other times it seldom runs.",
         with_commas(finding->count).text, plural(finding->count),
         duration_text(finding->longest_ns).text, duration_text(finding->duration_ns).text,
         with_commas((uint64_t)samples).text);

@@ -318,6 +318,7 @@ struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
                                              .glimpses = options->glimpses ?: DEFAULT_GLIMPSES,
                                              .running_stacks = options->running_stacks,
                                              .wakers = options->wakers});
+    stacks_expect_naming(stacks);
     recorder_on_start(recorder, on_start, waits);
     recorder_add_early_sink(recorder, on_early_record, waits);
     recorder_add_sink(recorder, on_record, waits);

@@ -13,6 +13,7 @@ struct stacks {
     struct binaries binaries;
     struct processes processes;
     struct unwinder unwinder;
+    bool names_early;
     struct binary *kernel;    /* once a stack has had a frame there */
     struct frame_list frames; /* of the stack in hand, leaf first */
 };
@@ -30,8 +31,11 @@ static void observe(const struct record *record, void *context)
 static void open_file_early(const struct record *record, void *context)
 {
     struct stacks *stacks = context;
-    if (record->kind == RECORD_MAP)
-        binaries_for_map(&stacks->binaries, record);
+    if (record->kind != RECORD_MAP)
+        return;
+    struct binary *binary = binaries_for_map(&stacks->binaries, record);
+    if (stacks->names_early && has_prefix(path_basename(binary->path), "libc."))
+        naming_prepare(&stacks->binaries, binary);
 }
 
 struct stacks *stacks_new(struct recorder *recorder)
@@ -131,6 +135,11 @@ stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_
 {
     enum unwind_end end;
     return intern(stacks, pid, raw, &end);
+}
+
+void stacks_expect_naming(struct stacks *stacks)
+{
+    stacks->names_early = true;
 }
 
 void stacks_name(struct stacks *stacks, stack_id stack)

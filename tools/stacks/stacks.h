@@ -23,6 +23,9 @@ stack_id stacks_intern(struct stacks *stacks, const struct record *record, enum 
 /* The same for the stack of a RECORD_SNAPSHOT or RECORD_WAKE of process `pid`. */
 stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_stack *raw);
 
+/* Says that stacks will be named during the run. Nearly every stack goes through the C library, so
+ * its names are then loaded as soon as it is mapped, and do not hold the run loop up later. */
+void stacks_expect_naming(struct stacks *stacks);
 /* Names the frames of one stack, for output during the run. */
 void stacks_name(struct stacks *stacks, stack_id stack);
 /* Call once the run is over. Also adds the notes on names that could not be found. */
