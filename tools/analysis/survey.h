@@ -59,7 +59,7 @@ struct surveyed_thread {
     uint64_t short_sleep_ns[SHORT_CLASSES], sleeps;
     uint64_t first_delay_ns,
         queue_delay_ns; /* by /proc, which also knows the wait after a wake-up */
-    bool ended, slept;
+    bool slept;
     struct streak streak;
     VECTOR(struct timed_stack) samples;
     VECTOR(struct sleep_site) sites;

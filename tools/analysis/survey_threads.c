@@ -235,7 +235,6 @@ static void divide_short_sleeps(struct surveyed_thread *thread, size_t length)
 void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns)
 {
     run_until(survey, thread, time_ns);
-    thread->ended = true;
     end_streak(thread);
     snprintf(thread->comm, sizeof thread->comm, "%s",
              recorder_thread_name(survey->recorder, thread->tid));

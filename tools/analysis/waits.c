@@ -364,11 +364,6 @@ uint64_t waits_start_ns(const struct waits *waits)
     return waits->start_ns;
 }
 
-bool waits_see_wakers(const struct waits *waits)
-{
-    return sleepers_see_wakers(waits->sleepers);
-}
-
 stack_id waits_running_stack(struct waits *waits, int32_t tid, uint64_t since_ns)
 {
     const struct thread *thread = idmap_get(&waits->threads, tid);

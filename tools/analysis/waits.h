@@ -39,7 +39,6 @@ void waits_free(struct waits *waits);
 const struct source *waits_switches(const struct waits *waits);
 /* From when on switches are known; valid once the run has begun. */
 uint64_t waits_start_ns(const struct waits *waits);
-bool waits_see_wakers(const struct waits *waits);
 /* The table that the stacks of the details belong to. */
 const struct stack_table *waits_table(const struct waits *waits);
 /* Where a thread was found running, if its marks fell silent for long after `since_ns`. */

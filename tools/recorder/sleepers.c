@@ -241,8 +241,3 @@ struct source *sleepers_add(struct recorder *recorder, const struct sleepers_opt
     recorder_add_early_sink(recorder, follow, sleepers);
     return &sleepers->source;
 }
-
-bool sleepers_see_wakers(const struct source *sleepers)
-{
-    return ((const struct sleepers *)sleepers)->wakers != NULL;
-}

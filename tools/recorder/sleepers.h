@@ -25,5 +25,3 @@ struct sleepers_options {
 };
 
 struct source *sleepers_add(struct recorder *recorder, const struct sleepers_options *options);
-/* Whether RECORD_WAKE can be expected. If not, a note says why. */
-bool sleepers_see_wakers(const struct source *sleepers);

@@ -12,7 +12,6 @@
 #define SHORTEST_LIFE_NS (60 * NS_PER_US)
 
 struct thread {
-    int32_t pid;
     uint64_t exec_ns, ended_ns;
     char name[COMM_SIZE];
 };
@@ -123,7 +122,7 @@ static void sweep(struct tasks *tasks, uint64_t now_ns)
 static void name_thread(struct tasks *tasks, const struct record *record, const char *name)
 {
     bool exec = record->kind == RECORD_COMM && record->comm.exec;
-    struct thread named = {.pid = record->pid, .exec_ns = exec ? record->time_ns : 0};
+    struct thread named = {.exec_ns = exec ? record->time_ns : 0};
     memcpy(named.name, name, strnlen(name, COMM_SIZE - 1));
     *(struct thread *)idmap_ensure(&tasks->threads, record->tid, sizeof named) = named;
 }
