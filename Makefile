@@ -9,9 +9,11 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS))
 export PYTHON
 
 .NOTPARALLEL:
-.PHONY: all clean
+.PHONY: all tools clean
 
-all:
+all: tools
+
+tools:
 	+@$(SUBMAKE) -f mk/build.mk
 
 clean:

@@ -6,9 +6,9 @@ CYCLELAB_SOURCES := $(wildcard labs/cyclelab/*.c)
 CYCLELAB_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) \
 	-fno-omit-frame-pointer -fno-optimize-sibling-calls -Itools/marks -pthread
 
-.PHONY: lab-cyclelab lab-1
+.PHONY: lab-cyclelab lab-programs labs
 
-all: lab-cyclelab
+all: lab-cyclelab lab-programs
 
 lab-cyclelab: $(CYCLELAB)
 	@:
@@ -18,6 +18,43 @@ $(CYCLELAB): $(CYCLELAB_SOURCES) $(wildcard labs/cyclelab/*.h) tools/marks/cst.h
 	@mkdir -p $(@D)
 	@$(CC) $(CYCLELAB_CFLAGS) -o $@ $(CYCLELAB_SOURCES)
 
+# Each labs/NN-title/NAME.c is a workload, bin/lab-NAME. A lab's build.mk may set LAB_CFLAGS and
+# LAB_LIBS for one, or add to LAB_PROGRAMS_NN and give the rule, with $(BUILD_LAB_PROGRAM).
+LAB_FOLDERS := $(wildcard labs/[0-9][0-9]-*)
+LAB_BIN ?= bin
+BUILD_LAB_PROGRAM = @echo "  link $@"; mkdir -p $(@D); \
+	$(CC) $(CYCLELAB_CFLAGS) -Ilabs $(LAB_CFLAGS) -o $@ $(filter %.c,$^) -lm $(LAB_LIBS)
+
+two_digits = $(firstword $(subst -, ,$(notdir $(1))))
+lab_number = $(patsubst 0%,%,$(call two_digits,$(1)))
+
+define workload_rules
+LAB_PROGRAMS_$(call two_digits,$(1)) += $(LAB_BIN)/lab-$(basename $(notdir $(2)))
+$(LAB_BIN)/lab-$(basename $(notdir $(2))): $(2) $(wildcard $(1)/*.h $(1)/build.mk) \
+    labs/labkit/workload.h tools/marks/cst.h
+	$$(BUILD_LAB_PROGRAM)
+endef
+
 # For example: make lab-1 LAB_FLAGS='--quick --out /tmp/lab-1'
-lab-1: all
-	@$(PYTHON) labs/01-count-sample-trace/lab1.py $(LAB_FLAGS)
+define lab_rules
+.PHONY: lab-$(2) check-$(2) exercise-$(2)
+lab-programs: $(LAB_PROGRAMS_$(call two_digits,$(1)))
+lab-$(2) check-$(2) exercise-$(2): tools lab-cyclelab $(LAB_PROGRAMS_$(call two_digits,$(1)))
+lab-$(2):
+	@$$(PYTHON) $(1)/lab$(2).py $$(LAB_FLAGS)
+exercise-$(2):
+	@$$(PYTHON) $(1)/lab$(2).py $$(LAB_FLAGS) --exercise
+check-$(2):
+	@$$(PYTHON) $(1)/lab$(2).py $$(LAB_FLAGS) --check="$$$$ANSWER"
+endef
+
+$(foreach folder,$(LAB_FOLDERS),$(foreach source,$(wildcard $(folder)/*.c), \
+    $(eval $(call workload_rules,$(folder),$(source)))))
+-include $(wildcard $(LAB_FOLDERS:%=%/build.mk))
+$(foreach folder,$(LAB_FOLDERS),$(eval $(call lab_rules,$(folder),$(call lab_number,$(folder)))))
+
+lab-programs:
+	@:
+
+labs:
+	@$(PYTHON) -B labs/progress.py

@@ -38,14 +38,15 @@ shellcheck:
 
 warnings:
 	+@$(MAKE) -f mk/build.mk programs unit-tests WERROR=1 O=build/werror BIN=build/werror/bin
-	+@$(MAKE) lab-cyclelab WERROR=1 CYCLELAB=build/werror/bin/cyclelab
+	+@$(MAKE) lab-cyclelab lab-programs WERROR=1 CYCLELAB=build/werror/bin/cyclelab \
+	    LAB_BIN=build/werror/bin
 
 clang-tidy: $(TIDY_STAMPS)
 
 # Rewritten only when it would differ, so that the stamps outlive a run.
 build/lint/flags: FORCE
 	@mkdir -p $(@D)
-	@$(MAKE) -s -f mk/build.mk compile-flags CFLAGS=-Itools/marks > $@.new
+	@$(MAKE) -s -f mk/build.mk compile-flags CFLAGS='-Itools/marks -Ilabs' > $@.new
 	@cmp -s $@.new $@ || cp $@.new $@
 
 # Left alone, the analyzer spends most of its time on a few loops, to no gain.

@@ -1,74 +1,28 @@
-"""The frame of a lab: its options, its output folder, its verdicts and its exit status.
+"""The frame of a lab: its options, its output folder and its exit status.
 
 A lab exits with 0 if every claim held, 1 if a measurement contradicted one, and 2 if it could not
-measure.
+measure. A check of the exercise exits with 0 if the answer is right, and with 1 if not.
 """
 
 import argparse
-import json
 import os
+import signal
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from . import ROOT, LabError, console, predictions
-from .commands import short_path
+from .exercise import Exercise, Mark, check, present
+from .run import Comparison, Lab, Verdict
 
-
-@dataclass(frozen=True)
-class Verdict:
-    """One claim of the chapter, and whether the measurements bore it out."""
-    name: str
-    claim: str
-    holds: bool
-    evidence: str
-
-
-@dataclass
-class Lab:
-    number: int
-    folder: Path
-    quick: bool
-    interactive: bool
-    verdicts: list[Verdict] = field(default_factory=list)
-    predictions: dict[str, str] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)  # goes into results.json as it is
-
-    def predict(self, name: str, question: str, choices: Sequence[str]) -> None:
-        answer = predictions.ask(question, choices) if self.interactive else None
-        if answer:
-            self.predictions[name] = answer
-
-    def conclude(self, verdict: Verdict) -> None:
-        self.verdicts.append(verdict)
-        prefix = "  [confirmed] " if verdict.holds else "  [CONTRADICTED] "
-        console.say(f"{verdict.claim} {verdict.evidence}", prefix)
-
-    def finish(self) -> int:
-        """Writes results.json and returns the exit status."""
-        failed = [verdict.name for verdict in self.verdicts if not verdict.holds]
-        results = {"lab": self.number, "agrees_with_chapter": not failed,
-                   "conclusions": {verdict.name: verdict.holds for verdict in self.verdicts},
-                   "verdicts": [asdict(verdict) for verdict in self.verdicts],
-                   "predictions": self.predictions, **self.details}
-        (self.folder / "results.json").write_text(json.dumps(results, indent=2) + "\n")
-        print()
-        if failed:
-            console.say(f"This run contradicts chapter {self.number}: {', '.join(failed)}.")
-        else:
-            console.say(f"All {len(self.verdicts)} claims of chapter {self.number} held.")
-        print(f"Results and raw measurements: {short_path(self.folder)}")
-        return 1 if failed else 0
+__all__ = ["Comparison", "Exercise", "Lab", "Mark", "Verdict", "main"]
 
 
 def prepare_folder(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
-    # A run that fails must not leave an earlier run's conclusions standing.
-    (folder / "results.json").unlink(missing_ok=True)
     return folder.resolve()
 
 
@@ -85,19 +39,45 @@ def output_folder(number: int, wanted: Path | None) -> Path:
     return fallback
 
 
-def main(number: int, title: str, body: Callable[[Lab], None]) -> NoReturn:
-    parser = argparse.ArgumentParser(description=f"Lab {number}: {title}.")
+def parse_options(number: int, title: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog=f"cst lab {number}", description=f"Lab {number}: {title}.")
     parser.add_argument("--out", type=Path, metavar="DIR",
                         help=f"where results go (lab-results/lab-{number})")
     parser.add_argument("--quick", action="store_true", help="shorter runs, with wider margins")
     parser.add_argument("--no-predict", action="store_true", help="ask nothing, even on a terminal")
-    options = parser.parse_args()
+    parser.add_argument("--exercise", action="store_true", help="only hand out the exercise")
+    parser.add_argument("--check", nargs="*", metavar="ANSWER", help="check your exercise")
+    return parser.parse_args()
+
+
+def perform(lab: Lab, title: str, body: Callable[[Lab], None], exercise: Exercise | None,
+            options: argparse.Namespace) -> int:
+    status = 0
+    if options.check is None and not options.exercise:
+        # A run that fails must not leave an earlier run's conclusions standing.
+        (lab.folder / "results.json").unlink(missing_ok=True)
+        console.heading(f"Lab {lab.number}: {title}")
+        body(lab)
+        status = lab.finish()
+    elif not exercise:
+        raise LabError("this lab has no exercise")
+    elif options.check is not None:
+        return check(lab, exercise, " ".join(options.check).split())
+    if exercise:
+        present(lab, exercise)
+    return status
+
+
+def main(number: int, title: str, body: Callable[[Lab], None],
+         exercise: Exercise | None = None) -> NoReturn:
+    options = parse_options(number, title)
+    # Like Ctrl-C, these must unwind the stack, so that what the lab started is ended.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda received, _: sys.exit(128 + received))
     try:
         lab = Lab(number, output_folder(number, options.out), options.quick,
                   predictions.can_ask() and not options.no_predict)
-        console.heading(f"Lab {number}: {title}")
-        body(lab)
-        sys.exit(lab.finish())
+        sys.exit(perform(lab, title, body, exercise, options))
     except BrokenPipeError:
         # Python would otherwise complain again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

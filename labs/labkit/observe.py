@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from . import CYCLELAB, ROOT, LabError, commands
+from .files import read_lines
 
 OBSERVE = ROOT / "bin" / "lab-observe"
 STALL_KINDS = {"blocked": "sleep", "running": "spin"}
@@ -73,11 +74,6 @@ class Observation:
     def true_stalls(self) -> list[Stall]:
         return [Stall(stall["time_ns"], stall["duration_ns"], stall["tid"], stall["kind"])
                 for stall in self.truth["stalls"]]
-
-
-def read_lines(path: Path) -> list[dict[str, Any]]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def read_stall(event: dict[str, Any]) -> Stall:

@@ -19,6 +19,15 @@ const struct use lab_uses[] = {
     {"lab-1", NEEDS(SWITCH_RECORDS) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK),
      NEEDS(PTRACE_CHILD) | NEEDS(SCHEDSTAT) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK),
      "on the fallback sources"},
+    {"lab-2", NEEDS(HARDWARE_COUNTERS), 0, "work per CPU-second for IPC; multiplexing simulated"},
+    {"lab-3", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "on a timer and ptrace"},
+    {"lab-4", NEEDS(TRACEPOINTS), NEEDS(MARKS), "on the program's own marks"},
+    {"lab-5", NEEDS(SWITCH_RECORDS) | NEEDS(MARKS),
+     NEEDS(PTRACE_CHILD) | NEEDS(SCHEDSTAT) | NEEDS(MARKS), "on the fallback sources"},
+    {"lab-6", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD) | NEEDS(MARKS), "the cost of the fallbacks"},
+    {"lab-7", NEEDS(KERNEL_MODE), NEEDS(PTRACE_CHILD), "without the kernel's stacks"},
+    {"lab-8", NEEDS(TRACEPOINTS) | NEEDS(SLEEPER_STACK), NEEDS(SCHEDSTAT) | NEEDS(SLEEPER_STACK),
+     "a lock's holder in place of the waker"},
     {0},
 };
 

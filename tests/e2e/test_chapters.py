@@ -1,0 +1,105 @@
+"""Every command that the course prints works, and every result that it states is checked."""
+import os
+import re
+
+import pytest
+from support import REPO, read_json
+from support.chapters import (Block, blocks_of, claims_of, copy_of_checkout, excerpt_is_in,
+                              prose_of, run_block, what_is_missing)
+
+CHAPTERS = sorted(REPO.glob("chapters/[0-9][0-9]-*.md"))
+GUIDES = [REPO / "docs/on-call.md", REPO / "docs/drills.md", REPO / "instructors/grading.md"]
+HEADINGS = ["A story", "Make a prediction", "A worked example", "The intuition", "How it works",
+            "The tools", "The lab", "Exercise", "A misconception", "In practice", "Takeaway",
+            "The next question"]
+each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda p: f"chapter-{p.name[:2]}")
+
+
+def solution_of(chapter):
+    return REPO / f"instructors/solutions/lab-{int(chapter.name[:2])}.md"
+
+
+def need_instructors_kit():
+    if not (REPO / "instructors").exists():
+        pytest.skip("the student bundle has no instructors/")
+
+
+def run_pages(user, pages, folder, env):
+    """Returns the blocks that this machine cannot run."""
+    left_out = []
+    for block in (block for page in pages for block in blocks_of(page) if block.language == "sh"):
+        if missing := what_is_missing(user, block):
+            left_out.append(f"{block.place} needs {', '.join(missing)}")
+        else:
+            run_block(user, block, folder, {"LAB_FLAGS": "--quick", **env})
+    return left_out
+
+
+@pytest.fixture(scope="module")
+def left_out():
+    return {}
+
+
+@each_chapter
+def test_its_commands_work_and_its_claims_hold(me, chapter, left_out):
+    need_instructors_kit()
+    folder = copy_of_checkout(me)
+    left_out[chapter] = run_pages(me, [chapter, solution_of(chapter)], folder, {})
+    number = int(chapter.name[:2])
+    results = read_json(folder / f"lab-results/lab-{number}/results.json")
+    assert results["conclusions"] and all(results["conclusions"].values())
+    assert {*results["conclusions"], *results["not_measured"]} == claims_of(chapter)
+    progress = me.run("make", "labs", cwd=folder).stdout
+    assert re.search(rf"^{number} .*claims held +\| solved$", progress, re.M), progress
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda page: page.stem)
+def test_the_commands_of_a_guide_work(me, guide, left_out):
+    need_instructors_kit()
+    folder = copy_of_checkout(me)
+    env = {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
+    if "$PID" in guide.read_text():
+        env["PID"] = me.start(me.cyclelab, "service", "--duration=5m", "--quiet").pid
+    assert any(block.language == "sh" for block in blocks_of(guide))
+    left_out[guide] = run_pages(me, [guide], folder, env)
+
+
+def test_no_command_was_left_out(left_out):
+    if blocks := [block for blocks in left_out.values() for block in blocks]:
+        pytest.skip("; ".join(blocks))
+    assert left_out or pytest.skip("no page was run")
+
+
+@each_chapter
+def test_it_has_the_shape_of_a_chapter(chapter):
+    prose = prose_of(chapter)
+    headings = re.findall(r"^## (.*)", prose, re.M)
+    assert [heading for heading in headings if heading in HEADINGS] == HEADINGS
+    assert 1200 <= len(re.findall(r"\S*\w\S*", prose)) <= 1900
+    assert not re.search(r"\n\n {4,}[^ \n*\d-]", prose), "indented code is never run; use ```sh"
+    assert {block.language for block in blocks_of(chapter)} <= {"sh", "text", "c", "python"}
+
+
+@each_chapter
+def test_the_source_that_it_quotes_is_the_source(chapter):
+    for block in blocks_of(chapter):
+        if block.language in ("c", "python"):
+            [path] = block.all("from")
+            assert excerpt_is_in(block.text, (REPO / path).read_text()), block.place
+
+
+@each_chapter
+def test_its_solution_shows_the_checker_refusing(chapter):
+    need_instructors_kit()
+    checks = [block for block in blocks_of(solution_of(chapter))
+              if re.search(r"make check-|--check", block.text)]
+    assert {bool(block.all("status")) for block in checks} == {True, False}
+
+
+def test_the_runner_notices_a_wrong_result(me):
+    run_block(me, Block("here", "sh", "echo 12", [("expect", "^12$")]), me.dir, {})
+    for block in (Block("here", "sh", "echo 13", [("expect", "^12$")]),
+                  Block("here", "sh", "false\ntrue"), Block("here", "sh", ":", [("status", "1")])):
+        with pytest.raises(AssertionError):
+            run_block(me, block, me.dir, {})
+    assert excerpt_is_in("a\n...\n  c\n", "a\nb\nc\n") and not excerpt_is_in("c\n...\na", "a\nc")
