@@ -40,7 +40,7 @@ def check_command(lab: Lab, exercise: Exercise) -> str:
     usual = (ROOT if by_make else Path.cwd()) / "lab-results" / f"lab-{lab.number}"
     out = [] if lab.folder == usual.resolve() else ["--out", short_path(lab.folder)]
     if not by_make:
-        return shlex.join(["cst", "lab", str(lab.number), *out, "--check", *exercise.answer.split()])
+        return f"cst lab {lab.number} {shlex.join([*out, '--check'])} {exercise.answer}".rstrip()
     settings = {"ANSWER": exercise.answer, "LAB_FLAGS": shlex.join(out)}
     return " ".join([f"make check-{lab.number}",
                      *(f"{name}={shlex.quote(text)}" for name, text in settings.items() if text)])

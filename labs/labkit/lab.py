@@ -40,7 +40,7 @@ def output_folder(number: int, wanted: Path | None) -> Path:
 
 
 def parse_options(number: int, title: str) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog=f"cst lab {number}", description=f"Lab {number}: {title}.")
+    parser = argparse.ArgumentParser(f"cst lab {number}", description=f"Lab {number}: {title}.")
     parser.add_argument("--out", type=Path, metavar="DIR",
                         help=f"where results go (lab-results/lab-{number})")
     parser.add_argument("--quick", action="store_true", help="shorter runs, with wider margins")

@@ -18,5 +18,5 @@ def test_every_run_reaches_the_same_conclusions(ordinary, figure):
         if failed := [verdict for verdict in results["verdicts"] if not verdict["holds"]]:
             different.append((run, failed))
         assert len(results["verdicts"]) == 11
-    figure("runs of lab 1 beside a hog on each CPU that agreed", f"{RUNS - len(different)} of {RUNS}")
+    figure("runs that agreed, beside a hog on each CPU", f"{RUNS - len(different)} of {RUNS}")
     assert not different

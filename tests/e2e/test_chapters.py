@@ -19,32 +19,18 @@ def solution_of(chapter):
     return REPO / f"instructors/solutions/lab-{int(chapter.name[:2])}.md"
 
 
-def need_instructors_kit():
-    if not (REPO / "instructors").exists():
-        pytest.skip("the student bundle has no instructors/")
-
-
-def run_pages(user, pages, folder, env):
-    """Returns the blocks that this machine cannot run."""
-    left_out = []
+def run_pages(user, pages, folder, env, figure):
     for block in (block for page in pages for block in blocks_of(page) if block.language == "sh"):
         if missing := what_is_missing(user, block):
-            left_out.append(f"{block.place} needs {', '.join(missing)}")
+            figure(f"not run, for lack of {', '.join(missing)}", block.place)
         else:
             run_block(user, block, folder, {"LAB_FLAGS": "--quick", **env})
-    return left_out
-
-
-@pytest.fixture(scope="module")
-def left_out():
-    return {}
 
 
 @each_chapter
-def test_its_commands_work_and_its_claims_hold(me, chapter, left_out):
-    need_instructors_kit()
+def test_its_commands_work_and_its_claims_hold(me, chapter, figure):
     folder = copy_of_checkout(me)
-    left_out[chapter] = run_pages(me, [chapter, solution_of(chapter)], folder, {})
+    run_pages(me, [chapter, solution_of(chapter)], folder, {}, figure)
     number = int(chapter.name[:2])
     results = read_json(folder / f"lab-results/lab-{number}/results.json")
     assert results["conclusions"] and all(results["conclusions"].values())
@@ -54,20 +40,13 @@ def test_its_commands_work_and_its_claims_hold(me, chapter, left_out):
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda page: page.stem)
-def test_the_commands_of_a_guide_work(me, guide, left_out):
-    need_instructors_kit()
+def test_the_commands_of_a_guide_work(me, guide, figure):
     folder = copy_of_checkout(me)
     env = {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
     if "$PID" in guide.read_text():
         env["PID"] = me.start(me.cyclelab, "service", "--duration=5m", "--quiet").pid
     assert any(block.language == "sh" for block in blocks_of(guide))
-    left_out[guide] = run_pages(me, [guide], folder, env)
-
-
-def test_no_command_was_left_out(left_out):
-    if blocks := [block for blocks in left_out.values() for block in blocks]:
-        pytest.skip("; ".join(blocks))
-    assert left_out or pytest.skip("no page was run")
+    run_pages(me, [guide], folder, env, figure)
 
 
 @each_chapter
@@ -90,7 +69,6 @@ def test_the_source_that_it_quotes_is_the_source(chapter):
 
 @each_chapter
 def test_its_solution_shows_the_checker_refusing(chapter):
-    need_instructors_kit()
     checks = [block for block in blocks_of(solution_of(chapter))
               if re.search(r"make check-|--check", block.text)]
     assert {bool(block.all("status")) for block in checks} == {True, False}

@@ -1,0 +1,21 @@
+#!/bin/bash
+# `make book`: the chapters and the manual as a site that opens from a disk. It has no solutions.
+set -euo pipefail
+
+site=${CST_BOOK:-build/book}
+if ! "$PYTHON" -c 'import sphinx, myst_parser, sphinx_rtd_theme' 2> /dev/null; then
+    echo "The book needs Sphinx, MyST and the Read the Docs theme. Run: make setup book" >&2
+    exit 1
+fi
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir "$work/source"
+tar -c --exclude=bin --exclude=__pycache__ chapters docs labs scripts tools | tar -x -C "$work/source"
+cp scripts/book/index.md "$work/source"
+# The comments that steer the tests stay out, and so do links into the instructors' kit.
+sed -i -E -e '/^ *<!--.*-->\r?$/d' -e 's/ *<!--[^>]*-->//g' \
+    -e 's/\[([^]]*)\]\(\.\.\/instructors[^)]*\)/\1/g' "$work"/source/{chapters,docs,labs}/*.md
+# A warning is a link or a picture that leads nowhere.
+"$PYTHON" -B -m sphinx -q -W --keep-going -c scripts/book -d "$work/trees" "$work/source" "$site"
+echo "  wrote $site/index.html"
