@@ -1,1 +1,5 @@
-"""Seeded incidents: small services in C, each with one fault or none. See docs/incidents.md."""
+"""Seeded incidents (docs/incidents.md), and the drills that are made of them (docs/drills.md)."""
+
+
+class DrillError(Exception):
+    """A step cannot be taken, or a file cannot be used. The message says why, for its user."""

@@ -42,7 +42,7 @@ def variants_of(kind: str) -> tuple[str, ...]:
     return tuple(catalog.MECHANISMS[kind])
 
 
-def _draw_stages(dice: Dice, sizes: list[tuple[str, int]], work_us: int) -> list[Stage]:
+def draw_stages(dice: Dice, sizes: list[tuple[str, int]], work_us: int) -> list[Stage]:
     names = iter(dice.shuffled([f"{verb}_{noun}" for verb in catalog.VERBS
                                 for noun in catalog.NOUNS]))
     return [Stage(template=template, function=next(names),
@@ -79,7 +79,7 @@ def draw(seed: int, kind: str | None = None, variant: str | None = None) -> Inci
     sizes = [] if healthy else [(variant, dice.between(*catalog.MECHANISMS[kind][variant]))]
     sizes += dice.shuffled(list(catalog.DECOYS.items()))[:dice.between(2, 5)]
     sizes += [("plain", 0)] * (dice.between(7, 11) if busy else dice.between(2, 5))
-    stages = _draw_stages(dice, sizes, work_us)
+    stages = draw_stages(dice, sizes, work_us)
     intakes = ("PIPE", "POLL", "CONDITION")
     service = dice.choice(catalog.SERVICES)
     return Incident(

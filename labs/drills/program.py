@@ -2,6 +2,7 @@
 import re
 import shutil
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from drills.incident import Incident, Stage
@@ -11,10 +12,13 @@ FRAME = ("service.h", "service.c")
 CHOICE = re.compile(r"^#if FAULTY\n(.*?)(?:^#else\n(.*?))?^#endif\n", re.M | re.S)
 
 
-def _render_stage(stage: Stage, faulty: bool) -> tuple[str, str]:
-    """The stage's code, and its row in the plan."""
+def read_template(stage: Stage, faulty: bool) -> str:
     text = (TEMPLATES / f"{stage.template}.c").read_text().partition('#include "sizes.h"\n')[2]
-    text = CHOICE.sub(lambda sides: sides[1] if faulty else sides[2] or "", text)
+    return CHOICE.sub(lambda sides: sides[1] if faulty else sides[2] or "", text)
+
+
+def _render_stage(stage: Stage, text: str) -> tuple[str, str]:
+    """The stage's code, and its row in the plan."""
     words = {"SIZE": str(stage.size), "PERIOD_US": str(stage.period_us),
              "WORK_US": str(stage.work_us), "name_step": stage.function}
     spare_names = iter(stage.spare_names)
@@ -29,8 +33,9 @@ def _render_stage(stage: Stage, faulty: bool) -> tuple[str, str]:
     return text, f'        {{"{stage.function}", {words.get("name_setup", "NULL")}, {entry}}},\n'
 
 
-def render(incident: Incident, fixed: bool = False) -> str:
-    parts = [_render_stage(stage, stage.function == incident.function and not fixed)
+def render(incident: Incident, fixed: bool = False,
+           read: Callable[[Stage, bool], str] = read_template) -> str:
+    parts = [_render_stage(stage, read(stage, stage.function == incident.function and not fixed))
              for stage in incident.stages]
     workers = 1 if fixed and incident.variant == "many_threads" else incident.workers
     thread_names = ", ".join(f'"{name}"' for name in incident.thread_names)
@@ -50,11 +55,15 @@ const struct plan plan = {{
 """
 
 
+def compile_command(incident: Incident) -> list[str]:
+    # Without sibling calls, a function whose last act is to call libc stays on the stack.
+    return ["cc", "-g", "-pthread", *incident.flags, "-fno-optimize-sibling-calls",
+            "-o", incident.service, "stages.c", "service.c"]
+
+
 def build(incident: Incident, folder: Path, fixed: bool = False) -> Path:
     """Writes the sources and the program, but not the truth. An unchanged build is kept."""
-    # Without sibling calls, a function whose last act is to call libc stays on the stack.
-    command = ["cc", "-g", "-pthread", *incident.flags, "-fno-optimize-sibling-calls",
-               "-o", incident.service, "stages.c", "service.c"]
+    command = compile_command(incident)
     files = {name: (TEMPLATES / name).read_text() for name in FRAME}
     files["stages.c"] = render(incident, fixed)
     files["build.sh"] = f"#!/bin/sh\n{' '.join(command)}\n"

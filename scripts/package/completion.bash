@@ -79,6 +79,11 @@ _cst() {
     COMPREPLY=()
     if ((count == 2)) || [[ $tool == help ]]; then
         _cst_offer < <("$cst" --help | awk '/^  [a-z]/ { print $1 }'; printf '%s\n' --help --version)
+    elif [[ $tool == drill ]] && ((count == 3)); then
+        _cst_offer < <("$cst" drill --help 2> /dev/null | awk '/^    [a-z]/ { print $1 }')
+    elif [[ $tool == drill ]]; then
+        compopt -o default 2> /dev/null
+        _cst_offer < <("$cst" drill "${words[2]}" --help 2> /dev/null | grep -o -- '--[a-z-]*' | sort -u)
     elif [[ $tool != lab ]]; then
         _cst_tool "${words[@]:2:count-3}"
     elif ((count == 3)); then

@@ -55,20 +55,20 @@ static int list_labs(const struct catalog *catalog)
     return 0;
 }
 
-static int run_lab(const struct lab *lab, char **flags)
+/* Becomes the script, with `first` (if not null) and then `flags` as its arguments. */
+static int run_python(char *script, char *first, char **flags)
 {
     /* The distribution's Python is the one that sees its matplotlib. */
     char *python = getenv("PYTHON")
                        ?: access("/usr/bin/python3", X_OK) == 0 ? "/usr/bin/python3"
                                                                 : "python3";
-    char results[64];
-    snprintf(results, sizeof results, "--out=lab-results/lab-%ld", lab->number);
 
     VECTOR(char *) words = {0};
     vector_push(&words, python);
     vector_push(&words, "-B"); /* no __pycache__ in an installation */
-    vector_push(&words, lab->script);
-    vector_push(&words, results); /* a later --out wins */
+    vector_push(&words, script);
+    if (first)
+        vector_push(&words, first);
     for (; *flags; flags++)
         vector_push(&words, *flags);
     vector_push(&words, NULL);
@@ -77,6 +77,13 @@ static int run_lab(const struct lab *lab, char **flags)
             strerror(errno));
     vector_free(&words);
     return STATUS_CANNOT_RUN;
+}
+
+static int run_lab(const struct lab *lab, char **flags)
+{
+    char results[64];
+    snprintf(results, sizeof results, "--out=lab-results/lab-%ld", lab->number);
+    return run_python(lab->script, results, flags); /* a later --out wins */
 }
 
 static int run_named(const struct catalog *catalog, const char *name, char **flags)
@@ -102,5 +109,13 @@ int lab_command(const char *labs, int argc, char **argv)
         free(lab->script);
     }
     vector_free(&catalog.labs);
+    return status;
+}
+
+int drill_command(const char *labs, char **argv)
+{
+    char *script = xasprintf("%s/drill.py", labs);
+    int status = run_python(script, NULL, argv + 1);
+    free(script);
     return status;
 }

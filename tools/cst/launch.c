@@ -62,7 +62,9 @@ int launch_lab(int argc, char **argv)
     }
     if (!labs)
         fprintf(stderr, "cst: no labs in %s/%s or %s\n", folder, places[0], places[1]);
-    int status = labs ? lab_command(labs, argc, argv) : STATUS_CANNOT_RUN;
+    int status = STATUS_CANNOT_RUN;
+    if (labs)
+        status = strcmp(argv[0], "drill") == 0 ? drill_command(labs, argv) : lab_command(labs, argc, argv);
     free(labs);
     free(folder);
     return status;

@@ -20,6 +20,7 @@ static const struct {
     {"triage", "Not sure? All three on one run, and a few ranked findings"},
     {"doctor", "What can be measured on this machine, and how to get the rest"},
     {"lab", "Learning? List the labs, or run one: cst lab 1"},
+    {"drill", "Practising? Start a misbehaving service: cst drill start 1"},
 };
 
 static void print_usage(FILE *stream)
@@ -58,7 +59,7 @@ int main(int argc, char **argv)
     struct suggestions near = {.typed = name};
     for (size_t i = 0; i < ARRAY_LENGTH(tools); i++) {
         if (strcmp(name, tools[i].name) == 0)
-            return strcmp(name, "lab") == 0 ? launch_lab(argc - 1, argv + 1)
+            return strcmp(name, "lab") == 0 || strcmp(name, "drill") == 0 ? launch_lab(argc - 1, argv + 1)
                                             : launch_tool(name, argc - 1, argv + 1);
         suggestions_consider(&near, tools[i].name, tools[i].name);
     }

@@ -13,6 +13,7 @@ struct timing {
     _Atomic int64_t count, total_us, max_us;
 };
 
+_Atomic int64_t served_us;
 static struct timing requests, stage_timings[MAX_STAGES];
 static atomic_int backlog, threads_named;
 static int request_pipe[2];
@@ -182,12 +183,16 @@ static void print_report(int64_t elapsed_us)
            usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw, usage.ru_nivcsw,
            1e6 * (double)requests.count / (double)elapsed_us);
     print_timing("requests", &requests);
+#ifdef TOTALS_ONLY
+    printf(", \"served_us\": %ld}\n", (long)served_us);
+#else
     printf(", \"stages\": {");
     for (int i = 0; plan.stages[i].name; i++) {
         fputs(i ? ", " : "", stdout);
         print_timing(plan.stages[i].name, &stage_timings[i]);
     }
     puts("}}");
+#endif
     fflush(stdout);
 }
 

@@ -47,6 +47,14 @@
         }                                                 \
     } while (0)
 
+// The same, for work whose result the client needs. It is added up, and a fix must keep it.
+#define SERVE_US(us)       \
+    do {                   \
+        COMPUTE_US(us);    \
+        served_us += (us); \
+    } while (0)
+extern _Atomic int64_t served_us;
+
 enum {
     PAGE_BYTES = 4096,
     MAX_STAGES = 32

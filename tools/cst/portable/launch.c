@@ -51,7 +51,7 @@ int launch_lab(int argc UNUSED, char **argv)
 const char *launch_limits(void)
 {
     return "This is the portable build. It lacks:\n"
-           "  - the labs\n"
+           "  - the labs and drills\n"
            "  - symbols from debuginfod\n"
 #ifndef HAVE_LIBTRACEFS
            "  - kernel tracepoints\n"

@@ -1,0 +1,65 @@
+"""A misbehaving service to diagnose. Its files go under lab-results/drill in this folder."""
+import argparse
+import re
+import sys
+from collections.abc import Callable
+
+from drills import DrillError, steps
+from drills.kinds import KINDS, MODELS
+
+
+def seconds(text: str) -> float:
+    parts = re.fullmatch(r"([0-9]*\.?[0-9]+)(ms|s|m|h|)", text)
+    value = float(parts[1]) * {"ms": 0.001, "m": 60, "h": 3600}.get(parts[2], 1) if parts else 0
+    if not 0 < value <= 86400:
+        raise argparse.ArgumentTypeError(f"'{text}' is no duration like 90s or 20m, up to 24h")
+    return value
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="cst drill", description=__doc__,
+                                     epilog="`cst drill STEP --help` gives a step's options.")
+    commands = parser.add_subparsers(title="steps", metavar="STEP")
+
+    def step(run: Callable[[argparse.Namespace], int], purpose: str,
+             duration: str = "") -> argparse.ArgumentParser:
+        command = commands.add_parser(run.__name__, help=purpose, description=purpose)
+        command.set_defaults(run=run)
+        if duration:
+            command.add_argument("-d", "--duration", type=seconds, default=duration, metavar="TIME",
+                                 help=f"how long the service runs (default: {duration})")
+        return command
+
+    start = step(steps.start, "build a seed's service, and start it in the background", "15m")
+    start.add_argument("seed", nargs="?", help="any number, or your instructor's g seed")
+    predict = step(steps.predict, "say what you expect, before you measure", "15m")
+    predict.add_argument("--student", help="your id on the roster (graded drills)")
+    predict.add_argument("--model", help=", ".join(MODELS))
+    predict.add_argument("--why", help="what you expect to see, and why")
+    step(steps.hint, "get the next hint (practice drills)")
+    answer = step(steps.answer, "give your diagnosis")
+    answer.add_argument("--model", help=", ".join(MODELS))
+    answer.add_argument("--kind", help=", ".join(KINDS))
+    answer.add_argument("--function", help="the one of stages.c in which requests lose their time")
+    attach = step(steps.attach, "add a file of cst's as evidence")
+    attach.add_argument("file", nargs="?", help="count's .json, sample's .folded, trace's .jsonl")
+    step(steps.measure, "run the service with and without your fix", "5s")
+    step(steps.status, "see whether the hand-in is complete")
+    step(steps.stop, "end the service")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    options = parser.parse_args()
+    if "run" not in options:
+        parser.print_help()
+        return
+    try:
+        sys.exit(options.run(options))
+    except (DrillError, OSError) as error:
+        print(f"cst drill: {error}", file=sys.stderr)
+        sys.exit(2)
+    except (KeyboardInterrupt, EOFError):
+        print()
+        sys.exit(130)

@@ -1,0 +1,95 @@
+"""The hand-in: one JSON file that holds all that is marked. docs/drills.md lists its keys."""
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from drills import DrillError
+from drills.seeds import parse_seed
+from drills.text import decode
+
+FORMAT, VERSION = "cst-drill-hand-in", 1
+MAX_BYTES = 20_000_000
+MEASURES = {"mean_us": "mean latency", "longest_us": "longest request",
+            "cpu_us": "CPU time per request"}
+
+
+@dataclass
+class HandIn:
+    seed: str
+    student: str = ""
+    prediction: dict[str, str] = field(default_factory=dict)  # model, why, time
+    diagnosis: dict[str, str] = field(default_factory=dict)  # model, kind, function
+    evidence: dict[str, str] = field(default_factory=dict)  # each file's text, by its name
+    diff: str = ""
+    before: dict[str, float] = field(default_factory=dict)  # see figures()
+    after: dict[str, float] = field(default_factory=dict)
+    hints: int = 0
+
+    def missing(self) -> dict[str, str]:
+        """The parts that are not there yet, each with the step that adds it."""
+        parts = (("a prediction", "predict", self.prediction),
+                 ("a diagnosis", "answer", self.diagnosis), ("evidence", "attach", self.evidence),
+                 ("a fix, measured", "measure", self.diff and self.before and self.after))
+        return {name: step for name, step, there in parts if not there}
+
+
+PARTS = {"prediction": ({"model", "why", "time"}, str),
+         "diagnosis": ({"model", "kind", "function"}, str),
+         **{run: ({*MEASURES, "requests", "per_s", "served_us"}, (int, float))
+            for run in ("before", "after")}}
+
+
+def figures(report: dict[str, Any]) -> dict[str, float]:
+    """From a service's --report. All times but the longest are per request."""
+    requests = report["requests"]
+    if not requests["count"]:
+        raise DrillError("the service finished no request. Mend that, or measure for longer.")
+    totals = {"mean_us": requests["total_us"], "served_us": report["served_us"],
+              "cpu_us": report["user_us"] + report["system_us"]}
+    return {"requests": requests["count"], "per_s": report["requests_per_s"],
+            "longest_us": requests["max_us"],
+            **{name: round(total / requests["count"], 1) for name, total in totals.items()}}
+
+
+def _check_shapes(handin: HandIn) -> None:
+    for name, empty in dataclasses.asdict(HandIn("")).items():
+        part = getattr(handin, name)
+        sound = isinstance(part, type(empty))
+        if sound and part and isinstance(part, dict):
+            keys, sort = PARTS.get(name, (set(), str))
+            sound = keys <= set(part) and all(
+                isinstance(value, sort) and (isinstance(value, str) or 0 <= value < 1e15)
+                for value in part.values())
+        if not sound:
+            raise DrillError(f"its '{name}' is damaged")
+
+
+def load(path: Path) -> HandIn:
+    if path.stat().st_size > 2 * MAX_BYTES:
+        raise DrillError("it is too large to be a hand-in")
+    try:
+        data = json.loads(decode(path.read_bytes()))
+    except (ValueError, RecursionError) as error:
+        raise DrillError(f"it is not JSON, or is cut short ({error})") from error
+    if not isinstance(data, dict) or data.get("format") != FORMAT or "seed" not in data:
+        raise DrillError("it is not a drill's hand-in.json")
+    if data.get("version") != VERSION:
+        raise DrillError(f"it has version {data.get('version')!r:.20}; this cst reads {VERSION}")
+    handin = HandIn(**{part.name: data[part.name] for part in dataclasses.fields(HandIn)
+                       if part.name in data})
+    _check_shapes(handin)
+    handin.seed = parse_seed(handin.seed)
+    return handin
+
+
+def save(handin: HandIn, path: Path) -> None:
+    text = json.dumps({"format": FORMAT, "version": VERSION, **dataclasses.asdict(handin)},
+                      indent=1)
+    if len(text) > MAX_BYTES:
+        raise DrillError(f"the hand-in would pass {MAX_BYTES // 10**6} MB. Attach a shorter run.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    partial.write_text(text + "\n")
+    partial.replace(path)

@@ -1,0 +1,111 @@
+"""A drill's folder, and the service that is built and run there."""
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from drills import DrillError, disguise
+from drills.incident import Incident
+from drills.program import FRAME, TEMPLATES, compile_command
+
+HOME = Path("lab-results/drill")
+
+
+def _compile(command: list[str], folder: Path, text: str = "") -> None:
+    if not shutil.which("cc"):
+        raise DrillError("a drill needs a C compiler, and cc is not on the PATH")
+    result = subprocess.run(command, cwd=folder, input=text, capture_output=True, text=True,
+                            errors="replace")
+    if result.returncode != 0:
+        raise DrillError(f"the service does not compile:\n{result.stderr.rstrip()}")
+
+
+def build(incident: Incident, folder: Path, source: str | None = None) -> Path:
+    """Without `source`, a stages.c that is already there is kept: it may hold the student's fix."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if source is not None or not (folder / "stages.c").exists():
+        (folder / "stages.c").write_text(disguise.source(incident) if source is None else source,
+                                         encoding="utf-8")
+    for name in FRAME:
+        shutil.copyfile(TEMPLATES / name, folder / name)
+    _compile(["cc", "-c", "-x", "c", "-o", "traffic.o", "-"], folder, disguise.traffic(incident))
+    _compile([*compile_command(incident), "-DTOTALS_ONLY", "traffic.o"], folder)
+    return (folder / incident.service).resolve()
+
+
+def _on_a_disk(folder: Path) -> Path:
+    """Where the service keeps its unnamed files. In memory, a fault of the disk would be none."""
+    for place in (folder, Path("/var/tmp"), Path(os.path.expanduser("~"))):
+        system = subprocess.run(["stat", "-f", "-c", "%T", place], capture_output=True, text=True)
+        if system.stdout.strip() not in ("tmpfs", "ramfs") and os.access(place, os.W_OK):
+            return place
+    print("No folder on a disk can be written here. A drill about a disk will show no fault.")
+    return folder
+
+
+def _birth(pid: int) -> str | None:
+    """Tells a live process from a later one with the same pid."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return None
+    return None if fields[0] == b"Z" else f"{boot} {int(fields[19])}"
+
+
+def running() -> int | None:
+    try:
+        pid, birth = int((HOME / "pid").read_text()), (HOME / "birth").read_text()
+    except (OSError, ValueError):
+        return None
+    return pid if _birth(pid) == birth else None
+
+
+def start(program: Path, seconds: float) -> int:
+    log = program.with_name("service.log")
+    with log.open("w") as output:
+        service = subprocess.Popen([program, "--seconds", f"{seconds:g}"], stdout=output,
+                                   stderr=output, stdin=subprocess.DEVNULL,
+                                   cwd=_on_a_disk(program.parent), start_new_session=True)
+    (HOME / "pid").write_text(f"{service.pid}\n")
+    (HOME / "birth").write_text(_birth(service.pid) or "")
+    time.sleep(0.2)
+    if service.poll():
+        raise DrillError(f"the service ended with status {service.returncode}: {log.read_text()}")
+    return service.pid
+
+
+def stop() -> bool:
+    """Whether there was a service to stop. Its child processes die with it."""
+    pid = running()
+    if pid:
+        os.kill(pid, signal.SIGKILL)
+        deadline = time.monotonic() + 5
+        while running() and time.monotonic() < deadline:
+            time.sleep(0.01)
+    for name in ("pid", "birth"):
+        (HOME / name).unlink(missing_ok=True)
+    return pid is not None
+
+
+def measure(incident: Incident, source: str, folder: Path, seconds: float) -> dict[str, Any]:
+    """Builds `source` afresh, with nothing else of the student's, and gives its own report."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        program = build(incident, Path(scratch), source)
+        try:
+            result = subprocess.run([program, "--seconds", f"{seconds:g}", "--report"],
+                                    cwd=_on_a_disk(folder), capture_output=True, text=True,
+                                    errors="replace", timeout=seconds + 30)
+        except subprocess.TimeoutExpired as error:
+            raise DrillError("the service hangs: it did not end when its time was up") from error
+    try:
+        report: dict[str, Any] = json.loads(result.stdout[result.stdout.rindex('{"elapsed_us'):])
+    except ValueError as error:
+        raise DrillError(f"the service ended with status {result.returncode} and no report. "
+                         f"{result.stderr[-500:]}") from error
+    return report

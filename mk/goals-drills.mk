@@ -1,0 +1,31 @@
+# Drills. Each goal is a step of `cst drill`; docs/drills.md describes them.
+
+DRILL_STEPS := $(addprefix drill-,predict hint answer attach measure status stop)
+DRILL_OPTIONS := SEED DURATION STUDENT MODEL KIND FUNCTION WHY FILE
+.PHONY: drill $(DRILL_STEPS)
+
+# What was typed reaches the script through the environment, where quotes mean nothing.
+$(foreach name,$(DRILL_OPTIONS),$(if $(filter command,$(origin $(name))), \
+	$(eval drill $(DRILL_STEPS): export DRILL_ARG_$(name) = $$(value $(name)))))
+drill_option = $${DRILL_ARG_$(1):+--$(2)="$$DRILL_ARG_$(1)"}
+DRILL = CST_DRILL_BY_MAKE=1 $(PYTHON) labs/drill.py
+
+drill: all
+	@$(DRILL) start $(call drill_option,DURATION,duration) -- "$$DRILL_ARG_SEED"
+
+drill-predict:
+	@$(DRILL) predict $(call drill_option,STUDENT,student) $(call drill_option,MODEL,model) \
+	    $(call drill_option,WHY,why) $(call drill_option,DURATION,duration)
+
+drill-answer:
+	@$(DRILL) answer $(call drill_option,MODEL,model) $(call drill_option,KIND,kind) \
+	    $(call drill_option,FUNCTION,function)
+
+drill-attach:
+	@$(DRILL) attach -- "$$DRILL_ARG_FILE"
+
+drill-measure:
+	@$(DRILL) measure $(call drill_option,DURATION,duration)
+
+drill-hint drill-status drill-stop:
+	@$(DRILL) $(@:drill-%=%)
