@@ -106,6 +106,14 @@ def test_work_in_step_with_the_rate_gets_its_true_share(me, program):
         true, abs=5 * standard_error(true, summary["samples"]))
 
 
+@pytest.mark.parametrize("flags, warned", [
+    ("-e cpu-clock --no-jitter", True), ("-e page-faults -c 10", True), ("-e cpu-clock", False),
+    ("-e page-faults -c 1", False), ("--source fallback --no-jitter", False)])
+def test_an_exact_period_is_warned_of(me, flags, warned):
+    _, summary, _ = sample(me, *flags.split(), "--", "true")
+    assert any(note.startswith("Exact period") for note in summary["notes"]) == warned
+
+
 def test_page_faults_can_be_sampled(user, program):
     stacks, summary, _ = sample(user, "-e", "page-faults", "-c", 100, "--",
                                 program("touch_pages", BARE), 20000)

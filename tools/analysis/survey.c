@@ -56,6 +56,7 @@ static int attach_samplers(struct survey *survey, struct error *error)
         .event = "cpu-clock", .on_sample = survey_add_sample, .context = survey};
     struct sampler_options faults = {.event = "page-faults",
                                      .period = FAULTS_PER_SAMPLE,
+                                     .period_built_in = true,
                                      .stack_bytes = FAULT_STACK_BYTES,
                                      .kernel_accounted_for = true};
     survey->cpu_sampler = sampler_new(survey->recorder, survey->stacks, &cpu, error);

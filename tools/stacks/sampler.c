@@ -182,6 +182,19 @@ static void note_shortfall(const struct sampler *sampler, struct notes *notes)
                                             "period gets none: try a higher -F.");
 }
 
+/* No margin of error shows lockstep: it makes the samples agree with one another. */
+static void note_exact_period(const struct sampler *sampler, struct notes *notes)
+{
+    const struct sampler_options *options = &sampler->options;
+    if (sampler->plan.by_ptrace || sampler->plan.period == 1 || options->period_built_in)
+        return;
+    if (options->period || options->no_jitter)
+        notes_add(notes,
+                  "Exact period: work that repeats in step with it is always caught at the same "
+                  "point. To check, run again %s.",
+                  options->period ? "with another -c, such as a prime" : "without --no-jitter");
+}
+
 static void note_losses(const struct profile *profile, struct notes *notes)
 {
     if (profile->lost)
@@ -236,6 +249,7 @@ struct profile *sampler_finish(struct sampler *sampler)
         note_ptrace(sampler, notes);
     else if (!sampler->options.kernel_accounted_for)
         note_hidden_kernel(sampler, notes);
+    note_exact_period(sampler, notes);
     note_shortfall(sampler, notes);
     note_losses(profile, notes);
     note_truncation(sampler, notes);

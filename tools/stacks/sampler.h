@@ -29,6 +29,7 @@ struct sampler_options {
     uint64_t frequency_hz; /* samples for each second of CPU time */
     uint64_t period;       /* or exactly one sample in so many events */
     bool no_jitter;
+    bool period_built_in;      /* the user cannot change it, so no note advises that */
     bool kernel_accounted_for; /* by the caller, so no note says that it is left out */
     enum call_graph call_graph;
     uint32_t stack_bytes; /* to copy; 0 for as many as the rate allows */
