@@ -96,3 +96,9 @@ def test_the_checker_accepts_only_the_early_step(lab):
 
 def test_freeze_passes_on_the_status_of_a_command_that_asks_for_no_stop(me):
     assert me.run(REPO / "bin/lab-freeze", "sh", "-c", "exit 7", status=None).returncode == 7
+
+
+def test_a_filter_on_marks_says_that_it_came_after_the_ring(me):
+    result = me.run(me.bin / "cst", "trace", "-e", "cst:mark", "--filter", 'name != "debug"', "--",
+                    REPO / "bin/lab-journal", "careful", "2", "5")
+    assert "Left out by the filter, after cst had received them: 10." in result.stderr

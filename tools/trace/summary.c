@@ -66,7 +66,7 @@ void summary_finish(struct summary *summary)
     struct notes *notes = recorder_notes(summary->recorder);
     stall_groups_rank(&summary->stalls);
     if (totals->filtered_out)
-        notes_add(notes, "Left out by the filter, after the kernel had sent them: %s.",
+        notes_add(notes, "Left out by the filter, after cst had received them: %s.",
                   with_commas(totals->filtered_out).text);
     if (options->stall_threshold_ns && !totals->marks_read)
         notes_add(notes, "Not seen: stalls that spin. They show only inside the spans and requests "
