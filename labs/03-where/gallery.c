@@ -7,12 +7,13 @@
 #include "labkit/workload.h"
 
 enum {
-    WIDTH = 640,
-    HEIGHT = 480,
-    PIXELS = WIDTH * HEIGHT,
-    TILE = 160,
+    SMALLEST_PIXELS = 100000,
+    LARGEST_PIXELS = 450000,
+    TILES = 12,
     PREVIEW_SIZES = 3
 };
+
+static uint64_t photo_pixels;
 
 KEEP_APART static void copy_pixels(uint64_t pixels)
 {
@@ -21,24 +22,24 @@ KEEP_APART static void copy_pixels(uint64_t pixels)
 
 KEEP_APART static void copy_tiles(void)
 {
-    for (int tile = 0; tile < PIXELS / (TILE * TILE); tile++)
-        copy_pixels((uint64_t)TILE * TILE);
+    for (int tile = 0; tile < TILES; tile++)
+        copy_pixels(photo_pixels / TILES);
 }
 
 KEEP_APART static void decode(void)
 {
-    WORK(PIXELS / 2);
+    WORK(photo_pixels / 2);
 }
 
 KEEP_APART static void import_photo(void)
 {
     decode();
-    copy_pixels(PIXELS / 4);
+    copy_pixels(photo_pixels / 4);
 }
 
 KEEP_APART static void crop(void)
 {
-    copy_pixels((uint64_t)(WIDTH - 16) * (HEIGHT - 16));
+    copy_pixels(photo_pixels - photo_pixels / 16);
 }
 
 KEEP_APART static void rotate(void)
@@ -48,13 +49,13 @@ KEEP_APART static void rotate(void)
 
 KEEP_APART static void save_undo(void)
 {
-    copy_pixels(PIXELS);
+    copy_pixels(photo_pixels);
 }
 
 KEEP_APART static void sharpen(void)
 {
     save_undo();
-    WORK(PIXELS / 8);
+    WORK(photo_pixels / 8);
 }
 
 KEEP_APART static void retouch_photo(void)
@@ -67,25 +68,25 @@ KEEP_APART static void retouch_photo(void)
 
 KEEP_APART static void scale(uint64_t pixels)
 {
-    WORK(2 * pixels);
+    WORK(3 * pixels);
 }
 
 KEEP_APART static void make_previews(void)
 {
     for (int size = 0; size < PREVIEW_SIZES; size++) {
-        copy_pixels(PIXELS / 2);
-        scale(PIXELS >> size);
+        copy_pixels(photo_pixels / 2);
+        scale(photo_pixels >> size);
     }
 }
 
 KEEP_APART static void encode(void)
 {
-    WORK(PIXELS / 2);
+    WORK(photo_pixels / 2);
 }
 
 KEEP_APART static void export_photo(void)
 {
-    copy_pixels(PIXELS / 4);
+    copy_pixels(photo_pixels / 4);
     encode();
 }
 
@@ -95,7 +96,11 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: lab-gallery [PHOTOGRAPHS]   (default: 200)\n");
         return 2;
     }
+    unsigned seed = 1;
     for (long left = argc > 1 ? (long)number_argument(argv[1]) : 200; left > 0; left--) {
+        /* Sizes vary, so that the loop cannot keep step with a sampler. */
+        photo_pixels =
+            SMALLEST_PIXELS + (uint64_t)rand_r(&seed) % (LARGEST_PIXELS - SMALLEST_PIXELS);
         import_photo();
         retouch_photo();
         make_previews();

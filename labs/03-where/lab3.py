@@ -18,8 +18,8 @@ DAYS = ("monday", "tuesday")
 def introduce(lab: Lab) -> None:
     console.say(f"A shop's nightly job runs read_orders, price_orders and archive_orders, in that "
                 f"order. They call {LEAF} 60, 12 and 3 times. On Tuesday {LEAF} takes as long as "
-                f"on Monday, but for a different caller. The job times its own functions, and every "
-                f"profile is checked against that record.")
+                f"on Monday, but for a different caller. The job times its own functions, and "
+                f"every profile is checked against that record.")
     if lab.interactive:
         print("\nPredict first. (Enter skips.)")
     lab.predict("flat", "Will a table of the running function tell the days apart?", ["yes", "no"])
