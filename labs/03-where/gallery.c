@@ -68,7 +68,12 @@ KEEP_APART static void retouch_photo(void)
 
 KEEP_APART static void scale(uint64_t pixels)
 {
-    WORK(3 * pixels);
+    WORK(2 * pixels);
+}
+
+KEEP_APART static void smooth(uint64_t pixels)
+{
+    WORK(pixels);
 }
 
 KEEP_APART static void make_previews(void)
@@ -76,6 +81,7 @@ KEEP_APART static void make_previews(void)
     for (int size = 0; size < PREVIEW_SIZES; size++) {
         copy_pixels(photo_pixels / 2);
         scale(photo_pixels >> size);
+        smooth(photo_pixels >> size);
     }
 }
 
