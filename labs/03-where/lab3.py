@@ -29,7 +29,7 @@ def introduce(lab: Lab) -> None:
     lab.predict("inlined", f"{INLINED} is inlined. Will it be in the graph?", ["yes", "no"])
 
 
-def sample(lab: Lab, name: str, day: str, *options: str | Path, build: str = "shop") -> Night:
+def sample(lab: Lab, name: str, day: str, *options: str | Path, build: str = "nightly") -> Night:
     folded, truth = lab.folder / f"{name}.folded", lab.folder / f"{name}.json"
     # The rate is perf_event's default, and is given so that ptrace uses it too.
     lab.run(CST, "sample", "-F", "1000", *options, "-o", folded, "--",
@@ -80,7 +80,7 @@ def unwind_both_ways(lab: Lab) -> None:
     else:
         lab.not_measured(*claims.FRAME_POINTERS, "The kernel walks them only for perf_event, which "
                          "is denied here. This lab's stacks were copied with ptrace.")
-    by_table = sample(lab, "dwarf", "monday", "--call-graph", "dwarf", build="shop-nofp")
+    by_table = sample(lab, "dwarf", "monday", "--call-graph", "dwarf", build="nightly-nofp")
     lab.conclude(claims.tree_is_true(claims.EH_FRAME, by_table))
 
 

@@ -13,7 +13,7 @@ CallPath = tuple[str, ...]  # from main down
 
 
 class Step(TypedDict):
-    """As shop.c writes it. Times are CPU time."""
+    """As nightly.c writes it. Times are CPU time."""
     name: str
     calls: int
     start_ns: int

@@ -1,7 +1,7 @@
-/* lab-shop: a shop's nightly job. It reads the day's orders, prices them and archives them, in
+/* lab-nightly: a shop's nightly job. It reads the day's orders, prices them and archives them, in
  * that order, and all three steps call checksum().
  *
- *     lab-shop monday|tuesday [SECONDS [TRUTH.json]]
+ *     lab-nightly monday|tuesday [SECONDS [TRUTH.json]]
  *
  * Each function uses the same CPU time on both days. Only who calls checksum() for how long
  * differs. The work is a stand-in: a loop that runs until the thread's CPU clock says so.
@@ -95,7 +95,7 @@ int main(int argc, char **argv)
     bool tuesday = argc > 1 && strcmp(argv[1], "tuesday") == 0;
     double seconds = argc > 2 ? number_argument(argv[2]) : 1;
     if (!(monday || tuesday) || seconds > 3600 || argc > 4) {
-        fprintf(stderr, "usage: lab-shop monday|tuesday [SECONDS [TRUTH.json]]\n"
+        fprintf(stderr, "usage: lab-nightly monday|tuesday [SECONDS [TRUTH.json]]\n"
                         "SECONDS of CPU time: up to 3600 (default: 1)\n");
         return 2;
     }
