@@ -10,9 +10,10 @@ import claims  # noqa: E402
 import questions  # noqa: E402
 import timeline  # noqa: E402
 from labkit import CYCLELAB, ROOT, commands, console  # noqa: E402
-from labkit.lab import Lab, main  # noqa: E402
+from labkit.lab import Comparison, Lab, main  # noqa: E402
 from labkit.observe import Observation, observe  # noqa: E402
 from questions import MODELS, QUESTIONS, Row  # noqa: E402
+from task import EXERCISE  # noqa: E402
 
 RUNS: dict[str, tuple[str, list[str]]] = {
     "baseline": ("1. As it is", []),
@@ -95,6 +96,9 @@ def compare_models(lab: Lab, rows: list[Row]) -> None:
         lab.conclude(claims.wins_row(row))
         if guess := lab.predictions.get(row.name):
             console.say(f"You predicted {guess}, which was {row.grades[guess]}.", " " * 14)
+    lab.compare([Comparison(row.name, QUESTIONS[row.name],
+                            "\n".join(f"{model}: {row.answers[model]}" for model in row.winners)
+                            or "no model was right", row.truth) for row in rows])
     lab.details["table"] = [asdict(row) for row in rows]
     lab.details["winners"] = {row.name: row.winners for row in rows}
 
@@ -143,4 +147,4 @@ def lab1(lab: Lab) -> None:
 
 
 if __name__ == "__main__":
-    main(1, "count, sample or trace", lab1)
+    main(1, "count, sample or trace", lab1, EXERCISE)

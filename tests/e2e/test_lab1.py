@@ -27,7 +27,7 @@ def test_as_root_with_tracepoints_and_a_picture(root):
     root.need_perf_event()
     output = root.run(sys.executable, root.tree / LAB, "--quick", "--out", "my results").stdout
     results = check_conclusions(root.dir / "my results")
-    assert "Predict" not in output and "cst trace --stalls 200ms" in output
+    assert "Predict first" not in output and "cst trace --stalls 200ms" in output
     if "matplotlib is missing" not in output:
         assert (root.dir / "my results/timeline.png").read_bytes().startswith(b"\x89PNG")
     if root.has_tracepoints():
