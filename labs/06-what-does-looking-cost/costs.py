@@ -57,7 +57,9 @@ class Run:
     records: int  # in the whole run, with the lost ones
     lost: int
     tool_cpu_ns: int
-    work_ns: float  # of the whole run
+    work_ns: float  # of the whole run, with its warm-up
+    alone_ns: int  # the plain totals of the timed rounds
+    watched_ns: int
 
     @property
     def each_ns(self) -> Estimate:
@@ -81,7 +83,9 @@ def read_run(label: str, truth: dict[str, Any], summary: dict[str, Any]) -> Run:
     else:
         rate_hz = truth["events_per_round"] * 1e9 / piece_ns
     return Run(label, program, rate_hz, records, lost, truth["tool_cpu_ns"],
-               piece_ns * (len(rounds) + truth["warm_up_rounds"]))
+               piece_ns * (len(rounds) + truth["warm_up_rounds"]),
+               sum(turn["alone"]["cpu_ns"] for turn in rounds),
+               sum(turn["watched"]["cpu_ns"] for turn in rounds))
 
 
 def cost_of_one_ns(runs: Sequence[Run]) -> Estimate:

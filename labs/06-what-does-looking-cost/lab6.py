@@ -46,8 +46,8 @@ def measure(lab: Lab, label: str, work: Command = (), tool: Command = ()) -> Run
     # Traces are large, and only their cost matters here.
     output = lab.folder / ("out.folded" if "sample" in tool else "out.jsonl")
     summarised = bool(tool) and "count" not in tool
-    watcher: Command = [CST, *tool, "-o", output, *(["--summary", summary] if summarised else []),
-                        "--"] if tool else []
+    totals: Command = ["--summary", summary] if summarised else []
+    watcher: Command = [CST, *tool, "-o", output, *totals, "--"] if tool else []
     try:
         lab.run(program("twins"), "--rounds", 40 if lab.quick else 200, *work, "--truth", truth,
                 *watcher)
@@ -65,6 +65,9 @@ def tabulate(runs: Sequence[Run]) -> None:
         [run.label, f"{run.rate_hz:,.0f}", f"{run.lost:,}", run.program.percent(),
          run.each_ns.microseconds() if run.rate_hz else "not measured",
          f"{run.tool_cpu_ns / run.work_ns:.0%}"] for run in runs], cell_width=26)
+    if any(run.lost_share > claims.MOST_LOST for run in runs):
+        console.say("The tool fell behind. Lost records are cheap, so where there are many, the "
+                    "cost of one is too low.", "  ")
 
 
 def control(lab: Lab) -> None:
@@ -99,8 +102,8 @@ def sampling_by_rate(lab: Lab) -> list[Run]:
                     "The time for which it stands still is a further cost, not in its CPU time.")
     runs = [sample(lab, f"sampled at {rate:,} Hz", rate, 1) for rate in rates]
     tabulate(runs)
-    console.say("The rates are those reached. One can pass -F, because samples stretch the work and "
-                "the extra time is sampled too.", "  ")
+    console.say("These are the rates that were reached. They can exceed -F, because samples "
+                "stretch the work and the extra time is sampled too.", "  ")
     judge(lab, claims.follows_rate("sample_rate_costs", "sample", runs))
     return runs
 
@@ -120,7 +123,8 @@ def sampling_by_depth(lab: Lab) -> dict[int, Run]:
 
 def tracing_by_rate(lab: Lab) -> list[Run]:
     console.heading("5. Tracing, by event rate")
-    runs = [measure(lab, f"{marks:,} marks a round", ["--marks", marks], ["trace", "-e", "cst:mark"])
+    tool = ["trace", "-e", "cst:mark"]
+    runs = [measure(lab, f"{marks:,} marks a round", ["--marks", marks], tool)
             for marks in ([50, 500, 1000, 2000] if lab.quick else [50, 500, 1000, 1500, 2000])]
     tabulate(runs)
     judge(lab, claims.follows_rate("event_rate_costs", "mark", runs))
@@ -133,21 +137,22 @@ def tracing_by_payload(lab: Lab) -> dict[str, list[Run]]:
     if not lab.machine.perf_event:
         lab.not_measured("payload_costs", claims.PAYLOAD, "Only perf_event gives events a stack.")
         return {}
+    tools = {"no stack": ["trace", "-e", "page-faults"],
+             "with stack": ["trace", "-e", "page-faults", "-g"]}
     runs = {payload: [measure(lab, f"{faults} faults, {payload}",
-                              ["--depth", FAULT_DEPTH, "--faults", faults],
-                              ["trace", "-e", "page-faults", *options])
+                              ["--depth", FAULT_DEPTH, "--faults", faults], tool)
                       for faults in ([20] if lab.quick else [5, 10, 20])]
-            for payload, options in (("no stack", []), ("with stack", ["-g"]))}
+            for payload, tool in tools.items()}
     tabulate([*runs["no stack"], *runs["with stack"]])
     judge(lab, claims.payload_costs(runs["no stack"][-1], runs["with stack"][-1]))
     return runs
 
 
 def compare(lab: Lab, counted: Run, sweeps: picture.Sweeps) -> None:
-    """Overhead has no truth but a measurement, so that column has the work's own CPU times."""
+    """Overhead has no truth but a measurement, so that column has the twins' own totals."""
     def truth(run: Run) -> str:
-        return (f"{run.work_ns / 1e6:.1f} ms of work took "
-                f"{run.work_ns * (1 + run.program.value) / 1e6:.1f} ms at {run.rate_hz:,.0f} a second")
+        return (f"{run.alone_ns / 1e6:.1f} ms alone, {run.watched_ns / 1e6:.1f} ms watched at "
+                f"{run.rate_hz:,.0f} a second")
 
     fitted = {"sample": costs.cost_of_one_ns(sweeps.rates),
               "mark": costs.cost_of_one_ns(sweeps.marks),

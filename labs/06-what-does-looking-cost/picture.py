@@ -27,7 +27,7 @@ def against_rate(axes: Any, runs: Sequence[Run], label: str, colour: str, marker
                   [200 * run.program.error for run in runs], fmt=marker, color=colour, capsize=3,
                   markersize=4, label=f"{label}: {each.value / 1000:.2f} µs each")
     axes.plot([0, most / 1000], [0, 100 * most * each.value / 1e9], color=colour, linewidth=1)
-    axes.set_ylabel("extra CPU time in the program, %")
+    axes.set_ylabel("program's extra CPU time, %")
     axes.legend(loc="upper left")
 
 
@@ -54,6 +54,7 @@ def draw(pyplot: Any, sweeps: Sweeps) -> Any:
     for axes in panels.flat:
         if axes.has_data():
             axes.axhline(0, color=GREY, linewidth=0.6, zorder=0)
+            axes.set_ylim(top=1.2 * axes.get_ylim()[1])  # room for the legend
         else:
             axes.set(xticks=[], yticks=[], xlabel="")
             axes.text(0.5, 0.5, "not measured: needs perf_event", ha="center", color=FAINT_INK)

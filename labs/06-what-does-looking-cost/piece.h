@@ -49,6 +49,7 @@ static KEEP_APART struct timing time_work(const struct piece *piece)
 }
 
 /* The descent is outside the timed part, so depth changes only what a tool has to copy. */
+// NOLINTNEXTLINE(misc-no-recursion)
 static KEEP_APART struct timing descend(const struct piece *piece, unsigned depth)
 {
     char locals[FRAME_BYTES] = {0};

@@ -14,8 +14,8 @@ FOLDER = REPO / "labs/06-what-does-looking-cost"
 @pytest.fixture(scope="module")
 def six():
     """Other labs have modules of the same names, so these are forgotten afterwards."""
-    modules = {}
-    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", [str(FOLDER.parent), *sys.path]):
+    modules, path = {}, [str(FOLDER.parent), *sys.path]
+    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", path):
         for name in ("costs", "claims", "picture", "task"):
             spec = importlib.util.spec_from_file_location(name, FOLDER / f"{name}.py")
             modules[name] = sys.modules[name] = importlib.util.module_from_spec(spec)
