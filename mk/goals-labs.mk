@@ -28,6 +28,11 @@ BUILD_LAB_PROGRAM = @echo "  link $@"; mkdir -p $(@D); \
 two_digits = $(firstword $(subst -, ,$(notdir $(1))))
 lab_number = $(patsubst 0%,%,$(call two_digits,$(1)))
 
+WORKLOAD_SOURCES := $(wildcard $(LAB_FOLDERS:%=%/*.c))
+ifneq ($(words $(WORKLOAD_SOURCES)),$(words $(sort $(notdir $(WORKLOAD_SOURCES)))))
+$(error Two labs have a workload of the same name, among $(sort $(WORKLOAD_SOURCES)))
+endif
+
 define workload_rules
 LAB_PROGRAMS_$(call two_digits,$(1)) += $(LAB_BIN)/lab-$(basename $(notdir $(2)))
 $(LAB_BIN)/lab-$(basename $(notdir $(2))): $(2) $(wildcard $(1)/*.h $(1)/build.mk) \

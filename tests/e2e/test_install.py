@@ -61,6 +61,15 @@ def test_a_lab_is_found_by_its_folder(ordinary, prefix, stage):
     assert "no lab '42x'" in ordinary.run(copy / "bin/cst", "lab", "42x", status=2).stderr
 
 
+def test_an_installation_shows_progress_in_the_current_folder(ordinary, prefix):
+    (ordinary.dir / "lab-results/lab-3").mkdir(parents=True)
+    (ordinary.dir / "lab-results/lab-3/results.json").write_text(
+        '{"conclusions": {"a": true, "b": false}}')
+    output = ordinary.run(prefix / "bin/cst", "lab", "progress").stdout
+    assert re.search(r"^3 +\| Where\? +\| 1 of 2 claims held", output, re.M)
+    assert "Next: cst lab 1" in output
+
+
 def test_a_checkout_has_its_labs(ordinary):
     assert "--quick" in ordinary.cst("lab", "1", "--help").stdout
 

@@ -51,7 +51,8 @@ static int list_labs(const struct catalog *catalog)
     puts("Usage: cst lab NUMBER [--quick] [--out DIR]\n");
     vector_each (lab, &catalog->labs)
         printf("  %-3ld %s\n", lab->number, lab->title);
-    puts("\nResults go to lab-results/ in this folder. `cst lab NUMBER --help` has more.");
+    puts("\nResults go to lab-results/ in this folder, and `cst lab progress` sums them up.\n"
+         "`cst lab NUMBER --help` has more.");
     return 0;
 }
 
@@ -97,8 +98,18 @@ static int run_named(const struct catalog *catalog, const char *name, char **fla
     return STATUS_USAGE;
 }
 
+static int run_script(const char *labs, const char *name, char *first, char **flags)
+{
+    char *script = xasprintf("%s/%s", labs, name);
+    int status = run_python(script, first, flags);
+    free(script);
+    return status;
+}
+
 int lab_command(const char *labs, int argc, char **argv)
 {
+    if (argc >= 2 && strcmp(argv[1], "progress") == 0)
+        return run_script(labs, "progress.py", "--results=lab-results", argv + 2);
     struct catalog catalog = {0};
     find_labs(&catalog, labs);
     int status = argc < 2 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0
@@ -114,8 +125,5 @@ int lab_command(const char *labs, int argc, char **argv)
 
 int drill_command(const char *labs, char **argv)
 {
-    char *script = xasprintf("%s/drill.py", labs);
-    int status = run_python(script, NULL, argv + 1);
-    free(script);
-    return status;
+    return run_script(labs, "drill.py", NULL, argv + 1);
 }
