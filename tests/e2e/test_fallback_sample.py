@@ -1,4 +1,5 @@
 """cst sample where perf_event is denied: true shares, and a program that behaves as ever."""
+import os
 import hashlib
 import platform
 import signal
@@ -143,3 +144,13 @@ def test_a_command_that_stops_being_dumpable_is_noted(ordinary, sample, program)
 def test_what_ptrace_cannot_do_is_explained(me, sample, arguments, status, message):
     assert message in sample(me, *arguments, "--", "touch", "ran", status=status).stderr
     assert not list(me.dir.iterdir())
+
+
+def test_threads_that_share_a_cpu_are_not_sampled_in_step_with_their_work(me):
+    """Each does 6 ms of every 10 in update_world, and gets little CPU time between two beats."""
+    cpu = min(os.sched_getaffinity(0))
+    me.cst("sample", "--source", "fallback", "-F", 100, "--", "taskset", "-c", cpu, "sh", "-c",
+           'for i in 1 2 3 4; do "$0" clock 50 & done; wait', me.tree / "bin/lab-mirage")
+    stacks = read_folded(me.dir / "cst.folded")
+    assert share_of(stacks, "update_world") == pytest.approx(
+        0.6, abs=5 * standard_error(0.6, sum(stacks.values())))

@@ -1,5 +1,6 @@
 #include "recorder/ptrace_credit.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "recorder/procfs.h"
@@ -20,6 +21,7 @@ enum {
 
 struct account {
     int64_t credit_ns;
+    int64_t due_ns; /* the credit at which the next sample is taken; 0 before the first */
     int64_t system_credit_ns;
     uint64_t running_ns, queued_ns, system_ns; /* as last read */
     uint64_t competes_until_beat;
@@ -84,9 +86,9 @@ bool credits_is_due(struct credits *credits, struct thread_id id)
     account->running_ns = schedule.running_ns;
     account->queued_ns = schedule.queued_ns;
 
-    /* Half a period, so that the number of samples is rounded to the nearest and not down. */
+    /* At first half a period, so that the number of samples is rounded to the nearest. */
     struct task_stat stat;
-    if (account->credit_ns < period_ns / 2 || !procfs_stat(id.pid, id.tid, &stat))
+    if (account->credit_ns < (account->due_ns ?: period_ns / 2) || !procfs_stat(id.pid, id.tid, &stat))
         return false;
     account->system_credit_ns =
         MIN(account->system_credit_ns + (int64_t)(stat.system_ns - account->system_ns),
@@ -110,6 +112,9 @@ bool credits_spend(struct credits *credits, pid_t tid, bool in_system_call)
         account->system_credit_ns -= (int64_t)credits->period_ns;
     }
     account->credit_ns -= (int64_t)credits->period_ns;
+    /* Anywhere in the next period. A thread that gets little CPU time between beats would otherwise
+     * be sampled at whole periods of it, in step with any work that repeats at that rate. */
+    account->due_ns = 1 + (int64_t)(erand48(credits->seed) * (double)credits->period_ns);
     return true;
 }
 

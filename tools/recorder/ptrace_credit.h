@@ -12,6 +12,7 @@ struct credits {
     uint64_t period_ns;
     struct idmap accounts;
     uint64_t beat;
+    unsigned short seed[3];
 };
 
 /* The CPU time that these threads have used so far is not to count. */
