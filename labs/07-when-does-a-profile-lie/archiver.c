@@ -14,31 +14,31 @@ static uint64_t part_way(uint64_t end_ns, uint64_t hundredths)
 static KEEP_APART void scan_folder(uint64_t end_ns)
 {
     uint64_t turn_ns = part_way(end_ns, 50);
-    UNTIL(turn_ns)
-    WORK(100000)
-    UNTIL(end_ns)
-    checksum();
+    while (thread_cpu_ns() < turn_ns)
+        WORK(100000)
+    while (thread_cpu_ns() < end_ns)
+        checksum();
 }
 
 static KEEP_APART void pack_files(uint64_t end_ns)
 {
-    UNTIL(end_ns)
-    WORK(100000)
+    while (thread_cpu_ns() < end_ns)
+        WORK(100000)
 }
 
 static KEEP_APART void seal_block(uint64_t end_ns)
 {
     uint64_t turn_ns = part_way(end_ns, 35);
-    UNTIL(turn_ns)
-    checksum();
-    UNTIL(end_ns)
-    draw_random_bytes();
+    while (thread_cpu_ns() < turn_ns)
+        checksum();
+    while (thread_cpu_ns() < end_ns)
+        draw_random_bytes();
 }
 
 static KEEP_APART void write_index(uint64_t end_ns)
 {
-    UNTIL(end_ns)
-    WORK(100000)
+    while (thread_cpu_ns() < end_ns)
+        WORK(100000)
 }
 
 int main(int argc, char **argv)

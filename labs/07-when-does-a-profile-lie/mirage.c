@@ -21,27 +21,27 @@ enum {
 
 static KEEP_APART void read_request(uint64_t end_ns)
 {
-    UNTIL(end_ns)
-    WORK(100000)
+    while (thread_cpu_ns() < end_ns)
+        WORK(100000)
 }
 
 static KEEP_APART void send_reply(uint64_t end_ns)
 {
-    UNTIL(end_ns)
-    WORK(100000)
+    while (thread_cpu_ns() < end_ns)
+        WORK(100000)
 }
 
 /* Ordinary code. All that can hide it is the moment at which it runs. */
 static KEEP_APART void update_world(uint64_t end_ns)
 {
-    UNTIL(end_ns)
-    WORK(100000)
+    while (thread_cpu_ns() < end_ns)
+        WORK(100000)
 }
 
 static KEEP_APART void save_upload(uint64_t end_ns)
 {
-    UNTIL(end_ns)
-    checksum();
+    while (thread_cpu_ns() < end_ns)
+        checksum();
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the depth is the point
@@ -50,8 +50,8 @@ static KEEP_APART void parse_nested(int depth, uint64_t end_ns)
     char token[LEVEL_BYTES];
     if (depth > 1)
         parse_nested(depth - 1, end_ns);
-    UNTIL(end_ns)
-    WORK(100000)
+    while (thread_cpu_ns() < end_ns)
+        WORK(100000)
     __asm__ volatile("" : : "r"(token) : "memory"); /* keeps the buffer on the stack */
 }
 
@@ -62,8 +62,8 @@ static KEEP_APART void load_config(uint64_t end_ns)
 
 static KEEP_APART void make_token(uint64_t end_ns)
 {
-    UNTIL(end_ns)
-    draw_random_bytes();
+    while (thread_cpu_ns() < end_ns)
+        draw_random_bytes();
 }
 
 static uint64_t page_faults(void)

@@ -22,9 +22,6 @@ static KEEP_APART void draw_random_bytes(void)
     }
 }
 
-/* A macro, since an inline function would appear in the profile under its own name. */
-#define UNTIL(end_ns) while (thread_cpu_ns() < (end_ns))
-
 /* A step works until a meter (the CPU clock, or the number of page faults) reads `end`. */
 struct step {
     const char *name;
