@@ -124,6 +124,9 @@ def lab8(lab: Lab) -> None:
     console.heading("4. Write outside the lock")
     fixed = profile(lab, "fixed", "--wall", "--no-spares", "--fix")
     show_states(fixed)
+    if fixed.true_share("runnable") > 0.25:
+        console.say("The server is often runnable, so other programs want this machine's CPUs. "
+                    "The next run's rival will make less difference than on a quiet one.", "  ")
     report(lab, claims.fix_ends_the_wait(before, fixed))
 
     console.heading("5. Fixed, but sharing one CPU with a rival")
