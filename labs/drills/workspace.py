@@ -38,7 +38,7 @@ def build(incident: Incident, folder: Path, source: str | None = None) -> Path:
     return (folder / incident.service).resolve()
 
 
-def _on_a_disk(folder: Path) -> Path:
+def on_a_disk(folder: Path) -> Path:
     """Where the service keeps its unnamed files. In memory, a fault of the disk would be none."""
     for place in (folder, Path("/var/tmp"), Path(os.path.expanduser("~"))):
         system = subprocess.run(["stat", "-f", "-c", "%T", place], capture_output=True, text=True)
@@ -71,7 +71,7 @@ def start(program: Path, seconds: float) -> int:
     with log.open("w") as output:
         service = subprocess.Popen([program, "--seconds", f"{seconds:g}"], stdout=output,
                                    stderr=output, stdin=subprocess.DEVNULL,
-                                   cwd=_on_a_disk(program.parent), start_new_session=True)
+                                   cwd=on_a_disk(program.parent), start_new_session=True)
     (HOME / "pid").write_text(f"{service.pid}\n")
     (HOME / "birth").write_text(_birth(service.pid) or "")
     time.sleep(0.2)
@@ -99,7 +99,7 @@ def measure(incident: Incident, source: str, folder: Path, seconds: float) -> di
         program = build(incident, Path(scratch), source)
         try:
             result = subprocess.run([program, "--seconds", f"{seconds:g}", "--report"],
-                                    cwd=_on_a_disk(folder), capture_output=True, text=True,
+                                    cwd=on_a_disk(folder), capture_output=True, text=True,
                                     errors="replace", timeout=seconds + 30)
         except subprocess.TimeoutExpired as error:
             raise DrillError("the service hangs: it did not end when its time was up") from error
