@@ -57,7 +57,8 @@ def _readings(text: str) -> list[list[Row]]:
             readings.append(_rows(text, delimiter))
         except csv.Error as error:
             problem = error if delimiter in text else problem
-    if problem and not any(len(cells) > 1 for rows in readings for _, cells in rows) or not readings:
+    is_table = any(len(cells) > 1 for rows in readings for _, cells in rows)
+    if not readings or (problem and not is_table):
         raise DrillError(f"its quotes are not those of CSV: {problem}")
     return sorted(readings, key=lambda rows: -sum(len(cells) > 1 for _, cells in rows))
 

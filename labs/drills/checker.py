@@ -22,7 +22,7 @@ def _about_function(incident: Incident, function: str) -> str:
         return "It is the service's own innermost function in which requests lose their time."
     if function in culprit.callers:
         return f"{function} is on the right stack, but only passes the request on. Look deeper."
-    if function in culprit.spare_names:
+    if function in own_names(incident).intersection(culprit.spare_names):
         return (f"{function} has a part in it, but no request runs there. Name the function in "
                 "which requests lose their time.")
     if function in own_names(incident):

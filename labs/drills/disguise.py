@@ -66,6 +66,13 @@ def owed_us(incident: Incident) -> int:
                for stage in incident.stages)
 
 
+def owed_bytes(incident: Incident) -> int:
+    """What the stages write in one request."""
+    return sum({"tiny_writes": stage.size, "fsync_each": 256 * stage.size,
+                "sync_writes": 512 * stage.size, "slow_consumer": 4096}.get(stage.template, 0)
+               for stage in incident.stages)
+
+
 def own_names(incident: Incident) -> set[str]:
-    return {name for stage in incident.stages
-            for name in (stage.function, *stage.callers, *stage.spare_names)}
+    """The functions that stages.c defines."""
+    return set(re.findall(r"^OWN void \*?(\w+)", source(incident), re.M))

@@ -39,12 +39,13 @@ def _waiting_for(frames: list[str]) -> str:
 
 def _place(incident: Incident, stacks: list[tuple[str, list[str], float]], what: str) -> Evidence:
     own, stages = own_names(incident), {stage.function for stage in incident.stages}
-    evidence, named = Evidence(what), set()
+    evidence, named = Evidence(what), set[str]()
     for activity, frames, weight in stacks:
-        names = [frame for frame in frames if DRAWN_NAME.fullmatch(frame)]
-        named.update(names)
+        named.update(filter(DRAWN_NAME.fullmatch, frames))
+        names = [frame for frame in frames if frame in own]
         evidence.time[activity, names[-1] if names and names[-1] in stages else ""] += int(weight)
-    if len(named - own) > len(named & own):
+    # By chance, two services share a few names, and the kernel has one or two like them.
+    if named and len(named - own) >= len(named & own):
         raise DrillError(f"it is of another program: this drill has no {min(named - own)}")
     return evidence
 

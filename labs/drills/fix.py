@@ -10,6 +10,7 @@ COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/|^#if 0\b.*?^#e(?:ndif|lse)", re.S | re
 # What a fix may make rarer, larger or later, but not take out.
 MUST_REMAIN = {"writes": r"\b[pf]?write\w*\s*\(", "reads": r"\b(?:[pf]?read\w*|mmap)\s*\(",
                "looks for its settings file": r"override\.conf"}
+LEAST_WRITTEN = 0.7  # a fix may leave the rest in a buffer
 LEAST_THROUGHPUT = 0.5  # of that before; loose, since a busy machine lowers it too
 
 
@@ -52,6 +53,9 @@ def objection(incident: Incident, handin: HandIn) -> str | None:
         return "it changes the rate at which requests arrive"
     if handin.after["served_us"] < disguise.owed_us(incident):
         return "requests no longer get all their SERVE_US work"
+    written = handin.after.get("written_bytes")
+    if written is not None and written < LEAST_WRITTEN * disguise.owed_bytes(incident):
+        return "requests no longer write all their data"
     if handin.after["per_s"] < LEAST_THROUGHPUT * handin.before["per_s"]:
         return "the service answers far fewer requests than before"
     for duty, call in MUST_REMAIN.items():

@@ -35,19 +35,22 @@ class HandIn:
         return {name: step for name, step, there in parts if not there}
 
 
-PARTS = {"prediction": ({"model", "why", "time"}, str),
-         "diagnosis": ({"model", "kind", "function"}, str),
-         **{run: ({*MEASURES, "requests", "per_s", "served_us"}, (int, float))
-            for run in ("before", "after")}}
+# The keys that each part must have, and the type of its values.
+RUN = ({*MEASURES, "requests", "per_s", "served_us"}, (int, float))
+PARTS: dict[str, tuple[set[str], Any]] = {
+    "prediction": ({"model", "why", "time"}, str),
+    "diagnosis": ({"model", "kind", "function"}, str), "before": RUN, "after": RUN}
 
 
 def figures(report: dict[str, Any]) -> dict[str, float]:
-    """From a service's --report. All times but the longest are per request."""
+    """From a service's --report. Bytes, and all times but the longest, are per request."""
     requests = report["requests"]
     if not requests["count"]:
         raise DrillError("the service finished no request. Mend that, or measure for longer.")
     totals = {"mean_us": requests["total_us"], "served_us": report["served_us"],
               "cpu_us": report["user_us"] + report["system_us"]}
+    if report["written_bytes"] is not None:
+        totals["written_bytes"] = report["written_bytes"]
     return {"requests": requests["count"], "per_s": report["requests_per_s"],
             "longest_us": requests["max_us"],
             **{name: round(total / requests["count"], 1) for name, total in totals.items()}}

@@ -49,9 +49,9 @@ def _evidence(incident: Incident, handin: HandIn) -> dict[str, Mark]:
     wanted = " and ".join(f"`cst {look}`" for look in KINDS[incident.kind].look)
     marks = {}
     for part, shows in (("kind", evidence.shows_kind), ("function", evidence.shows_function)):
-        name = next((name for name, each in files.items() if shows(incident, each)), None)
+        showing = [name for name, each in files.items() if shows(incident, each)]
         marks[f"evidence_{part}"] = (
-            Mark(True, f"{name} shows the {part}.") if name is not None else
+            Mark(True, f"{showing[0]} shows the {part}.") if showing else
             Mark(False, f"No attached file shows the {part}. It takes {wanted}.{refusals}"))
     return marks
 

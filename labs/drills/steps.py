@@ -11,7 +11,7 @@ from drills.text import decode
 from labkit.console import say, table
 
 CURRENT = workspace.HOME / "current"
-ANSWER = spell("answer", model="MODEL", kind="KIND", function="NAME")
+ANSWER = spell("answer", model="...", kind="...", function="...")
 
 
 class Drill:
@@ -32,7 +32,7 @@ class Drill:
         handin.save(self.work, self.file)
 
     def prediction_usage(self) -> str:
-        return spell("predict", **({"student": "YOUR_ID"} if self.graded else {}), model="MODEL",
+        return spell("predict", **({"student": "YOUR_ID"} if self.graded else {}), model="...",
                      why="what you expect to see, and why")
 
     def need_prediction(self) -> None:

@@ -60,7 +60,8 @@ def test_only_the_last_hint_and_no_wrong_answer_names_the_function():
 def folded(incident, leaf, weight, waits=False, swap=False):
     other = next(stage.function for stage in incident.stages if stage.function != incident.function)
     first, second = (other, incident.function) if swap else (incident.function, other)
-    return (f"t;start_thread;serve;{first};{leaf} {weight}\nt;serve;{second};{leaf} {weight // 20}\n"
+    return (f"t;start_thread;serve;{first};{leaf} {weight}\n"
+            f"t;serve;{second};{leaf} {weight // 20}\n"
             + ("t;main;sigtimedwait 1000000\n" if waits else ""))
 
 
@@ -125,7 +126,7 @@ def test_a_graded_stall_from_start_to_hand_in(ordinary):
     assert "Missing: a fix" in drill("status", status=1)
 
     source = home / seed / "stages.c"
-    source.write_text(source.read_text().replace("SERVE_US(", "if (0) SERVE_US(", 1))
+    source.write_text(source.read_text().replace("SERVE_US(", "if (0) SERVE_US("))
     assert "SERVE_US work" in drill("measure", "-d", "0.5", status=1)
     assert not alive(pid)
     assert "Complete" in drill("status")

@@ -1,4 +1,4 @@
-"""Rosters, the rubric and batch marking, on made-up hand-ins. The guides' commands make real ones."""
+"""Rosters, the rubric and batch marking, on made-up hand-ins. The guides make real ones."""
 import csv
 import dataclasses
 import json
@@ -13,7 +13,7 @@ if not (REPO / "instructors").exists():
     pytest.skip("the student bundle has no instructors' tools", allow_module_level=True)
 sys.path[:0] = [str(REPO / "labs"), str(REPO / "instructors")]
 
-from drills import DrillError, disguise, fix, handin, rubric  # noqa: E402
+from drills import DrillError, disguise, fix, handin, rubric, workspace  # noqa: E402
 from grading import assign, roster, solution  # noqa: E402
 
 SECRET = "a secret for the tests"
@@ -40,7 +40,8 @@ def test_every_model_fix_applies_and_counts():
     assert len(by_variant) == 23
     for seed in by_variant.values():
         incident, work = disguise.incident_of(seed), made_up(seed)
-        assert fix.apply_diff(disguise.source(incident), work.diff) == disguise.source(incident, True)
+        mended = fix.apply_diff(disguise.source(incident), work.diff)
+        assert mended == disguise.source(incident, fixed=True)
         assert "fix" not in lost(work)
 
 
@@ -68,10 +69,22 @@ def test_deleting_the_job_is_no_fix(pattern, replacement, cause):
     assert cause in fix.objection(incident, work)
 
 
+def test_a_shortened_loop_of_writes_is_no_fix(tmp_path):
+    incident, work = disguise.incident_of("8"), made_up("8")
+    original = disguise.source(incident)
+    changed = original.replace(f"i < {incident.function}_size", "i < 1")
+    work.diff = fix.make_diff(original, changed)
+    work.after = handin.figures(workspace.measure(incident, changed, tmp_path, 0.3))
+    if "written_bytes" not in work.after:
+        pytest.skip("this kernel has no /proc/self/io")
+    assert "write all their data" in fix.objection(incident, work)
+
+
 @pytest.mark.parametrize("data", [
     b"007\r\n\r\ns2\r\n", b"id\n7.0\nS2", "Name\tID\n\u00e9\t7\nb\ts2\n".encode("utf-16"),
     b'sep=;\nWeek 3;\n\nName;ID number\n"\xe9; a";="007"\nb, c;s2\n',
-    b'\xef\xbb\xbfStudent,ID,SIS User ID\n  Points Possible,,\n"a, b",1,7\nc,2,s2\n"Student, Test",3,'])
+    b'\xef\xbb\xbfStudent,ID,SIS User ID\n  Points Possible,,\n'
+    b'"a, b",1,7\nc,2,s2\n"Student, Test",3,'])
 def test_a_roster_however_it_was_saved(tmp_path, data):
     (tmp_path / "roster").write_bytes(data)
     assert list(roster.read(tmp_path / "roster").students) == ["7", "s2"]

@@ -184,7 +184,13 @@ static void print_report(int64_t elapsed_us)
            1e6 * (double)requests.count / (double)elapsed_us);
     print_timing("requests", &requests);
 #ifdef TOTALS_ONLY
-    printf(", \"served_us\": %ld}\n", (long)served_us);
+    char written[24] = "null"; // where the kernel keeps no account
+    FILE *account = fopen("/proc/self/io", "r");
+    if (account) {
+        KEEP(fscanf(account, "rchar: %*s wchar: %23s", written));
+        fclose(account);
+    }
+    printf(", \"served_us\": %ld, \"written_bytes\": %s}\n", (long)served_us, written);
 #else
     printf(", \"stages\": {");
     for (int i = 0; plan.stages[i].name; i++) {
