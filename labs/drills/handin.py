@@ -1,6 +1,7 @@
 """The hand-in: one JSON file that holds all that is marked. docs/drills.md lists its keys."""
 import dataclasses
 import json
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,9 @@ def load(path: Path) -> HandIn:
                        if part.name in data})
     _check_shapes(handin)
     handin.seed = parse_seed(handin.seed)
+    for part in (handin.prediction, handin.diagnosis):  # a student may have retyped them
+        for key in part.keys() & {"model", "kind", "function"}:
+            part[key] = unicodedata.normalize("NFKC", part[key]).strip().rstrip(".").lower()
     return handin
 
 

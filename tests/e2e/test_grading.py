@@ -115,6 +115,7 @@ def test_a_folder_with_everything_that_goes_wrong(me):
     work["s005"].evidence = work["s001"].evidence
     work["s006"].diff = ""
     work["s007"].student = "typo"
+    work["s001"].diagnosis["kind"] = work["s001"].diagnosis["kind"].upper() + ". "
     work["stray"] = made_up("1", "=1+1")
     work["again/s008"] = work["s008"]
     work["again/s009"] = dataclasses.replace(work["s009"], hints=1)
@@ -142,4 +143,4 @@ def test_a_folder_with_everything_that_goes_wrong(me):
         *[("", "corrupt", False)] * len(bad), ("'=1+1", "unknown", False)]
     assert all(row["reason"] for row in rows if row["status"] != "graded")
     assert int(rows[0]["total"]) == sum(int(rows[0][name]) for name in rubric.POINTS)
-    assert ";'=cmd" in rows[0]["predicted"]
+    assert ";'=cmd" in rows[0]["predicted"] and rows[0]["kind"] == "2"
