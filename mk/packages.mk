@@ -4,7 +4,7 @@ has_package = $(shell $(PKG_CONFIG) --exists $(1) 2>/dev/null && echo yes)
 has_header = $(shell $(CC) $(CPPFLAGS) -include $(1) -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 has_archive = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
 
-PACKAGES := jansson libelf libdw
+PACKAGES := jansson libelf libdw sqlite3
 ifeq ($(call has_package,$(PACKAGES)),)
 $(error cst needs pkg-config and the development files of $(PACKAGES). Run `make setup`)
 endif

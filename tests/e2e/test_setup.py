@@ -19,7 +19,8 @@ FAKES = {
                   for word; do case $word in -*) ;; *) echo "$word" >> installed;; esac; done""",
 }
 COMPILER = {"gcc", "libc6-dev"}
-REQUIRED = COMPILER | {"pkg-config", "libjansson-dev", "libelf-dev", "libdw-dev"}
+REQUIRED = COMPILER | {"pkg-config", "libjansson-dev", "libelf-dev", "libdw-dev",
+                       "libsqlite3-dev"}
 BUILD = REQUIRED | {"libtracefs-dev", "libtraceevent-dev", "libpfm4-dev", "libiberty-dev",
                     "libdebuginfod-dev", "libprotobuf-c-dev", "protobuf-c-compiler", "zlib1g-dev"}
 

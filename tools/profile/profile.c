@@ -17,30 +17,36 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-static uint32_t add_to_row(struct profile *profile, const char *thread_name, stack_id stack,
-                           struct amount amount)
-{
-    uint32_t key[] = {stack_table_add_string(profile->table, thread_name), stack};
-    uint32_t row = intern_add(&profile->row_keys, key, sizeof key);
-    if (row == profile->rows.count)
-        vector_push(&profile->rows, (struct profile_row){.thread = key[0], .stack = key[1]});
-    amount_add(&profile->rows.items[row].amount, amount);
-    amount_add(&profile->total, amount);
-    return row;
-}
-
 static uint64_t since_start_ns(const struct profile *profile, uint64_t time_ns)
 {
     return time_ns > profile->start_ns ? time_ns - profile->start_ns : 0;
 }
 
+void profile_add_amount(struct profile *profile, struct profile_row row, uint64_t from_ns,
+                        uint64_t to_ns)
+{
+    struct amount amount = row.amount;
+    uint32_t key[] = {row.thread, row.stack, row.labels};
+    uint32_t id = intern_add(&profile->row_keys, key, sizeof key);
+    if (id == profile->rows.count)
+        vector_push(&profile->rows, row);
+    else
+        amount_add(&profile->rows.items[id].amount, amount);
+    amount_add(&profile->total, amount);
+    if (amount.samples)
+        profile->squared_weights +=
+            (double)amount.weight * (double)amount.weight / (double)amount.samples;
+    if (profile->keeps_time)
+        slices_spread(
+            &profile->slices, since_start_ns(profile, from_ns), since_start_ns(profile, to_ns),
+            (struct slice_cell){.row = id, .samples = amount.samples, .weight = amount.weight});
+}
+
 void profile_add(struct profile *profile, const struct sample *sample, const char *thread_name)
 {
-    struct amount amount = {.samples = 1, .weight = sample->weight};
-    uint32_t row = add_to_row(profile, thread_name, sample->stack, amount);
-    profile->squared_weights += (double)sample->weight * (double)sample->weight;
-    if (profile->keeps_time)
-        slices_add(&profile->slices, since_start_ns(profile, sample->time_ns), row, sample->weight);
+    struct profile_row row = {stack_table_add_string(profile->table, thread_name), sample->stack,
+                              .amount = {.samples = 1, .weight = sample->weight}};
+    profile_add_amount(profile, row, sample->time_ns, sample->time_ns);
 }
 
 void profile_add_time(struct profile *profile, const char *thread_name, stack_id stack,
@@ -48,11 +54,9 @@ void profile_add_time(struct profile *profile, const char *thread_name, stack_id
 {
     if (!amount.weight)
         return;
-    uint32_t row = add_to_row(profile, thread_name, stack, amount);
-    if (profile->keeps_time)
-        slices_spread(
-            &profile->slices, since_start_ns(profile, from_ns), since_start_ns(profile, to_ns),
-            (struct slice_cell){.row = row, .samples = amount.samples, .weight = amount.weight});
+    string_id thread = stack_table_add_string(profile->table, thread_name);
+    profile_add_amount(profile, (struct profile_row){thread, stack, .amount = amount}, from_ns,
+                       to_ns);
 }
 
 struct share profile_share(const struct profile *profile, struct amount part)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "profile/labels.h"
 #include "profile/share.h"
 #include "profile/slices.h"
 #include "profile/stack_table.h"
@@ -29,6 +30,7 @@ struct profile_row {
     string_id thread; /* its name */
     stack_id stack;
     struct amount amount;
+    label_set_id labels;
 };
 
 struct profile {
@@ -45,6 +47,8 @@ struct profile {
     const char *source;  /* "perf_event" */
     const char *event;   /* "cpu-clock" */
     bool weight_is_time; /* nanoseconds; otherwise, occurrences of the event */
+    bool weight_is_bytes;
+    bool uncounted;  /* the number of samples is not known, so no share has an interval */
     bool elapsed;    /* the weight is measured time, waits included, and not a tally of samples */
     uint64_t period; /* the weight of each sample, or 0 if that varied */
     double rate_hz;  /* samples for each second of CPU time, or 0 if not by time */
@@ -57,6 +61,9 @@ struct profile *profile_new(struct stack_table *table);
 void profile_free(struct profile *profile);
 
 void profile_add(struct profile *profile, const struct sample *sample, const char *thread_name);
+/* Adds `row.amount`, the sum of samples that are alike, spread over the slices of a stretch. */
+void profile_add_amount(struct profile *profile, struct profile_row row, uint64_t from_ns,
+                        uint64_t to_ns);
 /* For elapsed time. The amount is spread evenly over the slices from `from_ns` to `to_ns`. */
 void profile_add_time(struct profile *profile, const char *thread_name, stack_id stack,
                       struct amount amount, uint64_t from_ns, uint64_t to_ns);

@@ -21,14 +21,6 @@ static void double_width(struct slices *slices)
     slices_free(&old);
 }
 
-void slices_add(struct slices *slices, uint64_t since_start_ns, uint32_t row, uint64_t weight)
-{
-    while (since_start_ns / slices_width_ns(slices) >= SLICES_MAX)
-        double_width(slices);
-    uint32_t slice = since_start_ns / slices_width_ns(slices);
-    add_cell(slices, (struct slice_cell){slice, row, .samples = 1, .weight = weight});
-}
-
 void slices_spread(struct slices *slices, uint64_t from_ns, uint64_t to_ns, struct slice_cell whole)
 {
     while (to_ns / slices_width_ns(slices) >= SLICES_MAX)

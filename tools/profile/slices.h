@@ -23,7 +23,6 @@ struct slices {
     VECTOR(struct slice_cell) cells; /* in no order; none is empty */
 };
 
-void slices_add(struct slices *slices, uint64_t since_start_ns, uint32_t row, uint64_t weight);
 /* Divides the weight of `whole` among the slices of a stretch. The first gets its samples. */
 void slices_spread(struct slices *slices, uint64_t from_ns, uint64_t to_ns,
                    struct slice_cell whole);

@@ -15,6 +15,7 @@ struct stack_table *stack_table_new(void)
     stack_table_add_string(table, "");
     stack_table_add_module(table, &(struct module){.kind = MODULE_LABEL});
     stack_table_push(table, UINT32_MAX, UINT32_MAX); /* takes the number of EMPTY_STACK */
+    intern_add(&table->label_sets, "", 0);           /* and this that of NO_LABELS */
     return table;
 }
 
@@ -25,6 +26,7 @@ void stack_table_free(struct stack_table *table)
     intern_free(&table->strings);
     intern_free(&table->frames);
     intern_free(&table->stacks);
+    intern_free(&table->label_sets);
     vector_free(&table->modules);
     vector_free(&table->frame_lines);
     vector_free(&table->lines);

@@ -49,6 +49,7 @@ struct line_range {
 
 struct stack_table {
     struct intern strings, frames, stacks;
+    struct intern label_sets; /* see labels.h */
     VECTOR(struct module) modules;
     VECTOR(struct line_range) frame_lines; /* by frame_id */
     VECTOR(struct source_line) lines;

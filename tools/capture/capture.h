@@ -1,0 +1,42 @@
+/* Puts what the models of one run measure into a recording.
+ *
+ *     struct capture *capture = capture_open("run.cst", recorder, stacks, &about, &error);
+ *     capture_requests(capture); capture_waits(capture, NULL); capture_touched(capture, &error) ...
+ *     recorder_open, recorder_run, capture_finish, recorder_free, capture_free
+ *
+ * Each capture_X attaches one meter, which writes one or two streams. */
+#pragma once
+
+#include "profile/profile.h"
+#include "stacks/stacks.h"
+#include "store/recording_writer.h"
+
+struct capture;
+
+struct capture_about {
+    const char *tool, *title;
+};
+
+struct capture *capture_open(const char *path, struct recorder *recorder, struct stacks *stacks,
+                             const struct capture_about *about, struct error *error);
+/* After recorder_run: finishes the meters, names the frames, and gives the file its name. */
+int capture_finish(struct capture *capture, struct error *error);
+/* After recorder_free. */
+void capture_free(struct capture *capture);
+
+/* For meters. */
+
+struct meter {
+    void (*finish)(void *context); /* last rows, losses and notes. Either may be NULL */
+    void (*free)(void *context);
+    void *context;
+};
+
+void capture_add_meter(struct capture *capture, struct meter meter);
+/* The capture owns the result, and stores its fields anew at each flush. */
+struct stream *capture_add_stream(struct capture *capture, struct stream stream);
+/* From a sink, so that the thread has its name of that time. */
+void capture_add_sample(struct capture *capture, const struct stream *stream,
+                        const struct sample *sample);
+struct recorder *capture_recorder(const struct capture *capture);
+struct stacks *capture_stacks(const struct capture *capture);
