@@ -45,7 +45,8 @@ void help_print(const struct command *command, const struct option_spec *options
 {
     fprintf(stream, "cst %s: %s\n\n", command->name, command->summary);
     if (command->takes_no_target) {
-        fprintf(stream, "Usage: cst %s [OPTIONS]\n\n", command->name);
+        fprintf(stream, "Usage: cst %s [OPTIONS]%s%s\n\n", command->name,
+                command->operands ? " " : "", command->operands ?: "");
     } else {
         fprintf(stream, "Usage: cst %s [OPTIONS] -- COMMAND [ARGUMENTS]\n", command->name);
         fprintf(stream, "       cst %s [OPTIONS] -p PID | --cgroup PATH | -a\n\n", command->name);

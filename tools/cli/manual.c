@@ -34,6 +34,8 @@ static void print_between(const char *before, const char *text, const char *afte
 static void print_synopsis(const struct command *command, FILE *stream)
 {
     fprintf(stream, ".SH SYNOPSIS\n.B cst %s\n[\\fIOPTIONS\\fR]\n", command->name);
+    if (command->operands)
+        print_between("\\fI", command->operands, "\\fR\n", stream);
     if (command->takes_no_target)
         return;
     fprintf(stream,

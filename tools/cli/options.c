@@ -12,6 +12,7 @@
 
 /* getopt_long returns an option's letter, or for one without, this plus its place in the table. */
 enum {
+    OPERAND_CODE = 1, /* for a word that is no option, if the letters begin with '-' */
     FIRST_LONG_CODE = 256
 };
 
@@ -65,10 +66,15 @@ static _Noreturn void refuse_option(const struct option_table *table, int code, 
                  report_tool());
 }
 
-static void read_options(const struct option_table *table, int argc, char **argv)
+static void read_options(const struct option_table *table, struct string_list *files, int argc,
+                         char **argv)
 {
     int code;
     while ((code = getopt_long(argc, argv, table->letters.bytes, table->longs.items, NULL)) != -1) {
+        if (code == OPERAND_CODE) {
+            vector_push(&files->strings, optarg);
+            continue;
+        }
         const struct option_spec *spec = find_option(table, code);
         struct error error;
         if (!spec)
@@ -76,6 +82,8 @@ static void read_options(const struct option_table *table, int argc, char **argv
         if (spec->parse(optarg, spec->value, &error) < 0)
             report_usage("--%s: %s", spec->name, error.message);
     }
+    while (files && optind < argc) /* after "--" */
+        vector_push(&files->strings, argv[optind++]);
 }
 
 /* `make install` asks for the man page, and the shell's completion for the words. */
@@ -117,7 +125,9 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     struct option_table table = {0};
     /* '+' stops at the first word that is no option, which begins the command. ':' keeps getopt
      * from printing messages of its own. */
-    text_add(&table.letters, "+:");
+    text_add(&table.letters, command->files ? "-:" : "+:");
+    if (command->shared_options)
+        add_options(&table, command->shared_options);
     add_options(&table, command->options);
     if (!command->takes_no_target)
         add_options(&table, targets);
@@ -128,7 +138,7 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     report_set_tool(command->name);
     if (argc == 2)
         answer_packaging(command, table.specs.items, argv[1]);
-    read_options(&table, argc, argv);
+    read_options(&table, command->files, argc, argv);
     if (help) {
         help_print(command, table.specs.items, stdout);
         exit(0);

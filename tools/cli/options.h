@@ -44,6 +44,11 @@ struct command {
     const struct option_spec *options;
     const struct example *examples;
     bool takes_no_target; /* it watches nothing: no -p, -d or command */
+    /* For such a tool, if it reads files: how the usage names them ("FILE..."), and the list that
+     * gets them. They may stand before, between and after the options. */
+    const char *operands;
+    struct string_list *files;
+    const struct option_spec *shared_options; /* a second table, shown first; or NULL */
 };
 
 /* Parses the tool's options and those that name a target (-p, -d, the command). Exits after

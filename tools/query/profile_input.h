@@ -12,6 +12,7 @@ enum weight_unit {
     UNIT_MICROSECONDS,
     UNIT_NANOSECONDS,
     UNIT_EVENTS,
+    UNIT_BYTES,
 };
 
 /* `metric` picks one of a pprof file's sample types, or its default if NULL. The profile's strings

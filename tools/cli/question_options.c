@@ -1,0 +1,77 @@
+#include "cli/question_options.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+
+int option_selector(const char *argument, void *value, struct error *error)
+{
+    return selector_parse(value, argument, error);
+}
+
+static int option_moment(const char *argument, void *value, struct error *error)
+{
+    return moment_parse(argument, clock_wall_ns(), value, error);
+}
+
+static int option_unit(const char *argument, void *value, struct error *error)
+{
+    static const char *const names[] = {
+        [UNIT_SAMPLES] = "samples", [UNIT_MICROSECONDS] = "us", [UNIT_NANOSECONDS] = "ns",
+        [UNIT_EVENTS] = "events",   [UNIT_BYTES] = "bytes",
+    };
+    for (size_t unit = UNIT_SAMPLES; unit < ARRAY_LENGTH(names); unit++)
+        if (strcasecmp(argument, names[unit]) == 0) {
+            *(enum weight_unit *)value = (enum weight_unit)unit;
+            return 0;
+        }
+    return error_usage(error, "'%s' is none of samples, us, ns, events and bytes", argument);
+}
+
+const struct option_spec *question_options_table(struct question_options *options)
+{
+    const struct option_spec table[] = {
+        {0, "requests", "TABLE", option_strings, &options->request_tables,
+         "join a CSV or JSON Lines table of requests: a request_id, and any other columns as "
+         "labels; may repeat"},
+        {0, "request-log", "FILE", option_strings, &options->request_logs,
+         "lines of thread, begin, end and id, from a program that cannot use cst.h; may repeat"},
+        {0, "where", "CONDITIONS", option_selector, &options->where,
+         "keep only what has these labels: 'experiment=B,latency_ms>100,thread=~work.*'"},
+        {0, "from", "TIME", option_moment, &options->from,
+         "leave out what came before: 1.5s into the recording, now-15m, ISO 8601 or @UNIXTIME"},
+        {0, "to", "TIME", option_moment, &options->to, "leave out what came after"},
+        {0, "metric", "METRIC", option_string, &options->metric,
+         "cpu (the default), wait, wall, memory, allocated, network, sent, received, a recorded "
+         "event, or a sample type of a pprof file"},
+        {0, "unit", "UNIT", option_unit, &options->unit,
+         "what the numbers of folded stacks are: samples (the default), us, ns, events or bytes. "
+         "Intervals need samples"},
+        {0},
+    };
+    _Static_assert(sizeof table == sizeof options->table, "question_options.table has that size");
+    return memcpy(options->table, table, sizeof table);
+}
+
+struct question question_options_question(const struct question_options *options,
+                                          const struct string_list *inputs)
+{
+    return (struct question){
+        .inputs = names_of_list(inputs),
+        .request_tables = names_of_list(&options->request_tables),
+        .request_logs = names_of_list(&options->request_logs),
+        .where = options->where,
+        .from = options->from,
+        .to = options->to,
+        .metric = options->metric,
+        .unit = options->unit,
+    };
+}
+
+void question_options_free(struct question_options *options)
+{
+    vector_free(&options->request_tables.strings);
+    vector_free(&options->request_logs.strings);
+    selector_free(&options->where);
+}

@@ -1,0 +1,34 @@
+/* The options that select a part of stored measurements, for the tools that read them.
+ *
+ *     struct question_options asked = {0};
+ *     command.shared_options = question_options_table(&asked);
+ *     options_parse(&command, argc, argv, NULL);
+ *     struct question question = question_options_question(&asked, &files);
+ */
+#pragma once
+
+#include "cli/options.h"
+#include "query/question.h"
+
+struct question_options {
+    struct string_list request_tables, request_logs;
+    struct selector where;
+    struct moment from, to;
+    const char *metric;
+    enum weight_unit unit;
+    struct option_spec table[8];
+};
+
+/* --requests, --request-log, --where, --from, --to, --metric and --unit, which fill `options`. */
+const struct option_spec *question_options_table(struct question_options *options);
+/* The question borrows from both arguments. */
+struct question question_options_question(const struct question_options *options,
+                                          const struct string_list *inputs);
+void question_options_free(struct question_options *options);
+
+option_parser option_selector; /* struct selector: the option may repeat, and all must hold */
+
+static inline struct names names_of_list(const struct string_list *list)
+{
+    return (struct names){list->strings.items, list->strings.count};
+}
