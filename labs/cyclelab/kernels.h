@@ -16,3 +16,4 @@
 typedef uint64_t kernel_function(uint64_t state, uint64_t steps);
 
 kernel_function json_parse, verify_signature, db_query, render_response;
+kernel_function rank_by_rules, rank_by_model;

@@ -12,6 +12,7 @@ static const struct subcommand {
 } subcommands[] = {
     {"compute", compute_main, "one hot loop of arithmetic"},
     {"service", service_main, "a request server with a hot function and a rare long stall"},
+    {"experiment", experiment_main, "short requests whose costs differ by experiment and slice"},
     {NULL, NULL, NULL},
 };
 
@@ -21,7 +22,7 @@ static void print_help(FILE *stream)
           "Runs a workload and prints, as JSON, what it really did.\n\nWorkloads:\n",
           stream);
     for (const struct subcommand *each = subcommands; each->name; each++)
-        fprintf(stream, "  %-9s %s\n", each->name, each->about);
+        fprintf(stream, "  %-10s %s\n", each->name, each->about);
     fputs("\n`cyclelab WORKLOAD --help` lists a workload's options.\n", stream);
 }
 

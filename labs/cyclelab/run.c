@@ -10,7 +10,7 @@
 
 static atomic_bool interrupted;
 
-__attribute__((noreturn)) static void fail(const char *action, const char *object, int cause)
+void run_fail(const char *action, const char *object, int cause)
 {
     fprintf(stderr, "cyclelab: cannot %s %s: %s\n", action, object, strerror(cause));
     exit(1);
@@ -39,7 +39,7 @@ pthread_t run_start_thread(void *(*function)(void *), void *argument)
     pthread_t thread;
     int cause = pthread_create(&thread, NULL, function, argument);
     if (cause)
-        fail("start", "a thread", cause);
+        run_fail("start", "a thread", cause);
     return thread;
 }
 
@@ -53,20 +53,20 @@ FILE *run_open_output(const char *path)
 {
     FILE *output = path ? fopen(path, "w") : stdout;
     if (!output)
-        fail("write", path, errno);
+        run_fail("write", path, errno);
     return output;
 }
 
 void run_close_output(FILE *output)
 {
     if (ferror(output) || fclose(output) != 0)
-        fail("write", "the summary", errno);
+        run_fail("write", "the summary", errno);
 }
 
 void *run_resize(void *items, size_t count, size_t item_bytes)
 {
     items = realloc(items, (count ? count : 1) * item_bytes);
     if (!items)
-        fail("allocate", "memory", ENOMEM);
+        run_fail("allocate", "memory", ENOMEM);
     return items;
 }

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* Prints "cannot ACTION OBJECT" and the cause, an errno, and exits with 1. */
+__attribute__((noreturn)) void run_fail(const char *action, const char *object, int cause);
+
 /* From here on SIGINT and SIGTERM end the run, whose summary is still written. */
 void run_catch_signals(void);
 bool run_interrupted(void);
@@ -23,4 +26,5 @@ void run_close_output(FILE *output);
 void *run_resize(void *items, size_t count, size_t item_bytes);
 
 int compute_main(char **argv);
+int experiment_main(char **argv);
 int service_main(char **argv);

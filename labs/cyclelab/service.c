@@ -7,16 +7,13 @@
 
 #include "options.h"
 #include "platform.h"
+#include "random.h"
 #include "run.h"
 #include "timing.h"
 
-/* The output function of SplitMix64. */
 uint64_t service_random(const struct service *service, uint64_t index)
 {
-    uint64_t value = ((service->options.seed << 32) + index) * UINT64_C(0x9e3779b97f4a7c15);
-    value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ (value >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return value ^ (value >> 31);
+    return random_at(service->options.seed, index);
 }
 
 PROFILED static void *service_worker(void *argument)
