@@ -269,6 +269,21 @@ const struct source *timeline_switches(const struct timeline *timeline)
     return timeline->switches;
 }
 
+const struct source *timeline_event_source(const struct timeline *timeline)
+{
+    return timeline->events;
+}
+
+const struct source *timeline_mark_source(const struct timeline *timeline)
+{
+    return timeline->marks;
+}
+
+struct stacks *timeline_stacks(const struct timeline *timeline)
+{
+    return timeline->stacks;
+}
+
 struct waits *timeline_waits(const struct timeline *timeline)
 {
     return timeline->waits;

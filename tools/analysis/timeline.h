@@ -122,3 +122,7 @@ const char *entry_kind_name(enum entry_kind kind);
 enum stall_state timeline_switch_state(const struct record *record);
 /* The source of its switches, or NULL. */
 const struct source *timeline_switches(const struct timeline *timeline);
+/* Likewise of its events and of its marks; and what its stacks come from. */
+const struct source *timeline_event_source(const struct timeline *timeline);
+const struct source *timeline_mark_source(const struct timeline *timeline);
+struct stacks *timeline_stacks(const struct timeline *timeline);

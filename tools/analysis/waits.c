@@ -47,7 +47,8 @@ struct waits {
     struct recorder *recorder;
     struct stacks *stacks;
     const struct source *switches, *sleepers;
-    uint64_t long_ns, start_ns;
+    uint64_t long_ns, tick_ns, start_ns;
+    bool names_later;
     pid_t own_pid;
     struct wait_tracker tracker;
     struct throttling *throttling;
@@ -93,7 +94,7 @@ static stack_id named_stack(struct waits *waits, int32_t pid, const struct raw_s
     if (!raw->registers && !raw->kernel_depth && !raw->user_depth)
         return EMPTY_STACK;
     stack_id stack = stacks_intern_raw(waits->stacks, pid, raw);
-    stacks_name(waits->stacks, stack);
+    (waits->names_later ? stacks_name_promptly : stacks_name)(waits->stacks, stack);
     return stack;
 }
 
@@ -307,13 +308,15 @@ struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
                             .stacks = stacks,
                             .own_pid = getpid(),
                             .long_ns = options->sure_ns / 2,
+                            .names_later = options->names_later,
                             .tracker = {.ended = on_wait, .context = waits},
                             .throttling = throttling_attach(recorder)};
     waits->switches = switches_add(recorder);
-    uint64_t tick_ns = MIN(MAX(options->sure_ns / 4, NS_PER_MS / 2), 25 * NS_PER_MS);
+    waits->tick_ns =
+        options->tick_ns ?: MIN(MAX(options->sure_ns / 4, NS_PER_MS / 2), 25 * NS_PER_MS);
     waits->sleepers = sleepers_add(
         recorder, &(struct sleepers_options){.switches = waits->switches,
-                                             .tick_ns = options->tick_ns ?: tick_ns,
+                                             .tick_ns = waits->tick_ns,
                                              .long_ns = waits->long_ns,
                                              .glimpses = options->glimpses ?: DEFAULT_GLIMPSES,
                                              .running_stacks = options->running_stacks,
@@ -357,6 +360,11 @@ const struct source *waits_switches(const struct waits *waits)
 const struct stack_table *waits_table(const struct waits *waits)
 {
     return stacks_table(waits->stacks);
+}
+
+uint64_t waits_tick_ns(const struct waits *waits)
+{
+    return waits->tick_ns;
 }
 
 uint64_t waits_start_ns(const struct waits *waits)

@@ -21,6 +21,7 @@ struct waits_options {
     unsigned glimpses;   /* at each tick, at most; 0: a few */
     bool running_stacks; /* also for long waits for a CPU, and for waits_running_stack */
     bool wakers;         /* where there is the privilege; a note says if not */
+    bool names_later;    /* never hold the run up for names: a detail's frames may lack them */
 };
 
 struct waits;
@@ -39,6 +40,8 @@ void waits_free(struct waits *waits);
 const struct source *waits_switches(const struct waits *waits);
 /* From when on switches are known; valid once the run has begun. */
 uint64_t waits_start_ns(const struct waits *waits);
+/* How often sleepers are glimpsed. */
+uint64_t waits_tick_ns(const struct waits *waits);
 /* The table that the stacks of the details belong to. */
 const struct stack_table *waits_table(const struct waits *waits);
 /* Where a thread was found running, if its marks fell silent for long after `since_ns`. */

@@ -91,6 +91,16 @@ void wall_free(struct wall *wall)
     free(wall);
 }
 
+struct sampler *wall_sampler(const struct wall *wall)
+{
+    return wall->sampler;
+}
+
+struct waits *wall_waits(const struct wall *wall)
+{
+    return wall->waits;
+}
+
 struct profile *wall_profile(struct wall *wall)
 {
     return wall->ledger.profile;

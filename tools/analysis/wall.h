@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "analysis/waits.h"
 #include "stacks/sampler.h"
 
 struct wall;
@@ -15,6 +16,10 @@ struct wall *wall_new(struct recorder *recorder, struct stacks *stacks,
                       const struct sampler_options *running, struct error *error);
 /* Frees its profile too. The recorder must have been freed. */
 void wall_free(struct wall *wall);
+
+/* Its two parts, for other listeners. The sampler is NULL if time on a CPU is left out. */
+struct sampler *wall_sampler(const struct wall *wall);
+struct waits *wall_waits(const struct wall *wall);
 
 /* The profile so far. */
 struct profile *wall_profile(struct wall *wall);

@@ -1,10 +1,11 @@
 /* Puts what the models of one run measure into a recording.
  *
  *     struct capture *capture = capture_open("run.cst", recorder, stacks, &about, &error);
- *     capture_requests(capture); capture_waits(capture, NULL); capture_touched(capture, &error) ...
- *     recorder_open, recorder_run, capture_finish, recorder_free, capture_free
+ *     capture_waits(capture, NULL, capture_requests(capture, NULL)); capture_touched(capture,
+ * &error) ... recorder_open, recorder_run, capture_finish, recorder_free, capture_free
  *
- * Each capture_X attaches one meter, which writes one or two streams. */
+ * Each capture_X attaches one meter, which writes one or two streams: capture_models.h and
+ * meters.h have them. About once a second the file is flushed, with the frames named so far. */
 #pragma once
 
 #include "profile/profile.h"
@@ -14,9 +15,11 @@
 struct capture;
 
 struct capture_about {
-    const char *tool, *title;
+    const char *tool, *title; /* both are copied */
+    bool sole_output; /* once it cannot be written, a run that started no command is stopped */
 };
 
+/* `stacks` may be NULL if no meter takes any. */
 struct capture *capture_open(const char *path, struct recorder *recorder, struct stacks *stacks,
                              const struct capture_about *about, struct error *error);
 /* After recorder_run: finishes the meters, names the frames, and gives the file its name. */
@@ -30,13 +33,21 @@ struct meter {
     void (*finish)(void *context); /* last rows, losses and notes. Either may be NULL */
     void (*free)(void *context);
     void *context;
+    void (*update)(void *context); /* before each flush, the last one too; may be NULL */
 };
 
+/* Meters finish in the reverse of this order, so each may lean on an earlier one. */
 void capture_add_meter(struct capture *capture, struct meter meter);
 /* The capture owns the result, and stores its fields anew at each flush. */
 struct stream *capture_add_stream(struct capture *capture, struct stream stream);
 /* From a sink, so that the thread has its name of that time. */
 void capture_add_sample(struct capture *capture, const struct stream *stream,
                         const struct sample *sample);
+/* Stores the gaps of `source` as the stream's, and adds its losses to the stream's. */
+void capture_follow_source(struct capture *capture, struct stream *stream,
+                           const struct source *source);
+/* The id of a thread under its present name. */
+uint32_t capture_thread(struct capture *capture, int32_t pid, int32_t tid);
+struct recording_writer *capture_writer(const struct capture *capture);
 struct recorder *capture_recorder(const struct capture *capture);
 struct stacks *capture_stacks(const struct capture *capture);

@@ -113,6 +113,21 @@ struct names *name_loader_get(struct name_loader *loader, const struct binary *b
     return names;
 }
 
+bool name_loader_is_ready(struct name_loader *loader, const struct binary *binary)
+{
+    name_loader_request(loader, binary);
+    pthread_mutex_lock(&loader->lock);
+    bool ready = loader->by_module.items[binary->module]->local != NULL;
+    pthread_mutex_unlock(&loader->lock);
+    return ready;
+}
+
+bool name_loader_downloads(struct name_loader *loader, const struct binary *binary)
+{
+    name_loader_request(loader, binary);
+    return loader->by_module.items[binary->module]->wants_download;
+}
+
 bool name_loader_await_downloads(struct name_loader *loader, uint64_t limit_ns)
 {
     if (!loader->started || !debug_file_can_download())

@@ -137,6 +137,20 @@ void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *not
     free(name);
 }
 
+bool naming_is_ready(struct binaries *binaries, frame_id id)
+{
+    const struct binary *binary =
+        binaries_of_module(binaries, stack_table_frame(binaries->table, id)->module);
+    return !binary || (binary->kind != MODULE_KERNEL && !binary->file) ||
+           name_loader_is_ready(loader_of(binaries), binary);
+}
+
+/* A runtime may write its map only as it exits, and a download takes its time. */
+static bool names_come_late(struct binaries *binaries, const struct binary *binary)
+{
+    return binary->jit_map || (binary->file && name_loader_downloads(loader_of(binaries), binary));
+}
+
 void naming_end_of_run(struct binaries *binaries, struct notes *notes)
 {
     for (frame_id id = 0; id < intern_count(&binaries->table->frames); id++) {
@@ -146,6 +160,10 @@ void naming_end_of_run(struct binaries *binaries, struct notes *notes)
             naming_prepare(binaries, binary);
         if (binary && binary->jit_map)
             binary->jit_map->checked_ns = 0;
+        if (binary && names_come_late(binaries, binary)) {
+            stack_table_name_frame(binaries->table, id, NULL, 0);
+            binary->has_unnamed = false;
+        }
     }
     if (binaries->loader &&
         !name_loader_await_downloads(binaries->loader, DOWNLOAD_WAIT_S * 1000000000ULL))

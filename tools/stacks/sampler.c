@@ -14,6 +14,11 @@ enum {
 /* The kernel splits CPU time into user and system by its tick, a few hundred times a second. */
 #define CPU_TIME_WORTH_SPLITTING_NS 20e6
 
+struct listener {
+    void (*call)(const struct sample *sample, void *context);
+    void *context;
+};
+
 struct sampler {
     struct recorder *recorder;
     struct stacks *stacks;
@@ -21,6 +26,7 @@ struct sampler {
     struct sample_plan plan;
     const struct source *source;
     struct profile *profile;
+    VECTOR(struct listener) listeners;
     uint64_t ends[UNWIND_END_COUNT];
 };
 
@@ -48,8 +54,8 @@ static void take_record(const struct record *record, void *context)
     profile->truncated += end != UNWIND_WHOLE;
     profile->start_ns = recorder_result(sampler->recorder)->start_ns;
     profile_add(profile, &sample, recorder_thread_name(sampler->recorder, record->tid));
-    if (sampler->options.on_sample)
-        sampler->options.on_sample(&sample, sampler->options.context);
+    vector_each (listener, &sampler->listeners)
+        listener->call(&sample, listener->context);
 }
 
 static struct source *add_perf_source(const struct sampler *sampler)
@@ -103,6 +109,8 @@ struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
     const struct event *event = sampler->plan.events.events.items;
     sampler->source = by_perf ? add_perf_source(sampler) : add_ptrace_source(sampler);
     recorder_add_sink(recorder, take_record, sampler);
+    if (options->on_sample)
+        sampler_add_listener(sampler, options->on_sample, options->context);
 
     struct profile *profile = sampler->profile = profile_new(stacks_table(stacks));
     profile->source = sampler->source->name;
@@ -120,7 +128,24 @@ void sampler_free(struct sampler *sampler)
         return;
     profile_free(sampler->profile);
     event_list_free(&sampler->plan.events);
+    vector_free(&sampler->listeners);
     free(sampler);
+}
+
+void sampler_add_listener(struct sampler *sampler, void (*listener)(const struct sample *, void *),
+                          void *context)
+{
+    vector_push(&sampler->listeners, (struct listener){listener, context});
+}
+
+const struct event *sampler_event(const struct sampler *sampler)
+{
+    return sampler->plan.events.events.items;
+}
+
+const struct source *sampler_source(const struct sampler *sampler)
+{
+    return sampler->source;
 }
 
 struct profile *sampler_profile(struct sampler *sampler)

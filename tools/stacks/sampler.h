@@ -45,6 +45,13 @@ struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
 /* Frees its profile too. The recorder must have been closed. */
 void sampler_free(struct sampler *sampler);
 
+/* One more that sees each sample, as `on_sample` does. */
+void sampler_add_listener(struct sampler *sampler, void (*listener)(const struct sample *, void *),
+                          void *context);
+const struct event *sampler_event(const struct sampler *sampler);
+/* The source of its samples, gaps and losses. */
+const struct source *sampler_source(const struct sampler *sampler);
+
 /* The profile so far, without names. */
 struct profile *sampler_profile(struct sampler *sampler);
 /* After the run: names the frames, and adds notes on what the profile cannot show. */

@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "stacks/naming.h"
 #include "stacks/processes.h"
@@ -13,7 +14,8 @@ struct stacks {
     struct binaries binaries;
     struct processes processes;
     struct unwinder unwinder;
-    bool names_early;
+    bool names_early, all_named;
+    frame_id first_unnamed;
     struct binary *kernel;    /* once a stack has had a frame there */
     struct frame_list frames; /* of the stack in hand, leaf first */
 };
@@ -27,6 +29,11 @@ static void observe(const struct record *record, void *context)
         processes_observe(&stacks->processes, record);
 }
 
+static bool is_c_library(const struct binary *binary)
+{
+    return binary && has_prefix(path_basename(binary->path), "libc.");
+}
+
 /* By the time that its record is delivered, a short-lived program may have been deleted. */
 static void open_file_early(const struct record *record, void *context)
 {
@@ -34,7 +41,7 @@ static void open_file_early(const struct record *record, void *context)
     if (record->kind != RECORD_MAP)
         return;
     struct binary *binary = binaries_for_map(&stacks->binaries, record);
-    if (stacks->names_early && has_prefix(path_basename(binary->path), "libc."))
+    if (stacks->names_early && is_c_library(binary))
         naming_prepare(&stacks->binaries, binary);
 }
 
@@ -108,6 +115,7 @@ static stack_id intern(struct stacks *stacks, int32_t pid, const struct raw_stac
                        enum unwind_end *end)
 {
     stacks->frames.ids.count = 0;
+    stacks->all_named = false;
     add_kernel_frames(stacks, raw);
     *end = add_user_frames(stacks, pid, raw);
     if (*end != UNWIND_WHOLE)
@@ -149,9 +157,34 @@ void stacks_name(struct stacks *stacks, stack_id stack)
                           recorder_notes(stacks->recorder));
 }
 
+void stacks_name_promptly(struct stacks *stacks, stack_id stack)
+{
+    for (; stack != EMPTY_STACK; stack = stack_table_caller(stacks->table, stack)) {
+        frame_id frame = stack_table_leaf(stacks->table, stack);
+        uint64_t module = stack_table_frame(stacks->table, frame)->module;
+        if (naming_is_ready(&stacks->binaries, frame) ||
+            is_c_library(binaries_of_module(&stacks->binaries, module)))
+            naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+    }
+}
+
+void stacks_name_some(struct stacks *stacks, uint64_t budget_ns)
+{
+    uint64_t until_ns = clock_now_ns() + budget_ns;
+    for (frame_id frame = stacks->first_unnamed;
+         frame < intern_count(&stacks->table->frames) && clock_now_ns() < until_ns; frame++) {
+        if (!naming_is_ready(&stacks->binaries, frame))
+            continue;
+        naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+        stacks->first_unnamed += frame == stacks->first_unnamed;
+    }
+}
+
 void stacks_name_all(struct stacks *stacks)
 {
-    naming_end_of_run(&stacks->binaries, recorder_notes(stacks->recorder));
+    if (!stacks->all_named) /* each model of a run calls this */
+        naming_end_of_run(&stacks->binaries, recorder_notes(stacks->recorder));
+    stacks->all_named = true;
     for (frame_id frame = 0; frame < intern_count(&stacks->table->frames); frame++)
         naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
     naming_finish(&stacks->binaries, recorder_notes(stacks->recorder));

@@ -28,5 +28,10 @@ stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_
 void stacks_expect_naming(struct stacks *stacks);
 /* Names the frames of one stack, for output during the run. */
 void stacks_name(struct stacks *stacks, stack_id stack);
-/* Call once the run is over. Also adds the notes on names that could not be found. */
+/* The same, but waits for no names other than the C library's: some frames may stay unnamed. */
+void stacks_name_promptly(struct stacks *stacks, stack_id stack);
+/* Spends about `budget_ns` on frames that have no name yet, and never waits for names to load. */
+void stacks_name_some(struct stacks *stacks, uint64_t budget_ns);
+/* Call once the run is over. Names from JIT maps and debuginfod replace those given earlier. Also
+ * adds the notes on names that could not be found. */
 void stacks_name_all(struct stacks *stacks);
