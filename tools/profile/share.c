@@ -8,7 +8,12 @@ struct share share_estimate(double part, double whole, double samples)
 {
     if (whole <= 0 || samples <= 0)
         return (struct share){.value = 0, .low = 0, .high = 1};
-    double value = part / whole, pull = Z_95 * Z_95 / samples;
+    return share_at(part / whole, samples, Z_95);
+}
+
+struct share share_at(double value, double samples, double z)
+{
+    double pull = z * z / samples;
     double centre = (value + pull / 2) / (1 + pull);
     double reach = sqrt(pull * value * (1 - value) + pull * pull / 4) / (1 + pull);
     return (struct share){value, fmax(0, centre - reach), fmin(1, centre + reach)};

@@ -9,6 +9,8 @@ struct share {
 /* The Wilson interval, which unlike value ± 1.96 standard errors also holds for rare functions.
  * It treats samples as independent; neighbouring ones are not quite, so read it as a floor. */
 struct share share_estimate(double part, double whole, double samples);
+/* The same, reaching `z` standard errors in place of 1.96. */
+struct share share_at(double value, double samples, double z);
 /* The normal interval of a part whose variance is known, in a whole that is exact. */
 struct share share_with_variance(double part, double whole, double variance);
 /* The longer of the interval's two arms: the x of "± x". */
