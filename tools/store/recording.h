@@ -7,7 +7,8 @@
 #include "profile/labels.h"
 
 enum {
-    RECORDING_VERSION = 1
+    RECORDING_APPLICATION = 0x63737452, /* "cstR", as the file's application_id */
+    RECORDING_VERSION = 1,              /* its user_version */
 };
 
 /* The streams that have a meaning of their own. Any other is named after its event. */

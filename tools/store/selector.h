@@ -7,11 +7,16 @@
  * docs/queries.md has the grammar. */
 #pragma once
 
-#include <regex.h>
 #include <stdbool.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "store/pattern.h"
+
+enum {
+    SELECTOR_BYTES_MAX = 8192,
+    SELECTOR_CONDITIONS_MAX = 64,
+};
 
 enum comparison {
     IS,      /* = */
@@ -27,7 +32,8 @@ enum comparison {
 struct condition {
     char *key, *value;
     enum comparison comparison;
-    regex_t *pattern; /* for the two that match */
+    struct pattern *pattern; /* for the two that match */
+    double number;           /* for the four that compare */
 };
 
 /* All zeroes selects everything. */

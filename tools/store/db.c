@@ -1,0 +1,154 @@
+#include "store/db.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void db_fail(struct db *db, const char *format, ...)
+{
+    if (db->failure)
+        return;
+    char cause[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    db->failure = SQLITE_ERROR;
+    error_set(&db->error, 0, "%s: %s", db->subject, cause);
+}
+
+/* SQLite calls every failure of a system call "disk I/O error", so errno says more. */
+static void note_result(struct db *db, int result)
+{
+    int last_errno = errno;
+    if (db->failure || result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
+        return;
+    int kind = result & 0xff, code = kind == SQLITE_FULL ? ENOSPC : 0;
+    if (kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN)
+        code = sqlite3_system_errno(db->handle) ?: last_errno;
+    db_fail(db, "%s", code ? strerror(code) : sqlite3_errmsg(db->handle));
+    db->failure = result;
+    db->error.code = code;
+}
+
+void db_open(struct db *db, const char *path, int flags, const char *subject,
+             const char *statements)
+{
+    *db = (struct db){.subject = subject, .statements = statements};
+    /* Otherwise names such as ":memory:" and "file:a?b" would mean something else. */
+    char *plain = xasprintf("%s%s", *path == '/' ? "" : "./", path);
+    note_result(db, sqlite3_open_v2(plain, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL));
+    free(plain);
+    if (db->failure)
+        return;
+    sqlite3_extended_result_codes(db->handle, 1);
+    /* A file from elsewhere could hold a view or a trigger that never ends, in place of a table. */
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+}
+
+void db_close(struct db *db)
+{
+    vector_each (statement, &db->prepared)
+        sqlite3_finalize(statement->prepared);
+    vector_free(&db->prepared);
+    sqlite3_close(db->handle);
+    db->handle = NULL;
+}
+
+int db_check(const struct db *db, struct error *error)
+{
+    if (db->failure)
+        *error = db->error;
+    return db->failure ? -1 : 0;
+}
+
+void db_recover(struct db *db)
+{
+    vector_each (statement, &db->prepared)
+        sqlite3_reset(statement->prepared);
+    if (!sqlite3_get_autocommit(db->handle))
+        sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+    db->failure = 0;
+}
+
+void db_script(struct db *db, const char *sql)
+{
+    if (!db->failure)
+        note_result(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+static const char *find_statement(const char *statements, const char *name)
+{
+    char heading[80];
+    int length = snprintf(heading, sizeof heading, "-- name: %s", name);
+    for (const char *at = statements; (at = strstr(at, heading)); at += length)
+        if (at[length] == '\n' || at[length] == '\r')
+            return at;
+    return NULL;
+}
+
+static sqlite3_stmt *prepare(struct db *db, const char *name)
+{
+    /* Comparing addresses is quick. At worst one statement is prepared twice. */
+    vector_each (statement, &db->prepared)
+        if (statement->name == name)
+            return statement->prepared;
+    const char *sql = find_statement(db->statements, name);
+    sqlite3_stmt *prepared = NULL;
+    if (sql)
+        note_result(db, sqlite3_prepare_v2(db->handle, sql, -1, &prepared, NULL));
+    else
+        db_fail(db, "cst has no statement named %s", name);
+    if (prepared)
+        vector_push(&db->prepared, (struct db_statement){name, prepared});
+    return prepared;
+}
+
+static int bind_value(sqlite3_stmt *statement, int place, const struct db_value *value)
+{
+    switch (value->type) {
+    case SQLITE_INTEGER:
+        return sqlite3_bind_int64(statement, place, value->integer);
+    case SQLITE_FLOAT:
+        return sqlite3_bind_double(statement, place, value->real);
+    case SQLITE_TEXT:
+        return sqlite3_bind_text(statement, place, value->bytes, -1, SQLITE_STATIC);
+    case SQLITE_BLOB:
+        return sqlite3_bind_blob64(statement, place, value->bytes ?: "", (uint64_t)value->integer,
+                                   SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(statement, place);
+    }
+}
+
+sqlite3_stmt *db_bind(struct db *db, const char *name, const struct db_value *values)
+{
+    sqlite3_stmt *statement = db->failure ? NULL : prepare(db, name);
+    if (!statement)
+        return NULL;
+    sqlite3_reset(statement);
+    for (int i = 0; values[i].type; i++)
+        note_result(db, bind_value(statement, i + 1, &values[i]));
+    return statement;
+}
+
+bool db_next(struct db *db, sqlite3_stmt *rows)
+{
+    int result = db->failure ? SQLITE_DONE : sqlite3_step(rows);
+    if (result == SQLITE_ROW)
+        return true;
+    note_result(db, result);
+    sqlite3_reset(rows);
+    return false;
+}
+
+int64_t db_finish(struct db *db, sqlite3_stmt *rows)
+{
+    int64_t last = 0;
+    while (db_next(db, rows))
+        last = sqlite3_column_int64(rows, 0);
+    return last;
+}
