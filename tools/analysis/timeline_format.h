@@ -11,6 +11,9 @@ void timeline_format_heading(struct text *line);
 void timeline_format_text(struct text *line, const struct timeline_entry *entry,
                           uint64_t origin_ns);
 void timeline_format_json(struct text *line, const struct timeline_entry *entry);
+/* Just the object of its fields, with no newline. A stall's also holds what its line has beside
+ * them: `idle`, `waker` and so on. */
+void timeline_format_fields(struct text *line, const struct timeline_entry *entry);
 
 /* " in span pool_acquire in request 17", or as much of that as applies. */
 void timeline_format_context(struct text *line, const struct span_context *context, bool with_span);

@@ -2,6 +2,7 @@
 #include "analysis/timeline_format.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "analysis/entry_fields.h"
 #include "analysis/json_line.h"
@@ -100,6 +101,35 @@ static void add_fields(struct text *line, const struct timeline_entry *entry)
         json_line_number(line, "{\"count\":", entry->lost.count, true);
         json_line_string(line, ",\"what\":", entry->lost.what);
         text_add_char(line, '}');
+    }
+}
+
+/* The brace that closes the object at `start`. */
+static char *end_of_object(char *start)
+{
+    bool quoted = false;
+    for (int depth = 0;; start++) {
+        if (quoted && *start == '\\')
+            start++;
+        else if (*start == '"')
+            quoted = !quoted;
+        else if (!quoted && *start == '{')
+            depth++;
+        else if (!quoted && *start == '}' && --depth == 0)
+            return start;
+    }
+}
+
+void timeline_format_fields(struct text *line, const struct timeline_entry *entry)
+{
+    size_t start = line->length;
+    add_fields(line, entry);
+    char *brace = end_of_object(line->bytes + start);
+    if (entry->kind == ENTRY_STALL) {
+        memmove(brace, brace + 1, strlen(brace + 1));
+        line->bytes[line->length - 1] = '}';
+    } else {
+        text_truncate(line, (size_t)(brace + 1 - line->bytes));
     }
 }
 

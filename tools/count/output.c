@@ -45,6 +45,11 @@ static int open_path(const struct outputs *outputs, struct output *output, const
                      struct error *error)
 {
     bool live = outputs->options->interval_ns;
+    if (has_extension(path, ".cst"))
+        return error_usage(error,
+                           "counts alone make no recording. Write them to .json, .csv or .txt, or "
+                           "run `cst sample -o %s`, which records counts too",
+                           path);
     output->format = format_of(path, outputs->options);
     bool streamed = live && output->format != FORMAT_JSON;
     if (outfile_open(&output->file, path, streamed ? OUTFILE_STREAMED : OUTFILE_WHOLE, error) < 0)

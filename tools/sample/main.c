@@ -11,17 +11,20 @@
 #include "cli/options.h"
 #include "cli/profile_files.h"
 #include "cli/progress.h"
+#include "cli/recording_option.h"
 #include "cli/report.h"
 #include "profile/functions.h"
 #include "profile/places.h"
 #include "profile/summary.h"
+#include "sample/recording.h"
 #include "stacks/sampler.h"
 
 static struct {
     struct target_spec target;
     struct sampler_options sampler;
     struct string_list outputs;
-    const char *summary;
+    const char *summary, *recording;
+    struct extra_metrics extra;
     uint64_t top;
     bool off_cpu, wall, ignored;
 } options = {.top = 15};
@@ -86,8 +89,10 @@ static const struct command command = {
             {0, "stack-size", "BYTES", parse_stack_size, &options.sampler.stack_bytes,
              "how much of each stack to copy (default: up to 65528, as the rate allows)"},
             {'o', "output", "FILE", option_strings, &options.outputs,
-             "write the profile as .folded, .svg, .html or .pb.gz (pprof); may repeat (default: "
-             "cst.folded)"},
+             "write the profile as .folded, .svg, .html or .pb.gz (pprof), or a recording for "
+             "`cst report` as .cst; may repeat (default: cst.folded)"},
+            {0, "metric", "LIST", option_extra_metrics, &options.extra,
+             "what a recording holds beside CPU time, waits and requests: memory, network or all"},
             {0, "summary", "FILE", option_string, &options.summary,
              "write the totals, losses and top functions as JSON"},
             {0, "top", "N", option_positive, &options.top, "show N functions (default: 15)"},
@@ -98,6 +103,7 @@ static const struct command command = {
             {"cst sample -- gzip -k big.log", "Sample a command from its start to its end."},
             {"cst sample -p 4107 -d 10s -o busy.html", "Sample a running process for ten seconds."},
             {"cst sample --wall -o all.html -- ./job", "See where the time goes, waits included."},
+            {"cst sample -o run.cst -- ./server", "Record samples, waits and requests for later."},
             {"cst sample -e page-faults -- ./server", "Find the code that touches new memory."},
             {0},
         },
@@ -114,7 +120,7 @@ static void print_functions(const struct profile *profile, FILE *stream)
 
 /* Result first, then what it cannot tell, then where to go next. */
 static void print_result(const struct profile *profile, const struct profile_files *files,
-                         FILE *stream)
+                         bool recorded, FILE *stream)
 {
     struct text headline = {0};
     summary_headline(profile, &headline);
@@ -127,10 +133,14 @@ static void print_result(const struct profile *profile, const struct profile_fil
         print_functions(profile, stream);
     fputc('\n', stream);
     report_notes(profile->notes, stream);
-    if (profile->rate_hz > 0 && !profile->elapsed)
+    if (profile->rate_hz > 0 && !profile->elapsed && recorded)
+        fprintf(stream, "Not shown: time spent waiting. `cst report --metric wait` shows that.\n");
+    else if (profile->rate_hz > 0 && !profile->elapsed)
         fprintf(stream,
                 "Not seen: time spent waiting. --wall and `cst trace --stalls 100ms` show that.\n");
     profile_files_print_names(files, stream);
+    if (recorded)
+        recording_option_print(options.recording, stream);
 }
 
 static void describe_progress(struct text *text, void *profile)
@@ -154,7 +164,7 @@ static int run(struct recorder *recorder, struct profile *profile, struct profil
 
 /* One of `sampler` and `wall` is NULL. */
 static int sample(struct recorder *recorder, struct sampler *sampler, struct wall *wall,
-                  struct error *error)
+                  struct capture *capture, struct error *error)
 {
     struct profile_files files = {0};
     char *title = report_target_name(&options.target);
@@ -162,14 +172,28 @@ static int sample(struct recorder *recorder, struct sampler *sampler, struct wal
     if (result == 0) {
         struct profile *profile = wall ? wall_finish(wall) : sampler_finish(sampler);
         profile->title = title;
-        result = profile_files_write(&files, profile, error);
+        bool recorded = capture && capture_finish(capture, error) == 0;
+        result = profile_files_write(&files, profile, error) < 0 || (capture && !recorded) ? -1 : 0;
         bool stdout_taken = options.target.argv || profile_files_use_stdout(&files);
-        print_result(profile, &files, stdout_taken ? stderr : stdout);
+        print_result(profile, &files, recorded, stdout_taken ? stderr : stdout);
         fflush(stdout);
     }
     profile_files_close(&files);
     free(title);
     return result;
+}
+
+/* Leaves `*capture` NULL if no recording was asked for. */
+static int add_recording(struct capture **capture, struct recorder *recorder, struct stacks *stacks,
+                         struct sampler *sampler, struct wall *wall, struct error *error)
+{
+    if (!options.recording)
+        return 0;
+    *capture = recording_option_open(options.recording, &options.outputs, recorder, stacks, error);
+    if (!*capture)
+        return -1;
+    return add_meters(*capture, wall ? wall_sampler(wall) : sampler, wall ? wall_waits(wall) : NULL,
+                      options.extra, error);
 }
 
 static void check_elapsed_options(void)
@@ -196,6 +220,9 @@ int main(int argc, char **argv)
         check_elapsed_options();
     if (!options.outputs.strings.count)
         vector_push(&options.outputs.strings, "cst.folded");
+    options.recording = recording_option_take(&options.outputs);
+    if ((options.extra.memory || options.extra.network) && !options.recording)
+        report_usage("--metric adds to a recording: give -o FILE.cst too");
 
     struct notes notes = {0};
     struct error error;
@@ -205,10 +232,12 @@ int main(int argc, char **argv)
         elapsed ? NULL : sampler_new(recorder, stacks, &options.sampler, &error);
     struct wall *wall =
         elapsed ? wall_new(recorder, stacks, options.wall ? &options.sampler : NULL, &error) : NULL;
-    int status = (sampler || wall) && sample(recorder, sampler, wall, &error) == 0
-                     ? recorder_result(recorder)->exit_status
-                     : report_error(&error);
+    struct capture *capture = NULL;
+    bool done = (sampler || wall) && add_recording(&capture, recorder, stacks, sampler, wall, &error) == 0 &&
+                sample(recorder, sampler, wall, capture, &error) == 0;
+    int status = done ? recorder_result(recorder)->exit_status : report_error(&error);
     recorder_free(recorder);
+    capture_free(capture);
     sampler_free(sampler);
     wall_free(wall);
     stacks_free(stacks);

@@ -8,8 +8,10 @@
 
 #include "analysis/selection.h"
 #include "base/clock.h"
+#include "capture/capture_models.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "cli/recording_option.h"
 #include "cli/report.h"
 #include "trace/denial.h"
 #include "trace/list.h"
@@ -36,7 +38,7 @@ static struct {
     VECTOR(struct ask) asks;
     struct string_list paths;
     uint64_t stall_threshold_ns, flight_ns;
-    const char *summary_path;
+    const char *summary_path, *recording;
     bool json, list, stacks, histograms;
 } given;
 
@@ -73,7 +75,7 @@ static const struct option_spec options[] = {
     {0, "flight", "TIME", option_duration, &given.flight_ns,
      "keep the last TIME in memory, and write it only when a stall occurs"},
     {'o', "output", "FILE", option_strings, &given.paths,
-     "write the trace to a .txt or .jsonl file; may repeat"},
+     "write the trace as .txt, .jsonl, .json (Perfetto) or .cst (a recording); may repeat"},
     {0, "json", NULL, option_flag, &given.json, "show the trace as JSON lines"},
     {0, "summary", "FILE", option_string, &given.summary_path, "write the totals as JSON"},
     {0, "list", NULL, option_flag, &given.list,
@@ -116,6 +118,7 @@ struct trace {
     struct summary summary;
     struct recorder *recorder;
     struct timeline *timeline;
+    struct capture *capture; /* or NULL */
     bool events_at_stake; /* a failure now is about the events, and not about an output file */
 };
 
@@ -155,7 +158,18 @@ static int select_events(struct trace *trace, struct error *error)
 
 static bool shows_lines(void)
 {
-    return !given.histograms || given.paths.strings.count;
+    return (!given.histograms && !given.recording) || given.paths.strings.count;
+}
+
+static int add_recording(struct trace *trace, struct error *error)
+{
+    trace->capture = recording_option_open(given.recording, &given.paths, trace->recorder,
+                                           timeline_stacks(trace->timeline), error);
+    if (!trace->capture)
+        return -1;
+    capture_timeline(trace->capture, trace->timeline);
+    capture_counts(trace->capture, NULL);
+    return 0;
 }
 
 static int prepare(struct trace *trace, struct error *error)
@@ -174,6 +188,8 @@ static int prepare(struct trace *trace, struct error *error)
     outputs_adjust(&trace->outputs, &trace->selection.options);
     trace->recorder = recorder_new(&trace->target, &trace->notes);
     trace->timeline = timeline_attach(trace->recorder, &trace->selection.options);
+    if (given.recording && add_recording(trace, error) < 0)
+        return -1;
     if (shows_lines())
         outputs_attach(&trace->outputs, trace->recorder, trace->timeline);
     summary_attach(&trace->summary, trace->recorder, trace->timeline, &trace->selection.options,
@@ -188,7 +204,8 @@ static int conclude(struct trace *trace, struct error *error)
 {
     timeline_finish(trace->timeline);
     summary_finish(&trace->summary);
-    if (shows_lines() && outputs_commit(&trace->outputs, error) < 0)
+    bool unrecorded = trace->capture && capture_finish(trace->capture, error) < 0;
+    if ((shows_lines() && outputs_commit(&trace->outputs, error) < 0) || unrecorded)
         return -1;
     bool json_on_stderr = given.json && !given.paths.strings.count && trace->target.argv;
     FILE *results = trace->target.argv ? stderr : stdout;
@@ -196,6 +213,8 @@ static int conclude(struct trace *trace, struct error *error)
         (given.json ? summary_write_json : summary_print)(&trace->summary, results);
     else if (!outputs_abandoned(&trace->outputs) && !json_on_stderr)
         summary_print(&trace->summary, stderr);
+    if (given.recording && !given.json)
+        recording_option_print(given.recording, stderr);
     if (!given.summary_path)
         return 0;
     summary_write_json(&trace->summary, trace->summary_file.stream);
@@ -219,6 +238,7 @@ static void advise(const struct trace *trace, char **arguments)
 static void release(struct trace *trace)
 {
     recorder_free(trace->recorder);
+    capture_free(trace->capture);
     timeline_free(trace->timeline);
     summary_free(&trace->summary);
     outfile_discard(&trace->summary_file);
@@ -237,6 +257,9 @@ int main(int argc, char **argv)
         return list_events(pattern, stdout, &error) < 0 ? report_error(&error) : 0;
     }
     options_require_target(&trace.target);
+    given.recording = recording_option_take(&given.paths);
+    if (given.recording && given.flight_ns)
+        report_usage("a recording holds the whole run: with --flight, write .txt, .jsonl or .json");
 
     bool failed = prepare(&trace, &error) < 0;
     bool denied = failed && trace.events_at_stake && (error.code == EACCES || error.code == EPERM);

@@ -9,8 +9,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/outfile.h"
+#include "capture/capture_models.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "cli/recording_option.h"
 #include "cli/report.h"
 #include "triage/formats.h"
 #include "triage/page.h"
@@ -20,6 +22,7 @@
 static struct {
     struct target_spec target;
     struct string_list paths;
+    const char *recording;
     bool json;
 } options;
 
@@ -36,7 +39,8 @@ static const struct command command = {
         (const struct option_spec[]){
             {0, "json", NULL, option_flag, &options.json, "give the findings as JSON"},
             {'o', "output", "FILE", option_strings, &options.paths,
-             "write .html (findings, counts, flame graph and timeline), .json or .txt; may repeat"},
+             "write .html (findings, counts, flame graph and timeline), .json, .txt or .cst (a "
+"recording); may repeat"},
             {0},
         },
     .examples =
@@ -63,7 +67,7 @@ static result_writer *writer_for(const char *path)
     if (has_extension(path, ".txt"))
         return triage_write_text;
     if (strchr(path_basename(path), '.'))
-        report_usage("cannot tell the format of '%s': end it in .html, .json or .txt", path);
+        report_usage("cannot tell the format of '%s': end it in .html, .json, .txt or .cst", path);
     return options.json ? triage_write_json : triage_write_text;
 }
 
@@ -85,6 +89,20 @@ static int open_outputs(struct output *outputs, struct error *error)
                     uses_stdout ? fileno(stderr) : report_default_fd(&options.target),
                     "the findings");
     return 0;
+}
+
+static struct capture *add_recording(struct survey *survey, struct error *error)
+{
+    struct capture *capture =
+        recording_option_open(options.recording, NULL, survey->recorder, survey->stacks, error);
+    if (!capture)
+        return NULL;
+    capture_samples(capture, survey->cpu_sampler, false);
+    if (survey->fault_sampler)
+        capture_samples(capture, survey->fault_sampler, false);
+    capture_waits(capture, survey->waits, capture_requests(capture, survey->marks));
+    capture_counts(capture, survey->counters);
+    return capture;
 }
 
 static int conclude(struct survey *survey, struct output *outputs, struct error *error)
@@ -137,6 +155,7 @@ int main(int argc, char **argv)
     options_require_target(&options.target);
     if (!options.target.argv && !options.target.duration_ns)
         options.target.duration_ns = DEFAULT_WATCH_NS;
+    options.recording = recording_option_take(&options.paths);
 
     struct notes notes = {0};
     struct error error;
@@ -144,9 +163,14 @@ int main(int argc, char **argv)
     struct recorder *recorder = recorder_new(&options.target, &notes);
     struct survey *survey =
         open_outputs(outputs, &error) == 0 ? survey_attach(recorder, &error) : NULL;
-    bool done = survey && run(recorder, &error) == 0 && conclude(survey, outputs, &error) == 0;
+    struct capture *capture = survey && options.recording ? add_recording(survey, &error) : NULL;
+    bool ran = survey && (capture || !options.recording) && run(recorder, &error) == 0;
+    bool done = ran && conclude(survey, outputs, &error) == 0;
+    if (ran && capture && capture_finish(capture, &error) < 0)
+        done = false;
     int status = done ? recorder_result(recorder)->exit_status : report_error(&error);
     recorder_free(recorder);
+    capture_free(capture);
     survey_free(survey);
     for (size_t i = 0; i <= options.paths.strings.count; i++)
         outfile_discard(&outputs[i].file);
