@@ -167,6 +167,19 @@ struct short_text with_commas(uint64_t value)
     return result;
 }
 
+struct short_text bytes_text(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct short_text result;
+    size_t unit = 0;
+    double value = (double)bytes;
+    for (; value >= 1023.5; unit++)
+        value /= 1024;
+    int decimals = !unit ? 0 : value < 9.995 ? 2 : 1;
+    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, units[unit]);
+    return result;
+}
+
 const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

@@ -40,5 +40,7 @@ struct short_text {
     char text[32];
 };
 struct short_text with_commas(uint64_t value);
+/* "512 B", "1.50 MiB". */
+struct short_text bytes_text(uint64_t bytes);
 /* "s" unless `count` is 1. */
 const char *plural(uint64_t count);

@@ -86,7 +86,9 @@ static uint32_t add_frame(struct builder *builder, uint32_t node, frame_id frame
 static uint32_t add_row(struct builder *builder, const struct profile_row *row)
 {
     uint32_t thread =
-        add_node(builder, 0, add_function(builder, row->thread, 0, CODE_THREAD), false);
+        row->thread
+            ? add_node(builder, 0, add_function(builder, row->thread, 0, CODE_THREAD), false)
+            : 0;
     uint32_t node = thread, known;
     for (stack_id stack = row->stack; stack != EMPTY_STACK;
          stack = stack_table_caller(builder->table, stack)) {

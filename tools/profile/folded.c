@@ -24,7 +24,7 @@ static const char *safe_name(struct folder *folder, string_id id)
         const char *name = stack_table_string(folder->table, id);
         struct text text = {0};
         text_add_printable(&text, name, strlen(name));
-        text_add(&text, *name ? "" : "[unnamed]");
+        text_add(&text, *name ? "" : UNNAMED);
         for (char *separator = text.bytes; (separator = strchr(separator, ';'));)
             *separator = ':';
         *safe = text.bytes;
@@ -46,32 +46,62 @@ static int compare_lines(const void *a, const void *b)
     return strcmp(((const struct line *)a)->stack, ((const struct line *)b)->stack);
 }
 
-void folded_write(const struct profile *profile, FILE *stream)
+/* The weight that is written as 1, or 0 if samples are counted. */
+static uint64_t unit_of(const struct profile *profile)
 {
-    struct folder folder = {.table = profile->table};
-    struct call_list stack = {0};
-    struct text text = {0};
-    vector_each (row, &profile->rows) {
-        text_truncate(&text, 0);
-        text_add(&text, safe_name(&folder, row->thread));
-        stack_table_calls(profile->table, row->stack, &stack);
-        vector_each (call, &stack.calls) {
-            text_add_char(&text, ';');
-            text_add(&text, safe_name(&folder, call->line.function));
-        }
-        add_line(&folder, text.bytes, profile->elapsed ? row->amount.weight : row->amount.samples);
-    }
-    if (profile->lost && !profile->elapsed)
-        add_line(&folder, "[lost]", profile->lost);
-    vector_sort(&folder.lines, compare_lines);
-    /* Rounding the running sum keeps the total, and each thread's, to within a microsecond. */
-    uint64_t unit = profile->elapsed ? NS_PER_US : 1, carried = unit / 2;
-    vector_each (line, &folder.lines) {
+    if (profile->elapsed)
+        return NS_PER_US;
+    return profile->weight_is_bytes || profile->uncounted ? 1 : profile->folded_unit;
+}
+
+static void print_millionths(const struct line *line, FILE *stream)
+{
+    char decimals[8];
+    int end = snprintf(decimals, sizeof decimals, ".%06u", (unsigned)(line->count % MILLION));
+    while (end && (decimals[end - 1] == '0' || decimals[end - 1] == '.'))
+        end--;
+    fprintf(stream, "%s %llu%.*s\n", line->stack, (unsigned long long)(line->count / MILLION), end,
+            decimals);
+}
+
+/* Rounding the running sum keeps the total, and each thread's, to within one unit. */
+static void print_lines(const struct folder *folder, uint64_t unit, FILE *stream)
+{
+    uint64_t carried = unit / 2;
+    vector_each (line, &folder->lines) {
         carried += line->count;
         if (carried >= unit)
             fprintf(stream, "%s %llu\n", line->stack, (unsigned long long)(carried / unit));
         carried %= unit;
     }
+}
+
+void folded_write(const struct profile *profile, FILE *stream)
+{
+    struct folder folder = {.table = profile->table};
+    struct call_list stack = {0};
+    struct text text = {0};
+    uint64_t unit = unit_of(profile);
+    vector_each (row, &profile->rows) {
+        text_truncate(&text, 0);
+        stack_table_calls(profile->table, row->stack, &stack);
+        if (row->thread || !stack.calls.count)
+            text_add(&text, safe_name(&folder, row->thread));
+        vector_each (call, &stack.calls) {
+            text_add(&text, text.length ? ";" : "");
+            text_add(&text, safe_name(&folder, call->line.function));
+        }
+        add_line(&folder, text.bytes, unit ? row->amount.weight : row->amount.samples);
+    }
+    /* What a lost record weighed is not known, so only samples can show them. */
+    if (profile->lost && (!unit || profile->folded_unit))
+        add_line(&folder, "[lost]", profile->lost * (unit ?: 1));
+    vector_sort(&folder.lines, compare_lines);
+    if (profile->weight_is_millionths)
+        vector_each (line, &folder.lines)
+            print_millionths(line, stream);
+    else
+        print_lines(&folder, unit ?: 1, stream);
 
     vector_each (name, &folder.safe_names)
         free(*name);

@@ -1,5 +1,6 @@
 /* Folded stacks: a line "thread;root;...;leaf N" for each distinct stack, which every flame graph
- * tool reads. N is a number of samples. */
+ * tool reads. N is a number of samples; of elapsed time it is microseconds, of bytes it is bytes,
+ * and where the samples were not counted it is the weight. */
 #pragma once
 
 #include <stdio.h>

@@ -20,7 +20,7 @@ static int compare_rows(const void *first, const void *second)
 struct function_list functions_of(const struct profile *profile)
 {
     const struct stack_table *table = profile->table;
-    struct function_list list = {0};
+    struct function_list list = {.profile = profile};
     struct intern ids = {0};
     struct call_list stack = {0};
     VECTOR(const struct profile_row *) counted_for = {0};
@@ -50,7 +50,12 @@ struct function_list functions_of(const struct profile *profile)
     return list;
 }
 
-static void print_row(const struct function_row *row, FILE *stream)
+static bool shows_weight(const struct profile *profile)
+{
+    return profile->uncounted || profile->weight_is_bytes || profile->elapsed;
+}
+
+static void print_row(const struct profile *profile, const struct function_row *row, FILE *stream)
 {
     struct text name = {0};
     size_t length = strlen(row->name), shown = length;
@@ -65,9 +70,14 @@ static void print_row(const struct function_row *row, FILE *stream)
         text_add_printable(&name, module, strlen(module));
         text_add(&name, ")");
     }
-    fprintf(stream, "  %5.1f%% ± %4.1f  %6.1f%%  %9s  %s\n", 100 * row->self_share.value,
-            100 * share_margin(row->self_share), 100 * row->total_share.value,
-            with_commas(row->self.samples).text, text_string(&name));
+    struct short_text amount = shows_weight(profile)
+                                   ? profile_weight_text(profile, (double)row->self.weight)
+                                   : with_commas(row->self.samples);
+    fprintf(stream, "  %5.1f%%", 100 * row->self_share.value);
+    if (!profile->uncounted)
+        fprintf(stream, " ± %4.1f", 100 * share_margin(row->self_share));
+    fprintf(stream, "  %6.1f%% %10s  %s\n", 100 * row->total_share.value, amount.text,
+            text_string(&name));
     text_free(&name);
 }
 
@@ -75,11 +85,17 @@ void functions_print(const struct function_list *list, size_t limit, FILE *strea
 {
     size_t others = 0;
     double others_share = 0;
+    const struct profile *profile = list->profile;
+    const char *amount = !shows_weight(profile)     ? "samples"
+                         : profile->weight_is_time  ? "time"
+                         : profile->weight_is_bytes ? "bytes"
+                                                    : "weight";
     if (list->rows.count)
-        fprintf(stream, "    self ±  95%%    total    samples  function\n");
-    for (size_t i = 0; i < list->rows.count && list->rows.items[i].self.samples; i++) {
+        fprintf(stream, "    self%s    total %10s  function\n", profile->uncounted ? "" : " ±  95%",
+                amount);
+    for (size_t i = 0; i < list->rows.count && list->rows.items[i].self.weight; i++) {
         if (i < limit) {
-            print_row(&list->rows.items[i], stream);
+            print_row(profile, &list->rows.items[i], stream);
         } else {
             others++;
             others_share += list->rows.items[i].self_share.value;
@@ -90,10 +106,14 @@ void functions_print(const struct function_list *list, size_t limit, FILE *strea
                 with_commas(others).text, plural(others));
 }
 
-static json_t *share_json(struct share share, struct amount amount)
+json_t *share_json(const struct profile *profile, struct amount part)
 {
-    return json_pack("{sI sf sf sf}", "samples", (json_int_t)amount.samples, "share", share.value,
-                     "low", share.low, "high", share.high);
+    struct share share = profile_share(profile, part);
+    if (profile->uncounted)
+        return json_pack("{sn sf sn sn sI}", "samples", "share", share.value, "low", "high",
+                         "weight", (json_int_t)part.weight);
+    return json_pack("{sI sf sf sf sI}", "samples", (json_int_t)part.samples, "share", share.value,
+                     "low", share.low, "high", share.high, "weight", (json_int_t)part.weight);
 }
 
 json_t *functions_json(const struct function_list *list, size_t limit)
@@ -103,8 +123,8 @@ json_t *functions_json(const struct function_list *list, size_t limit)
         const struct function_row *row = &list->rows.items[i];
         json_array_append_new(array, json_pack("{so so so so}", "name", json_text(row->name),
                                                "module", json_text(row->module), "self",
-                                               share_json(row->self_share, row->self), "total",
-                                               share_json(row->total_share, row->total)));
+                                               share_json(list->profile, row->self), "total",
+                                               share_json(list->profile, row->total)));
     }
     return array;
 }

@@ -15,6 +15,7 @@ struct function_row {
 };
 
 struct function_list {
+    const struct profile *profile;
     VECTOR(struct function_row) rows;
 };
 
@@ -24,3 +25,5 @@ struct function_list functions_of(const struct profile *profile);
 /* The first `limit` functions that ran at all, as a table for a terminal. */
 void functions_print(const struct function_list *list, size_t limit, FILE *stream);
 json_t *functions_json(const struct function_list *list, size_t limit);
+/* {samples, share, low, high, weight}. What an uncounted profile cannot say is null. */
+json_t *share_json(const struct profile *profile, struct amount part);

@@ -41,7 +41,7 @@ static void print_place(const struct profile *profile, const struct place *place
 {
     struct share share = profile_share(profile, place->amount);
     fprintf(stream, "  %10s  %5.1f%%", duration_text(place->amount.weight).text, 100 * share.value);
-    if (place->amount.estimated)
+    if (place->amount.estimated && !profile->uncounted)
         fprintf(stream, " ± %4.1f  %s\n", 100 * share_margin(share), place->name);
     else
         fprintf(stream, "%9s%s\n", "", place->name);

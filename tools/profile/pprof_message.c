@@ -8,11 +8,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "profile/named_frames.h"
 #include "profile/summary.h"
-
-/* A profile merges processes, so its frames have file offsets and no addresses. pprof needs
- * addresses: each file is given a range of its own, this far from the one before. */
-#define MAPPING_SPACING (UINT64_C(1) << 40)
 
 struct builder {
     const struct profile *profile;
@@ -137,14 +134,40 @@ static uint64_t location_of(struct builder *builder, frame_id id)
     *known = location->id = builder->root->n_locations;
 
     const struct frame *frame = stack_table_frame(builder->table, id);
-    enum module_kind kind = stack_table_module_of(builder->table, id)->kind;
-    Pprof__Mapping *mapping = kind == MODULE_LABEL ? NULL : mapping_of(builder, frame->module);
+    const struct module *module = stack_table_module_of(builder->table, id);
+    bool has_mapping = module->kind != MODULE_LABEL && module->path;
+    Pprof__Mapping *mapping = has_mapping ? mapping_of(builder, frame->module) : NULL;
     if (mapping) {
         location->mapping_id = mapping->id;
-        location->address = place(mapping, kind, frame->offset);
+        if (!frame_is_only_named(builder->table, id))
+            location->address = place(mapping, module->kind, frame->offset);
     }
     add_lines(builder, location, id, mapping);
     return location->id;
+}
+
+static void add_label(struct builder *builder, Pprof__Sample *sample, const char *key,
+                      string_id value)
+{
+    Pprof__Label *label = new_part(builder, &pprof__label__descriptor);
+    label->key = add_string(builder, key);
+    label->text = add_table_string(builder, value);
+    sample->labels[sample->n_labels++] = label;
+}
+
+static void add_labels(struct builder *builder, Pprof__Sample *sample,
+                       const struct profile_row *row)
+{
+    size_t count;
+    const struct label *labels = labels_of(builder->table, row->labels, &count);
+    sample->labels = allocate_pointers(builder, count + 1);
+    if (row->thread)
+        add_label(builder, sample, "thread", row->thread);
+    for (size_t i = 0; i < count; i++) {
+        const char *key = stack_table_string(builder->table, labels[i].key);
+        if (labels[i].value && !(row->thread && strcmp(key, "thread") == 0))
+            add_label(builder, sample, key, labels[i].value);
+    }
 }
 
 static Pprof__Sample *new_sample(struct builder *builder, const struct profile_row *row)
@@ -159,23 +182,18 @@ static Pprof__Sample *new_sample(struct builder *builder, const struct profile_r
         sample->location_ids[sample->n_location_ids++] =
             location_of(builder, stack_table_leaf(table, stack));
 
-    sample->n_values = 2;
+    sample->n_values = builder->root->n_sample_types;
     sample->values = allocate(builder, sample->n_values, sizeof(int64_t));
     sample->values[0] = (int64_t)row->amount.samples;
-    sample->values[1] = (int64_t)row->amount.weight;
-
-    Pprof__Label *label = new_part(builder, &pprof__label__descriptor);
-    label->key = add_string(builder, "thread");
-    label->text = add_table_string(builder, row->thread);
-    sample->labels = allocate_pointers(builder, 1);
-    sample->labels[sample->n_labels++] = label;
+    sample->values[sample->n_values - 1] = (int64_t)row->amount.weight;
+    add_labels(builder, sample, row);
     return sample;
 }
 
 static bool is_program(const struct stack_table *table, const struct module *module)
 {
     const char *name = path_basename(stack_table_string(table, module->path));
-    return module->kind == MODULE_FILE && *name != '[' && !has_extension(name, ".so") &&
+    return module->kind == MODULE_FILE && *name && *name != '[' && !has_extension(name, ".so") &&
            !strstr(name, ".so.");
 }
 
@@ -191,7 +209,7 @@ static void add_main_mapping(struct builder *builder)
             uint64_t module = stack_table_frame(table, stack_table_leaf(table, stack))->module;
             if (!is_program(table, &table->modules.items[module]))
                 continue;
-            samples[module] += row->amount.samples;
+            samples[module] += row->amount.samples ?: row->amount.weight;
             best = samples[module] > samples[best] ? module : best;
             break;
         }
@@ -226,12 +244,15 @@ static void add_units(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     Pprof__Profile *root = builder->root;
-    root->period_type =
-        profile->weight_is_time
-            ? new_value_type(builder, profile->elapsed ? profile->event : "cpu", "nanoseconds")
-            : new_value_type(builder, profile->event, "count");
+    bool is_cpu = profile->weight_is_time && !profile->elapsed && !profile->uncounted;
+    const char *unit = profile->weight_is_time         ? "nanoseconds"
+                       : profile->weight_is_bytes      ? "bytes"
+                       : profile->weight_is_millionths ? "millionths"
+                                                       : "count";
+    root->period_type = new_value_type(builder, is_cpu ? "cpu" : profile->event, unit);
     root->sample_types = allocate_pointers(builder, 2);
-    root->sample_types[root->n_sample_types++] = new_value_type(builder, "samples", "count");
+    if (!profile->uncounted && strcmp(profile->event, "samples") != 0)
+        root->sample_types[root->n_sample_types++] = new_value_type(builder, "samples", "count");
     root->sample_types[root->n_sample_types++] = root->period_type;
     root->default_sample_type = root->period_type->type;
     root->period = (int64_t)profile->period;

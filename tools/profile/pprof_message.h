@@ -4,6 +4,10 @@
 #include "generated/pprof.pb-c.h"
 #include "profile/profile.h"
 
+/* A profile merges processes, so its frames have file offsets and no addresses. pprof needs
+ * addresses: each file is given a range of its own, this far from the one before. */
+#define MAPPING_SPACING (UINT64_C(1) << 40)
+
 struct pprof_message {
     Pprof__Profile root;
     struct intern strings;

@@ -1,5 +1,9 @@
 #include "profile/profile.h"
 
+#include <stdio.h>
+
+#include "base/clock.h"
+
 struct profile *profile_new(struct stack_table *table)
 {
     struct profile *profile = xcalloc(1, sizeof *profile);
@@ -42,9 +46,14 @@ void profile_add_amount(struct profile *profile, struct profile_row row, uint64_
             (struct slice_cell){.row = id, .samples = amount.samples, .weight = amount.weight});
 }
 
+static string_id thread_id(struct profile *profile, const char *name)
+{
+    return stack_table_add_string(profile->table, *name ? name : UNNAMED);
+}
+
 void profile_add(struct profile *profile, const struct sample *sample, const char *thread_name)
 {
-    struct profile_row row = {stack_table_add_string(profile->table, thread_name), sample->stack,
+    struct profile_row row = {thread_id(profile, thread_name), sample->stack,
                               .amount = {.samples = 1, .weight = sample->weight}};
     profile_add_amount(profile, row, sample->time_ns, sample->time_ns);
 }
@@ -54,14 +63,31 @@ void profile_add_time(struct profile *profile, const char *thread_name, stack_id
 {
     if (!amount.weight)
         return;
-    string_id thread = stack_table_add_string(profile->table, thread_name);
+    string_id thread = thread_id(profile, thread_name);
     profile_add_amount(profile, (struct profile_row){thread, stack, .amount = amount}, from_ns,
                        to_ns);
+}
+
+struct short_text profile_weight_text(const struct profile *profile, double weight)
+{
+    uint64_t whole = (uint64_t)(weight + 0.5);
+    if (profile->weight_is_time)
+        return duration_text(whole);
+    if (profile->weight_is_bytes)
+        return bytes_text(whole);
+    double value = profile->weight_is_millionths ? weight / MILLION : weight;
+    if (value >= 10000 || value == (double)(uint64_t)value)
+        return with_commas((uint64_t)(value + 0.5));
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.5g", value);
+    return result;
 }
 
 struct share profile_share(const struct profile *profile, struct amount part)
 {
     double weight = (double)part.weight, whole = (double)profile->total.weight;
+    if (profile->uncounted)
+        return (struct share){.value = whole > 0 ? weight / whole : 0, .low = 0, .high = 1};
     return profile->elapsed ? share_with_variance(weight, whole, part.variance)
                             : share_estimate(weight, whole, profile_effective_samples(profile));
 }

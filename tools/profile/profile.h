@@ -6,10 +6,18 @@
 #pragma once
 
 #include "base/notes.h"
+#include "base/text.h"
 #include "profile/labels.h"
 #include "profile/share.h"
 #include "profile/slices.h"
 #include "profile/stack_table.h"
+
+/* Stands for a name that is empty. */
+#define UNNAMED "[unnamed]"
+
+enum {
+    MILLION = 1000000
+};
 
 struct sample {
     uint64_t time_ns;
@@ -27,7 +35,7 @@ struct amount {
 };
 
 struct profile_row {
-    string_id thread; /* its name */
+    string_id thread; /* its name, or 0 in a profile that knows no threads */
     stack_id stack;
     struct amount amount;
     label_set_id labels;
@@ -48,10 +56,12 @@ struct profile {
     const char *event;   /* "cpu-clock" */
     bool weight_is_time; /* nanoseconds; otherwise, occurrences of the event */
     bool weight_is_bytes;
-    bool uncounted;  /* the number of samples is not known, so no share has an interval */
+    bool weight_is_millionths; /* of an unknown unit: folded stacks had decimals */
+    bool uncounted;            /* the number of samples is not known, so no share has an interval */
     bool elapsed;    /* the weight is measured time, waits included, and not a tally of samples */
     uint64_t period; /* the weight of each sample, or 0 if that varied */
     double rate_hz;  /* samples for each second of CPU time, or 0 if not by time */
+    uint64_t folded_unit; /* if not 0, folded stacks count this much weight, and not samples */
     uint64_t start_ns, end_ns, start_wall_ns;
     uint64_t lost, truncated, throttled;
     const struct notes *notes;
@@ -68,7 +78,10 @@ void profile_add_amount(struct profile *profile, struct profile_row row, uint64_
 void profile_add_time(struct profile *profile, const char *thread_name, stack_id stack,
                       struct amount amount, uint64_t from_ns, uint64_t to_ns);
 
-/* A part's share of the whole. Time that was measured has an interval of no width. */
+/* A weight in its unit: "1.50 s", "12.0 MiB" or "4,987". */
+struct short_text profile_weight_text(const struct profile *profile, double weight);
+/* A part's share of the whole. Time that was measured has an interval of no width. Where
+ * `uncounted` is set the interval says nothing, and must not be shown. */
 struct share profile_share(const struct profile *profile, struct amount part);
 /* How many samples of equal weight would be as precise as these (Kish's effective sample size). */
 double profile_effective_samples(const struct profile *profile);

@@ -1,6 +1,9 @@
 #include "profile/summary.h"
 
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "profile/functions.h"
 
@@ -8,8 +11,33 @@ enum {
     SUMMARY_FUNCTIONS = 200
 };
 
+/* "3 MiB sent", "12 contentions", but "3 MiB of inuse_space". */
+static const char *joining_word(const struct profile *profile)
+{
+    bool is_verb = has_extension(profile->event, "ed") || strcmp(profile->event, "sent") == 0;
+    bool has_unit =
+        profile->weight_is_time || profile->weight_is_bytes || profile->weight_is_millionths;
+    return has_unit && !is_verb ? "of " : "";
+}
+
 void summary_headline(const struct profile *profile, struct text *text)
 {
+    uint64_t duration_ns = profile->end_ns - profile->start_ns;
+    struct short_text weight = profile_weight_text(profile, (double)profile->total.weight);
+    if (profile->uncounted || profile->weight_is_bytes || strcmp(profile->event, "samples") == 0) {
+        text_printf(text, "%s", weight.text);
+        if (strcmp(profile->event, "bytes") != 0)
+            text_printf(text, " %s%s", joining_word(profile), profile->event);
+        if (!profile->uncounted && profile->weight_is_bytes)
+            text_printf(text, ", from %s sample%s,", with_commas(profile->total.samples).text,
+                        plural(profile->total.samples));
+        if (duration_ns)
+            text_printf(text, " in %s", duration_text(duration_ns).text);
+        text_printf(text, " (%s)", profile->source);
+        if (profile->lost)
+            text_printf(text, ", %s more lost", with_commas(profile->lost).text);
+        return;
+    }
     if (profile->elapsed) {
         text_printf(text, "%s of %s time, summed over threads, in %s (%s)",
                     duration_text(profile->total.weight).text, profile->event,
@@ -53,7 +81,8 @@ json_t *summary_json(const struct profile *profile)
 {
     struct function_list functions = functions_of(profile);
     json_t *summary = json_object();
-    json_object_set_new(summary, "samples", count(profile->total.samples));
+    json_object_set_new(summary, "samples",
+                        profile->uncounted ? json_null() : count(profile->total.samples));
     json_object_set_new(summary, "lost", count(profile->lost));
     json_object_set_new(summary, "truncated", count(profile->truncated));
     json_object_set_new(summary, "throttled", count(profile->throttled));
@@ -64,9 +93,13 @@ json_t *summary_json(const struct profile *profile)
     json_object_set_new(summary, "period", profile->period ? count(profile->period) : json_null());
     json_object_set_new(summary, "weight", count(profile->total.weight));
     json_object_set_new(summary, "weight_unit",
-                        json_text(profile->weight_is_time ? "ns" : "events"));
+                        json_text(profile->weight_is_time         ? "ns"
+                                  : profile->weight_is_bytes      ? "bytes"
+                                  : profile->weight_is_millionths ? "millionths"
+                                                                  : "events"));
     if (profile->elapsed) {
-        json_object_set_new(summary, "estimated_ns", count(profile->total.estimated));
+        json_object_set_new(summary, "estimated_ns",
+                            profile->uncounted ? json_null() : count(profile->total.estimated));
         json_object_set_new(summary, "folded_unit", json_text("us"));
     }
     json_object_set_new(summary, "start_ns", count(profile->start_ns));

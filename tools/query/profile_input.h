@@ -3,17 +3,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "profile/profile.h"
-
-/* What the numbers of folded stacks are. */
-enum weight_unit {
-    UNIT_NOT_GIVEN, /* taken as samples; a note says if they do not look it */
-    UNIT_SAMPLES,
-    UNIT_MICROSECONDS,
-    UNIT_NANOSECONDS,
-    UNIT_EVENTS,
-    UNIT_BYTES,
-};
+#include "profile/folded_read.h"
 
 /* `metric` picks one of a pprof file's sample types, or its default if NULL. The profile's strings
  * are in `table`, and its `uncounted` is set if the file does not say how many samples there were.

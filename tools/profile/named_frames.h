@@ -1,0 +1,19 @@
+/* Frames that are known by name alone, as those of folded stacks and of interpreted code are.
+ *
+ * Their module mostly has no path. Their offset is a hash of their lines, so the same
+ * name is the same frame in every stack table and recording. */
+#pragma once
+
+#include "profile/stack_table.h"
+
+/* The table's module of this kind that has no path. It is added if there is none. */
+uint32_t named_frames_module(struct stack_table *table, enum module_kind kind);
+/* `lines` are outermost first, and at least one. */
+frame_id named_frames_add(struct stack_table *table, uint32_t module,
+                          const struct source_line *lines, size_t count);
+bool frame_is_only_named(const struct stack_table *table, frame_id frame);
+/* Whether a frame has exactly these lines. */
+bool frame_has_lines(const struct stack_table *table, frame_id frame,
+                     const struct source_line *lines, size_t count);
+/* Whether a name such as "[truncated]" says something, and names no function. */
+bool name_is_label(const char *name);

@@ -1,0 +1,31 @@
+/* A pprof file that is being read: the parts of pprof_read. Only for builds with HAVE_PROTOBUF_C.
+ */
+#pragma once
+
+#include "base/idmap.h"
+#include "generated/pprof.pb-c.h"
+#include "profile/profile.h"
+#include "profile/read_limits.h"
+
+struct pprof_file {
+    const Pprof__Profile *root;
+    struct profile *profile;
+    struct read_limits limits;
+    VECTOR(string_id) strings; /* by the file's index; 0 until first needed */
+    struct idmap frames;       /* a location's id to its frame_id */
+    size_t weight_index;       /* into each sample's values */
+    ptrdiff_t count_index;     /* likewise, or -1 */
+    uint64_t scale;            /* the weight for a value of 1 */
+    size_t calls;              /* read so far */
+    const char *damage;        /* the first reference to something that is not there */
+};
+
+/* A string of the file in the profile's table. A bad index gives "" and sets `damage`. */
+string_id pprof_string_id(struct pprof_file *file, int64_t index);
+const char *pprof_string(struct pprof_file *file, int64_t index);
+
+/* Picks the sample type, and describes the profile by it. */
+int pprof_choose_type(struct pprof_file *file, const char *metric, struct notes *notes,
+                      struct error *error);
+/* Fills `frames`. */
+void pprof_read_locations(struct pprof_file *file, struct notes *notes);

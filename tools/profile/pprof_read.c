@@ -1,0 +1,222 @@
+#include "profile/pprof_read.h"
+
+#include "profile/pprof.h"
+
+#ifdef HAVE_PROTOBUF_C
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "profile/gunzip.h"
+#include "profile/pprof_file.h"
+
+enum {
+    COMMENTS_MAX = 30,
+    COMMENT_LENGTH_MAX = 1000,
+    ALLOCATION_OVERHEAD = 16
+};
+
+string_id pprof_string_id(struct pprof_file *file, int64_t index)
+{
+    if (index < 0 || (uint64_t)index >= file->root->n_strings) {
+        file->damage = "it names a string that is not there";
+        return 0;
+    }
+    string_id *known = vector_at(&file->strings, (size_t)index);
+    if (!*known)
+        *known = stack_table_add_string(file->profile->table, file->root->strings[index]);
+    return *known;
+}
+
+const char *pprof_string(struct pprof_file *file, int64_t index)
+{
+    return stack_table_string(file->profile->table, pprof_string_id(file, index));
+}
+
+static int read_stack(struct pprof_file *file, const Pprof__Sample *sample, stack_id *stack,
+                      struct error *error)
+{
+    struct stack_table *table = file->profile->table;
+    size_t depth = 0, lines;
+    for (size_t i = sample->n_location_ids; i--;) {
+        const frame_id *frame = idmap_get(&file->frames, sample->location_ids[i]);
+        if (!frame) {
+            file->damage = "a sample names a location that is not there";
+            return 0;
+        }
+        stack_table_lines(table, *frame, &lines);
+        if ((depth += lines) > file->limits.depth)
+            return error_set(error, EFBIG, "it has a stack deeper than the limit of %zu",
+                             file->limits.depth);
+        *stack = stack_table_push(table, *stack, *frame);
+    }
+    if ((file->calls += depth) > file->limits.calls)
+        return error_set(error, EFBIG, "its stacks exceed the limit of %zu frames",
+                         file->limits.calls);
+    return 0;
+}
+
+static int read_labels(struct pprof_file *file, const Pprof__Sample *sample,
+                       struct profile_row *row, struct error *error)
+{
+    if (sample->n_labels > file->limits.labels)
+        return error_set(error, EFBIG, "a sample has more labels than the limit of %zu",
+                         file->limits.labels);
+    for (size_t i = 0; i < sample->n_labels; i++) {
+        const Pprof__Label *label = sample->labels[i];
+        const char *key = pprof_string(file, label->key);
+        char number[24];
+        snprintf(number, sizeof number, "%" PRId64, label->number);
+        const char *value = label->text ? pprof_string(file, label->text) : number;
+        if (!label->text && !label->number && !label->number_unit)
+            continue; /* an empty text and 0 look the same */
+        if (strcmp(key, "thread") == 0)
+            row->thread = stack_table_add_string(file->profile->table, value);
+        else
+            row->labels = labels_with(file->profile->table, row->labels, key, value);
+    }
+    return 0;
+}
+
+static int read_sample(struct pprof_file *file, const Pprof__Sample *sample, struct error *error)
+{
+    struct profile *profile = file->profile;
+    if (sample->n_values != file->root->n_sample_types) {
+        file->damage = "a sample does not have one value for each sample type";
+        return 0;
+    }
+    int64_t value = sample->values[file->weight_index];
+    int64_t count = file->count_index < 0 ? 0 : sample->values[file->count_index];
+    if (value < 0 || count < 0)
+        return error_set(error, 0,
+                         "it has negative values, as a difference of two profiles does. Give both "
+                         "profiles to `cst diff`");
+    if ((uint64_t)value > (INT64_MAX - profile->total.weight) / file->scale ||
+        (uint64_t)count > INT64_MAX - profile->total.samples)
+        return error_set(error, 0, "its values add up to too much");
+    struct profile_row row = {.amount = {(uint64_t)count, (uint64_t)value * file->scale}};
+    if (file->count_index < 0 && profile->period)
+        row.amount.samples = row.amount.weight / profile->period;
+    if (!value)
+        return 0;
+    if (read_stack(file, sample, &row.stack, error) < 0 ||
+        read_labels(file, sample, &row, error) < 0)
+        return -1;
+    profile_add_amount(profile, row, 0, 0);
+    return 0;
+}
+
+/* cst writes a headline, then its losses, then its notes. Other tools write what they like. */
+static void read_comments(struct pprof_file *file, struct notes *notes)
+{
+    const Pprof__Profile *root = file->root;
+    struct profile *profile = file->profile;
+    const char *losses = root->n_comments >= 2 ? pprof_string(file, root->comments[1]) : "";
+    bool is_ours = has_prefix(losses, "lost=") && strstr(losses, " truncated=") &&
+                   strstr(losses, " throttled=");
+    if (is_ours) {
+        uint64_t *const fields[] = {&profile->lost, &profile->truncated, &profile->throttled};
+        for (size_t i = 0; i < ARRAY_LENGTH(fields) && (losses = strchr(losses, '=')); i++)
+            *fields[i] = strtoull(++losses, NULL, 10) & INT64_MAX;
+    }
+    struct text line = {0};
+    for (size_t i = is_ours ? 2 : 0; i < root->n_comments && i < COMMENTS_MAX; i++) {
+        const char *comment = pprof_string(file, root->comments[i]);
+        text_truncate(&line, 0);
+        text_add_printable(&line, comment, strnlen(comment, COMMENT_LENGTH_MAX));
+        if (line.length)
+            notes_add(notes, "%s%s", is_ours ? "" : "The pprof file says: ", line.bytes);
+    }
+    text_free(&line);
+}
+
+static int read_message(struct pprof_file *file, const char *metric, struct notes *notes,
+                        struct error *error)
+{
+    const Pprof__Profile *root = file->root;
+    file->profile->source = "pprof";
+    file->profile->start_wall_ns = root->time_ns > 0 ? (uint64_t)root->time_ns : 0;
+    file->profile->end_ns = root->duration_ns > 0 ? (uint64_t)root->duration_ns : 0;
+    if (pprof_choose_type(file, metric, notes, error) < 0)
+        return -1;
+    pprof_read_locations(file, notes);
+    for (size_t i = 0; i < root->n_samples && !file->damage; i++)
+        if (read_sample(file, root->samples[i], error) < 0)
+            return -1;
+    read_comments(file, notes);
+    return file->damage ? error_set(error, 0, "it is a damaged pprof file: %s", file->damage) : 0;
+}
+
+struct budget {
+    size_t left;
+    bool exceeded;
+};
+
+static void *budget_allocate(void *context, size_t size)
+{
+    struct budget *budget = context;
+    budget->exceeded |= size + ALLOCATION_OVERHEAD > budget->left;
+    if (budget->exceeded)
+        return NULL;
+    budget->left -= size + ALLOCATION_OVERHEAD;
+    return xmalloc(size ?: 1);
+}
+
+static void budget_release(UNUSED void *context, void *memory)
+{
+    free(memory);
+}
+
+static int read_plain(struct pprof_file *file, const void *bytes, size_t size, const char *metric,
+                      struct notes *notes, struct error *error)
+{
+    if (size > file->limits.bytes)
+        return error_set(error, EFBIG, "it exceeds the limit of %s",
+                         bytes_text(file->limits.bytes).text);
+    struct budget budget = {.left = file->limits.memory};
+    ProtobufCAllocator allocator = {budget_allocate, budget_release, &budget};
+    Pprof__Profile *root = pprof__profile__unpack(&allocator, size, bytes);
+    if (!root && budget.exceeded)
+        return error_set(error, EFBIG, "decoded, it exceeds the limit of %s",
+                         bytes_text(file->limits.memory).text);
+    if (!root)
+        return error_set(error, 0, "it is no pprof profile, or one that is damaged or cut short");
+    file->root = root;
+    int result = read_message(file, metric, notes, error);
+    pprof__profile__free_unpacked(root, &allocator);
+    return result;
+}
+
+struct profile *pprof_read(const void *bytes, size_t size, const char *metric,
+                           struct read_limits limits, struct stack_table *table,
+                           struct notes *notes, struct error *error)
+{
+    struct pprof_file file = {.profile = profile_new(table), .limits = limits};
+    struct text plain = {0};
+    int result;
+    if (!gzip_has_magic(bytes, size))
+        result = read_plain(&file, bytes, size, metric, notes, error);
+    else if ((result = gunzip(bytes, size, limits.bytes, &plain, error)) == 0)
+        result = read_plain(&file, text_string(&plain), plain.length, metric, notes, error);
+    text_free(&plain);
+    vector_free(&file.strings);
+    idmap_free(&file.frames, free);
+    if (result == 0)
+        return file.profile;
+    profile_free(file.profile);
+    return NULL;
+}
+
+#else
+
+struct profile *pprof_read(UNUSED const void *bytes, UNUSED size_t size, UNUSED const char *metric,
+                           UNUSED struct read_limits limits, UNUSED struct stack_table *table,
+                           UNUSED struct notes *notes, struct error *error)
+{
+    pprof_available(error);
+    return NULL;
+}
+
+#endif
