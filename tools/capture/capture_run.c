@@ -74,6 +74,7 @@ struct stored_run capture_run_describe(const struct capture_about *about,
                                .kernel = xstrdup(system.release),
                                .architecture = xstrdup(system.machine),
                                .processor = processor_name(),
+                               .windowed = target->duration_ns || !target_is_launched(target),
                                .cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN)};
 }
 

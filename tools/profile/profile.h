@@ -63,6 +63,7 @@ struct profile {
     double rate_hz;  /* samples for each second of CPU time, or 0 if not by time */
     uint64_t folded_unit; /* if not 0, folded stacks count this much weight, and not samples */
     uint64_t start_ns, end_ns, start_wall_ns;
+    bool windowed; /* the observer chose those times: it is not a whole run of a command */
     uint64_t lost, truncated, throttled;
     const struct notes *notes;
 };

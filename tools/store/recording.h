@@ -98,4 +98,5 @@ struct stored_run {
     uint64_t start_ns, end_ns; /* until it is complete, the end is that of the last flush */
     uint64_t start_wall_ns;    /* start_ns, as nanoseconds since 1970 */
     bool complete;
+    bool windowed; /* it covers a stretch of time (-d, -p, -a), and not a whole command */
 };

@@ -101,6 +101,7 @@ static void read_run(struct recording *recording)
         run->end_ns = amount(db, row, 9);
         run->start_wall_ns = amount(db, row, 10);
         run->complete = db_number(row, 11);
+        run->windowed = db_number(row, 12);
     }
     if (run->end_ns < run->start_ns)
         run->end_ns = run->start_ns;

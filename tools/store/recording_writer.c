@@ -98,7 +98,8 @@ void recording_set_run(struct recording_writer *writer, const struct stored_run 
            DB_TEXT(run->command), DB_TEXT(run->host), DB_TEXT(run->kernel),
            DB_TEXT(run->architecture), DB_TEXT(run->processor), DB_INT_IF(run->cpus, run->cpus),
            DB_INT(run->start_ns), DB_INT(run->end_ns),
-           DB_INT_IF(run->start_wall_ns, run->start_wall_ns), DB_INT(run->complete));
+           DB_INT_IF(run->start_wall_ns, run->start_wall_ns), DB_INT(run->complete),
+           DB_INT(run->windowed));
 }
 
 void recording_set_stream(struct recording_writer *writer, struct stream *stream)

@@ -16,7 +16,8 @@ CREATE TABLE run (
     start_ns INTEGER,
     end_ns INTEGER,         -- until it is complete, that of the last flush
     start_wall_ns INTEGER,  -- start_ns, as nanoseconds since 1970
-    complete INTEGER
+    complete INTEGER,
+    windowed INTEGER        -- it covers a stretch of time (-d, -p, -a), and not a whole command
 );
 
 -- What the result cannot tell.

@@ -4,7 +4,7 @@ PRAGMA application_id;
 PRAGMA user_version;
 -- name: run
 SELECT tool, title, command, host, kernel, architecture, processor, cpus, start_ns, end_ns,
-    start_wall_ns, complete FROM run WHERE id = 1;
+    start_wall_ns, complete, windowed FROM run WHERE id = 1;
 -- name: notes
 SELECT text FROM notes ORDER BY id;
 -- name: streams
