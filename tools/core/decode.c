@@ -119,6 +119,8 @@ static void take_sample(struct cursor *in, const struct perf_event_attr *attr,
         take_registers(in, &extras->registers, &record->sample.stack);
     if (fields & PERF_SAMPLE_STACK_USER)
         take_stack_memory(in, &record->sample.stack);
+    if (fields & PERF_SAMPLE_DATA_PAGE_SIZE)
+        record->sample.page_bytes = take_u64(in);
 }
 
 static void take_map(struct cursor *in, uint16_t misc, struct record *record)

@@ -87,6 +87,7 @@ struct record {
             const void *payload; /* a tracepoint's fields */
             uint32_t payload_size;
             uint32_t probe_site; /* which of a probe's sites fired */
+            uint64_t page_bytes; /* the size of the page that a fault mapped; 0 if unknown */
         } sample;
         struct {
             bool out;       /* left the CPU */

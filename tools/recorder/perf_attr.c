@@ -49,6 +49,8 @@ static uint64_t sample_fields(const struct perf_stream_options *options)
         fields |= PERF_SAMPLE_PERIOD;
     if (options->capture != CAPTURE_NO_STACK)
         fields |= PERF_SAMPLE_CALLCHAIN;
+    if (options->page_sizes)
+        fields |= PERF_SAMPLE_DATA_PAGE_SIZE;
     if (copies_stack(options))
         fields |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     for (size_t i = 0; i < options->event_count; i++)
@@ -86,7 +88,7 @@ struct perf_event_attr perf_attr_for(const struct event *event,
     if (!event->scope_given && !event_is_kernel_only(event) && !perf_kernel_allowed())
         attr.exclude_kernel = attr.exclude_hv = 1;
     /* Even a user-mode event is refused if its call chain could show kernel addresses. */
-    attr.exclude_callchain_kernel = attr.exclude_kernel;
+    attr.exclude_callchain_kernel = attr.exclude_kernel || options->user_stacks_only;
     return attr;
 }
 
@@ -96,6 +98,8 @@ bool perf_attr_step_down(struct perf_event_attr *attr)
         attr->read_format &= ~(uint64_t)FORMAT_LOST;
     else if (attr->build_id) /* Linux 5.12 */
         attr->build_id = 0;
+    else if (attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE) /* Linux 5.11 */
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_DATA_PAGE_SIZE;
     else
         return false;
     return true;

@@ -163,8 +163,10 @@ static int stream_open(struct source *source, struct error *error)
         result = open_side_band(stream, &scopes, error);
     for (size_t i = 0; i < options->event_count && !options->on_demand && result == 0; i++) {
         const struct event *event = &options->events[i];
-        result = open_event(stream, event, attr_for(stream, event, &scopes), &scopes,
-                            &stream->opened, error);
+        struct perf_event_attr attr = attr_for(stream, event, &scopes);
+        if (options->periods)
+            attr.sample_period = options->periods[i];
+        result = open_event(stream, event, attr, &scopes, &stream->opened, error);
     }
     vector_free(&scopes.scopes);
     return result;
@@ -212,6 +214,8 @@ static bool identify(const struct perf_stream *stream, uint64_t id, struct recor
         return false;
     record->sample.event = origin->event;
     record->sample.probe_site = origin->probe_site;
+    if (stream->options.periods)
+        record->sample.weight = stream->options.periods[origin->event - stream->options.events];
     return !origin->event->probe || !stream->lineage.rings.rings.count ||
            lineage_has(&stream->lineage, record->tid, record->time_ns);
 }
@@ -334,6 +338,12 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
 uint32_t perf_stream_stack_bytes(const struct source *source)
 {
     return ((const struct perf_stream *)source)->layout.sample_stack_user;
+}
+
+void perf_stream_pause(struct source *source, bool paused)
+{
+    vector_each (fd, &((struct perf_stream *)source)->opened.fds)
+        ioctl(*fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 int perf_stream_arm(struct source *source, pid_t tid, bool once, struct fd_list *fds,

@@ -18,11 +18,14 @@ enum stack_capture {
 struct perf_stream_options {
     const struct event *events; /* each gives RECORD_SAMPLE; they must outlive the stream */
     size_t event_count;
-    uint64_t period;       /* a record every so many events: 1 traces, more samples */
-    uint64_t frequency_hz; /* or, with no period: the kernel steers the period to this rate */
+    uint64_t period;         /* a record every so many events: 1 traces, more samples */
+    uint64_t frequency_hz;   /* or, with no period: the kernel steers the period to this rate */
+    const uint64_t *periods; /* or NULL: one for each event, in place of a `period` above 1 */
     enum stack_capture capture;
-    uint32_t stack_bytes; /* to copy; 0 for as many as the rings have room for at `expected_hz` */
-    uint64_t expected_hz; /* of records on one CPU */
+    bool user_stacks_only; /* what happens in the kernel gets the stack that entered it */
+    bool page_sizes;       /* of page faults: see sample.page_bytes */
+    uint32_t stack_bytes;  /* to copy; 0 for as many as the rings have room for at `expected_hz` */
+    uint64_t expected_hz;  /* of records on one CPU */
 
     bool without_fields; /* hits are only counted: leave out a probe's arguments */
     bool on_demand;      /* the one event is not opened on the target, but by perf_stream_arm */
@@ -44,6 +47,9 @@ struct source *perf_stream_add(struct recorder *recorder,
                                const struct perf_stream_options *options);
 /* Once it is open: how much of a stack is copied. */
 uint32_t perf_stream_stack_bytes(const struct source *source);
+
+/* During the run: turns its events off, or on again, in all threads. */
+void perf_stream_pause(struct source *source, bool paused);
 
 struct fd_list {
     VECTOR(int) fds;
