@@ -1,6 +1,8 @@
 /* The marks of a program that cannot include cst.h: a text log of thread, begin, end and id. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/notes.h"
 #include "query/request_id.h"
 #include "store/recording.h"
@@ -19,3 +21,6 @@ struct request_log {
  * neither clock are an error that says how far off they are. */
 int request_log_read(struct request_log *log, const char *path, const struct stored_run *run,
                      struct notes *notes, struct error *error);
+/* Likewise; `name` is for messages. Both add to `log`. rows.h and text_file.h have the limits. */
+int request_log_read_stream(struct request_log *log, FILE *stream, const char *name,
+                            const struct stored_run *run, struct notes *notes, struct error *error);

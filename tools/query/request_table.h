@@ -3,6 +3,8 @@
  * It is read from CSV or JSON Lines, as programs, people and spreadsheets save them. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/notes.h"
 #include "query/request_id.h"
 
@@ -18,7 +20,11 @@ void request_table_free(struct request_table *table);
 /* Adds a file's rows. Columns of the same name are the same column. */
 int request_table_read(struct request_table *table, const char *path, struct notes *notes,
                        struct error *error);
+/* Likewise; `name` is for messages. rows.h and text_file.h have the limits. */
+int request_table_read_stream(struct request_table *table, FILE *stream, const char *name,
+                              struct notes *notes, struct error *error);
 
+/* Rows with the same id are one row. */
 uint32_t request_table_rows(const struct request_table *table);
 uint32_t request_table_find(const struct request_table *table, struct request_id id);
 
