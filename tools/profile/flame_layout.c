@@ -38,6 +38,8 @@ static void choose_nodes(struct placer *placer)
     struct flame_layout *layout = &placer->layout;
     placer->drawn.count = layout->too_narrow = layout->too_deep = 0;
     for (size_t node = 1; node < placer->tree->nodes.count; node++) {
+        if (!placer->tree->nodes.items[node].total.weight)
+            continue; /* it is only on the other side of a comparison */
         if (width_of(placer->tree, node) < layout->narrowest)
             layout->too_narrow++;
         else if (placer->tree->nodes.items[node].depth >= placer->row_limit)

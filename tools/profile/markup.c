@@ -30,3 +30,13 @@ void markup_write_json_string(const char *string, FILE *stream)
     write_escaped(string, "<>&\"\\", "\\u%04x", stream);
     fputc('"', stream);
 }
+
+void markup_write_json_notes(const struct notes *notes, FILE *stream)
+{
+    fputc('[', stream);
+    for (size_t i = 0; notes && i < notes->lines.count; i++) {
+        fputs(i ? "," : "", stream);
+        markup_write_json_string(notes->lines.items[i], stream);
+    }
+    fputc(']', stream);
+}

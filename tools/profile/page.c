@@ -5,23 +5,37 @@
 
 EMBED(page_head, "tools/profile/assets/head.html");
 EMBED(page_style, "tools/profile/assets/page.css");
+EMBED(difference_style, "tools/profile/assets/difference.css");
 EMBED(common_script, "tools/profile/assets/common.js");
 EMBED(model_script, "tools/profile/assets/model.js");
 EMBED(flame_script, "tools/profile/assets/flame.js");
 EMBED(strip_script, "tools/profile/assets/strip.js");
 EMBED(table_script, "tools/profile/assets/table.js");
 EMBED(viewer_script, "tools/profile/assets/viewer.js");
+EMBED(controls_script, "tools/profile/assets/controls.js");
+EMBED(difference_script, "tools/profile/assets/difference.js");
+EMBED(difference_table_script, "tools/profile/assets/difference_table.js");
+EMBED(difference_viewer_script, "tools/profile/assets/difference_viewer.js");
 EMBED(page_script, "tools/profile/assets/page.js");
 
 void page_write_style(FILE *stream)
 {
     fputs(page_style, stream);
+    fputs(difference_style, stream);
 }
 
 void page_write_script(FILE *stream)
 {
-    const char *const scripts[] = {common_script, model_script, flame_script,
-                                   strip_script,  table_script, viewer_script};
+    const char *const scripts[] = {common_script,
+                                   controls_script,
+                                   model_script,
+                                   flame_script,
+                                   strip_script,
+                                   table_script,
+                                   viewer_script,
+                                   difference_script,
+                                   difference_table_script,
+                                   difference_viewer_script};
     for (size_t i = 0; i < ARRAY_LENGTH(scripts); i++)
         fputs(scripts[i], stream);
 }

@@ -23,11 +23,21 @@ cst.format = {
   percent: (share) => `${(100 * share).toFixed(share > 0 && share < 0.001 ? 2 : 1)}%`,
   margin: ({ value, low, high }) =>
     low === high ? "" : `± ${(100 * Math.max(value - low, high - value)).toFixed(1)}`,
+  name: (name) => (name.length > 600 ? `${name.slice(0, 600)}…` : name),
   basename: (path) => path.slice(path.lastIndexOf("/") + 1),
   duration(ns) {
     const [size, unit] = ns >= 1e9 || !ns ? [1e9, "s"] : ns >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
     return `${Number((ns / size).toFixed(unit === "s" ? 2 : 1))} ${unit}`;
   },
+};
+
+// The Set of the ids of those functions that match text or a regular expression. 0 is the root.
+cst.matching = (functions, text) => {
+  let pattern = null;
+  try { pattern = new RegExp(text, "i"); } catch { /* then it is only plain text */ }
+  const matches = ({ id, name }) =>
+    id && (name.toLowerCase().includes(text.toLowerCase()) || pattern?.test(name));
+  return new Set(functions.filter(matches).map(({ id }) => id));
 };
 
 // The colours that the style gives `element`, for drawing on a canvas.

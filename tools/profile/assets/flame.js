@@ -4,6 +4,7 @@
 //     onZoom(path),            the user zoomed; a path is the function ids from the root down
 //     describe(box),           the tooltip's lines
 //     colour(box, palette),    a CSS colour, in place of the one for the box's kind
+//     figure(box),             short text for its right end, in place of its share
 //   })                         all are optional
 //   graph.show(root, {zoom: path, highlight: Set of function ids})    see model.js for boxes
 //   graph.rows                 what is laid out, by depth: [{box, x, width}]
@@ -126,7 +127,7 @@ cst.FlameGraph = class {
     const label = this.#cut(context, name, width - 10);
     context.fillText(label, x + 5, y + ROW / 2);
     if (width - context.measureText(label).width < 70) return;
-    const share = cst.format.percent(box.weight / this.root.weight);
+    const share = this.options.figure?.(box) ?? cst.format.percent(box.weight / this.root.weight);
     context.globalAlpha *= 0.62;
     context.fillText(share, x + width - 7 - context.measureText(share).width, y + ROW / 2);
   }

@@ -72,11 +72,7 @@ cst.Profile = class {
   }
 
   matching(text) {
-    let pattern = null;
-    try { pattern = new RegExp(text, "i"); } catch { /* then it is only plain text */ }
-    const matches = ({ id, name }) =>
-      id && (name.toLowerCase().includes(text.toLowerCase()) || pattern?.test(name));
-    return new Set(this.functions.filter(matches).map(({ id }) => id));
+    return cst.matching(this.functions, text);
   }
 
   select(filter = {}) {

@@ -1,17 +1,18 @@
 // Zoom and search for the SVG flame graph. All that it knows, it reads from the picture.
 "use strict";
 (() => {
-  const MARGIN = 20, WIDTH = 1160, INSET = 4, COLUMN = 6.65, SLACK = 0.001; // as in svg.c
+  const MARGIN = 20, WIDTH = 1160, INSET = 4, COLUMN = 6.65, SLACK = 0.001; // as in svg_picture.c
   const svg = document.documentElement;
-  const group = document.getElementById("boxes"), status = document.getElementById("status");
-  const boxes = [...group.children].map((element) => {
-    const [title, rect, label] = element.children;
-    const [x, y, width] = ["x", "y", "width"].map((key) => Number(rect.getAttribute(key)));
-    const tip = title.textContent;
-    return { element, rect, label, tip, x, y, width, name: /^(.*) \([\d,]+ sample/s.exec(tip)[1] };
-  });
-  if (!boxes.length) return;
-  const hint = status.textContent + " Click to zoom.";
+  const NAME = /^(.*) \((?:[\d,]+ sample|[\d.]+%)/s;
+  const graphs = [...document.querySelectorAll(".boxes")].map((group) => ({
+    group, status: group.previousElementSibling, boxes: [...group.children].map((element) => {
+      const [title, rect, label] = element.children;
+      const [x, y, width] = ["x", "y", "width"].map((key) => Number(rect.getAttribute(key)));
+      const tip = title.textContent;
+      return { element, rect, label, tip, x, y, width, name: NAME.exec(tip)[1] };
+    }),
+  })).filter(({ boxes }) => boxes.length);
+  if (!graphs.length) return;
   let query = "";
 
   function cut(name, width) {
@@ -27,7 +28,8 @@
   const within = (inner, outer) =>
     inner.x > outer.x - SLACK && inner.x + inner.width < outer.x + outer.width + SLACK;
 
-  function zoom(target) {
+  function zoom(graph, target) {
+    const { boxes } = graph;
     const scale = WIDTH / target.width;
     for (const box of boxes) {
       const caller = box.y < target.y, shown = caller ? within(target, box) : within(box, target);
@@ -41,11 +43,14 @@
       box.label.setAttribute("x", x + INSET);
       box.label.textContent = cut(box.name, width);
     }
-    resetButton.classList.toggle("hidden", target === boxes[0]);
+    graph.zoomed = target !== boxes[0];
+    resetButton.classList.toggle("hidden", !graphs.some(({ zoomed }) => zoomed));
   }
 
-  function search(text) {
-    query = text;
+  const reset = () => graphs.forEach((graph) => zoom(graph, graph.boxes[0]));
+
+  // Greys what does not match, and says how much does.
+  function mark({ group, boxes }, text) {
     let pattern = null, matched = 0, countedUntil = 0;
     try { pattern = new RegExp(text, "i"); } catch { /* then it is only plain text */ }
     for (const box of boxes) {
@@ -58,8 +63,13 @@
       }
     }
     const floor = group.dataset.leftOut === "0" ? "" : "at least ";
-    searchButton.textContent =
-      text ? `“${text}”: ${floor}${(100 * matched / WIDTH).toFixed(1)}% of all` : "Search ( / )";
+    return `${floor}${(100 * matched / WIDTH).toFixed(1)}%`;
+  }
+
+  function search(text) {
+    query = text;
+    const shares = graphs.map((graph) => mark(graph, text)).join(" and ");
+    searchButton.textContent = text ? `“${text}”: ${shares} of all` : "Search ( / )";
   }
 
   function ask() {
@@ -75,19 +85,22 @@
     return svg.appendChild(element);
   }
 
-  const searchButton = button("search", 82, "Search ( / )", ask);
-  const resetButton = button("reset", 55, "Reset zoom (Esc)", () => zoom(boxes[0]));
+  const legendY = document.querySelector(".key text").getAttribute("y");
+  const searchButton = button("search", legendY, "Search ( / )", ask);
+  const resetButton = button("reset", 55, "Reset zoom (Esc)", reset);
   resetButton.classList.add("hidden");
   svg.classList.add("live");
-  status.textContent = hint;
-  for (const box of boxes) {
-    box.element.addEventListener("click", () => zoom(box));
-    box.element.addEventListener("pointerenter", () => { status.textContent = box.tip; });
+  for (const graph of graphs) {
+    const { group, status, boxes } = graph, hint = status.textContent += " Click to zoom.";
+    for (const box of boxes) {
+      box.element.addEventListener("click", () => zoom(graph, box));
+      box.element.addEventListener("pointerenter", () => { status.textContent = box.tip; });
+    }
+    group.addEventListener("pointerleave", () => { status.textContent = hint; });
   }
-  group.addEventListener("pointerleave", () => { status.textContent = hint; });
   addEventListener("keydown", (event) => {
     if (event.key === "Escape") {
-      zoom(boxes[0]);
+      reset();
       search("");
     } else if (event.key === "/") {
       event.preventDefault();

@@ -56,14 +56,10 @@ cst.Viewer = class {
 
   #controls() {
     const { element } = cst, { threads, whole } = this.profile;
-    const view = (label, inverted, title) => element("button",
-      { title, onclick: () => this.change({ inverted, zoom: [] }) }, label);
-    this.views = [view("Top down", false, "From each entry point to what it calls (i)"),
-      view("Inverted", true, "From the function that was running to its callers (i)")];
-    this.searchBox = element("input", {
-      type: "search", placeholder: "Search functions   /", "aria-label": "Search functions",
-      spellcheck: false, oninput: () => this.change({ search: this.searchBox.value, picked: null }),
-    });
+    this.views = new cst.Switch((inverted) => this.change({ inverted, zoom: [] }), [
+      [false, "Top down", "From each entry point to what it calls (i)"],
+      [true, "Inverted", "From the function that was running to its callers (i)"]]);
+    this.searchBox = cst.searchBox((search) => this.change({ search, picked: null }));
     const options = whole.tree().children.toSorted((a, b) => b.weight - a.weight).map((box) =>
       new Option(`${box.function.name} (${cst.format.percent(box.weight / whole.weight)})`,
         box.function.id));
@@ -74,7 +70,7 @@ cst.Viewer = class {
     }, new Option("All threads", "all"), new Option("All threads, merged", "merged"), ...options);
     this.threadMenu.disabled = !threads.length;
     return element("div", { class: "cst-controls" },
-      element("div", { class: "cst-switch" }, ...this.views), this.threadMenu, this.searchBox);
+      this.views.element, this.threadMenu, this.searchBox);
   }
 
   #legend() {
@@ -95,7 +91,7 @@ cst.Viewer = class {
   #describe(box) {
     const { name, module, kind } = box.function, { percent, samples } = cst.format;
     const { profile } = this, below = box.children.reduce((sum, child) => sum + child.weight, 0);
-    const lines = [name.length > 600 ? `${name.slice(0, 600)}…` : name,
+    const lines = [cst.format.name(name),
       `${box.parent ? this.#shareText(box.weight, box.variance) : "100%"} · ${samples(box.samples)} · ` +
       profile.weightText(box.weight)];
     if (!box.parent) return lines;
@@ -107,9 +103,7 @@ cst.Viewer = class {
 
   #showState(highlight) {
     const { state, profile, selection } = this, { duration, samples } = cst.format;
-    const chip = (name, text, changes) => cst.element("button",
-      { class: `cst-chip cst-chip-${name}`, title: "Clear", onclick: () => this.change(changes) },
-      cst.element("span", {}, text));
+    const chip = (name, text, changes) => cst.chip(name, text, () => this.change(changes));
     const parts = [cst.element("b", {},
       profile.dispersions ? duration(selection.weight) : samples(selection.samples))];
     if (state.range) {
@@ -129,8 +123,7 @@ cst.Viewer = class {
       parts.push(`${this.strip ? "Drag above to select a time. " : ""}Click a box to zoom. ` +
         "Boxes are in order of name, not time.");
     this.status.replaceChildren(...parts);
-    this.views.forEach((button, index) =>
-      button.setAttribute("aria-pressed", state.inverted === Boolean(index)));
+    this.views.show(state.inverted);
     this.threadMenu.value = state.thread ?? (state.mergeThreads ? "merged" : "all");
     if (this.searchBox.value !== state.search) this.searchBox.value = state.search;
   }
