@@ -3,12 +3,12 @@
 
 #include "analysis/waits.h"
 #include "analysis/wall_ledger.h"
+#include "analysis/wall_pool.h"
 #include "base/clock.h"
 #include "core/perf.h"
 #include "recorder/proc_switches.h"
 
 #define TICK_NS (2 * NS_PER_MS)
-#define SURE_NS (10 * NS_PER_MS)
 
 enum {
     GLIMPSES = 16 /* a tick: this bounds the cost, however many threads there are */
@@ -52,7 +52,7 @@ struct wall *wall_new(struct recorder *recorder, struct stacks *stacks,
     struct profile *profile = profile_new(stacks_table(stacks));
     *wall = (struct wall){
         recorder, stacks,
-        .ledger = {profile, TICK_NS, SURE_NS, .with_running = running != NULL,
+        .ledger = {profile, TICK_NS, SURE_SLEEP_NS, .with_running = running != NULL,
                    .kernel_hidden = !perf_kernel_allowed() &&
                                     target_uses_perf(recorder_target(recorder)->spec)}};
     if (running) {
@@ -67,10 +67,11 @@ struct wall *wall_new(struct recorder *recorder, struct stacks *stacks,
             return NULL;
         }
     }
-    wall->waits = waits_attach(
-        recorder, stacks,
-        &(struct waits_options){
-            .sure_ns = SURE_NS, .tick_ns = TICK_NS, .glimpses = GLIMPSES, .running_stacks = true});
+    wall->waits = waits_attach(recorder, stacks,
+                               &(struct waits_options){.sure_ns = SURE_SLEEP_NS,
+                                                       .tick_ns = TICK_NS,
+                                                       .glimpses = GLIMPSES,
+                                                       .running_stacks = true});
     waits_add_listener(wall->waits, on_wait, &wall->ledger);
     recorder_add_sink(recorder, on_record, wall);
     profile->source = waits_switches(wall->waits)->name;
@@ -124,7 +125,7 @@ static void add_notes(const struct ledger *ledger, bool polled, struct notes *no
                   "sleeps of under %s%s were divided among the stacks that were seen.",
                   duration_text(total.estimated).text,
                   100 * (double)total.estimated / (double)total.weight, polled ? "polled" : "exact",
-                  duration_text(SURE_NS).text,
+                  duration_text(SURE_SLEEP_NS).text,
                   ledger->with_running ? " and its time on a CPU" : "");
     if (ledger->unread_ns)
         notes_add(notes,

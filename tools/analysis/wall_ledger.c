@@ -6,13 +6,6 @@
 
 #include "analysis/wall_pool.h"
 
-/* Short sleeps are pooled with those within a factor of two of their length. Ticks come late on a
- * busy machine, and miss the briefest sleeps, but that way no length takes time from another. */
-enum {
-    LENGTH_CLASSES = 10,
-    SHORTEST_CLASS_NS = 32768
-};
-
 enum state {
     STATE_UNKNOWN,
     STATE_NEW, /* it has yet to get its first CPU */
@@ -27,9 +20,6 @@ struct thread {
     uint64_t cursor_ns;
     struct pool running, sleeps[LENGTH_CLASSES];
 };
-
-static const char FOR_A_CPU[] = "[waiting for a CPU]";
-static const struct pool_rules SLEEP_RULES = {.unseen = "[short sleeps, not glimpsed]"};
 
 static stack_id labelled(struct ledger *ledger, stack_id stack, const char *label)
 {
@@ -53,7 +43,8 @@ static void advance(struct ledger *ledger, struct thread *thread, uint64_t until
         book(ledger, thread, labelled(ledger, EMPTY_STACK, "[lost]"), false, until_ns);
         ledger->lost_ns += until_ns - thread->cursor_ns;
     } else if (thread->state == STATE_NEW) {
-        book(ledger, thread, labelled(ledger, EMPTY_STACK, FOR_A_CPU), false, until_ns);
+        book(ledger, thread, wait_place(ledger->profile->table, WAIT_CPU, false, EMPTY_STACK),
+             false, until_ns);
     } else if (ledger->with_running) {
         pool_add_time(&thread->running, thread->cursor_ns, until_ns - thread->cursor_ns);
     }
@@ -133,10 +124,7 @@ void ledger_add_record(struct ledger *ledger, const struct record *record, const
 static void add_short_sleep(struct ledger *ledger, struct thread *thread, stack_id stack,
                             uint64_t duration_ns)
 {
-    size_t class = 0;
-    while (class + 1 < LENGTH_CLASSES && duration_ns >= (uint64_t)SHORTEST_CLASS_NS << class)
-        class += 1;
-    struct pool *pool = &thread->sleeps[class];
+    struct pool *pool = &thread->sleeps[sleep_length_class(duration_ns)];
     if (stack && pool->sightings.count == POOL_SIGHTINGS)
         pool_settle(pool, SLEEP_RULES, ledger->profile, thread->name);
     pool_add_time(pool, thread->cursor_ns, duration_ns);
@@ -144,22 +132,6 @@ static void add_short_sleep(struct ledger *ledger, struct thread *thread, stack_
         vector_push(&pool->sightings,
                     (struct sighting){stack, thread->cursor_ns, duration_ns,
                                       glimpse_weight_ns(duration_ns, ledger->tick_ns)});
-}
-
-/* A sleeper's stack ends in the function that sleeps, which says more than a label would. */
-static stack_id place_of(struct ledger *ledger, const struct wait *wait, stack_id stack)
-{
-    if (wait->kind == WAIT_THROTTLED)
-        return labelled(ledger, stack, "[throttled by the CPU quota]");
-    if (!wait->blocked)
-        return labelled(ledger, stack, FOR_A_CPU);
-    if (wait->kind == WAIT_STOPPED)
-        return labelled(ledger, stack, "[stopped]");
-    if (stack)
-        return stack;
-    char label[96];
-    snprintf(label, sizeof label, "[waiting %s, stack not seen]", wait_kind_phrase(wait->kind));
-    return labelled(ledger, EMPTY_STACK, label);
 }
 
 void ledger_add_wait(struct ledger *ledger, const struct wait *wait)
@@ -176,7 +148,8 @@ void ledger_add_wait(struct ledger *ledger, const struct wait *wait)
     if (wait->blocked && wait->duration_ns < ledger->sure_ns && (whole || !stack))
         add_short_sleep(ledger, thread, stack, end_ns - thread->cursor_ns);
     else
-        book(ledger, thread, place_of(ledger, wait, stack), stack != EMPTY_STACK, end_ns);
+        book(ledger, thread, wait_place(ledger->profile->table, wait->kind, wait->blocked, stack),
+             stack != EMPTY_STACK, end_ns);
     if (wait->blocked && !stack && wait->duration_ns >= ledger->sure_ns)
         ledger->unread_ns += end_ns - thread->cursor_ns;
     thread->cursor_ns = end_ns;

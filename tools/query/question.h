@@ -4,7 +4,9 @@
  *
  * Besides the labels of the inputs and the columns of the tables, every sample has `thread`, `tid`,
  * `pid` and `input`. One in a request has `request_id`, `latency_ms` and `latency_class`, the last
- * two derived unless a table has them. */
+ * two derived unless a table has them. Latency runs from first begin to last end; `slow` is above
+ * the 90th percentile, `fast` is up to the median, and `normal` is between. Elapsed time also has
+ * `thread_state`: running, runnable, asleep or idle. */
 #pragma once
 
 #include "query/profile_input.h"
@@ -41,6 +43,7 @@ struct request_totals {
 
 struct group {
     char **values; /* one for each key of `by`; NULL for samples that lack it */
+    size_t value_count;
     struct profile *profile;
     struct request_totals requests;
 };
@@ -58,10 +61,11 @@ struct join_totals {
 
 struct answer {
     struct stack_table *table;
+    bool owns_table;
     const char *metric;
     struct profile *profile;     /* all that was selected. Its notes are the answer's */
     struct amount unfiltered;    /* the same before `where` */
-    VECTOR(struct group) groups; /* most weight first */
+    VECTOR(struct group) groups; /* most weight first; past the 1,000th, all in one */
     struct request_totals requests;
     struct join_totals join;
     struct notes notes;
@@ -69,4 +73,8 @@ struct answer {
 
 /* A key or a value that does not exist is a usage error, which lists those that do. */
 struct answer *question_ask(const struct question *question, struct error *error);
+/* The same of one labelled profile that the caller has, in place of `inputs`. The answer shares its
+ * table, which must outlive it. */
+struct answer *question_ask_profile(const struct question *question, const struct profile *profile,
+                                    struct error *error);
 void answer_free(struct answer *answer);
