@@ -91,6 +91,9 @@ $(O)/flags: FORCE
 	@echo '$(CC) $(ALL_CFLAGS)' | cmp -s - $@ || \
 	    { echo '$(CC) $(ALL_CFLAGS)' > $@; echo "  compile into $(O) $(WITHOUT)"; }
 
+ifdef FUZZ
+include mk/fuzz.mk
+endif
 ifneq ($(filter portable,$(MAKECMDGOALS)),)
 include mk/portable.mk
 endif

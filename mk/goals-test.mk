@@ -1,6 +1,6 @@
 # Checking the project. docs/testing.md describes each goal.
 
-.PHONY: test lint format bench acceptance
+.PHONY: test lint format bench acceptance fuzzers fuzz
 
 test: all
 	+@$(SUBMAKE) -f mk/build.mk unit-tests
@@ -19,3 +19,14 @@ bench: all
 
 acceptance: all
 	@$(PYTHON) -m pytest -v tests/acceptance $(if $(ONLY),-k '$(ONLY)')
+
+FUZZ_BUILD ?= build/fuzz
+FUZZ_CFLAGS ?= -O1 -g
+FUZZ_SECONDS ?= 600
+
+fuzzers:
+	+@$(SUBMAKE) -f mk/build.mk fuzzers FUZZ=1 SANITIZE=1 CC=clang O=$(FUZZ_BUILD) \
+	    CFLAGS='$(FUZZ_CFLAGS)'
+
+fuzz: fuzzers
+	@$(PYTHON) scripts/run_fuzzers.py --seconds $(FUZZ_SECONDS) $(FUZZ_BUILD) $(ONLY)

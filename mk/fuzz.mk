@@ -1,0 +1,11 @@
+# The fuzzers, tests/fuzz/fuzz_NAME.c. Included by mk/build.mk when it builds with FUZZ=1.
+
+FUZZERS := $(patsubst tests/fuzz/%.c,$(O)/%,$(wildcard tests/fuzz/fuzz_*.c))
+ALL_CFLAGS += -fsanitize=fuzzer-no-link
+
+.PHONY: fuzzers
+fuzzers: $(FUZZERS)
+	@:
+
+$(FUZZERS): $(O)/%: $(O)/tests/fuzz/%.o $(ARCHIVES)
+	$(LINK) -fsanitize=fuzzer
