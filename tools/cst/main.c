@@ -18,6 +18,7 @@ static const struct {
     {"sample", "Where does the CPU time go? Stacks, taken at intervals"},
     {"trace", "What happened, and when? Every event and stall, with its time"},
     {"triage", "Not sure? All three on one run, and a few ranked findings"},
+    {"diff", "Did it really change? Two profiles or sets of runs, with a verdict"},
     {"doctor", "What can be measured on this machine, and how to get the rest"},
     {"lab", "Learning? List the labs, or run one: cst lab 1"},
     {"drill", "Practising? Start a misbehaving service: cst drill start 1"},
@@ -59,8 +60,9 @@ int main(int argc, char **argv)
     struct suggestions near = {.typed = name};
     for (size_t i = 0; i < ARRAY_LENGTH(tools); i++) {
         if (strcmp(name, tools[i].name) == 0)
-            return strcmp(name, "lab") == 0 || strcmp(name, "drill") == 0 ? launch_lab(argc - 1, argv + 1)
-                                            : launch_tool(name, argc - 1, argv + 1);
+            return strcmp(name, "lab") == 0 || strcmp(name, "drill") == 0
+                       ? launch_lab(argc - 1, argv + 1)
+                       : launch_tool(name, argc - 1, argv + 1);
         suggestions_consider(&near, tools[i].name, tools[i].name);
     }
     suggestions_consider(&near, "stat", "count"); /* what perf calls them */

@@ -78,6 +78,7 @@ static struct profile describe(const struct inputs *inputs, const struct input *
     about.start_ns = MAX(run->start_ns, MIN(input->from_ns, run->end_ns));
     about.end_ns = MAX(about.start_ns, MIN(input->to_ns, run->end_ns));
     about.start_wall_ns = run->start_wall_ns + (about.start_ns - run->start_ns);
+    about.windowed = run->windowed || about.start_ns > run->start_ns || about.end_ns < run->end_ns;
     return about;
 }
 

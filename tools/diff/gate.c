@@ -1,0 +1,34 @@
+#include "diff/gate.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+/* When one function gets cheaper, the shares of all others rise. So where the total surely fell,
+ * a share is measured against the old total, of which the new one is `scale`. */
+static double growth_of(struct change share, double scale)
+{
+    return share.significant ? share.after * scale - share.before : 0;
+}
+
+char *gate_breach(const struct difference *difference, double percent)
+{
+    struct change total = difference->total;
+    double ratio = total.significant ? total.after / total.before : 1;
+    if (100 * (ratio - 1) > percent)
+        return xasprintf("The total grew by %.1f%%, which is over %g%%.", 100 * (ratio - 1),
+                         percent);
+    double scale = ratio < 1 ? ratio : 1;
+    vector_each (function, &difference->functions) {
+        double points = 100 * growth_of(function->self, scale);
+        if (points <= percent)
+            points = 100 * growth_of(function->total, scale);
+        if (points > percent) {
+            struct text text = {0};
+            text_add_printable(&text, function->name, strlen(function->name));
+            text_printf(&text, " grew by %.1f points, which is over %g.", points, percent);
+            return text.bytes;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,172 @@
+/* cst diff: did it really change? Two profiles, two folders of runs, or two label selections. */
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "cli/question_options.h"
+#include "cli/report.h"
+#include "diff/gate.h"
+#include "diff/outputs.h"
+#include "diff/print.h"
+#include "diff/sides.h"
+
+enum {
+    EXIT_GREW = 1 /* no failure of cst has this status */
+};
+
+static struct question_options asked;
+static struct string_list paths, output_names;
+static struct side sides[2];
+static enum basis basis;
+static double fail_over = NAN, allowance;
+static uint64_t top = 20;
+static bool wants_json;
+
+static int option_percent(const char *argument, void *value, struct error *error)
+{
+    char *number = xstrndup(argument, strlen(argument) - has_extension(argument, "%"));
+    bool valid = selector_number(number, value) && *(double *)value >= 0;
+    free(number);
+    return valid ? 0 : error_usage(error, "'%s' is not a percentage, such as 5 or 0.5", argument);
+}
+
+static int option_allowance(const char *argument, void *value, struct error *error)
+{
+    if (selector_number(argument, value) && *(double *)value >= 1)
+        return 0;
+    return error_usage(error, "'%s' is not a number of 1 or more", argument);
+}
+
+static int option_basis(const char *argument, void *value, struct error *error)
+{
+    for (enum basis each = BASIS_RUN; each <= BASIS_REQUEST; each++)
+        if (strcmp(argument, basis_names[each]) == 0) {
+            *(enum basis *)value = each;
+            return 0;
+        }
+    return error_usage(error, "'%s' is none of run, second and request", argument);
+}
+
+static struct command command = {
+    .name = "diff",
+    .summary = "Did it really change? Two profiles, or two sets of runs, compared",
+    .description =
+        "Compares each function's share, and the total, before and after. A side is a recording, "
+        "folded stacks, a pprof file, or a folder of repeated runs, which is best. With --before "
+        "and --after, the sides are two selections from one input. The verdict is 'different' or "
+        "'no-evidence', at 1% for all functions together. It exits with 0 for either; with 1 "
+        "only for --fail-over; and with 2 or 125 if it could not compare.",
+    .overhead = "None: it only reads files.",
+    .takes_no_target = true,
+    .operands = "BEFORE [AFTER]",
+    .files = &paths,
+    .options =
+        (const struct option_spec[]){
+            {0, "before", "CONDITIONS", option_selector, &sides[0].selector,
+             "the labels of the first side, as for --where"},
+            {0, "after", "CONDITIONS", option_selector, &sides[1].selector,
+             "the labels of the second side"},
+            {0, "per", "BASIS", option_basis, &basis,
+             "give the total per run, second or request (default: per request for selections, per "
+             "second for recordings made with -d or -p, else per run)"},
+            {0, "allowance", "N", option_allowance, &allowance,
+             "with one run a side, count N samples as one independent sample (default 6)"},
+            {0, "fail-over", "PCT", option_percent, &fail_over,
+             "exit with 1 if a share grew significantly by over PCT points, or the total by over "
+             "PCT percent"},
+            {0, "top", "N", option_positive, &top, "show at most N functions (default 20)"},
+            {0, "json", NULL, option_flag, &wants_json, "write JSON"},
+            {'o', "output", "FILE", option_strings, &output_names,
+             "write a differential flame graph (.svg, .html), .json or .txt; may repeat"},
+            {0},
+        },
+    .examples =
+        (const struct example[]){
+            {"cst diff old.cst new.cst", "one run a side: only large changes show"},
+            {"cst diff old/ new/ -o diff.html", "two folders of runs, with a flame graph"},
+            {"cst diff old/ new/ --fail-over 5", "fail a build that got slower"},
+            {"cst diff run.cst --requests requests.csv --before experiment=A --after experiment=B",
+             "what do the requests of one arm do that the others do not?"},
+            {0},
+        },
+};
+
+static void read_command_line(int argc, char **argv)
+{
+    command.shared_options = question_options_table(&asked);
+    options_parse(&command, argc, argv, NULL);
+    size_t count = paths.strings.count;
+    bool selects = sides[0].selector.conditions.count && sides[1].selector.conditions.count;
+    if (count > 2)
+        report_usage("%zu files are given for two sides: put each side's runs in a folder", count);
+    if (count == 0 || (count == 1 && !selects))
+        report_usage("give two files or folders, or one with both --before and --after");
+    sides[0].path = paths.strings.items[0];
+    sides[1].path = paths.strings.items[count - 1];
+}
+
+/* Results also go to stdout, unless one of the files is that. */
+static int show(const struct difference *difference, struct outputs *outputs, struct error *error)
+{
+    if (outputs_write(outputs, difference, error) < 0)
+        return -1;
+    if (outputs->use_stdout)
+        return 0;
+    if (wants_json) {
+        print_json(difference, stdout);
+    } else {
+        print_text(difference, top, stdout);
+        vector_each (name, &output_names.strings)
+            printf("Wrote %s.\n", *name);
+    }
+    return fflush(stdout) == 0 && !ferror(stdout) ? 0 : error_errno(error, "cannot write results");
+}
+
+static int exit_status_for(const struct difference *difference)
+{
+    if (isnan(fail_over))
+        return 0;
+    if (!difference->judged) {
+        struct error error;
+        error_set(&error, 0, "--fail-over needs a verdict, and there is none");
+        return report_error(&error);
+    }
+    char *breach = gate_breach(difference, fail_over);
+    if (!breach)
+        return 0;
+    fprintf(stderr, "cst diff: %s\n", breach);
+    free(breach);
+    return EXIT_GREW;
+}
+
+int main(int argc, char **argv)
+{
+    read_command_line(argc, argv);
+    struct question question = question_options_question(&asked, &paths);
+    struct comparison_plan plan = {.same_runs = strcmp(sides[0].path, sides[1].path) == 0,
+                                   .allowance = allowance};
+    struct outputs outputs = {0};
+    struct notes notes = {0};
+    struct error error;
+    int status;
+    if (outputs_open(&outputs, &output_names, wants_json, &error) < 0 ||
+        side_read(&sides[0], &question, &notes, &error) < 0 ||
+        side_read(&sides[1], &question, &notes, &error) < 0 ||
+        sides_plan(sides, basis, &plan, &notes, &error) < 0) {
+        status = report_error(&error);
+    } else {
+        struct difference *difference = compare(&plan);
+        vector_each (line, &notes.lines)
+            notes_add(&difference->notes, "%s", *line);
+        status = show(difference, &outputs, &error) < 0 ? report_error(&error)
+                                                        : exit_status_for(difference);
+        difference_free(difference);
+    }
+    outputs_close(&outputs);
+    sides_free_plan(&plan);
+    side_free(&sides[0]);
+    side_free(&sides[1]);
+    notes_free(&notes);
+    question_options_free(&asked);
+    return status;
+}

@@ -1,0 +1,190 @@
+#include "diff/sides.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+enum {
+    NOTED_RUNS_MAX = 2 /* of a side. Further runs mostly say the same with other figures */
+};
+
+const char *const basis_names[] = {
+    [BASIS_RUN] = "run", [BASIS_SECOND] = "second", [BASIS_REQUEST] = "request"};
+
+static char *name_of(const struct side *side)
+{
+    struct text name = {0};
+    text_add(&name, side->path);
+    if (side->selector.conditions.count || side->selector.metric) {
+        text_add(&name, " ");
+        selector_write(&side->selector, &name);
+    }
+    return name.bytes;
+}
+
+static void note_run(const struct side *side, const struct answer *answer, const char *path,
+                     struct notes *notes)
+{
+    const struct profile *profile = answer->profile;
+    if (side->answers.count <= NOTED_RUNS_MAX)
+        vector_each (line, &answer->notes.lines)
+            notes_add(notes, "%s", *line);
+    if (profile->lost)
+        notes_add(notes, "%s lost %s record%s, which no share includes.", path,
+                  with_commas(profile->lost).text, plural(profile->lost));
+}
+
+static int read_run(struct side *side, struct question question, const char *path,
+                    struct notes *notes, struct error *error)
+{
+    question.inputs = (struct names){&path, 1};
+    struct answer *answer = question_ask(&question, error);
+    if (!answer)
+        return -1;
+    vector_push(&side->answers, answer);
+    note_run(side, answer, path, notes);
+    if (answer->profile->total.weight)
+        return 0;
+    return error_set(error, 0, "nothing to compare: %s has no samples%s%s", path,
+                     answer->unfiltered.weight ? " that are selected by " : "",
+                     answer->unfiltered.weight ? side->name : "");
+}
+
+int side_read(struct side *side, const struct question *common, struct notes *notes,
+              struct error *error)
+{
+    side->name = name_of(side);
+    struct question question = *common;
+    question.keeps_time = true;
+    /* It borrows the conditions of both selectors, so only the list is freed. */
+    question.where = (struct selector){.metric = side->selector.metric ?: common->where.metric};
+    vector_each (condition, &common->where.conditions)
+        vector_push(&question.where.conditions, *condition);
+    vector_each (condition, &side->selector.conditions)
+        vector_push(&question.where.conditions, *condition);
+
+    int result = runs_list(side->path, &side->runs, notes, error);
+    for (size_t i = 0; result == 0 && i < side->runs.paths.count; i++)
+        result = read_run(side, question, side->runs.paths.items[i], notes, error);
+    vector_free(&question.where.conditions);
+    return result;
+}
+
+void side_free(struct side *side)
+{
+    vector_each (answer, &side->answers)
+        answer_free(*answer);
+    vector_free(&side->answers);
+    runs_free(&side->runs);
+    selector_free(&side->selector);
+    free(side->name);
+}
+
+static const char *unit_of(const struct answer *answer)
+{
+    const struct profile *profile = answer->profile;
+    if (profile->weight_is_bytes)
+        return "bytes";
+    if (profile->weight_is_time)
+        return profile->elapsed || profile->uncounted ? "ns" : "ns of CPU time";
+    return !profile->uncounted && profile->total.weight == profile->total.samples ? "samples"
+                                                                                  : "events";
+}
+
+/* Folded samples do not say what was sampled, so their shares may stand beside any. */
+static bool can_compare(const struct answer *a, const struct answer *b)
+{
+    return strcmp(unit_of(a), "samples") == 0 || strcmp(unit_of(b), "samples") == 0 ||
+           (a->profile->weight_is_bytes == b->profile->weight_is_bytes &&
+            a->profile->weight_is_time == b->profile->weight_is_time);
+}
+
+static int check_units(const struct side sides[2], struct error *error)
+{
+    for (const struct side *side = sides; side < sides + 2; side++)
+        for (size_t i = 1; i < side->answers.count; i++)
+            if (strcmp(unit_of(side->answers.items[0]), unit_of(side->answers.items[i])) != 0)
+                return error_usage(error, "%s holds %s and %s holds %s: these are not repeats",
+                                   side->runs.paths.items[0], unit_of(side->answers.items[0]),
+                                   side->runs.paths.items[i], unit_of(side->answers.items[i]));
+    const struct answer *before = sides[0].answers.items[0], *after = sides[1].answers.items[0];
+    if (!can_compare(before, after))
+        return error_usage(error, "%s holds %s and %s holds %s: pick one --metric for both",
+                           sides[0].name, unit_of(before), sides[1].name, unit_of(after));
+    return 0;
+}
+
+static double divisor_of(const struct answer *answer, enum basis basis)
+{
+    const struct profile *profile = answer->profile;
+    if (basis == BASIS_REQUEST)
+        return (double)answer->requests.requests;
+    if (basis == BASIS_SECOND)
+        return profile->end_ns > profile->start_ns
+                   ? (double)(profile->end_ns - profile->start_ns) / NS_PER_S
+                   : 0;
+    return 1;
+}
+
+/* The first run that has no seconds, or no requests, to divide by; or NULL. */
+static const char *run_without(const struct side sides[2], enum basis basis)
+{
+    for (const struct side *side = sides; side < sides + 2; side++)
+        for (size_t i = 0; i < side->answers.count; i++)
+            if (divisor_of(side->answers.items[i], basis) == 0)
+                return side->runs.paths.items[i];
+    return NULL;
+}
+
+/* A run that the observer ended has a total which only says how long it was watched. */
+static enum basis basis_for(const struct side sides[2])
+{
+    bool selected = false, windowed = false;
+    for (const struct side *side = sides; side < sides + 2; side++) {
+        selected |= side->selector.conditions.count > 0;
+        vector_each (answer, &side->answers)
+            windowed |= (*answer)->profile->windowed;
+    }
+    if (selected && !run_without(sides, BASIS_REQUEST))
+        return BASIS_REQUEST;
+    return windowed && !run_without(sides, BASIS_SECOND) ? BASIS_SECOND : BASIS_RUN;
+}
+
+int sides_plan(const struct side sides[2], enum basis basis, struct comparison_plan *plan,
+               struct notes *notes, struct error *error)
+{
+    if (check_units(sides, error) < 0)
+        return -1;
+    basis = basis ?: basis_for(sides);
+    if (run_without(sides, basis))
+        return error_usage(error, "--per %s: %s has no %s", basis_names[basis],
+                           run_without(sides, basis), basis == BASIS_SECOND ? "times" : "requests");
+
+    const char *unit = unit_of(sides[0].answers.items[0]);
+    const char *other_unit = unit_of(sides[1].answers.items[0]);
+    bool same_unit = strcmp(unit, other_unit) == 0;
+    if (!same_unit)
+        notes_add(notes, "The totals are not compared: one is in %s, the other in %s.", unit,
+                  other_unit);
+    else if (strcmp(unit, "samples") == 0)
+        notes_add(notes, "A total of samples also follows the rate and the length of sampling, "
+                         "which these files do not hold.");
+    plan->total_unit = xasprintf("%s a %s", unit, basis_names[basis]);
+
+    struct compared_side *compared[] = {&plan->before, &plan->after};
+    for (size_t i = 0; i < 2; i++) {
+        compared[i]->name = sides[i].name;
+        vector_each (answer, &sides[i].answers)
+            vector_push(&compared[i]->runs,
+                        (struct compared_run){(*answer)->profile,
+                                              same_unit ? divisor_of(*answer, basis) : 0});
+    }
+    return 0;
+}
+
+void sides_free_plan(struct comparison_plan *plan)
+{
+    vector_free(&plan->before.runs);
+    vector_free(&plan->after.runs);
+    free((char *)plan->total_unit);
+}

@@ -1,0 +1,35 @@
+/* Reads the two sides of a comparison, and checks that they can be compared. */
+#pragma once
+
+#include "diff/runs.h"
+#include "profile/compare.h"
+#include "query/question.h"
+
+/* What the total is a total of. */
+enum basis {
+    BASIS_AUTO,
+    BASIS_RUN,
+    BASIS_SECOND,
+    BASIS_REQUEST,
+};
+
+extern const char *const basis_names[];
+
+/* Set `path` and `selector`; the rest starts as zeroes. */
+struct side {
+    const char *path;
+    struct selector selector; /* of this side alone */
+    char *name;
+    struct run_paths runs;
+    VECTOR(struct answer *) answers; /* one for each run */
+};
+
+/* Asks `common`, narrowed by the side's selector, of each run. */
+int side_read(struct side *side, const struct question *common, struct notes *notes,
+              struct error *error);
+void side_free(struct side *side);
+
+/* Fills all of the plan but `same_runs`, which it reads, and `allowance`. */
+int sides_plan(const struct side sides[2], enum basis basis, struct comparison_plan *plan,
+               struct notes *notes, struct error *error);
+void sides_free_plan(struct comparison_plan *plan);
