@@ -94,6 +94,8 @@ $(O)/flags: FORCE
 ifdef FUZZ
 include mk/fuzz.mk
 endif
+include mk/preload.mk
+
 ifneq ($(filter portable,$(MAKECMDGOALS)),)
 include mk/portable.mk
 endif

@@ -37,7 +37,13 @@ bool target_uses_perf(const struct target_spec *spec)
 void target_share_fd(struct target *target, int fd, const char *variable)
 {
     vector_push(&target->shared_fds, fd);
-    vector_push(&target->shared_variables, xasprintf("%s=%d", variable, fd));
+    if (variable)
+        target_set_variable(target, xasprintf("%s=%d", variable, fd));
+}
+
+void target_set_variable(struct target *target, char *assignment)
+{
+    vector_push(&target->shared_variables, assignment);
 }
 
 /* Runs in the child. `failure_fd` closes on exec, so silence there means that exec worked. */

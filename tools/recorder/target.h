@@ -75,8 +75,12 @@ struct target {
     VECTOR(char *) shared_variables;
 };
 
-/* Before target_hold: lets the command inherit `fd`, whose number it finds in `variable`. */
+/* Before target_hold: lets the command inherit `fd`, whose number it finds in `variable`
+ * unless that is NULL. */
 void target_share_fd(struct target *target, int fd, const char *variable);
+/* Before target_hold: puts "NAME=value", which the target will free, into the command's
+ * environment, and not into cst's. */
+void target_set_variable(struct target *target, char *assignment);
 
 /* Forks the command and holds it, or checks that the processes exist. */
 int target_hold(struct target *target, struct error *error);
