@@ -1,7 +1,7 @@
 # The static checks. Run it through the top Makefile: `make lint` or `make format`.
 
 # From the file system, so that new files are checked too, and a tarball can be.
-FILES := $(shell find .ci instructors labs scripts tests tools -type f -not -path '*/bin/*' \
+FILES := $(shell find .ci examples instructors labs scripts tests tools -type f -not -path '*/bin/*' \
 	-not -path '*/__pycache__/*' 2>/dev/null | sort)
 C_FILES := $(filter %.c %.h %.cc,$(FILES))
 PYTHON_FILES := $(filter %.py,$(FILES))

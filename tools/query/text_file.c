@@ -20,7 +20,9 @@ static const uint16_t WINDOWS_1252[32] = {
 void text_add_code_point(struct text *text, uint32_t code)
 {
     static const uint8_t LEAD[] = {0, 0xc0, 0xe0, 0xf0};
-    if (code == 0 || (code >= 0xd800 && code < 0xe000))
+    if (code == 0)
+        return;
+    if (code >= 0xd800 && code < 0xe000)
         code = REPLACEMENT;
     int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     text_add_char(text, (char)(LEAD[following] | code >> (6 * following)));
@@ -88,8 +90,7 @@ static size_t decode_bytes(struct text_file *file)
             continue;
         }
         text_add_bytes(&file->decoded, raw + copied, at - copied);
-        if (byte) /* NULs, which a crash leaves in a log, are dropped */
-            text_add_code_point(&file->decoded, byte < 0xa0 ? WINDOWS_1252[byte - 0x80] : byte);
+        text_add_code_point(&file->decoded, byte >> 5 == 4 ? WINDOWS_1252[byte - 0x80] : byte);
         copied = ++at;
     }
     text_add_bytes(&file->decoded, raw + copied, at - copied);
