@@ -15,6 +15,10 @@
 
 #include "base/clock.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 static off_t log_bytes(void)
 {
     return (off_t)cst_ring_offset(CST_RINGS);
@@ -126,6 +130,16 @@ void marks_log_watch(struct marks_log *log, uint64_t now_ns)
     __atomic_store_n(&log->header->watcher, log->own_key, __ATOMIC_RELAXED);
     __atomic_store_n(&log->header->attached, 1, __ATOMIC_RELAXED);
     __atomic_store_n(&log->header->check_ns, now_ns + NS_PER_S, __ATOMIC_RELEASE);
+}
+
+/* fallocate would leave the zeroing to the writer. Linux before 5.14 declines. */
+void marks_log_supply(const struct marks_log *log, uint64_t offset, uint64_t bytes)
+{
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, log->fd, (off_t)offset);
+    if (pages == MAP_FAILED)
+        return;
+    madvise(pages, bytes, MADV_POPULATE_WRITE);
+    munmap(pages, bytes);
 }
 
 void marks_log_close(struct marks_log *log)

@@ -27,6 +27,8 @@ bool marks_log_is_at(const char *link_path);
 int marks_log_open(struct marks_log *log, const char *link_path, struct error *error);
 /* Turns the writers on, and spares them from checking for readers during the next second. */
 void marks_log_watch(struct marks_log *log, uint64_t now_ns);
+/* Has the kernel allocate and zero a part of the log, if it has not yet, and changes none of it. */
+void marks_log_supply(const struct marks_log *log, uint64_t offset, uint64_t bytes);
 /* The last reader to leave also gives the rings' memory back. */
 void marks_log_close(struct marks_log *log);
 

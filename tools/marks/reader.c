@@ -12,6 +12,9 @@
 
 enum {
     BATCH_ENTRIES = 512,
+    SUPPLY_STEP = 4096,     /* entries: whole pages of any size */
+    SUPPLY_READS_AHEAD = 32,
+    SUPPLY_MAX = 1 << 19, /* entries in one read: 40 MiB */
     PID_LIMIT = 1 << 22
 };
 
@@ -179,6 +182,21 @@ static bool read_batch(const struct pass *pass, uint64_t end)
     return made_sense;
 }
 
+/* On a ring's first lap, new pages cost a writer more than its marks do. So they are fetched here,
+ * as far ahead as it will get in the next reads if it keeps its pace. */
+static void supply_pages(const struct pass *pass, uint64_t head, uint64_t new_entries)
+{
+    uint64_t ahead = MIN(new_entries * SUPPLY_READS_AHEAD, SUPPLY_MAX);
+    uint64_t from = MAX(pass->cursor->supplied, roundup(head, SUPPLY_STEP));
+    uint64_t to = MIN(roundup(head + ahead, SUPPLY_STEP), pass->capacity);
+    if (head >= pass->capacity || from >= to)
+        return;
+    marks_log_supply(&pass->reader->log,
+                     cst_ring_offset(pass->ring) + from * sizeof(struct cst_entry),
+                     (to - from) * sizeof(struct cst_entry));
+    pass->cursor->supplied = to;
+}
+
 /* Stops at the head as it was on arrival, so a fast writer cannot keep the reader here. */
 static uint64_t read_ring(const struct pass *pass)
 {
@@ -192,6 +210,7 @@ static uint64_t read_ring(const struct pass *pass)
         cursor->next = end;
         return 0;
     }
+    supply_pages(pass, end, count);
     skip_overwritten(pass, end);
     for (skip_excess(pass, end); cursor->next < end; skip_overwritten(pass, end))
         if (!read_batch(pass, end))

@@ -32,6 +32,7 @@ struct marks_consumer {
 struct marks_cursor {
     uint64_t next;          /* the number of the next entry */
     uint64_t last_ns;       /* of the last entry read */
+    uint64_t supplied;      /* the ring has pages for this many entries */
     struct marks_loss hole; /* open until an entry follows it, or the read ends */
 };
 
