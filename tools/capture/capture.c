@@ -20,7 +20,8 @@ struct capture {
     struct stack_table *empty_table; /* without `stacks` */
     struct recording_writer *writer;
     struct stored_run run;
-    bool sole_output;
+    char *path;
+    bool sole_output, flushed;
     VECTOR(struct meter) meters;
     VECTOR(struct stream *) streams;
     VECTOR(struct followed) followed;
@@ -46,8 +47,10 @@ static void flush(uint64_t now_ns, void *context)
     struct capture *capture = context;
     struct error reported_at_commit;
     store_state(capture, now_ns);
+    bool failed = recording_flush(capture->writer, &reported_at_commit) < 0;
+    capture->flushed |= !failed;
     /* Stopping would end a command too, and that is more harm than a full disk should do. */
-    if (recording_flush(capture->writer, &reported_at_commit) < 0 && capture->sole_output &&
+    if (failed && capture->sole_output &&
         !recorder_target(capture->recorder)->spec->argv)
         recorder_stop(capture->recorder);
 }
@@ -83,7 +86,8 @@ struct capture *capture_open(const char *path, struct recorder *recorder, struct
     *capture = (struct capture){.recorder = recorder,
                                 .stacks = stacks,
                                 .empty_table = stacks ? NULL : stack_table_new(),
-                                .sole_output = about->sole_output};
+                                .path = xstrdup(path),
+.sole_output = about->sole_output};
     capture->writer = recording_create(path, capture->empty_table ?: stacks_table(stacks), error);
     if (!capture->writer) {
         capture_free(capture);
@@ -109,7 +113,13 @@ int capture_finish(struct capture *capture, struct error *error)
         stacks_name_all(capture->stacks);
     capture->run.complete = true;
     store_state(capture, recorder_result(capture->recorder)->end_ns);
-    return recording_commit(capture->writer, error);
+    struct error cause;
+    if (recording_commit(capture->writer, &cause) == 0)
+        return 0;
+    if (!capture->flushed)
+        return error_set(error, cause.code, "%s", cause.message);
+    return error_set(error, cause.code, "%s. What came before is in %s.partial, which `cst report` reads",
+                     cause.message, capture->path);
 }
 
 void capture_free(struct capture *capture)
@@ -129,6 +139,7 @@ void capture_free(struct capture *capture)
     capture_run_free(&capture->run);
     if (capture->empty_table)
         stack_table_free(capture->empty_table);
+    free(capture->path);
     free(capture);
 }
 

@@ -168,6 +168,8 @@ int main(int argc, char **argv)
     bool done = ran && conclude(survey, outputs, &error) == 0;
     if (ran && capture && capture_finish(capture, &error) < 0)
         done = false;
+    else if (done && capture && !options.json)
+        recording_option_print(options.recording, stderr);
     int status = done ? recorder_result(recorder)->exit_status : report_error(&error);
     recorder_free(recorder);
     capture_free(capture);
