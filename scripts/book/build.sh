@@ -11,7 +11,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/source"
-tar -c --exclude=bin --exclude=__pycache__ chapters docs labs scripts tools | tar -x -C "$work/source"
+tar -c --exclude=bin --exclude=__pycache__ chapters docs examples labs scripts tools | tar -x -C "$work/source"
 cp scripts/book/index.md "$work/source"
 # The comments that steer the tests stay out, and so do links into the instructors' kit.
 sed -i -E -e '/^ *<!--.*-->\r?$/d' -e 's/ *<!--[^>]*-->//g' \

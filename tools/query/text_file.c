@@ -45,6 +45,8 @@ size_t space_length(const char *at, const char *end)
 
 void trim_spaces(const char **at, const char **end)
 {
+    if (*at < *end && (int8_t) * *at > ' ' && (int8_t)(*end)[-1] > ' ') /* the usual case */
+        return;
     for (size_t length; (length = space_length(*at, *end));)
         *at += length;
     while (*end > *at) {
