@@ -84,6 +84,21 @@ def test_weights_that_are_not_samples_need_runs(me):
     assert "log" in changed(diff(me, old, new, "--unit", "ns"))
 
 
+def test_periods_are_not_taken_for_samples(me):
+    pair = folded(me, "a", 2e9), folded(me, "b", 2e9, parse=0.32, verify=0.38)
+    result = diff(me, *pair)
+    assert result["verdict"] is None and "--unit samples" in " ".join(result["notes"])
+    assert diff(me, *pair, "--unit", "samples")["verdict"] == "different"
+
+
+def test_what_one_run_of_many_lacks_is_said(me):
+    runs(me, "old")
+    with open(me.dir / "old/4.folded", "a") as file:
+        file.write("[lost] 77\n")
+    notes = diff(me, "old", runs(me, "new"))["notes"]
+    assert any("old/4.folded" in note and "77" in note for note in notes)
+
+
 def test_a_folder_counts_each_run_once(me):
     runs(me, "old")
     (me.dir / "old/0.json").write_text("{}")

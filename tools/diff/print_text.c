@@ -78,7 +78,9 @@ static void print_functions(const struct difference *difference, size_t top, FIL
         difference->judged && changed + UNCHANGED_ROWS < top ? changed + UNCHANGED_ROWS : top;
     for (size_t i = 0; i < shown && i < count; i++)
         print_function(&difference->functions.items[i], stream);
-    if (count > shown)
+    if (count > shown && !difference->judged)
+        fprintf(stream, "  and %s more\n", with_commas(count - shown).text);
+    else if (count > shown)
         fprintf(stream, "  and %s more, of which %zu changed significantly\n",
                 with_commas(count - shown).text, changed > shown ? changed - shown : 0);
     if (difference->judged)

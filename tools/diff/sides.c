@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "diff/run_notes.h"
 
-enum {
-    NOTED_RUNS_MAX = 2 /* of a side. Further runs mostly say the same with other figures */
-};
+/* A day of CPU time gives fewer samples than this, and a second gives more nanoseconds. */
+#define IMPLAUSIBLE_SAMPLES 100000000
 
 const char *const basis_names[] = {
     [BASIS_RUN] = "run", [BASIS_SECOND] = "second", [BASIS_REQUEST] = "request"};
@@ -22,16 +22,17 @@ static char *name_of(const struct side *side)
     return name.bytes;
 }
 
-static void note_run(const struct side *side, const struct answer *answer, const char *path,
-                     struct notes *notes)
+/* perf's folded stacks hold periods. Taken for samples, they would make any two runs different. */
+static void doubt_samples(struct profile *profile, struct notes *notes)
 {
-    const struct profile *profile = answer->profile;
-    if (side->answers.count <= NOTED_RUNS_MAX)
-        vector_each (line, &answer->notes.lines)
-            notes_add(notes, "%s", *line);
-    if (profile->lost)
-        notes_add(notes, "%s lost %s record%s, which no share includes.", path,
-                  with_commas(profile->lost).text, plural(profile->lost));
+    if (profile->uncounted || strcmp(profile->source, "folded") != 0 ||
+        profile->total.samples < IMPLAUSIBLE_SAMPLES)
+        return;
+    profile->uncounted = true;
+    profile->event = "events";
+    notes_add(notes, "Folded weights that add up to 100 million are taken for periods or times. "
+                     "If they are samples, say --unit samples; if they are perf's, fold again "
+                     "with foldstacks.py --samples.");
 }
 
 static int read_run(struct side *side, struct question question, const char *path,
@@ -42,7 +43,8 @@ static int read_run(struct side *side, struct question question, const char *pat
     if (!answer)
         return -1;
     vector_push(&side->answers, answer);
-    note_run(side, answer, path, notes);
+    if (question.unit == UNIT_NOT_GIVEN)
+        doubt_samples(answer->profile, notes);
     if (answer->profile->total.weight)
         return 0;
     return error_set(error, 0, "nothing to compare: %s has no samples%s%s", path,
@@ -85,6 +87,8 @@ static const char *unit_of(const struct answer *answer)
     const struct profile *profile = answer->profile;
     if (profile->weight_is_bytes)
         return "bytes";
+    if (profile->weight_is_millionths)
+        return "millionths of weight";
     if (profile->weight_is_time)
         return profile->elapsed || profile->uncounted ? "ns" : "ns of CPU time";
     return !profile->uncounted && profile->total.weight == profile->total.samples ? "samples"
@@ -94,9 +98,11 @@ static const char *unit_of(const struct answer *answer)
 /* Folded samples do not say what was sampled, so their shares may stand beside any. */
 static bool can_compare(const struct answer *a, const struct answer *b)
 {
-    return strcmp(unit_of(a), "samples") == 0 || strcmp(unit_of(b), "samples") == 0 ||
-           (a->profile->weight_is_bytes == b->profile->weight_is_bytes &&
-            a->profile->weight_is_time == b->profile->weight_is_time);
+    const struct profile *x = a->profile, *y = b->profile;
+    if (strcmp(unit_of(a), "samples") == 0 || strcmp(unit_of(b), "samples") == 0)
+        return true;
+    return x->weight_is_bytes == y->weight_is_bytes && x->weight_is_time == y->weight_is_time &&
+           (x->uncounted || y->uncounted || x->elapsed == y->elapsed);
 }
 
 static int check_units(const struct side sides[2], struct error *error)
@@ -162,6 +168,10 @@ int sides_plan(const struct side sides[2], enum basis basis, struct comparison_p
 
     const char *unit = unit_of(sides[0].answers.items[0]);
     const char *other_unit = unit_of(sides[1].answers.items[0]);
+    if (strcmp(unit, "events") == 0 && strcmp(other_unit, "events") == 0) {
+        unit = sides[0].answers.items[0]->profile->event ?: unit;
+        other_unit = sides[1].answers.items[0]->profile->event ?: other_unit;
+    }
     bool same_unit = strcmp(unit, other_unit) == 0;
     if (!same_unit)
         notes_add(notes, "The totals are not compared: one is in %s, the other in %s.", unit,
@@ -170,6 +180,7 @@ int sides_plan(const struct side sides[2], enum basis basis, struct comparison_p
         notes_add(notes, "A total of samples also follows the rate and the length of sampling, "
                          "which these files do not hold.");
     plan->total_unit = xasprintf("%s a %s", unit, basis_names[basis]);
+    run_notes_add(sides, notes);
 
     struct compared_side *compared[] = {&plan->before, &plan->after};
     for (size_t i = 0; i < 2; i++) {
