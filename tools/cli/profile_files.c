@@ -147,3 +147,11 @@ void profile_files_print_names(const struct profile_files *files, FILE *stream)
     if (printed)
         fputs(".\n", stream);
 }
+
+bool profile_files_have_folded(const struct profile_files *files)
+{
+    vector_each (file, &files->files)
+        if ((*file)->format->write == folded_write)
+            return true;
+    return false;
+}

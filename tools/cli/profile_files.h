@@ -28,5 +28,6 @@ int profile_files_write(struct profile_files *files, const struct profile *profi
 void profile_files_close(struct profile_files *files);
 
 bool profile_files_use_stdout(const struct profile_files *files);
+bool profile_files_have_folded(const struct profile_files *files);
 /* "Wrote a.folded, b.svg." */
 void profile_files_print_names(const struct profile_files *files, FILE *stream);

@@ -84,7 +84,7 @@ char *report_target_name(const struct target_spec *target)
 }
 
 /* Bytes that would steer a terminal go into bash's $'...', where they can be written as \xNN. */
-static void add_quoted(struct text *line, const char *word)
+void report_add_quoted(struct text *line, const char *word)
 {
     struct text shown = {0};
     size_t length = strlen(word);
@@ -114,14 +114,14 @@ char *report_target_arguments(const struct target_spec *target)
     struct text line = {0};
     if (target->cgroup) {
         text_add(&line, "--cgroup ");
-        add_quoted(&line, target->cgroup);
+        report_add_quoted(&line, target->cgroup);
     }
     text_add(&line, target->all_cpus ? "-a" : target->pids.ids.count ? "-p " : "");
     if (target->argv)
         text_add(&line, line.length ? " --" : "--");
     for (char **word = target->argv; word && *word; word++) {
         text_add_char(&line, ' ');
-        add_quoted(&line, *word);
+        report_add_quoted(&line, *word);
     }
     vector_each (pid, &target->pids.ids)
         text_printf(&line, "%s%d", pid == target->pids.ids.items ? "" : ",", *pid);

@@ -19,6 +19,7 @@ static const struct {
     {"trace", "What happened, and when? Every event and stall, with its time"},
     {"triage", "Not sure? All three on one run, and a few ranked findings"},
     {"diff", "Did it really change? Two profiles or sets of runs, with a verdict"},
+    {"report", "Which requests, threads or times? Select, group and redraw a recording"},
     {"doctor", "What can be measured on this machine, and how to get the rest"},
     {"lab", "Learning? List the labs, or run one: cst lab 1"},
     {"drill", "Practising? Start a misbehaving service: cst drill start 1"},

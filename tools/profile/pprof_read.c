@@ -198,7 +198,7 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *metric,
     int result;
     if (!gzip_has_magic(bytes, size))
         result = read_plain(&file, bytes, size, metric, notes, error);
-    else if ((result = gunzip(bytes, size, limits.bytes, &plain, error)) == 0)
+    else if ((result = gunzip_all(bytes, size, limits.bytes, &plain, error)) == 0)
         result = read_plain(&file, text_string(&plain), plain.length, metric, notes, error);
     text_free(&plain);
     vector_free(&file.strings);

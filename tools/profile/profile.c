@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 
@@ -8,6 +9,18 @@ struct profile *profile_new(struct stack_table *table)
 {
     struct profile *profile = xcalloc(1, sizeof *profile);
     profile->table = table;
+    return profile;
+}
+
+struct profile *profile_new_like(const struct profile *model)
+{
+    struct profile *profile = xmalloc(sizeof *profile);
+    *profile = *model;
+    profile->row_keys = (struct intern){0};
+    memset(&profile->rows, 0, sizeof profile->rows);
+    profile->total = (struct amount){0};
+    profile->squared_weights = 0;
+    profile->slices = (struct slices){0};
     return profile;
 }
 
@@ -26,8 +39,8 @@ static uint64_t since_start_ns(const struct profile *profile, uint64_t time_ns)
     return time_ns > profile->start_ns ? time_ns - profile->start_ns : 0;
 }
 
-void profile_add_amount(struct profile *profile, struct profile_row row, uint64_t from_ns,
-                        uint64_t to_ns)
+uint32_t profile_add_amount(struct profile *profile, struct profile_row row, uint64_t from_ns,
+                            uint64_t to_ns)
 {
     struct amount amount = row.amount;
     uint32_t key[] = {row.thread, row.stack, row.labels};
@@ -44,6 +57,7 @@ void profile_add_amount(struct profile *profile, struct profile_row row, uint64_
         slices_spread(
             &profile->slices, since_start_ns(profile, from_ns), since_start_ns(profile, to_ns),
             (struct slice_cell){.row = id, .samples = amount.samples, .weight = amount.weight});
+    return id;
 }
 
 static string_id thread_id(struct profile *profile, const char *name)

@@ -69,12 +69,15 @@ struct profile {
 };
 
 struct profile *profile_new(struct stack_table *table);
+/* An empty profile that says the same of itself as `model`. */
+struct profile *profile_new_like(const struct profile *model);
 void profile_free(struct profile *profile);
 
 void profile_add(struct profile *profile, const struct sample *sample, const char *thread_name);
-/* Adds `row.amount`, the sum of samples that are alike, spread over the slices of a stretch. */
-void profile_add_amount(struct profile *profile, struct profile_row row, uint64_t from_ns,
-                        uint64_t to_ns);
+/* Adds `row.amount`, the sum of samples that are alike, spread over the slices of a stretch.
+ * Returns the index of its row. */
+uint32_t profile_add_amount(struct profile *profile, struct profile_row row, uint64_t from_ns,
+                            uint64_t to_ns);
 /* For elapsed time. The amount is spread evenly over the slices from `from_ns` to `to_ns`. */
 void profile_add_time(struct profile *profile, const char *thread_name, stack_id stack,
                       struct amount amount, uint64_t from_ns, uint64_t to_ns);

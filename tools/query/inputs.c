@@ -9,7 +9,7 @@
 #include "base/file.h"
 
 /* A pipe cannot hold a database, and must not lose its first bytes. */
-static bool is_recording(const char *path)
+bool input_is_recording(const char *path)
 {
     struct stat status;
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
@@ -184,7 +184,7 @@ int inputs_open(struct inputs *inputs, const struct question *question, struct n
         return -1;
     for (size_t i = 0; i < question->inputs.count; i++) {
         struct input input = {.name = question->inputs.items[i]};
-        if (is_recording(input.name))
+        if (input_is_recording(input.name))
             input.recording = recording_open(input.name, inputs->table, error);
         else
             input.profile = input.owned = profile_input_read(

@@ -32,5 +32,7 @@ int inputs_borrow(struct inputs *inputs, const struct question *question,
                   const struct profile *profile, struct notes *notes, struct error *error);
 void inputs_free(struct inputs *inputs);
 
+/* By its first bytes or its name. */
+bool input_is_recording(const char *path);
 /* Whether any of the time from `begin_ns` to `end_ns` was recorded. */
 bool input_recorded(const struct input *input, uint64_t begin_ns, uint64_t end_ns);

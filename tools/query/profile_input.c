@@ -1,13 +1,13 @@
 #include "query/profile_input.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "profile/gunzip.h"
 #include "profile/pprof_read.h"
+#include "query/text_file.h"
 
 enum {
     SNIFFED_BYTES = 4096
@@ -35,47 +35,49 @@ static int decompress(struct text *content, struct error *error)
     if (!gzip_has_magic(content->bytes, content->length))
         return 0;
     struct text plain = {0};
-    int result = gunzip(content->bytes, content->length, READ_LIMITS_OF_FILES.bytes, &plain, error);
+    int result =
+        gunzip_all(content->bytes, content->length, READ_LIMITS_OF_FILES.bytes, &plain, error);
     text_free(content);
     *content = plain;
-    return result;
-}
-
-static bool is_utf16(const struct text *content)
-{
-    return has_prefix(text_string(content), "\xff\xfe") ||
-           has_prefix(text_string(content), "\xfe\xff");
-}
-
-static int to_utf8(struct text *content, struct error *error)
-{
-    if (!is_utf16(content))
-        return 0;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    size_t left = content->length, room = 2 * left;
-    char *in = content->bytes, *plain = xcalloc(room + 1, 1), *out = plain;
-    int result = iconv(converter, &in, &left, &out, &room) == (size_t)-1
-                     ? error_errno(error, "bad UTF-16")
-                     : 0;
-    iconv_close(converter);
-    text_truncate(content, 0);
-    text_add(content, plain);
-    free(plain);
     return result;
 }
 
 /* A pprof file's field tags and small numbers are control characters, which text does not have. */
 static bool is_binary(const struct text *content)
 {
+    if (has_prefix(text_string(content), "\xff\xfe") ||
+        has_prefix(text_string(content), "\xfe\xff"))
+        return false; /* UTF-16 */
     for (size_t i = 0; i < content->length && i < SNIFFED_BYTES; i++)
-        if ((unsigned char)content->bytes[i] < '\t')
+        if (content->bytes[i] && (unsigned char)content->bytes[i] < '\t')
             return true;
     return false;
 }
 
-static struct profile *read_folded(const struct text *content, enum weight_unit unit,
-                                   const char *metric, struct stack_table *table,
-                                   struct notes *notes, struct error *error)
+static int to_utf8(struct text *content, struct error *error)
+{
+    if (!content->length)
+        return 0;
+    FILE *stream = fmemopen(content->bytes, content->length, "r");
+    if (!stream)
+        return error_errno(error, "cannot read it");
+    struct text_file file;
+    struct text plain = {0};
+    int result = text_file_open(&file, stream, "it", error);
+    while (result >= 0 && (result = text_file_next(&file, error)) > 0) {
+        text_add_bytes(&plain, file.at, (size_t)(file.end - file.at));
+        text_add_char(&plain, '\n');
+    }
+    text_file_close(&file);
+    fclose(stream);
+    text_free(content);
+    *content = plain;
+    return result;
+}
+
+static struct profile *read_folded(struct text *content, enum weight_unit unit, const char *metric,
+                                   struct stack_table *table, struct notes *notes,
+                                   struct error *error)
 {
     if (metric && strcmp(metric, "cpu") != 0 && unit == UNIT_NOT_GIVEN) {
         error_usage(error,
@@ -84,9 +86,10 @@ static struct profile *read_folded(const struct text *content, enum weight_unit 
                     metric);
         return NULL;
     }
-    size_t mark = has_prefix(text_string(content), "\xef\xbb\xbf") ? 3 : 0;
-    return folded_read(text_string(content) + mark, content->length - mark, unit,
-                       READ_LIMITS_OF_FILES, table, notes, error);
+    if (to_utf8(content, error) < 0)
+        return NULL;
+    return folded_read(text_string(content), content->length, unit, READ_LIMITS_OF_FILES, table,
+                       notes, error);
 }
 
 static struct profile *read_content(struct text *content, enum weight_unit unit, const char *metric,
@@ -99,7 +102,7 @@ static struct profile *read_content(struct text *content, enum weight_unit unit,
                   "scripts/foldstacks.py --samples`");
         return NULL;
     }
-    if (decompress(content, error) < 0 || to_utf8(content, error) < 0)
+    if (decompress(content, error) < 0)
         return NULL;
     if (!is_binary(content))
         return read_folded(content, unit, metric, table, notes, error);

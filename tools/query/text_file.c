@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "query/gunzip.h"
+#include "profile/gunzip.h"
 
 enum {
     CHUNK_SIZE = 64 << 10,

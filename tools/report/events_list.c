@@ -1,0 +1,129 @@
+/* Events one by one. */
+#include <string.h>
+
+#include "analysis/json_line.h"
+#include "base/clock.h"
+#include "profile/stack_text.h"
+#include "report/events.h"
+
+struct listing {
+    FILE *stream;
+    struct text line;
+};
+
+static void add_printable(struct text *line, const char *string)
+{
+    text_add_printable(line, string, strlen(string));
+}
+
+static void describe(struct text *line, const struct event_view *view)
+{
+    const struct stored_event *event = view->event;
+    const struct recording *recording = view->source->recording;
+    const struct stored_thread *thread = &recording->threads.items[event->thread];
+    text_printf(line, "%11.6f s %10s  %d ",
+                (double)(int64_t)(event->time_ns - recording->run.start_ns) / 1e9,
+                event->duration_ns >= 0 ? duration_text((uint64_t)event->duration_ns).text : "",
+                thread->tid);
+    add_printable(line, thread->name);
+    text_add(line, "  ");
+    add_printable(line, event->name);
+    if (strcmp(event->fields, "{}") != 0) {
+        text_add_char(line, ' ');
+        add_printable(line, event->fields);
+    }
+    if (event->stack != EMPTY_STACK) {
+        text_printf(line, "\n%26s", "");
+        stack_text_brief(line, view->source->table, event->stack);
+    }
+    text_add_char(line, '\n');
+}
+
+static void print_text(struct event_view *view, void *context)
+{
+    struct listing *listing = context;
+    text_truncate(&listing->line, 0);
+    describe(&listing->line, view);
+    fputs(listing->line.bytes, listing->stream);
+}
+
+/* The stored text goes out as it is, since parsing would round 64-bit numbers; but only if it is
+ * an object on one line. */
+static const char *checked_fields(const char *fields)
+{
+    json_t *parsed = json_loads(fields, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    bool valid = json_is_object(parsed) && !strpbrk(fields, "\r\n");
+    json_decref(parsed);
+    return valid ? fields : "null";
+}
+
+static void print_json(struct event_view *view, void *context)
+{
+    struct listing *listing = context;
+    struct text *line = &listing->line;
+    const struct stored_event *event = view->event;
+    const struct stored_thread *thread = &view->source->recording->threads.items[event->thread];
+    text_truncate(line, 0);
+    json_line_number(line, "{\"time_ns\":", event->time_ns, true);
+    json_line_number(line, ",\"pid\":", (uint64_t)thread->pid, thread->pid >= 0);
+    json_line_number(line, ",\"tid\":", (uint64_t)thread->tid, thread->tid >= 0);
+    json_line_string(line, ",\"comm\":", thread->name);
+    json_line_number(line, ",\"cpu\":", (uint64_t)event->cpu, event->cpu >= 0);
+    json_line_string(line, ",\"event\":", event->name);
+    json_line_number(line, ",\"duration_ns\":", (uint64_t)event->duration_ns,
+                     event->duration_ns >= 0);
+    text_printf(line, ",\"fields\":%s,\"stack\":", checked_fields(event->fields));
+    stack_text_json(line, view->source->table, event->stack);
+    fprintf(listing->stream, "%s}\n", line->bytes);
+}
+
+int events_list(const struct event_source *source, bool as_json, FILE *stream, struct error *error)
+{
+    struct listing listing = {.stream = stream};
+    int status = events_each(source, true, as_json ? print_json : print_text, &listing, error);
+    text_free(&listing.line);
+    return status;
+}
+
+struct long_event {
+    int64_t duration_ns;
+    char *line;
+};
+
+struct longest {
+    VECTOR(struct long_event) events; /* longest first */
+    size_t limit;
+};
+
+static void consider(struct event_view *view, void *context)
+{
+    struct longest *longest = context;
+    size_t at = longest->events.count;
+    while (at && longest->events.items[at - 1].duration_ns < view->event->duration_ns)
+        at--;
+    if (at >= longest->limit || view->event->duration_ns < 0)
+        return;
+    struct text line = {0};
+    describe(&line, view);
+    vector_push(&longest->events, (struct long_event){0});
+    struct long_event *events = longest->events.items;
+    memmove(events + at + 1, events + at, (longest->events.count - 1 - at) * sizeof *events);
+    events[at] = (struct long_event){view->event->duration_ns, line.bytes};
+    if (longest->events.count > longest->limit)
+        free(events[--longest->events.count].line);
+}
+
+int events_print_longest(const struct event_source *source, size_t limit, FILE *stream,
+                         struct error *error)
+{
+    struct longest longest = {.limit = limit};
+    int status = events_each(source, true, consider, &longest, error);
+    fputs(longest.events.count ? "The longest:\n" : "", stream);
+    vector_each (event, &longest.events) {
+        fputs(event->line, stream);
+        free(event->line);
+    }
+    fputs(longest.events.count ? "\n" : "", stream);
+    vector_free(&longest.events);
+    return status;
+}

@@ -1,0 +1,207 @@
+/* cst report: which requests, threads or moments used it?
+ *
+ * A recording keeps every sample with its time and thread, and the times at which each thread
+ * worked on each request. So the question can be put afterwards: join the two, label each sample
+ * from a table of requests, keep some, and add them up. query/question.h does that; this tool asks
+ * and shows the answer.
+ */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/json.h"
+#include "cli/question_options.h"
+#include "cli/report.h"
+#include "query/inputs.h"
+#include "report/events.h"
+#include "report/info.h"
+#include "report/options.h"
+#include "report/outputs.h"
+
+enum {
+    LONGEST_EVENTS = 5
+};
+
+static struct report_options options;
+
+/* A pipe can be read only once. */
+static bool can_read_again(struct names paths)
+{
+    struct stat status;
+    for (size_t i = 0; i < paths.count; i++)
+        if (stat(paths.items[i], &status) != 0 || !S_ISREG(status.st_mode))
+            return false;
+    return true;
+}
+
+/* Gives false if that metric was not recorded. */
+static bool total_of(struct question question, const char *metric, uint64_t *total)
+{
+    question.metric = metric;
+    question.where.metric = NULL;
+    question.by.count = 0;
+    question.keeps_time = question.keeps_labels = false;
+    struct error unused;
+    struct answer *answer = question_ask(&question, &unused);
+    if (!answer)
+        return false;
+    *total = answer->profile->total.weight;
+    answer_free(answer);
+    return true;
+}
+
+static void add_companions(struct result *result)
+{
+    const struct question *question = result->question;
+    const char *metric = result->answer->metric;
+    uint64_t bytes, whole = result->answer->profile->total.weight;
+    if (!can_read_again(question->request_tables) || !can_read_again(question->request_logs))
+        return;
+    if (strcmp(metric, "memory") == 0 && total_of(*question, "allocated", &bytes)) {
+        result->companions[0] = (struct companion){"allocated", bytes};
+    } else if (strcmp(metric, "network") == 0 && total_of(*question, "sent", &bytes) &&
+               bytes <= whole) {
+        result->companions[0] = (struct companion){"sent", bytes};
+        result->companions[1] = (struct companion){"received", whole - bytes};
+    }
+}
+
+static int print_result(const struct result *result, const struct event_source *first, FILE *stream,
+                        struct error *error)
+{
+    result_print(result, stream);
+    if (result->of_events && events_print_longest(first, LONGEST_EVENTS, stream, error) < 0)
+        return -1;
+    result_print_caveats(result, stream);
+    const struct string_list *names = &options.outputs;
+    size_t named = 0;
+    vector_each (name, &names->strings)
+        if (strcmp(*name, "-") != 0 && strcmp(*name, "/dev/stdout") != 0)
+            fprintf(stream, "%s %s", named++ ? "," : "Wrote", *name);
+    fputs(named ? ".\n" : "", stream);
+    return 0;
+}
+
+static int show(struct result *result, const struct event_source *first, struct outputs *outputs,
+                struct error *error)
+{
+    const struct recording *recording = first->recording;
+    if (recording) {
+        result->has_waits = recording_stream(recording, STREAM_WAIT);
+        result->has_events = recording_stream(recording, STREAM_EVENTS);
+        add_companions(result);
+    }
+    if (outputs_write(outputs, result, recording ? &recording->run : NULL, error) < 0)
+        return -1;
+    if (!options.json)
+        return print_result(result, first, outputs->uses_stdout ? stderr : stdout, error);
+    json_write(result_json(result), stdout);
+    return 0;
+}
+
+static int check_has_events(const struct event_source *first, struct error *error)
+{
+    const struct question *question = first->question;
+    if (question->inputs.count > 1 || question->request_tables.count ||
+        question->request_logs.count)
+        return error_usage(
+            error, "events are read from one recording, without --requests or --request-log");
+    if (!first->recording || !recording_stream(first->recording, STREAM_EVENTS))
+        return error_usage(error, "%s has no events. `cst trace -o run.cst` records them",
+                           question->inputs.items[0]);
+    return 0;
+}
+
+/* What a trace recorded is its events, whatever else came along. */
+static bool is_about_events(const struct event_source *first)
+{
+    const struct question *question = first->question;
+    const struct recording *recording = first->recording;
+    const char *metric = question->where.metric ?: question->metric;
+    if (!recording || !recording_stream(recording, STREAM_EVENTS))
+        return false;
+    if (metric)
+        return strcmp(metric, STREAM_EVENTS) == 0;
+    return !recording_stream(recording, STREAM_CPU) && question->inputs.count == 1 &&
+           !question->request_tables.count && !question->request_logs.count;
+}
+
+static int report(struct question *question, const struct event_source *first,
+                  struct outputs *outputs, struct error *error)
+{
+    if (outputs_open(outputs, &options.outputs, question, error) < 0)
+        return -1;
+    if (options.json && outputs->uses_stdout)
+        return error_usage(error, "--json and -o - would both write to the standard output");
+    question->keeps_time = outputs->needs_time;
+    question->keeps_labels = outputs->needs_labels;
+    struct result result = {
+        .question = question, .top = options.top, .of_events = is_about_events(first)};
+    struct profile *events = NULL;
+    if (!result.of_events) {
+        result.answer = question_ask(question, error);
+    } else if (check_has_events(first, error) == 0 && (events = events_profile(first, error))) {
+        struct question timeless = *question; /* events_profile has applied the range */
+        timeless.from = timeless.to = (struct moment){0};
+        result.answer = question_ask_profile(&timeless, events, error);
+    }
+    int status = result.answer ? show(&result, first, outputs, error) : -1;
+    answer_free(result.answer);
+    profile_free(events);
+    return status;
+}
+
+static int show_info(const char *path, struct error *error)
+{
+    struct stack_table *table = stack_table_new();
+    struct recording *recording = recording_open(path, table, error);
+    json_t *info = recording ? info_json(recording, table, path, error) : NULL;
+    int status = info ? 0 : -1;
+    if (info && options.json) {
+        json_write(info, stdout);
+    } else if (info) {
+        info_print(info, stdout);
+        json_decref(info);
+    }
+    recording_close(recording);
+    stack_table_free(table);
+    return status;
+}
+
+static int list_events(const struct event_source *first, struct error *error)
+{
+    if (check_has_events(first, error) < 0 || events_list(first, options.json, stdout, error) < 0)
+        return -1;
+    fflush(stdout);
+    report_notes(&first->recording->notes, stderr);
+    return 0;
+}
+
+static int run(struct question *question, struct error *error)
+{
+    const char *path = question->inputs.items[0];
+    if (options.info)
+        return show_info(path, error);
+    struct event_source first = {.table = stack_table_new(), .question = question};
+    struct outputs outputs = {0};
+    int status = -1;
+    if (!input_is_recording(path) || (first.recording = recording_open(path, first.table, error)))
+        status =
+            options.events ? list_events(&first, error) : report(question, &first, &outputs, error);
+    outputs_close(&outputs);
+    recording_close(first.recording);
+    stack_table_free(first.table);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    report_options_parse(&options, argc, argv);
+    struct question question = question_options_question(&options.asked, &options.inputs);
+    question.by = names_of_list(&options.by);
+    struct error error;
+    int status = run(&question, &error);
+    if (status == 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        status = error_errno(&error, "cannot write the report");
+    report_options_free(&options);
+    return status < 0 ? report_error(&error) : 0;
+}

@@ -1,0 +1,15 @@
+/* The command line of `cst report`. */
+#pragma once
+
+#include "cli/question_options.h"
+
+struct report_options {
+    struct question_options asked;
+    struct string_list inputs, outputs, by;
+    uint64_t top;
+    bool json, info, events;
+};
+
+/* Exits after --help and after bad usage. */
+void report_options_parse(struct report_options *options, int argc, char **argv);
+void report_options_free(struct report_options *options);

@@ -1,0 +1,139 @@
+#include "report/outputs.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "report/export.h"
+#include "report/grouped.h"
+
+static bool is_among(const char *path, struct names others)
+{
+    struct stat file, other;
+    for (size_t i = 0; i < others.count; i++)
+        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && stat(others.items[i], &other) == 0 &&
+            file.st_dev == other.st_dev && file.st_ino == other.st_ino)
+            return true;
+    return false;
+}
+
+static int open_one(struct outputs *outputs, const char *name, struct error *error)
+{
+    struct string_list one = {{&name, 1, 1}};
+    bool is_pprof = has_extension(name, ".pb.gz") || has_extension(name, ".pprof");
+    bool shows_all = has_extension(name, ".html") || has_extension(name, ".cst");
+    outputs->needs_time |= shows_all;
+    outputs->needs_labels |= shows_all || is_pprof;
+    if (has_extension(name, ".cst")) {
+        vector_push(&outputs->recordings.strings, name);
+        return 0;
+    }
+    if (has_extension(name, ".json")) {
+        struct outfile *file = xcalloc(1, sizeof *file);
+        vector_push(&outputs->documents, file);
+        return outfile_open(file, name, OUTFILE_WHOLE, error);
+    }
+    return profile_files_open(is_pprof ? &outputs->pprof : &outputs->drawn, &one, NULL, error);
+}
+
+int outputs_open(struct outputs *outputs, const struct string_list *names,
+                 const struct question *question, struct error *error)
+{
+    vector_each (name, &names->strings) {
+        if (is_among(*name, question->inputs) || is_among(*name, question->request_tables) ||
+            is_among(*name, question->request_logs))
+            return error_usage(error, "'%s' is an input, and writing to it would replace it",
+                               *name);
+        if (open_one(outputs, *name, error) < 0)
+            return -1;
+    }
+    outputs->uses_stdout = profile_files_use_stdout(&outputs->drawn);
+    return 0;
+}
+
+/* Samples of unequal weight cannot simply be counted. Time is counted in the shortest of the
+ * periods, so that no stack is rounded away; an event's period can start at 1, so there it is the
+ * mean. */
+static void choose_folded_unit(struct profile *profile)
+{
+    if (profile->elapsed || profile->uncounted || profile->weight_is_bytes ||
+        !profile->total.samples)
+        return;
+    uint64_t least = UINT64_MAX, most = 0;
+    vector_each (row, &profile->rows) {
+        if (!row->amount.samples)
+            continue;
+        uint64_t each = row->amount.weight / row->amount.samples;
+        least = each < least ? each : least;
+        most = each > most ? each : most;
+    }
+    if (least != most)
+        profile->folded_unit =
+            (profile->weight_is_time ? least : profile->total.weight / profile->total.samples) ?: 1;
+}
+
+static int write_profile(struct profile_files *files, const struct result *result,
+                         enum group_place place, struct error *error)
+{
+    if (!files->files.count)
+        return 0;
+    struct profile *grouped = result->question->by.count ? grouped_profile(result, place) : NULL;
+    struct profile *profile = grouped ?: result->answer->profile;
+    choose_folded_unit(profile);
+    int status = profile_files_write(files, profile, error);
+    if (profile->folded_unit && profile_files_have_folded(files))
+        notes_add(&result->answer->notes,
+                  "The samples differ in weight, so in folded stacks 1 stands for %s and not for "
+                  "one sample.",
+                  profile_weight_text(profile, (double)profile->folded_unit).text);
+    profile_free(grouped);
+    return status;
+}
+
+static int write_recording(const char *path, const struct result *result,
+                           const struct stored_run *original, struct error *error)
+{
+    const struct answer *answer = result->answer;
+    struct profile *grouped =
+        result->question->by.count ? grouped_profile(result, GROUP_AS_LABEL) : NULL;
+    const struct profile *profile = grouped ?: answer->profile;
+    struct recording_writer *writer = recording_create(path, answer->table, error);
+    int status = -1;
+    if (writer) {
+        export_profile(writer, profile, answer->metric);
+        status = export_finish(writer, profile, original, &result->question->where, error);
+        recording_writer_free(writer);
+    }
+    profile_free(grouped);
+    return status;
+}
+
+int outputs_write(struct outputs *outputs, const struct result *result,
+                  const struct stored_run *original, struct error *error)
+{
+    vector_each (path, &outputs->recordings.strings)
+        if (write_recording(*path, result, original, error) < 0)
+            return -1;
+    if (write_profile(&outputs->pprof, result, GROUP_BELOW_THREAD, error) < 0 ||
+        write_profile(&outputs->drawn, result, GROUP_ABOVE_THREAD, error) < 0)
+        return -1;
+    vector_each (file, &outputs->documents) {
+        json_write(result_json(result), (*file)->stream);
+        if (outfile_commit(*file, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void outputs_close(struct outputs *outputs)
+{
+    profile_files_close(&outputs->drawn);
+    profile_files_close(&outputs->pprof);
+    vector_each (file, &outputs->documents) {
+        outfile_discard(*file);
+        free(*file);
+    }
+    vector_free(&outputs->documents);
+    vector_free(&outputs->recordings.strings);
+}

@@ -1,0 +1,36 @@
+/* What `cst report` found, and the ways to show it. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "profile/functions.h"
+#include "query/question.h"
+
+/* A total that belongs beside the metric's own: bytes allocated beside bytes touched. */
+struct companion {
+    const char *metric;
+    uint64_t bytes;
+};
+
+struct result {
+    const struct question *question;
+    struct answer *answer;
+    struct companion companions[2]; /* a NULL metric is none */
+    size_t top;                     /* how many functions and groups to show */
+    bool of_events;                 /* it counts the events of a trace */
+    bool has_waits, has_events;     /* of the first input, for suggesting what to try next */
+};
+
+void result_print(const struct result *result, FILE *stream);
+void result_print_groups(const struct result *result, FILE *stream);
+/* Blind spots and losses, then the command that is likeliest to help. */
+void result_print_caveats(const struct result *result, FILE *stream);
+json_t *result_json(const struct result *result);
+
+/* "experiment=B,slice=mobile". The caller frees it. */
+char *group_name(const struct question *question, const struct group *group);
+/* The function with the most self weight; its name is NULL if there is none. */
+struct function_row top_function(const struct profile *profile);
+/* All that was in the time range, whether or not it joined. */
+struct amount join_whole(const struct join_totals *join);

@@ -1,0 +1,113 @@
+/* The report for programs. It is `cst sample`'s summary and more; docs/report.md lists the keys. */
+#include <math.h>
+
+#include "base/json.h"
+#include "profile/summary.h"
+#include "report/result.h"
+
+static json_t *measured(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *requests_json(const struct request_totals *totals)
+{
+    if (!totals->requests)
+        return json_null();
+    json_t *latency = !totals->timed
+                          ? json_null()
+                          : json_pack("{so so so}", "mean", measured(totals->latency_mean_ns),
+                                      "median", measured(totals->latency_median_ns), "p99",
+                                      measured(totals->latency_p99_ns));
+    return json_pack("{sI sI so so so so so}", "count", (json_int_t)totals->requests, "timed",
+                     (json_int_t)totals->timed, "latency_ns", latency, "cpu_ns",
+                     measured(totals->cpu_ns), "asleep_ns", measured(totals->asleep_ns),
+                     "runnable_ns", measured(totals->runnable_ns), "parked_ns",
+                     measured(totals->parked_ns));
+}
+
+static json_t *part_json(const struct profile *profile, struct amount part, struct amount whole)
+{
+    return json_pack("{so sI so}", "samples",
+                     profile->uncounted ? json_null() : json_integer((json_int_t)part.samples),
+                     "weight", (json_int_t)part.weight, "share",
+                     whole.weight ? json_real((double)part.weight / (double)whole.weight)
+                                  : json_null());
+}
+
+static json_t *join_json(const struct answer *answer)
+{
+    const struct join_totals *join = &answer->join;
+    if (!join->attempted)
+        return json_null();
+    const struct profile *profile = answer->profile;
+    struct amount whole = join_whole(join);
+    return json_pack("{sI sI so so so so so}", "requests", (json_int_t)join->requests,
+                     "requests_in_table", (json_int_t)join->requests_in_table, "joined",
+                     part_json(profile, join->joined, whole), "outside",
+                     part_json(profile, join->outside, whole), "uncertain",
+                     part_json(profile, join->uncertain, whole), "not_in_table",
+                     part_json(profile, join->not_in_table, whole), "ambiguous",
+                     part_json(profile, join->ambiguous, whole));
+}
+
+static json_t *top_functions_json(const struct profile *profile, size_t limit)
+{
+    struct function_list functions = functions_of(profile);
+    json_t *array = functions_json(&functions, limit);
+    vector_free(&functions.rows);
+    return array;
+}
+
+static json_t *group_json(const struct result *result, const struct group *group)
+{
+    json_t *object = share_json(result->answer->profile, group->profile->total);
+    json_t *labels = json_object();
+    for (size_t i = 0; i < result->question->by.count; i++) {
+        json_t *key = json_text(result->question->by.items[i]);
+        json_object_set_new(labels, json_string_value(key), json_text(group->values[i]));
+        json_decref(key);
+    }
+    double requests = (double)group->requests.requests;
+    json_object_set_new(object, "labels", labels);
+    json_object_set_new(object, "requests", requests_json(&group->requests));
+    json_object_set_new(object, "weight_per_request",
+                        requests > 0 ? json_real((double)group->profile->total.weight / requests)
+                                     : json_null());
+    json_object_set_new(object, "functions", top_functions_json(group->profile, result->top));
+    return object;
+}
+
+static json_t *names_json(struct names names)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < names.count; i++)
+        json_array_append_new(array, json_text(names.items[i]));
+    return array;
+}
+
+json_t *result_json(const struct result *result)
+{
+    const struct question *question = result->question;
+    const struct answer *answer = result->answer;
+    json_t *document = summary_json(answer->profile), *groups = json_array(), *also = json_object();
+    vector_each (group, &answer->groups)
+        json_array_append_new(groups, group_json(result, group));
+    for (size_t i = 0; i < ARRAY_LENGTH(result->companions) && result->companions[i].metric; i++)
+        json_object_set_new(also, result->companions[i].metric,
+                            json_integer((json_int_t)result->companions[i].bytes));
+    struct text where = {0};
+    if (question->where.conditions.count)
+        selector_write(&question->where, &where);
+    json_object_update_new(
+        document,
+        json_pack("{so so so so so so so so so so so}", "title", json_text(answer->profile->title),
+                  "inputs", names_json(question->inputs), "metric", json_text(answer->metric),
+                  "where", json_text(where.bytes), "by", names_json(question->by), "unfiltered",
+                  part_json(answer->profile, answer->unfiltered, answer->unfiltered),
+                  "related_bytes", also, "requests", requests_json(&answer->requests), "join",
+                  join_json(answer), "groups", groups, "functions",
+                  top_functions_json(answer->profile, SIZE_MAX)));
+    text_free(&where);
+    return document;
+}
