@@ -3,12 +3,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "recorder/perf_stream.h"
+#include "base/text.h"
 
 enum {
     BRIEF_STACK_BYTES = 768,
-    DEEP_STACK_BYTES = 32768,
-    RING_BYTES = 16 << 20,
+    DEEP_STACK_BYTES = 16384,
+    BRIEF_RING_BYTES = 16 << 20,
+    DEEP_RING_BYTES = 8 << 20,
     DEEP_PER_TICK = 100, /* 5,000 a second */
     DEEP_BURST = 2000,
     TICK_NS = 20 * 1000 * 1000,
@@ -29,9 +30,10 @@ struct half {
 struct hits {
     struct capture *capture;
     struct source *brief, *deep;
+    struct perf_stream_options what;
     hit_function *weigh;
     void *context;
-    VECTOR(struct half) waiting; /* by CPU */
+    VECTOR(struct half) waiting; /* by CPU and event */
     int64_t allowance;           /* of deep records */
     bool paused;
 };
@@ -80,7 +82,9 @@ static void take_hit(struct hits *hits, const struct record *record, bool deep)
     sample.stack = stacks_intern(capture_stacks(hits->capture), record, &end);
     bool whole = end == UNWIND_WHOLE;
 
-    struct half *half = vector_at(&hits->waiting, (size_t)record->cpu);
+    size_t slot = (size_t)record->cpu * hits->what.event_count +
+                  (size_t)(record->sample.event - hits->what.events);
+    struct half *half = vector_at(&hits->waiting, slot);
     if (!is_twin(half, record, deep)) {
         settle(half);
         hold(half, &record->sample.stack);
@@ -88,15 +92,19 @@ static void take_hit(struct hits *hits, const struct record *record, bool deep)
         half->whole = whole;
         half->stream = stream;
         half->sample = sample;
-    } else if (deep) {
+        return;
+    }
+    if (!deep) {
+        half->stream = stream;
+        half->sample.weight = sample.weight;
+    }
+    /* Frame pointers may reach further than the longest copy. */
+    if (whole > half->whole || (whole == half->whole && deep)) {
         half->sample.stack = sample.stack;
         half->whole = whole;
-        settle(half);
-    } else {
-        sample.stack = half->sample.stack;
-        byte_stream_add(stream, &sample, !half->whole);
-        half->present = false;
     }
+    half->deep = false;
+    settle(half);
 }
 
 static void take_record(const struct record *record, void *context)
@@ -135,27 +143,38 @@ static void release(void *context)
     free(hits);
 }
 
-const struct source *capture_hits(struct capture *capture, const struct event *events, size_t count,
+const struct source *capture_hits(struct capture *capture, struct perf_stream_options what,
                                   hit_function *weigh, void *context)
 {
     struct recorder *recorder = capture_recorder(capture);
     struct hits *hits = xcalloc(1, sizeof *hits);
-    *hits = (struct hits){
-        .capture = capture, .weigh = weigh, .context = context, .allowance = DEEP_BURST};
-    struct perf_stream_options options = {.events = events,
-                                          .event_count = count,
-                                          .period = 1,
-                                          .capture = CAPTURE_BOTH,
-                                          .user_stacks_only = true,
-                                          .stack_bytes = BRIEF_STACK_BYTES,
-                                          .ring_bytes = RING_BYTES};
-    hits->brief = perf_stream_add(recorder, &options);
-    options.stack_bytes = DEEP_STACK_BYTES;
-    hits->deep = perf_stream_add(recorder, &options);
+    *hits = (struct hits){.capture = capture,
+                          .what = what,
+                          .weigh = weigh,
+                          .context = context,
+                          .allowance = DEEP_BURST};
+    what.capture = CAPTURE_BOTH;
+    what.user_stacks_only = true;
+    what.stack_bytes = BRIEF_STACK_BYTES;
+    what.ring_bytes = BRIEF_RING_BYTES;
+    hits->brief = perf_stream_add(recorder, &what);
+    what.capture = CAPTURE_MEMORY; /* the kernel would walk the chain even while paused */
+    what.stack_bytes = DEEP_STACK_BYTES;
+    what.ring_bytes = DEEP_RING_BYTES;
+    hits->deep = perf_stream_add(recorder, &what);
     recorder_add_early_sink(recorder, spend_allowance, hits);
     recorder_add_timer(recorder, TICK_NS, earn_allowance, hits);
     recorder_add_sink(recorder, take_record, hits);
     capture_add_meter(capture,
                       (struct meter){.finish = settle_all, .free = release, .context = hits});
     return hits->brief;
+}
+
+void hits_note_truncated(struct notes *notes, uint64_t count, const char *hits)
+{
+    if (count)
+        notes_add(notes,
+                  "Truncated: the stacks of %s %s, whose bytes still count. When they come "
+                  "thousands a second, only code with frame pointers is followed to its root.",
+                  with_commas(count).text, hits);
 }

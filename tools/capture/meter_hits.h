@@ -1,4 +1,4 @@
-/* Books every hit of some tracepoints to a stream, with its stack, at a bounded cost.
+/* Books each record of some frequent events to a stream, with its stack, at a bounded cost.
  *
  * Code without frame pointers is unwound from a copy of its stack, and a busy server makes too many
  * calls to copy much for each. So each hit is recorded twice. The brief record has the bytes, the
@@ -8,13 +8,15 @@
 #pragma once
 
 #include "capture/meter_stream.h"
-#include "core/event.h"
+#include "recorder/perf_stream.h"
 
 /* The stream to which a hit belongs, and its bytes; or NULL if it does not count. */
 typedef struct byte_stream *hit_function(const struct record *record, uint64_t *bytes,
                                          void *context);
 
-/* `events` must outlive the run. Returns the source of the brief records: its losses are bytes that
- * are missing. The last hits are booked before meters that were added earlier finish. */
-const struct source *capture_hits(struct capture *capture, const struct event *events, size_t count,
+/* `what` has the events and their periods. Returns the source of the brief records: its losses are
+ * bytes that are missing. The last hits are booked before meters that were added earlier finish. */
+const struct source *capture_hits(struct capture *capture, struct perf_stream_options what,
                                   hit_function *weigh, void *context);
+/* Says so, if any stacks were truncated. `hits` names them: "socket calls". */
+void hits_note_truncated(struct notes *notes, uint64_t count, const char *hits);

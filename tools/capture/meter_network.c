@@ -54,11 +54,7 @@ static void finish(void *context)
         socket_calls_add_notes(network->calls, notes);
     else
         notes_add(notes, "Not seen: bytes that splice takes out of a socket.");
-    if (sent->truncated + received->truncated)
-        notes_add(notes,
-                  "Truncated: the stacks of %s socket calls, whose bytes still count. Past 5,000 "
-                  "calls a second, only code with frame pointers is followed to its root.",
-                  with_commas(sent->truncated + received->truncated).text);
+    hits_note_truncated(notes, sent->truncated + received->truncated, "socket calls");
     if (sent->lost)
         notes_add(notes,
                   "Lost: %s records of socket calls, because a ring buffer was full. Their bytes "
@@ -82,7 +78,8 @@ static void trace_hits(struct network *network, struct capture *capture, const s
 {
     capture_add_meter(capture,
                       (struct meter){.finish = finish, .free = release, .context = network});
-    const struct source *source = capture_hits(capture, events, count, weigh, network);
+    struct perf_stream_options what = {.events = events, .event_count = count, .period = 1};
+    const struct source *source = capture_hits(capture, what, weigh, network);
     network->sent = byte_stream_make(capture, STREAM_SENT, events[0].name, source, true);
     network->received =
         byte_stream_make(capture, STREAM_RECEIVED, events[count - 1].name, source, true);

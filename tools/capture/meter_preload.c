@@ -16,8 +16,15 @@ static const struct {
 static void take_record(const struct record *record, void *context)
 {
     struct byte_stream *bytes = context;
-    if (record->source == bytes->source && record->kind == RECORD_SAMPLE)
-        byte_stream_add_record(bytes, record, record->sample.weight);
+    if (record->source != bytes->source || record->kind != RECORD_SAMPLE)
+        return;
+    enum unwind_end end;
+    struct sample sample = {.time_ns = record->time_ns,
+                            .pid = record->pid,
+                            .tid = record->tid,
+                            .weight = record->sample.weight,
+                            .stack = stacks_intern(capture_stacks(bytes->capture), record, &end)};
+    byte_stream_add(bytes, &sample, end != UNWIND_WHOLE);
 }
 
 static void finish(void *context)

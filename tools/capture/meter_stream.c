@@ -25,17 +25,6 @@ void byte_stream_add(struct byte_stream *bytes, const struct sample *sample, boo
     capture_add_sample(bytes->capture, bytes->stream, sample);
 }
 
-void byte_stream_add_record(struct byte_stream *bytes, const struct record *record, uint64_t weight)
-{
-    enum unwind_end end;
-    struct sample sample = {.time_ns = record->time_ns,
-                            .pid = record->pid,
-                            .tid = record->tid,
-                            .weight = weight,
-                            .stack = stacks_intern(capture_stacks(bytes->capture), record, &end)};
-    byte_stream_add(bytes, &sample, end != UNWIND_WHOLE);
-}
-
 struct notes *byte_stream_notes(const struct byte_stream *bytes)
 {
     return recorder_notes(capture_recorder(bytes->capture));

@@ -15,7 +15,4 @@ struct byte_stream byte_stream_make(struct capture *capture, const char *name, c
 /* Puts it in the recording, where no samples then mean no bytes. May be called again. */
 struct stream *byte_stream_open(struct byte_stream *bytes);
 void byte_stream_add(struct byte_stream *bytes, const struct sample *sample, bool truncated);
-/* Adds the RECORD_SAMPLE being delivered, as `weight` bytes. */
-void byte_stream_add_record(struct byte_stream *bytes, const struct record *record,
-                            uint64_t weight);
 struct notes *byte_stream_notes(const struct byte_stream *bytes);

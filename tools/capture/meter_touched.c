@@ -8,15 +8,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/meter_stream.h"
+#include "capture/meter_hits.h"
 #include "capture/meters.h"
 #include "core/perf.h"
-#include "recorder/perf_stream.h"
 
 enum {
-    MINOR_COUNTERS = 3,
-    STACK_BYTES = 8192,
-    RING_BYTES = 16 << 20
+    MINOR_COUNTERS = 3
 };
 
 /* These count a fault once it has been handled, when its page has a size. Major faults wait for a
@@ -39,17 +36,16 @@ static double faults_per_sample(void)
     return 1 / samples_per_fault;
 }
 
-static void take_record(const struct record *record, void *context)
+static struct byte_stream *weigh_fault(const struct record *record, uint64_t *bytes, void *context)
 {
     struct touched *touched = context;
-    if (record->source != touched->bytes.source || record->kind != RECORD_SAMPLE)
-        return;
     touched->samples++;
     touched->sized_samples += record->sample.page_bytes > 0;
     touched->huge_samples += record->sample.page_bytes > touched->page_bytes;
     double faults = record->sample.weight == 1 ? 1 : faults_per_sample();
     double page_bytes = (double)(record->sample.page_bytes ?: touched->page_bytes);
-    byte_stream_add_record(&touched->bytes, record, (uint64_t)(faults * page_bytes + 0.5));
+    *bytes = (uint64_t)(faults * page_bytes + 0.5);
+    return &touched->bytes;
 }
 
 static void finish(void *context)
@@ -75,6 +71,7 @@ static void finish(void *context)
     if (touched->samples && !touched->sized_samples)
         notes_add(notes, "A huge page counts as one small page: only Linux 5.11 and later tell "
                          "the size of a fault's page.");
+    hits_note_truncated(notes, touched->bytes.stream->truncated, "page faults");
     if (lost)
         notes_add(notes,
                   "Lost: %s samples of touched memory (%.1f%%), because a ring buffer was full. "
@@ -102,21 +99,16 @@ int capture_touched(struct capture *capture, struct error *error)
         release(touched);
         return -1;
     }
-    struct perf_stream_options options = {.events = touched->events.events.items,
-                                          .event_count = ARRAY_LENGTH(periods),
-                                          .period = periods[0],
-                                          .periods = periods,
-                                          .capture = CAPTURE_BOTH,
-                                          .user_stacks_only = true,
-                                          .page_sizes = true,
-                                          .stack_bytes = STACK_BYTES,
-                                          .ring_bytes = RING_BYTES};
-    const struct source *source = perf_stream_add(recorder, &options);
+    struct perf_stream_options what = {.events = touched->events.events.items,
+                                       .event_count = ARRAY_LENGTH(periods),
+                                       .period = periods[0],
+                                       .periods = periods,
+                                       .page_sizes = true};
+    capture_add_meter(capture,
+                      (struct meter){.finish = finish, .free = release, .context = touched});
+    const struct source *source = capture_hits(capture, what, weigh_fault, touched);
     touched->page_bytes = (uint64_t)getpagesize();
     touched->bytes = byte_stream_make(capture, STREAM_TOUCHED, "page-faults", source, false);
     byte_stream_open(&touched->bytes);
-    recorder_add_sink(recorder, take_record, touched);
-    capture_add_meter(capture,
-                      (struct meter){.finish = finish, .free = release, .context = touched});
     return 0;
 }

@@ -5,6 +5,10 @@
 
 #include "capture/capture.h"
 
+/* Those of the meters below that were asked for. One that cannot be had leaves a note, and it fails
+ * only if none can. */
+int capture_bytes(struct capture *capture, bool memory, bool network, struct error *error);
+
 /* STREAM_TOUCHED, from page faults. */
 int capture_touched(struct capture *capture, struct error *error);
 /* STREAM_ALLOCATED. */

@@ -342,8 +342,8 @@ uint32_t perf_stream_stack_bytes(const struct source *source)
 
 void perf_stream_pause(struct source *source, bool paused)
 {
-    vector_each (fd, &((struct perf_stream *)source)->opened.fds)
-        ioctl(*fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+    vector_each (ring, &((struct perf_stream *)source)->rings.rings)
+        ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, paused);
 }
 
 int perf_stream_arm(struct source *source, pid_t tid, bool once, struct fd_list *fds,

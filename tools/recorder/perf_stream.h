@@ -48,7 +48,7 @@ struct source *perf_stream_add(struct recorder *recorder,
 /* Once it is open: how much of a stack is copied. */
 uint32_t perf_stream_stack_bytes(const struct source *source);
 
-/* During the run: turns its events off, or on again, in all threads. */
+/* During the run: while it is paused its events go on counting, but their records are lost. */
 void perf_stream_pause(struct source *source, bool paused);
 
 struct fd_list {

@@ -29,25 +29,6 @@ int option_extra_metrics(const char *argument, void *value, struct error *error)
     }
 }
 
-/* Memory has two halves with different needs. One is worth having without the other. */
-static int add_memory(struct capture *capture, struct error *error)
-{
-    struct notes *notes = recorder_notes(capture_recorder(capture));
-    struct error of_touched;
-    bool touched = capture_touched(capture, &of_touched) == 0;
-    bool allocated = capture_allocated(capture, error) == 0;
-    if (!touched && !allocated) {
-        struct error of_allocated = *error;
-        return error_set(error, of_touched.code, "%s; and %s", of_touched.message,
-                         of_allocated.message);
-    }
-    if (!touched)
-        notes_add(notes, "Not seen: the bytes touched (%s).", of_touched.message);
-    if (!allocated)
-        notes_add(notes, "Not seen: the bytes allocated (%s).", error->message);
-    return 0;
-}
-
 int add_meters(struct capture *capture, struct sampler *sampler, struct waits *waits,
                struct extra_metrics extra, struct error *error)
 {
@@ -55,7 +36,5 @@ int add_meters(struct capture *capture, struct sampler *sampler, struct waits *w
         capture_samples(capture, sampler, extra.memory);
     capture_waits(capture, waits, capture_requests(capture, NULL));
     capture_counts(capture, NULL);
-    if (extra.memory && add_memory(capture, error) < 0)
-        return -1;
-    return extra.network ? capture_network(capture, error) : 0;
+    return capture_bytes(capture, extra.memory, extra.network, error);
 }
