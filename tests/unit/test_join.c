@@ -171,6 +171,21 @@ Test(join, short_sleeps_get_only_the_stacks_of_their_own_selection)
     cr_assert(weight_in(rig.answer->profile, "b_sleeps") == 450 * MS && noted("Estimated"));
 }
 
+Test(join, a_glimpse_that_was_judged_idle_still_stands_for_the_others)
+{
+    record("run.cst", MS);
+    with_waits();
+    sleeps(7, 0, MS, NULL);
+    for (uint64_t ms = 1; ms <= 20; ms += 19)
+        recording_add_wait(rig.writer, &(struct stored_wait){thread(7), START_NS + 2 * ms * MS,
+                                                             ms * MS, .blocked = true, .idle = true,
+                                                             .stack = stack("poll")});
+    commit();
+    cr_assert_eq(weight_in(ASK(NULL, .metric = "wait", .keeps_labels = true)->profile, "poll"),
+                 22 * MS);
+    cr_assert_eq(ASK("thread_state=idle", .metric = "wait")->profile->total.weight, 20 * MS);
+}
+
 Test(join, a_log_that_overlaps_or_names_other_threads_is_explained)
 {
     record("run.cst", MS);

@@ -88,12 +88,14 @@ static void book_piece(struct walk *walk, const struct stored_wait *wait,
     }
 }
 
-/* A wait inside a request is never idle, though a log's requests were not known at the time. */
-static const char *state_of(const struct stored_wait *wait, uint32_t request)
+/* A wait inside a request is never idle, though a log's requests were not known at the time. Nor is
+ * a pooled one: only those that were glimpsed were judged, and they must stay with the rest. */
+static const char *state_of(const struct walk *walk, const struct stored_wait *wait,
+                            uint32_t request)
 {
     if (!wait->blocked)
         return STATE_RUNNABLE;
-    return wait->idle && !is_request(request) ? STATE_IDLE : STATE_ASLEEP;
+    return wait->idle && !is_request(request) && !is_pooled(walk, wait) ? STATE_IDLE : STATE_ASLEEP;
 }
 
 static void join_wait(const struct stored_wait *wait, void *context)
@@ -105,7 +107,7 @@ static void join_wait(const struct stored_wait *wait, void *context)
     uint64_t end_ns = MIN(wait->time_ns + wait->duration_ns, input->to_ns);
     for (uint64_t at_ns = begin_ns; at_ns < end_ns; at_ns = until_ns) {
         subject.request = stretches_at(&input->stretches, subject.thread.tid, at_ns, &until_ns);
-        subject.state = state_of(wait, subject.request);
+        subject.state = state_of(walk, wait, subject.request);
         until_ns = MIN(until_ns, end_ns);
         tally_request_time(walk->tally, &subject, until_ns - at_ns);
         if (walk->tally->keys->inputs->metric.with_waits)
