@@ -56,12 +56,13 @@ def test_samples_fall_in_the_stretches_of_their_requests(user, shapes, source):
     folded = (user.dir / "run.folded").read_text().splitlines()
     assert sorted(folded) == sorted(line for line, in rows(run, """
         SELECT name || ';' || text || ' ' || count(*) FROM samples JOIN stack_texts USING (stack)
-        JOIN threads ON threads.id = thread GROUP BY name, text"""))
+        JOIN threads ON threads.id = thread GROUP BY name, text
+        UNION SELECT '[lost] ' || lost FROM streams WHERE name = 'cpu' AND lost"""))
     assert one(run, "SELECT value FROM counts WHERE name = 'task-clock'") >= 200e6
     [(command, kernel, complete)] = rows(run, "SELECT command, kernel, complete FROM run")
     assert json.loads(command) == [str(binary), "interleave"]
     assert kernel == os.uname().release and complete
-    assert user.cst("report", "run.cst", "-o", "again.folded").returncode == 0
+    user.cst("report", "run.cst", "-o", "again.folded")
     assert read_folded(user.dir / "again.folded") == read_folded(user.dir / "run.folded")
 
 

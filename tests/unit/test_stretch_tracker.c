@@ -103,3 +103,13 @@ Test(stretch_tracker, a_reused_id_inherits_no_request)
     add(2, 190, (struct record){RECORD_MARK, .pid = 2, .mark.kind = MARK_REQUEST_END});
     cr_assert_str_eq(text_string(&seen), "1:7 10-12 cut; 2:8 100-100 cut; ");
 }
+
+Test(stretch_tracker, a_gap_outlasts_the_fork_and_exec_within_it)
+{
+    add(1, 10, GAP(50));
+    add(1, 12, (struct record){.kind = RECORD_FORK});
+    add(1, 14, (struct record){RECORD_COMM, .comm.exec = true});
+    add(1, 20, BEGIN(7));
+    add(1, 50, END);
+    cr_assert_str_eq(text_string(&seen), "1:7 20-20 cut; ");
+}

@@ -23,10 +23,13 @@ static void close_stretch(struct stretch_tracker *tracker, struct thread *thread
 
 static void forget_thread(struct stretch_tracker *tracker, int32_t tid, uint64_t end_ns)
 {
-    struct thread *thread = idmap_remove(&tracker->threads, tid);
-    if (thread)
-        close_stretch(tracker, thread, end_ns ?: thread->last_mark_ns, true);
-    free(thread);
+    struct thread *thread = idmap_get(&tracker->threads, tid);
+    if (!thread)
+        return;
+    close_stretch(tracker, thread, end_ns ?: thread->last_mark_ns, true);
+    /* A gap begins at the last read, which may be before the thread began or called exec. */
+    if (thread->gap_until_ns <= MAX(end_ns, thread->last_mark_ns))
+        free(idmap_remove(&tracker->threads, tid));
 }
 
 /* The id's earlier owner ended unseen, at some time after its last mark. */
