@@ -37,6 +37,7 @@ Other fixtures:
                                 with -O2 -g -fno-omit-frame-pointer -pthread -Itools/marks, then
                                 the flags, which win
     figure(what, value)         a measured figure, shown at the end of the run
+    page                        a Chromium (support/browser.py); a script's error fails the test
     bench                       see support/bench.py
 
 From `support`: read_json, read_jsonl, read_folded, share_of, standard_error, wait_until,
@@ -53,6 +54,7 @@ import pytest
 sys.path.insert(0, os.path.dirname(__file__))
 
 from support.bench import Bench, print_table  # noqa: E402
+from support.browser import start_browser  # noqa: E402
 from support.stage import Stage  # noqa: E402
 from support.user import NOBODY, User  # noqa: E402
 
@@ -120,3 +122,15 @@ def pytest_terminal_summary(terminalreporter):
     if rows := recorded("bench"):
         terminalreporter.section("benchmarks")
         print_table([row for _, row in rows], terminalreporter.line)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with start_browser() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    yield browser
+    assert browser.errors() == []

@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 import pytest
 
 from support import read_folded, read_json, share_of, wait_until
-from support.browser import start_browser
 from support.user import User
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -30,18 +29,6 @@ def acts(stage, program):
     user = User(stage, os.geteuid())
     yield record(user, program("two_acts"), "actor")
     user.close()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with start_browser() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser):
-    yield browser
-    assert browser.errors() == []
 
 
 def svg_titles(path):

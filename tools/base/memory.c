@@ -5,12 +5,16 @@
 #include <string.h>
 #include <unistd.h>
 
+void out_of_memory(void)
+{
+    fputs("cst: out of memory\n", stderr);
+    _exit(125);
+}
+
 static void *checked(void *memory)
 {
-    if (!memory) {
-        fputs("cst: out of memory\n", stderr);
-        _exit(125);
-    }
+    if (!memory)
+        out_of_memory();
     return memory;
 }
 

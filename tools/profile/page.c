@@ -5,9 +5,13 @@
 
 EMBED(page_head, "tools/profile/assets/head.html");
 EMBED(page_style, "tools/profile/assets/page.css");
+EMBED(labels_style, "tools/profile/assets/labels.css");
 EMBED(difference_style, "tools/profile/assets/difference.css");
 EMBED(common_script, "tools/profile/assets/common.js");
 EMBED(model_script, "tools/profile/assets/model.js");
+EMBED(selection_script, "tools/profile/assets/selection.js");
+EMBED(labels_script, "tools/profile/assets/labels.js");
+EMBED(label_panel_script, "tools/profile/assets/label_panel.js");
 EMBED(flame_script, "tools/profile/assets/flame.js");
 EMBED(strip_script, "tools/profile/assets/strip.js");
 EMBED(table_script, "tools/profile/assets/table.js");
@@ -21,6 +25,7 @@ EMBED(page_script, "tools/profile/assets/page.js");
 void page_write_style(FILE *stream)
 {
     fputs(page_style, stream);
+    fputs(labels_style, stream);
     fputs(difference_style, stream);
 }
 
@@ -29,6 +34,9 @@ void page_write_script(FILE *stream)
     const char *const scripts[] = {common_script,
                                    controls_script,
                                    model_script,
+                                   selection_script,
+                                   labels_script,
+                                   label_panel_script,
                                    flame_script,
                                    strip_script,
                                    table_script,

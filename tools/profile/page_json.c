@@ -4,6 +4,7 @@
 #include "profile/call_tree.h"
 #include "profile/markup.h"
 #include "profile/page.h"
+#include "profile/page_labels.h"
 #include "profile/summary.h"
 
 static void write_heading(const struct profile *profile, FILE *stream)
@@ -15,13 +16,14 @@ static void write_heading(const struct profile *profile, FILE *stream)
     markup_write_json_string(profile->title, stream);
     fputs(",\"headline\":", stream);
     markup_write_json_string(headline.bytes, stream);
-    fputs(",\"notes\":[", stream);
-    for (size_t i = 0; profile->notes && i < profile->notes->lines.count; i++) {
-        fputs(i ? "," : "", stream);
-        markup_write_json_string(profile->notes->lines.items[i], stream);
-    }
+    fputs(",\"notes\":", stream);
+    markup_write_json_notes(profile->notes, stream);
+    if (profile->weight_is_millionths)
+        fputs(",\"weightIsMillionths\":true", stream);
+    fprintf(stream, ",\"weightIsBytes\":%s,\"uncounted\":%s",
+            profile->weight_is_bytes ? "true" : "false", profile->uncounted ? "true" : "false");
     fprintf(stream,
-            "],\"weightIsTime\":%s,\"effectiveSamples\":%.3f,\"startNs\":%llu,"
+            ",\"weightIsTime\":%s,\"effectiveSamples\":%.3f,\"startNs\":%llu,"
             "\"durationNs\":%llu,\"sliceNs\":%llu",
             profile->weight_is_time ? "true" : "false", profile_effective_samples(profile),
             (unsigned long long)profile->start_ns,
@@ -92,6 +94,7 @@ void page_write_json(const struct profile *profile, FILE *stream)
                         1);
         write_list("dispersions", &list, stream);
     }
+    page_write_labels(profile, stream);
     fputc('}', stream);
     text_free(&list);
     call_tree_free(&tree);

@@ -1,6 +1,5 @@
 #include "profile/svg.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "profile/share.h"
 #include "profile/summary.h"
@@ -26,12 +25,10 @@ static void write_figures(const void *subject, const struct call_tree *tree, uin
     fprintf(stream, "%.1f%%", 100 * share.value);
     if (node->depth && !profile->uncounted && (!profile->elapsed || node->total.estimated))
         fprintf(stream, " ± %.1f", 100 * share_margin(share));
-    if (profile->weight_is_time)
-        fprintf(stream, ", %s", duration_text(node->total.weight).text);
-    else if (profile->weight_is_bytes)
-        fprintf(stream, ", %s", bytes_text(node->total.weight).text);
-    else if (profile->uncounted)
-        fprintf(stream, ", weight %s", with_commas(node->total.weight).text);
+    bool has_unit = profile->weight_is_time || profile->weight_is_bytes;
+    if (has_unit || profile->uncounted)
+        fprintf(stream, ", %s%s", has_unit ? "" : "weight ",
+                profile_weight_text(profile, (double)node->total.weight).text);
     fprintf(stream, ")%s%s", node->inlined ? " inlined" : "", *module ? " in " : "");
     svg_write_name(path_basename(module), stream);
 }

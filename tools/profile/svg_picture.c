@@ -199,7 +199,7 @@ void svg_picture_write(const struct svg_picture *picture, FILE *stream)
     size_t length = 0;
     struct pen pen = {.stream = open_memstream(&body, &length)};
     if (!pen.stream)
-        abort(); /* out of memory */
+        out_of_memory();
     struct notes notes = {0};
     add_all_wrapped(&notes, picture->notes);
     write_heading(&pen, picture);
@@ -208,7 +208,7 @@ void svg_picture_write(const struct svg_picture *picture, FILE *stream)
     for (size_t i = 0; i < picture->graph_count; i++)
         write_graph(&pen, picture, &picture->graphs[i]);
     if (fclose(pen.stream) != 0)
-        abort();
+        out_of_memory();
 
     size_t height = pen.y + MARGIN;
     fprintf(stream,

@@ -25,6 +25,12 @@ cst.format = {
     low === high ? "" : `± ${(100 * Math.max(value - low, high - value)).toFixed(1)}`,
   name: (name) => (name.length > 600 ? `${name.slice(0, 600)}…` : name),
   basename: (path) => path.slice(path.lastIndexOf("/") + 1),
+  bytes(value) { // as bytes_text
+    let unit = 0;
+    for (; value >= 1023.5; unit++) value /= 1024;
+    const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    return `${value.toFixed(!unit ? 0 : value < 9.995 ? 2 : 1)} ${units[unit]}`;
+  },
   duration(ns) {
     const [size, unit] = ns >= 1e9 || !ns ? [1e9, "s"] : ns >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
     return `${Number((ns / size).toFixed(unit === "s" ? 2 : 1))} ${unit}`;

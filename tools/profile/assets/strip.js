@@ -53,7 +53,8 @@ cst.TimeStrip = class {
     const slice = this.slices[index], { sliceNs } = this.profile;
     this.tooltip.show(event.clientX, event.clientY, [
       `${duration(index * sliceNs)} to ${duration((index + 1) * sliceNs)}`,
-      `${samples(slice.samples)}, ${this.profile.weightText(slice.weight)}`,
+      (this.profile.uncounted ? "" : `${samples(slice.samples)}, `) +
+        this.profile.weightText(slice.weight),
     ]);
   }
 

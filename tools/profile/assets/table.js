@@ -96,14 +96,18 @@ cst.FunctionTable = class extends cst.Table {
       element("td", { class: "cst-module", title: module }, format.basename(module))];
   }
 
-  // A bar for the share, with a whisker for its interval.
   #shareCell(column, weight, variance) {
-    const { element, format } = cst, share = this.selection.share(weight, variance);
-    const bar = element("span", { class: "cst-bar" });
-    for (const [key, value] of Object.entries(share)) bar.style.setProperty(`--${key}`, value);
-    const { profile } = this.selection, title = profile.weightText(weight) + (profile.uncounted ? "" :
-      `; 95% interval ${format.percent(share.low)} to ${format.percent(share.high)}`);
-    return element("td", { class: `cst-${column}`, title },
-      element("b", {}, format.percent(share.value)), element("small", {}, format.margin(share)), bar);
+    const { selection } = this;
+    return cst.shareCell(column, selection.profile, weight, selection.share(weight, variance));
   }
+};
+
+// A bar for a share, with a whisker for its interval.
+cst.shareCell = (column, profile, weight, share) => {
+  const { element, format } = cst, bar = element("span", { class: "cst-bar" });
+  for (const [key, value] of Object.entries(share)) bar.style.setProperty(`--${key}`, value);
+  const title = profile.weightText(weight) + (profile.uncounted ? "" :
+    `; 95% interval ${format.percent(share.low)} to ${format.percent(share.high)}`);
+  return element("td", { class: `cst-${column}`, title },
+    element("b", {}, format.percent(share.value)), element("small", {}, format.margin(share)), bar);
 };

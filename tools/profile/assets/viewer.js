@@ -2,7 +2,7 @@
 //
 //   viewer = new cst.Viewer(element, profile, {onChange(state), colour})    colour: see flame.js
 //   viewer.update({...part of the state})     see INITIAL; does not call onChange
-//   viewer.state, .selection, .graph, .strip, .table, .searchBox
+//   viewer.state, .selection, .graph, .strip, .table, .labelPanel, .searchBox
 //   cst.heading(profile)                      an element with its title, source, losses and notes
 
 cst.heading = ({ title, headline, notes }) => cst.element("header", { class: "cst-heading" },
@@ -11,7 +11,8 @@ cst.heading = ({ title, headline, notes }) => cst.element("header", { class: "cs
 
 cst.Viewer = class {
   static INITIAL = Object.freeze({
-    thread: null, range: null, keep: null, // as for Profile.select
+    thread: null, range: null, keep: null, labels: [], // as for Profile.select
+    by: null, // the key of the breakdown
     mergeThreads: false, inverted: false, zoom: [], search: "", picked: null, sort: "self",
   });
 
@@ -21,6 +22,11 @@ cst.Viewer = class {
     Object.assign(this, { profile, onChange, state: {} });
     this.status = element("div", { class: "cst-status", "aria-live": "polite" });
     parent.append(element("div", { class: "cst-viewer" }, this.#controls(), top, bottom));
+    if (profile.labels) {
+      top.before(panel());
+      this.labelPanel = new cst.LabelPanel(top.previousSibling, profile,
+        { onChoose: (labels) => this.change({ labels }), onBy: (by) => this.change({ by }) });
+    }
     if (profile.sliceNs && profile.whole.weight)
       this.strip = new cst.TimeStrip(top, { onRange: (range) => this.change({ range }) });
     top.append(element("div", { class: "cst-caption" }, this.status, this.#legend()));
@@ -43,11 +49,12 @@ cst.Viewer = class {
   update(changes) {
     const before = this.state, state = this.state = { ...before, ...changes }, { profile } = this;
     const changed = (...keys) => keys.some((key) => state[key] !== before[key]);
-    if (changed("thread", "range", "keep")) this.selection = profile.select(state);
-    if (changed("thread", "range", "keep", "inverted", "mergeThreads"))
+    if (changed("thread", "range", "keep", "labels")) this.selection = profile.select(state);
+    if (changed("thread", "range", "keep", "labels", "inverted", "mergeThreads"))
       this.root = this.selection.tree(state);
     if (changed("search")) this.matches = state.search ? profile.matching(state.search) : null;
     const highlight = state.picked === null ? this.matches : new Set([state.picked]);
+    this.labelPanel?.show(this.selection, { by: state.by, highlight });
     this.strip?.show(this.selection, state.range);
     this.graph.show(this.root, { zoom: state.zoom, highlight });
     this.table.show(this.selection, { ...state, only: this.matches });
@@ -92,8 +99,8 @@ cst.Viewer = class {
     const { name, module, kind } = box.function, { percent, samples } = cst.format;
     const { profile } = this, below = box.children.reduce((sum, child) => sum + child.weight, 0);
     const lines = [cst.format.name(name),
-      `${box.parent ? this.#shareText(box.weight, box.variance) : "100%"} · ${samples(box.samples)} · ` +
-      profile.weightText(box.weight)];
+      `${box.parent ? this.#shareText(box.weight, box.variance) : "100%"} · ` +
+      (profile.uncounted ? "" : `${samples(box.samples)} · `) + profile.weightText(box.weight)];
     if (!box.parent) return lines;
     if (!this.state.inverted)
       lines.push(`${percent((box.weight - below) / this.selection.weight)} in itself; ` +
@@ -104,8 +111,14 @@ cst.Viewer = class {
   #showState(highlight) {
     const { state, profile, selection } = this, { duration, samples } = cst.format;
     const chip = (name, text, changes) => cst.chip(name, text, () => this.change(changes));
-    const parts = [cst.element("b", {},
-      profile.dispersions ? duration(selection.weight) : samples(selection.samples))];
+    const amount = profile.weightText(selection.weight), counted = samples(selection.samples);
+    const parts = [cst.element("b", {}, profile.dispersions || profile.uncounted ? amount :
+      profile.weightIsBytes ? `${amount} from ${counted}` : counted)];
+    for (const key of new Set(state.labels.map(([name]) => name))) {
+      const values = state.labels.filter(([name]) => name === key).map(([, value]) => value);
+      parts.push(chip("label", `${key}: ${values.map(cst.labelText).join(" or ")}`,
+        { labels: state.labels.filter(([name]) => name !== key) }));
+    }
     if (state.range) {
       const [from, to] = state.range.map((slice) =>
         duration(Math.min(slice * profile.sliceNs, profile.durationNs)));

@@ -1,0 +1,92 @@
+"""The pictures that `cst diff` draws, in a real browser."""
+import os
+from xml.etree import ElementTree
+
+import pytest
+
+from support import wait_until
+from support.pages import table_rows
+from support.user import User
+
+ODD = "</script><b id=x>&]]>"
+BEFORE = {"parse": 3000, "steady": 4000, "noise": 1000, "old_cache": 1000, ODD: 1000}
+AFTER = {"parse": 3600, "steady": 4000, "noise": 1010, "new_cache": 390, ODD: 1000}
+
+
+def draw(user, before, after):
+    for side, counts in (("old", before), ("new", after)):
+        (user.dir / side).mkdir()
+        for run in range(5):
+            (user.dir / side / f"{run}.folded").write_text("".join(
+                f"app;main;{name} {count + (run + index) % 5 - 2}\n"
+                for index, (name, count) in enumerate(counts.items())))
+    user.cst("diff", "old", "new", "-o", "d.html", "-o", "d.svg", status=None)
+    return user.dir
+
+
+@pytest.fixture(scope="module")
+def changed(stage):
+    user = User(stage, os.geteuid())
+    yield draw(user, BEFORE, AFTER)
+    user.close()
+
+
+def svg_graphs(path):
+    """For after and then before: {name: (class, width, tooltip)}."""
+    return [{box[0].text.split(" (")[0]: (box.get("class"), float(box[1].get("width")), box[0].text)
+             for box in graph}
+            for graph in ElementTree.parse(path).findall("{*}g[@class='boxes']")]
+
+
+def shades(page):
+    return page.js("Object.fromEntries(cst.viewer.graph.rows.at(-1)"
+                   ".map(({box}) => [box.function.name, box.change.shade]))")
+
+
+def test_the_svg_colours_only_what_changed_and_shows_what_vanished(changed):
+    after, before = svg_graphs(changed / "d.svg")
+    assert {name: box[0] for name, box in (after | before).items() if box[0] != "same"} == {
+        "parse": "grew3", "new_cache": "grew2", "old_cache": "shrank3"}
+    assert "old_cache" not in after and "new_cache" not in before and ODD in after
+    assert after["parse"][1] / after["all"][1] == pytest.approx(0.36)
+    assert before["parse"][1] / before["all"][1] == pytest.approx(0.30)
+    assert "30.0% before, 36.0% after: +6.0 points, 99% interval +" in after["parse"][2]
+
+
+def test_the_svgs_graphs_zoom_apart(page, changed):
+    page.open(changed / "d.svg")
+    first, second = page.js("[...document.querySelectorAll('.boxes rect')]"
+                            ".filter(rect => rect.nextSibling.textContent === 'parse')")
+    second.click()
+    assert [float(box.get_dom_attribute("width")) for box in (first, second)] == pytest.approx(
+        [0.36 * 1160, 1160])
+
+
+def test_the_page_switches_widths_and_keeps_them_in_its_address(page, changed):
+    page.open(changed / "d.html")
+    assert page.text(".cst-verdict").startswith("Different: ")
+    same = dict.fromkeys(["steady", "noise", ODD], "same")
+    assert shades(page) == same | {"parse": "grew3", "new_cache": "grew2"}
+    assert page.text(".cst-link").startswith("10.0% of before")
+    page.press("w")
+    wait_until(lambda: "widths=before" in page.js("location.hash"), "the address changes")
+    page.open(changed / "d.html", page.js("location.hash"))
+    assert shades(page) == same | {"parse": "grew3", "old_cache": "shrank3"}
+    assert page.js("document.getElementById('x')") is None
+
+
+def test_the_table_draws_an_interval_clear_of_zero_only_if_significant(page, changed):
+    page.open(changed / "d.html")
+    rows = table_rows(page, ".cst-table")
+    assert rows[0][:4] + rows[0][5:] == ["▼ shrank", "10.0%", "0.0%", "−10.0", "old_cache"]
+    ends = page.js("[...document.querySelectorAll('.cst-range')].map(({style}) =>"
+                   "['--low', '--high'].map(end => Number(style.getPropertyValue(end))))")
+    assert [not low <= 0.5 <= high for low, high in ends] == [bool(row[0]) for row in rows]
+
+
+def test_nothing_is_coloured_without_evidence(page, me):
+    folder = draw(me, BEFORE, BEFORE | {"noise": 1010})
+    assert {box[0] for graph in svg_graphs(folder / "d.svg") for box in graph.values()} == {"same"}
+    page.open(folder / "d.html")
+    assert page.text(".cst-verdict").startswith("No evidence")
+    assert set(shades(page).values()) == {"same"}
