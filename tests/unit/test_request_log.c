@@ -60,6 +60,7 @@ Test(request_log, names_the_cause_of_a_refusal)
         {"41 1400 1401 7\n", "seconds of CLOCK_MONOTONIC, the nearest is"},
         {"41 1700003611 1700003612 7\n", "local time"},
         {"140234567890123 5001 5002 7\n", "get_native_id"},
+        {"1.23457E+06 5001 5002 7\n", "may have been rounded"},
         {"41 5001 0.2 7\n", "not a duration"},
         {"41 5.001E+12 5.002E+12 7\n", "exponent"},
         {"41 5001 5002 7\n41 5003 soon 8\n", "line 2: 'soon' is no time"},

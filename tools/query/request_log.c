@@ -74,8 +74,10 @@ static const struct rows_layout LAYOUT = {
 static int parse_thread(const char *text, size_t length, int32_t *tid, struct error *error)
 {
     struct request_id number; /* which may have thousands marks, as an id may */
-    if (request_id_parse(text, length, &number, error) < 0 || number.high || !number.low ||
-        number.low > THREAD_ID_MAX)
+    if (request_id_parse(text, length, &number, error) < 0)
+        return error_set(error, 0, "the thread '%s' may have been rounded. Write all its digits",
+                         excerpt_of(text, length).text);
+    if (number.high || !number.low || number.low > THREAD_ID_MAX)
         return error_set(error, 0,
                          "'%s' is not the kernel's id of a thread. Write what gettid() gives: in "
                          "Python, threading.get_native_id()",
