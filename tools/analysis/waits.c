@@ -11,6 +11,7 @@
 #include "analysis/throttling.h"
 #include "analysis/wait_tracker.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "core/syscalls.h"
 #include "recorder/proc_switches.h"
 #include "recorder/procfs.h"
@@ -94,7 +95,8 @@ static stack_id named_stack(struct waits *waits, int32_t pid, const struct raw_s
     if (!raw->registers && !raw->kernel_depth && !raw->user_depth)
         return EMPTY_STACK;
     stack_id stack = stacks_intern_raw(waits->stacks, pid, raw);
-    (waits->names_later ? stacks_name_promptly : stacks_name)(waits->stacks, stack);
+    if (!waits->names_later)
+        stacks_name(waits->stacks, stack);
     return stack;
 }
 
@@ -147,6 +149,10 @@ static void on_snapshot(struct waits *waits, const struct record *record)
     struct wait_detail *detail = &thread->detail;
     detail->stack = named_stack(waits, record->pid, &record->snapshot.stack);
     detail->call = syscall_name(call->number);
+    /* Only its callers tell a wait for a lock from one for a condition. */
+    if (waits->names_later && detail->call &&
+        (has_prefix(detail->call, "futex") || has_prefix(detail->call, "restart_syscall")))
+        stacks_name_promptly(waits->stacks, detail->stack);
     memcpy(detail->file, call->file, sizeof detail->file);
     stack_table_calls(stacks_table(waits->stacks), detail->stack, &waits->calls);
     thread->wait.kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
