@@ -1,5 +1,7 @@
 """Touched and network bytes in a recording are those that a program is known to cause."""
 import mmap
+import platform
+import re
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -151,3 +153,12 @@ def test_what_a_running_process_cannot_give_is_named(ordinary):
     recording = Recording(ordinary)
     assert "touched" in recording.streams and "allocated" not in recording.streams
     assert "allocated bytes need a command that cst starts" in recording.notes
+
+
+def test_the_preloaded_library_touches_nothing_in_the_programs_name(me):
+    me.need_perf_event()
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 14):
+        pytest.skip("MADV_POPULATE_WRITE came with Linux 5.14")
+    record(me, "memory", "--", me.cyclelab, "experiment", "--requests=1000")
+    touched = Recording(me).bytes_under("touched")
+    assert touched["fill_cache"] > 0.85 * touched[None]

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "recorder/ring_budget.h"
 
 enum {
     BRIEF_STACK_BYTES = 768,
@@ -153,14 +154,16 @@ const struct source *capture_hits(struct capture *capture, struct perf_stream_op
                           .weigh = weigh,
                           .context = context,
                           .allowance = DEEP_BURST};
+    /* Where locked memory is short, the CPU samples must keep their share of it. */
+    size_t thrift = ring_allowance() == SIZE_MAX ? 1 : 8;
     what.capture = CAPTURE_BOTH;
     what.user_stacks_only = true;
     what.stack_bytes = BRIEF_STACK_BYTES;
-    what.ring_bytes = BRIEF_RING_BYTES;
+    what.ring_bytes = BRIEF_RING_BYTES / thrift;
     hits->brief = perf_stream_add(recorder, &what);
     what.capture = CAPTURE_MEMORY; /* the kernel would walk the chain even while paused */
     what.stack_bytes = DEEP_STACK_BYTES;
-    what.ring_bytes = DEEP_RING_BYTES;
+    what.ring_bytes = DEEP_RING_BYTES / thrift;
     hits->deep = perf_stream_add(recorder, &what);
     recorder_add_early_sink(recorder, spend_allowance, hits);
     recorder_add_timer(recorder, TICK_NS, earn_allowance, hits);

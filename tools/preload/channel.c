@@ -163,6 +163,27 @@ static int claim_bit(uint64_t *word)
     return -1;
 }
 
+void channel_make_present(enum preload_ring_index index, void *slot, uint64_t bytes, uint32_t pid)
+{
+    enum {
+        POPULATE_WRITE = 23, /* MADV_POPULATE_WRITE, of Linux 5.14 */
+        STEP_BYTES = 4096
+    };
+    /* With the process, since a child does not inherit the pages of a shared mapping. */
+    static struct {
+        uint32_t pid : 24, steps : 8;
+    } present[RING_NEWS][PRELOAD_SLOTS];
+    if (index == RING_NEWS)
+        return;
+    uint64_t number = (uint64_t)((unsigned char *)slot - slots[index]) / PRELOAD_SLOT_BYTES;
+    uint64_t steps = (bytes + STEP_BYTES - 1) / STEP_BYTES;
+    if (present[index][number].pid == pid && present[index][number].steps >= steps)
+        return;
+    syscall(SYS_madvise, slot, steps * STEP_BYTES, POPULATE_WRITE);
+    present[index][number].pid = pid;
+    present[index][number].steps = steps;
+}
+
 void *channel_claim(enum preload_ring_index index, uint64_t now_ns)
 {
     struct preload_ring *ring = &header->rings[index];
@@ -171,8 +192,10 @@ void *channel_claim(enum preload_ring_index index, uint64_t now_ns)
         if (bit < 0)
             continue;
         void *slot = slots[index] + (word * 64 + bit) * preload_slot_bytes(index);
-        *(struct preload_author *)slot = (struct preload_author){
-            now_ns, (uint32_t)syscall(SYS_getpid), (uint32_t)syscall(SYS_gettid), pid_namespace};
+        uint32_t pid = (uint32_t)syscall(SYS_getpid);
+        channel_make_present(index, slot, 1, pid);
+        *(struct preload_author *)slot =
+            (struct preload_author){now_ns, pid, (uint32_t)syscall(SYS_gettid), pid_namespace};
         return slot;
     }
     __atomic_fetch_add(&ring->lost, 1, __ATOMIC_RELAXED);

@@ -31,6 +31,9 @@ const struct handed_file *channel_object(void);
 struct preload_ring *channel_ring(enum preload_ring_index index);
 /* A slot of a wanted ring, with its author filled in, or NULL after counting a loss. */
 void *channel_claim(enum preload_ring_index index, uint64_t now_ns);
+/* Maps the start of a claimed slot without page faults, which would count as memory that the
+ * program touched. */
+void channel_make_present(enum preload_ring_index index, void *slot, uint64_t bytes, uint32_t pid);
 void channel_publish(enum preload_ring_index index, const void *slot);
 /* News of the program at `path`, in this process and now, or in another at another time. */
 void channel_tell(enum preload_news_kind kind, const char *path);

@@ -78,12 +78,13 @@ static void fill_bucket(struct preload_ring *ring, uint64_t now_ns)
 
 /* Nobody knows where a coroutine's or a signal handler's stack ends, so the kernel does the copy:
  * it stops at a hole, where memcpy would crash. */
-static uint64_t copy_stack(struct preload_sample *sample)
+static uint64_t copy_stack(enum preload_ring_index index, struct preload_sample *sample)
 {
     /* Above a thread's stack is its own storage, and above the first thread's, AT_RANDOM. */
     uint64_t sp = sample->sp, bytes = PRELOAD_STACK_MAX;
     bytes = MIN(bytes, (uintptr_t)&random_state - sp);
     bytes = MIN(bytes, getauxval(AT_RANDOM) - sp);
+    channel_make_present(index, sample, sizeof *sample + bytes, sample->author.pid);
     uint64_t in_page = -sp % SMALLEST_PAGE_BYTES;
     if (bytes > in_page) {
         struct iovec to = {sample->stack, bytes}, from = {(void *)sp, bytes};
@@ -116,7 +117,7 @@ static void take_sample(enum preload_ring_index index, struct preload_ring *ring
     struct preload_author author = sample->author;
     *sample = *call;
     sample->author = author;
-    sample->stack_bytes = copy_stack(sample);
+    sample->stack_bytes = copy_stack(index, sample);
     channel_publish(index, sample);
 }
 
