@@ -155,11 +155,11 @@ PROFILED static void send_response(struct server *server, const struct plan *pla
 
 /* Everything under this function is inside a request, and nothing else is. */
 PROFILED static void serve_request(struct server *server, const struct plan *plan, int first,
-                                   int stages)
+                                   int stages, uint64_t start_cpu_ns)
 {
     static void (*const stage_functions[STAGES])(struct server *, const struct plan *) = {
         read_request, rank_results, send_response};
-    uint64_t start_ns = timing_now_ns(), start_cpu_ns = timing_thread_cpu_ns();
+    uint64_t start_ns = timing_now_ns();
     for (int stage = first; stage < first + stages; stage++)
         stage_functions[stage](server, plan);
     uint64_t cpu_ns = timing_thread_cpu_ns() - start_cpu_ns;
@@ -180,8 +180,11 @@ void server_take_turn(struct server *server, struct job *job, int stages)
         map_fresh_memory(server);
     if (first == 0)
         client_send(server, plan);
+    /* A read of this clock is a system call, which the reading cuts in two. With one read just
+     * before each mark, the half that is wrongly counted makes up for the half that is missed. */
+    uint64_t start_cpu_ns = timing_thread_cpu_ns();
     cst_request_begin(plan->id);
-    serve_request(server, plan, first, stages);
+    serve_request(server, plan, first, stages, start_cpu_ns);
     cst_request_end();
     if (first + stages == STAGES)
         client_receive(server, plan);
