@@ -77,9 +77,14 @@ cst.LabelPanel = class {
       "data-key": `${name}=${index}`, title: value ?? `Has no ${name}`,
       onclick: () => this.#toggle(name, value),
     }, cst.element("span", {}, cst.labelText(value)), cst.element("small", {},
-      `${cst.format.percent(share)} · ${this.profile.weightText(weight)}`));
+      `${cst.format.percent(share)} · ${this.#amount(weight)}`));
     button.style.setProperty("--value", share);
     return button;
+  }
+
+  #amount(weight) {
+    const { profile } = this, onlySamples = profile.whole.weight === profile.whole.samples;
+    return onlySamples && !profile.uncounted ? cst.format.samples(weight) : profile.weightText(weight);
   }
 
   #toggle(name, value) {
@@ -114,7 +119,7 @@ cst.LabelPanel = class {
       profile.functions[[...highlight][0]] : { name: "the matched functions" }, group.under];
     return cst.element("tr", { onclick: () => this.#toggle(this.by, value) },
       cell(value === null ? "group cst-none" : "group", cst.labelText(value)),
-      share("self", group, this.selection), cell("weight", profile.weightText(weight)),
+      share("self", group, this.selection), cell("weight", this.#amount(weight)),
       cell("samples", cst.format.count(group.samples)), share("total", part, group), cell("what", name));
   }
 };
