@@ -162,3 +162,11 @@ def test_the_preloaded_library_touches_nothing_in_the_programs_name(me):
     record(me, "memory", "--", me.cyclelab, "experiment", "--requests=1000")
     touched = Recording(me).bytes_under("touched")
     assert touched["fill_cache"] > 0.85 * touched[None]
+
+
+def test_a_report_has_only_the_notes_on_its_own_metric(me):
+    me.need_perf_event()
+    me.cst("sample", "--metric", "memory", "-o", "run.cst", "--", me.cyclelab, "experiment",
+           "--requests=300", "--quiet")
+    assert "Touched bytes" in me.cst("report", "run.cst", "--metric", "memory").stdout
+    assert "Touched bytes" not in me.cst("report", "run.cst").stdout

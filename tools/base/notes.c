@@ -22,7 +22,23 @@ void notes_add(struct notes *notes, const char *format, ...)
             return;
         }
     }
+    if (notes->topic)
+        *vector_at(&notes->topics, notes->lines.count) = notes->topic;
     vector_push(&notes->lines, line.bytes);
+}
+
+const char *notes_topic_of(const struct notes *notes, size_t index)
+{
+    return index < notes->topics.count ? notes->topics.items[index] : NULL;
+}
+
+void notes_copy(struct notes *to, const struct notes *from, const char *topic)
+{
+    for (size_t i = 0; i < from->lines.count; i++) {
+        const char *own = notes_topic_of(from, i);
+        if (!own || (topic && strcmp(own, topic) == 0))
+            notes_add(to, "%s", from->lines.items[i]);
+    }
 }
 
 void notes_free(struct notes *notes)
@@ -30,4 +46,5 @@ void notes_free(struct notes *notes)
     vector_each (line, &notes->lines)
         free(*line);
     vector_free(&notes->lines);
+    vector_free(&notes->topics);
 }

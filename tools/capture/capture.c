@@ -50,8 +50,7 @@ static void flush(uint64_t now_ns, void *context)
     bool failed = recording_flush(capture->writer, &reported_at_commit) < 0;
     capture->flushed |= !failed;
     /* Stopping would end a command too, and that is more harm than a full disk should do. */
-    if (failed && capture->sole_output &&
-        !recorder_target(capture->recorder)->spec->argv)
+    if (failed && capture->sole_output && !recorder_target(capture->recorder)->spec->argv)
         recorder_stop(capture->recorder);
 }
 
@@ -87,7 +86,7 @@ struct capture *capture_open(const char *path, struct recorder *recorder, struct
                                 .stacks = stacks,
                                 .empty_table = stacks ? NULL : stack_table_new(),
                                 .path = xstrdup(path),
-.sole_output = about->sole_output};
+                                .sole_output = about->sole_output};
     capture->writer = recording_create(path, capture->empty_table ?: stacks_table(stacks), error);
     if (!capture->writer) {
         capture_free(capture);
@@ -106,9 +105,11 @@ int capture_finish(struct capture *capture, struct error *error)
 {
     for (size_t i = capture->meters.count; i > 0; i--) {
         const struct meter *meter = &capture->meters.items[i - 1];
+        recorder_notes(capture->recorder)->topic = meter->topic;
         if (meter->finish)
             meter->finish(meter->context);
     }
+    recorder_notes(capture->recorder)->topic = NULL;
     if (capture->stacks)
         stacks_name_all(capture->stacks);
     capture->run.complete = true;
@@ -118,7 +119,8 @@ int capture_finish(struct capture *capture, struct error *error)
         return 0;
     if (!capture->flushed)
         return error_set(error, cause.code, "%s", cause.message);
-    return error_set(error, cause.code, "%s. What came before is in %s.partial, which `cst report` reads",
+    return error_set(error, cause.code,
+                     "%s. What came before is in %s.partial, which `cst report` reads",
                      cause.message, capture->path);
 }
 

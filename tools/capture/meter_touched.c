@@ -104,8 +104,9 @@ int capture_touched(struct capture *capture, struct error *error)
                                        .period = periods[0],
                                        .periods = periods,
                                        .page_sizes = true};
-    capture_add_meter(capture,
-                      (struct meter){.finish = finish, .free = release, .context = touched});
+    capture_add_meter(
+        capture,
+        (struct meter){.finish = finish, .free = release, .context = touched, .topic = "touched"});
     const struct source *source = capture_hits(capture, what, weigh_fault, touched);
     touched->page_bytes = (uint64_t)getpagesize();
     touched->bytes = byte_stream_make(capture, STREAM_TOUCHED, "page-faults", source, false);

@@ -96,8 +96,7 @@ static int add_description(struct inputs *inputs, struct input *input, struct no
 {
     struct profile *sum = &inputs->about, more = describe(inputs, input);
     if (more.notes)
-        vector_each (line, &more.notes->lines)
-            notes_add(notes, "%s", *line);
+        notes_copy(notes, more.notes, metric_topic(&inputs->metric));
     if (input == inputs->all.items) {
         *sum = more;
         return 0;

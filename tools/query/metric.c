@@ -146,3 +146,11 @@ void metric_describe(const struct metric *metric, const struct recording *record
         about->period = 0;
     }
 }
+
+const char *metric_topic(const struct metric *metric)
+{
+    const char *stream = metric->streams[0];
+    bool network =
+        stream && (strcmp(stream, STREAM_SENT) == 0 || strcmp(stream, STREAM_RECEIVED) == 0);
+    return network ? "network" : stream;
+}

@@ -23,6 +23,8 @@ size_t metric_streams(const struct metric *metric, const struct recording *recor
 /* Fails with the command that would have recorded it. */
 int metric_check(const struct metric *metric, const struct recording *recording, const char *path,
                  struct error *error);
+/* The topic of the notes that concern it, or NULL. */
+const char *metric_topic(const struct metric *metric);
 /* Fills in all that a profile says of itself, but for its times. */
 void metric_describe(const struct metric *metric, const struct recording *recording,
                      struct profile *about);

@@ -120,6 +120,7 @@ static void note_scope(const struct counters *counters, const struct slot *slot)
     const struct event *event = slot->event;
     if (slot->method != BY_COUNTER || slot->refused)
         return;
+    notes_of(counters)->topic = "counts";
     if (event_is_clock(event) && (event->attr.exclude_kernel || event->attr.exclude_user))
         notes_add(notes_of(counters), "'%s' runs in user and kernel mode, whatever its modifier.",
                   event->name);
@@ -128,6 +129,7 @@ static void note_scope(const struct counters *counters, const struct slot *slot)
                   "Not seen: kernel mode, in counts whose scope is user (%s). The clocks do "
                   "include it.",
                   perf_restriction());
+    notes_of(counters)->topic = NULL;
 }
 
 static int counters_open(struct source *source, struct error *error)

@@ -270,6 +270,7 @@ struct profile *sampler_finish(struct sampler *sampler)
     profile->end_ns = run->end_ns;
     profile->start_wall_ns = run->start_wall_ns;
     stacks_name_all(sampler->stacks);
+    notes->topic = profile->weight_is_time ? "cpu" : NULL;
     if (sampler->plan.by_ptrace)
         note_ptrace(sampler, notes);
     else if (!sampler->options.kernel_accounted_for)
@@ -278,5 +279,6 @@ struct profile *sampler_finish(struct sampler *sampler)
     note_shortfall(sampler, notes);
     note_losses(profile, notes);
     note_truncation(sampler, notes);
+    notes->topic = NULL;
     return profile;
 }

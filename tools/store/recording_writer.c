@@ -172,8 +172,9 @@ void recording_add_count(struct recording_writer *writer, const struct stored_co
 
 void recording_add_notes(struct recording_writer *writer, const struct notes *notes)
 {
-    vector_each (line, &notes->lines)
-        db_run(&writer->db, "add_note", DB_TEXT(*line));
+    for (size_t i = 0; i < notes->lines.count; i++)
+        db_run(&writer->db, "add_note", DB_TEXT(notes->lines.items[i]),
+               DB_TEXT(notes_topic_of(notes, i)));
 }
 
 int recording_flush(struct recording_writer *writer, struct error *error)

@@ -21,7 +21,11 @@ CREATE TABLE run (
 );
 
 -- What the result cannot tell.
-CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT UNIQUE);
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY,
+    text TEXT UNIQUE,
+    topic TEXT              -- cpu, touched, allocated, network or counts; NULL for the whole run
+);
 
 -- One row for each thing that was measured.
 CREATE TABLE streams (

@@ -6,7 +6,7 @@ PRAGMA user_version;
 SELECT tool, title, command, host, kernel, architecture, processor, cpus, start_ns, end_ns,
     start_wall_ns, complete, windowed FROM run WHERE id = 1;
 -- name: notes
-SELECT text FROM notes ORDER BY id;
+SELECT text, topic FROM notes ORDER BY id LIMIT 10000;
 -- name: streams
 SELECT id, name, event, source, unit, exact, period, rate_hz, lost, truncated, throttled
 FROM streams ORDER BY id;

@@ -5,7 +5,7 @@ UPDATE run SET complete = 1;
 -- name: set_stream
 REPLACE INTO streams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: add_note
-INSERT OR IGNORE INTO notes (text) VALUES (?);
+INSERT OR IGNORE INTO notes (text, topic) VALUES (?, ?);
 -- name: add_thread
 INSERT INTO threads VALUES (?, ?, ?, ?);
 -- name: add_count
