@@ -68,12 +68,23 @@ static struct countdown draw(const struct preload_ring *ring, uint64_t now_ns)
     return (struct countdown){left, distance - left, interval};
 }
 
+/* While cst falls behind, samples cost more: fewer and heavier ones are better than lost ones. */
+static uint64_t sample_cost_ns(const struct preload_ring *ring)
+{
+    if (__atomic_load_n(&ring->claimed[PRELOAD_WORDS * 3 / 4], __ATOMIC_RELAXED))
+        return 8 * SAMPLE_PERIOD_NS;
+    if (__atomic_load_n(&ring->claimed[PRELOAD_WORDS / 2], __ATOMIC_RELAXED))
+        return 2 * SAMPLE_PERIOD_NS;
+    return SAMPLE_PERIOD_NS;
+}
+
 static void fill_bucket(struct preload_ring *ring, uint64_t now_ns)
 {
+    uint64_t cost_ns = sample_cost_ns(ring);
     if (backlog_ns(ring, now_ns))
-        __atomic_fetch_add(&ring->busy_until_ns, SAMPLE_PERIOD_NS, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&ring->busy_until_ns, cost_ns, __ATOMIC_RELAXED);
     else
-        __atomic_store_n(&ring->busy_until_ns, now_ns + SAMPLE_PERIOD_NS, __ATOMIC_RELAXED);
+        __atomic_store_n(&ring->busy_until_ns, now_ns + cost_ns, __ATOMIC_RELAXED);
 }
 
 /* Nobody knows where a coroutine's or a signal handler's stack ends, so the kernel does the copy:

@@ -22,7 +22,7 @@ enum {
 };
 
 /* Keeps errno. `frame` and `sp` are those of COUNT. */
-__attribute__((cold)) void sampling_slow_path(enum preload_ring_index ring, uint64_t bytes, int fd,
+__attribute__((cold)) void sampling_slow_path(enum preload_ring_index index, uint64_t bytes, int fd,
                                               void *return_address, void *const *frame, void *sp);
 /* Forgets this thread's points, which the child of a fork would share with its parent. */
 void sampling_after_fork(void);

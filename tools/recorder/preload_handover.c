@@ -28,6 +28,8 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern __attribute__((visibility("hidden"))) const char preload_object[], preload_object_end[];
 
+static int latest_object_fd = -1;
+
 static int create_file(const char *name, unsigned flags)
 {
     int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
@@ -125,6 +127,7 @@ int preload_handover_open(struct preload_handover *handover, struct target *targ
     }
     handover->header->pid_namespace = pid_namespace;
     tell_command(handover, target);
+    latest_object_fd = handover->object_fd;
     return 0;
 }
 
@@ -137,4 +140,10 @@ void preload_handover_close(struct preload_handover *handover)
     munmap(handover->header, preload_file_bytes());
     close_files(handover);
     handover->header = NULL;
+    latest_object_fd = -1;
+}
+
+int preload_handover_object_fd(void)
+{
+    return latest_object_fd;
 }

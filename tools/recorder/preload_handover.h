@@ -15,3 +15,7 @@ int preload_handover_open(struct preload_handover *handover, struct target *targ
                           uint32_t pid_namespace, struct error *error);
 /* Processes that live on stop sampling, and the memory is given back. */
 void preload_handover_close(struct preload_handover *handover);
+
+/* The descriptor of the object that was last handed over, or -1. An ordinary user has no other way
+ * to open the file behind the command's mapping of it. */
+int preload_handover_object_fd(void);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "recorder/preload_handover.h"
 #include "stacks/jit_map.h"
 #include "stacks/memory_image.h"
 #include "stacks/name_loader.h"
@@ -88,6 +89,7 @@ static struct elf_file *find_file(const struct record *map, const char *path, co
         xstrdup(path),
         xasprintf("/proc/%d/map_files/%llx-%llx", map->pid, start, end), /* needs privilege */
         xasprintf("/proc/%d/exe", map->pid),
+        xasprintf("/proc/self/fd/%d", preload_handover_object_fd()),
     };
     struct elf_file *found = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
