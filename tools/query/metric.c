@@ -136,8 +136,15 @@ void metric_describe(const struct metric *metric, const struct recording *record
         about->event = streams[i]->event ? streams[i]->event : streams[i]->name;
         about->weight_is_time = stream_is_in(streams[i], "nanoseconds");
         about->weight_is_bytes = stream_is_in(streams[i], "bytes");
+        about->weight_is_millionths = stream_is_in(streams[i], "millionths");
         about->period = streams[i]->period;
         about->rate_hz = streams[i]->rate_hz;
+        if (about->weight_is_bytes) /* "74 MiB touched" says more than "of page-faults" */
+            about->event = streams[i]->name;
+        /* `cst report -o` keeps the sums of such weights, and not what they rested on. */
+        about->uncounted = streams[i]->exact && strcmp(recording->run.tool ?: "", "report") == 0;
+        about->elapsed = about->uncounted && (strcmp(streams[i]->name, "off-cpu") == 0 ||
+                                              strcmp(streams[i]->name, "elapsed") == 0);
     }
     about->title = recording->run.title;
     if (metric->with_waits) {

@@ -16,7 +16,7 @@ struct walk {
     struct intern keys, events; /* seen so far */
 };
 
-static json_t *fields_of(struct event_view *view)
+json_t *event_fields(struct event_view *view)
 {
     if (!view->fields) /* Jansson's integers have 63 bits, and an address may have 64 */
         view->fields =
@@ -31,9 +31,9 @@ static const char *whole_number(struct event_view *view, long long value, bool k
     return known ? view->number : NULL;
 }
 
-static const char *field_value(struct event_view *view, const char *key)
+const char *event_field(struct event_view *view, const char *key)
 {
-    const json_t *value = json_object_get(fields_of(view), key);
+    const json_t *value = json_object_get(event_fields(view), key);
     if (json_is_integer(value))
         return whole_number(view, json_integer_value(value), true);
     if (json_is_boolean(value))
@@ -59,7 +59,7 @@ const char *event_value(struct event_view *view, const char *key)
     if (strcmp(key, "cpu") == 0)
         return whole_number(view, event->cpu, event->cpu >= 0);
     if (strcmp(key, "duration_ms") != 0)
-        return field_value(view, key);
+        return event_field(view, key);
     snprintf(view->number, sizeof view->number, "%.6f", (double)event->duration_ns / 1e6);
     return event->duration_ns >= 0 ? view->number : NULL;
 }
@@ -69,7 +69,7 @@ static void learn_keys(struct walk *walk, struct event_view *view)
 {
     uint32_t known = intern_count(&walk->events);
     bool is_new = intern_add_string(&walk->events, view->event->name) == known;
-    json_t *fields = is_new ? fields_of(view) : view->fields;
+    json_t *fields = is_new ? event_fields(view) : view->fields;
     for (void *at = json_object_iter(fields); at; at = json_object_iter_next(fields, at))
         intern_add_string(&walk->keys, json_object_iter_key(at));
 }

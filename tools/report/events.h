@@ -33,7 +33,11 @@ struct event_view {
     char number[32];
 };
 
-/* NULL if the event has no such key. The result lives until the next call. */
+/* The view owns the object. */
+json_t *event_fields(struct event_view *view);
+/* One of them as text, or NULL. The result lives until the next call. */
+const char *event_field(struct event_view *view, const char *key);
+/* Likewise for any key. NULL if the event has no such key. */
 const char *event_value(struct event_view *view, const char *key);
 /* Visits those in the time range, and if `filtered` only those that --where selects. A key that no
  * event has is a usage error. */

@@ -3,6 +3,7 @@
 
 #include "analysis/json_line.h"
 #include "base/clock.h"
+#include "cli/report.h"
 #include "profile/stack_text.h"
 #include "report/events.h"
 
@@ -16,7 +17,28 @@ static void add_printable(struct text *line, const char *string)
     text_add_printable(line, string, strlen(string));
 }
 
-static void describe(struct text *line, const struct event_view *view)
+/* Those that are known and plain. The rest, such as a waker's stack, is in the JSON. */
+static void add_fields(struct text *line, struct event_view *view)
+{
+    json_t *fields = event_fields(view);
+    for (void *at = json_object_iter(fields); at; at = json_object_iter_next(fields, at)) {
+        const char *key = json_object_iter_key(at), *value = event_field(view, key);
+        if (!value || strcmp(key, "duration_ns") == 0)
+            continue;
+        text_add_char(line, ' ');
+        add_printable(line, key);
+        text_add_char(line, '=');
+        report_add_quoted(line, value);
+    }
+    const char *waker =
+        json_string_value(json_object_get(json_object_get(fields, "waker"), "comm"));
+    if (waker) {
+        text_add(line, " waker=");
+        report_add_quoted(line, waker);
+    }
+}
+
+static void describe(struct text *line, struct event_view *view)
 {
     const struct stored_event *event = view->event;
     const struct recording *recording = view->source->recording;
@@ -28,10 +50,7 @@ static void describe(struct text *line, const struct event_view *view)
     add_printable(line, thread->name);
     text_add(line, "  ");
     add_printable(line, event->name);
-    if (strcmp(event->fields, "{}") != 0) {
-        text_add_char(line, ' ');
-        add_printable(line, event->fields);
-    }
+    add_fields(line, view);
     if (event->stack != EMPTY_STACK) {
         text_printf(line, "\n%26s", "");
         stack_text_brief(line, view->source->table, event->stack);

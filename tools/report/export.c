@@ -4,11 +4,16 @@
 
 #include "base/clock.h"
 
-/* "wait" and "wall" stand for single waits, which a sum no longer has. */
+/* "wait" and "wall" stand for single waits, and "network" for both directions apart, which a
+ * sum no longer has. */
 static const char *stream_name(const struct profile *profile, const char *metric)
 {
     if (profile->elapsed)
         return strcmp(profile->event, "off-cpu") == 0 ? "off-cpu" : "elapsed";
+    if (strcmp(metric, "network") == 0)
+        return "transferred";
+    if (strcmp(metric, STREAM_EVENTS) == 0)
+        return "occurrences";
     return strcmp(metric, "memory") == 0 ? STREAM_TOUCHED : metric;
 }
 

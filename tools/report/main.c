@@ -179,6 +179,8 @@ static int list_events(const struct event_source *first, struct error *error)
 static int run(struct question *question, struct error *error)
 {
     const char *path = question->inputs.items[0];
+    if (options.info && !input_is_recording(path))
+        return error_usage(error, "--info describes a recording (.cst), and %s is none", path);
     if (options.info)
         return show_info(path, error);
     struct event_source first = {.table = stack_table_new(), .question = question};

@@ -1,0 +1,167 @@
+"""`cst report` on folded stacks and pprof files: round trips, bad input, and Go's own profiles."""
+import gzip
+import json
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from support import REPO, need_program, read_folded
+
+SAMPLE = "app;_start;main;parse 30\napp;_start;main;émettre 10\nworker;clone3;run 60\n"
+NAMES = st.sampled_from(["main", "_start", "[truncated]", "f_[k]", "a b", "x 1"]) | st.text(
+    "ab:<>(),.é語\\\"'", min_size=1, max_size=5)
+STACKS = st.dictionaries(st.lists(NAMES, min_size=1, max_size=5).map(tuple),
+                         st.integers(1, 2**40), min_size=1, max_size=8)
+
+
+def report(user, *args):
+    return json.loads(user.cst("report", "--json", *args).stdout)
+
+
+def put(user, content, name="in.folded"):
+    (user.dir / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+def self_weights(result):
+    weights = Counter()
+    for function in result["functions"]:
+        weights[function["name"]] += function["self"]["weight"]
+    return +weights
+
+
+@settings(max_examples=25, suppress_health_check=list(HealthCheck))
+@given(stacks=STACKS, unit=st.sampled_from(["samples", "ns", "events", "bytes"]))
+def test_stacks_survive_every_format(me, stacks, unit):
+    put(me, "".join(f"{';'.join(stack)} {n}\n" for stack, n in stacks.items()))
+    me.cst("report", "in.folded", "--unit", unit, "-o", "a.folded", "-o", "a.pb.gz", "-o", "a.cst")
+    assert read_folded(me.dir / "a.folded") == stacks
+    for name in "a.pb.gz", "a.cst":
+        me.cst("report", name, "-o", "b.folded")
+        assert read_folded(me.dir / "b.folded") == stacks, name
+
+
+@pytest.mark.parametrize("content", [
+    SAMPLE.encode("utf-8-sig"), SAMPLE.replace("\n", "\r\n").encode("utf-16"),
+    SAMPLE.encode("utf-16-be"), SAMPLE.encode("cp1252"), gzip.compress(SAMPLE.encode(), mtime=0),
+    "# a comment 1\n\n" + SAMPLE.replace(" ", "\t").replace("0\n", "0.0 \n").rstrip(),
+], ids=["bom", "utf-16", "utf-16-be", "cp1252", "gzip", "loose"])
+def test_it_does_not_matter_how_a_file_was_saved(me, content):
+    assert me.cst("report", put(me, content), "-o", "-").stdout == SAMPLE
+
+
+@pytest.mark.parametrize("text, unit", [("a;b 0.25\na;c 1.5\n", []), ("[lost] 3\na;b 7\n", []),
+                                        ("a;b 1500\n", ["--unit", "us"])])
+def test_decimals_losses_and_microseconds_come_back(me, text, unit):
+    assert me.cst("report", "-", *unit, "-o", "-", input=text).stdout == text
+
+
+def test_the_first_name_is_a_thread_only_before_a_root(me):
+    result = report(me, put(me, SAMPLE + "[lost] 5\n"), "--by", "thread")
+    assert [(g["labels"]["thread"], g["samples"]) for g in result["groups"]] == [
+        ("worker", 60), ("app", 40)]
+    assert (result["samples"], result["lost"]) == (100, 5)
+    assert self_weights(report(me, put(me, "main 4\nmain;f 6\n"))) == {"main": 4, "f": 6}
+
+
+def test_only_samples_have_intervals(me):
+    top = report(me, put(me, SAMPLE))["functions"][0]["self"]
+    assert (top["low"], top["high"]) == pytest.approx((0.502, 0.6906), abs=1e-4)  # Wilson's
+    top = report(me, "in.folded", "--unit", "us")["functions"][0]["self"]
+    assert (top["share"], top["low"], top["samples"]) == (0.6, None, None)
+    text = me.cst("report", put(me, "a;b 3145728\n"), "--unit", "bytes").stdout
+    assert "3.00 MiB" in text and "±" not in text
+
+
+def field(number, value):
+    """One field of a protocol buffer."""
+    def varint(n):
+        n %= 2**64
+        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def bare_pprof(address=0x7010, value=20, period=10, location=1, depth=1):
+    """CPU time with no column of samples, at an address with no name."""
+    cpu = field(1, 1) + field(2, 2)
+    return (field(1, cpu) + field(11, cpu) + field(12, period)
+            + field(2, field(1, location) * depth + field(2, value))
+            + field(3, field(1, 1) + field(2, 0x7000) + field(3, 0x8000) + field(4, 0x100)
+                    + field(5, 3))
+            + field(4, field(1, 1) + field(2, 1) + field(3, address))
+            + b"".join(field(6, s) for s in [b"", b"cpu", b"nanoseconds", b"/lib/x.so"]))
+
+
+def test_mixed_rates_fold_to_the_right_shares(me):
+    slow = put(me, bare_pprof(value=3000, period=1000), "slow.pb")
+    fast = put(me, bare_pprof(address=0x7020, value=1000, period=100), "fast.pb")
+    assert report(me, slow, fast)["samples"] == 13
+    result = me.cst("report", slow, fast, "-o", "-")
+    assert result.stdout == "x.so+0x110 30\nx.so+0x120 10\n"
+    assert "1 stands for 100 ns" in result.stderr
+
+
+BAD = {
+    "line 2 ('a;b') does not end in a number": "a 1\na;b\n",
+    "negative weight": "a -1\n",
+    "decimals or thousands": "a 1,234\n",
+    "add up to too much": "a 9000000000000000000\nb 9000000000000000000\n",
+    "line 1 has a stack deeper": "a;" * 70000 + "a 1\n",
+    "has a stack deeper": bare_pprof(depth=70000),
+    "location that is not there": bare_pprof(location=2),
+    "negative values": bare_pprof(value=-10),
+    "damaged or cut short": bare_pprof()[:-3],
+    "it is cut short": gzip.compress(bare_pprof())[:-9],
+    "perf's own format": b"PERFILE2\0\0",
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_bad_input_names_its_cause(me, cause):
+    result = me.cst("report", put(me, BAD[cause], "bad"), "-o", "out.svg", status=125)
+    assert cause in result.stderr and "bad: " in result.stderr
+    assert not (me.dir / "out.svg").exists()
+
+
+def test_an_input_is_never_replaced(me):
+    result = me.cst("report", put(me, SAMPLE), "-o", "./in.folded", status=2)
+    assert "is an input" in result.stderr
+    assert (me.dir / "in.folded").read_text() == SAMPLE
+
+
+def go(user, *args):
+    return user.run(need_program("go"), *args, timeout=300,
+                    env={"GOTOOLCHAIN": "local", "GOPROXY": "off",
+                         "GOCACHE": REPO / "build/go-cache"}).stdout
+
+
+def go_flat(user, name, *options):
+    top = go(user, "tool", "pprof", "-symbolize=none", "-top", "-nodefraction=0", *options, name)
+    row = r"^ *(\d+)(?:ns|B)? +\S+% +\S+% +\S+ +\S+% +(.+?)(?: \((?:partial-)?inline\))?$"
+    rows = re.findall(row, top, re.MULTILINE)
+    return +Counter({function: int(flat) for flat, function in rows})
+
+
+def test_go_profiles_read_as_go_reads_them(me):
+    go(me, "run", REPO / "tests/programs/go_profiles.go")
+    cpu = report(me, "cpu.pb.gz", "-o", "again.pb.gz")
+    assert cpu["samples"] * cpu["period"] == cpu["weight"] > 0
+    assert self_weights(cpu) == go_flat(me, "cpu.pb.gz", "-unit=ns")
+    assert "main.mix" in self_weights(cpu)  # which is inlined
+
+    large = self_weights(report(me, "cpu.pb.gz", "--where", "tenant=large"))
+    for name in "cpu.pb.gz", "again.pb.gz":
+        assert large == go_flat(me, name, "-unit=ns", "-tagfocus=tenant=large") != {}
+    assert (go_flat(me, "again.pb.gz", "-unit=ns", "-lines")
+            == go_flat(me, "cpu.pb.gz", "-unit=ns", "-lines"))
+
+    heap = report(me, "heap.pb.gz", "--metric", "allocated")
+    assert (heap["weight_unit"], heap["samples"]) == ("bytes", None)
+    assert self_weights(heap) == go_flat(me, "heap.pb.gz", "-unit=B", "-sample_index=alloc_space")
+    assert self_weights(heap)["main.hoard"] >= 64 * 65536
+    assert "inuse_space" in me.cst("report", "heap.pb.gz", "--metric", "cpu", status=2).stderr
