@@ -56,6 +56,8 @@ def test_groups_agree_in_every_format(me):
         assert weights(report(me, name, "--by", "experiment")) == weights(result)
     for name in "g.svg", "g.html":
         assert "experiment=B" in (me.dir / name).read_text()
+    me.cst("report", "run.cst", "--where", "latency_class=slow", "-o", "slow.svg")
+    assert "{latency_class=" in (me.dir / "slow.svg").read_text()
 
 
 def test_waits_and_bytes_keep_their_units(me):

@@ -71,7 +71,7 @@ static void read_options(const struct option_table *table, struct string_list *f
 {
     int code;
     while ((code = getopt_long(argc, argv, table->letters.bytes, table->longs.items, NULL)) != -1) {
-        if (code == OPERAND_CODE) {
+        if (files && code == OPERAND_CODE) {
             vector_push(&files->strings, optarg);
             continue;
         }

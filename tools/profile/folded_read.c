@@ -135,7 +135,8 @@ static int add_line(struct reader *reader, const struct folded_line *line, struc
         profile->lost += weight;
         return 0;
     }
-    struct profile_row row = {.amount = {profile->uncounted ? 0 : weight, weight}};
+    struct profile_row row = {
+        .amount = {.samples = profile->uncounted ? 0 : weight, .weight = weight}};
     if (read_stack(reader, line, &row, error) < 0)
         return -1;
     profile_add_amount(profile, row, 0, 0);

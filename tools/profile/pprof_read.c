@@ -96,7 +96,8 @@ static int read_sample(struct pprof_file *file, const Pprof__Sample *sample, str
     if ((uint64_t)value > (INT64_MAX - profile->total.weight) / file->scale ||
         (uint64_t)count > INT64_MAX - profile->total.samples)
         return error_set(error, 0, "its values add up to too much");
-    struct profile_row row = {.amount = {(uint64_t)count, (uint64_t)value * file->scale}};
+    struct profile_row row = {
+        .amount = {.samples = (uint64_t)count, .weight = (uint64_t)value * file->scale}};
     if (file->count_index < 0 && profile->period)
         row.amount.samples = row.amount.weight / profile->period;
     if (!value)
