@@ -1,6 +1,6 @@
 """cst sample where perf_event is denied: true shares, and a program that behaves as ever."""
-import os
 import hashlib
+import os
 import platform
 import signal
 from pathlib import Path
@@ -154,3 +154,12 @@ def test_threads_that_share_a_cpu_are_not_sampled_in_step_with_their_work(me):
     stacks = read_folded(me.dir / "cst.folded")
     assert share_of(stacks, "update_world") == pytest.approx(
         0.6, abs=5 * standard_error(0.6, sum(stacks.values())))
+
+
+def test_a_thread_that_has_been_woken_is_not_sampled_in_its_sleep(me):
+    """On a CPU that it shares with cst, it is never found on its way out of one."""
+    me.run("taskset", "-c", min(os.sched_getaffinity(0)), me.bin / "cst", "sample", "--source",
+           "fallback", "-F", 1000, "--", me.tree / "bin/lab-blips", "spin:250:300", "sleep:250:600")
+    stacks = read_folded(me.dir / "cst.folded")
+    assert share_of(stacks, "blip_spin") > 0
+    assert sum(count for stack, count in stacks.items() if "nanosleep" in stack) <= 3

@@ -27,6 +27,7 @@ struct account {
     uint64_t competes_until_beat;
     uint64_t active_beat, listed_beat;
     uint64_t asleep_turns; /* how often it had had a CPU when it was last found asleep */
+    uint64_t awake_turns;  /* and when it was last found runnable */
 };
 
 static struct account *account_of(struct credits *credits, pid_t tid)
@@ -88,7 +89,8 @@ bool credits_is_due(struct credits *credits, struct thread_id id)
 
     /* At first half a period, so that the number of samples is rounded to the nearest. */
     struct task_stat stat;
-    if (account->credit_ns < (account->due_ns ?: period_ns / 2) || !procfs_stat(id.pid, id.tid, &stat))
+    if (account->credit_ns < (account->due_ns ?: period_ns / 2) ||
+        !procfs_stat(id.pid, id.tid, &stat))
         return false;
     account->system_credit_ns =
         MIN(account->system_credit_ns + (int64_t)(stat.system_ns - account->system_ns),
@@ -96,8 +98,15 @@ bool credits_is_due(struct credits *credits, struct thread_id id)
     account->system_ns = stat.system_ns;
     if (stat.state != 'R')
         account->asleep_turns = schedule.turns;
+    else
+        account->awake_turns = schedule.turns;
     /* One that has been woken, and has had no CPU since, is still where it slept. */
     return schedule.turns != account->asleep_turns;
+}
+
+bool credits_was_queued(struct credits *credits, pid_t tid, uint64_t turns)
+{
+    return turns != account_of(credits, tid)->awake_turns;
 }
 
 /* A thread that competes for a CPU is mostly found where it last lost one, and the scheduler takes

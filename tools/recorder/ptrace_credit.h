@@ -21,6 +21,8 @@ void credits_begin(struct credits *credits, const struct thread_list *threads);
 void credits_next_beat(struct credits *credits, const struct thread_list *threads);
 /* Whether the thread is running, and has earned a sample. */
 bool credits_is_due(struct credits *credits, struct thread_id id);
+/* Whether a thread that has now had `turns` on a CPU was waiting for one when it was found due. */
+bool credits_was_queued(struct credits *credits, pid_t tid, uint64_t turns);
 /* Pays for a sample, or returns false if it should be dropped and another one taken. */
 bool credits_spend(struct credits *credits, pid_t tid, bool in_system_call);
 void credits_free(struct credits *credits);

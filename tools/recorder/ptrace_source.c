@@ -59,6 +59,9 @@ static void queue_sample(const struct stopped_thread *thread, void *context)
     self->fates[thread->fate]++;
     if (thread->fate == FATE_RESTARTED || thread->fate == FATE_FAILED)
         return; /* it had just gone to sleep, which is not where its CPU time went */
+    if (thread->fate == FATE_SLEPT &&
+        credits_was_queued(&self->credits, thread->tid, thread->turns))
+        return; /* nor is a sleep from which it had been woken, and had yet to get a CPU */
     if (!credits_spend(&self->credits, thread->tid, thread->fate != FATE_NO_CALL))
         return;
     struct record record = {.kind = RECORD_SAMPLE,

@@ -7,6 +7,14 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "recorder/procfs.h"
+
+static enum call_fate fate_of_completed(long number)
+{
+    return number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_restart_syscall
+               ? FATE_SLEPT
+               : FATE_COMPLETED;
+}
 
 #if defined(__x86_64__)
 
@@ -27,7 +35,7 @@ static enum call_fate mend_call(pid_t tid, struct user_regs_struct *user)
     if ((number == SYS_write || number == SYS_sendto) && result > 0 && user->rax < user->rdx)
         return FATE_SHORT_WRITE;
     if (result != -EINTR)
-        return FATE_COMPLETED;
+        return fate_of_completed(number);
     if (number == SYS_close) /* the descriptor is gone, and its number may be in use again */
         return FATE_FAILED;
     user->rax = (unsigned long long)-ERESTARTNOHAND;
@@ -52,7 +60,7 @@ static enum call_fate mend_call(pid_t tid, struct user_regs_struct *user)
     if ((number == SYS_write || number == SYS_sendto) && result > 0 &&
         user->regs[0] < user->regs[2])
         return FATE_SHORT_WRITE;
-    return result == -EINTR ? FATE_FAILED : FATE_COMPLETED;
+    return result == -EINTR ? FATE_FAILED : fate_of_completed(number);
 }
 
 #endif
@@ -67,6 +75,9 @@ bool ptrace_read_stopped(struct stopped_thread *thread, unsigned char *buffer, s
     thread->time_ns = clock_now_ns();
     registers_from_ptrace(&thread->registers, &user);
     thread->fate = mend_call(thread->tid, &user);
+    struct task_schedule schedule;
+    if (thread->fate == FATE_SLEPT && procfs_schedule(thread->pid, thread->tid, &schedule))
+        thread->turns = schedule.turns;
 
     /* The copy ends early at the first page that is not mapped. */
     struct iovec here = {buffer, stack_bytes};

@@ -12,6 +12,7 @@
 enum call_fate {
     FATE_NO_CALL,     /* it was in no system call */
     FATE_COMPLETED,   /* its call came to its own end */
+    FATE_SLEPT,       /* likewise, and that call does nothing but sleep */
     FATE_RESTARTED,   /* it was waiting, and will go on doing so */
     FATE_FAILED,      /* it was waiting, and will see EINTR */
     FATE_SHORT_WRITE, /* a write returns early, with a true count of what it has written */
@@ -21,6 +22,7 @@ struct stopped_thread {
     pid_t pid, tid;
     uint64_t time_ns;
     enum call_fate fate;
+    uint64_t turns; /* with FATE_SLEPT: how often it has had a CPU */
     struct registers registers;
     struct raw_stack stack; /* points to `registers`, and to the caller's buffer */
 };
