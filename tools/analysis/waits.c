@@ -185,8 +185,8 @@ static void on_wake(struct waits *waits, const struct record *record)
 static void add_stack_of_runnable(struct waits *waits, const struct wait *wait)
 {
     uint64_t end_ns = wait->start_ns + wait->duration_ns;
-    vector_each (each, &waits->upcoming) {
-        const struct record *sample = *each;
+    for (size_t i = 0; i < waits->upcoming.count; i++) { /* it can grow while a stack is named */
+        const struct record *sample = waits->upcoming.items[i];
         if (sample->tid == wait->tid && sample->time_ns - end_ns < JUST_RESUMED_NS)
             detail_for(waits, wait)->detail.stack =
                 named_stack(waits, sample->pid, &sample->snapshot.stack);

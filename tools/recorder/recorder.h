@@ -80,6 +80,9 @@ int recorder_run(struct recorder *recorder, struct error *error);
 void recorder_close(struct recorder *recorder);
 /* From a timer: delivers the records of all that has happened, without holding any back. */
 void recorder_catch_up(struct recorder *recorder);
+/* For a sink that has to wait for something: drains the sources, so that early sinks are called,
+ * and pauses for a moment. It delivers nothing. False, at once, if there is no run to watch. */
+bool recorder_keep_watching(struct recorder *recorder);
 /* From a sink or a timer: end the run soon. */
 void recorder_stop(struct recorder *recorder);
 

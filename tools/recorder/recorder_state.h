@@ -38,6 +38,7 @@ struct recorder {
     struct order order;
     struct run run;
     bool is_open, stop_asked;
+    bool may_drain;      /* the sources are running, and none is being drained */
     int signal;          /* the first that asked cst to stop, or 0 */
     uint64_t give_up_ns; /* after a signal: when to stop waiting for the command */
 };

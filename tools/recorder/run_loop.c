@@ -1,6 +1,7 @@
 /* One run, from start to end: wait, drain the sources, deliver what is old enough, repeat. */
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -16,14 +17,27 @@
 /* The rings are emptied again after delivering this many. */
 #define BATCH_RECORDS 2048
 #define IDLE_NS (50 * NS_PER_MS)
+#define PAUSE_NS NS_PER_MS
 /* How long a command gets to react to Ctrl-C while still being measured. */
 #define GRACE_NS NS_PER_S
 
 static void drain_sources(struct recorder *recorder)
 {
+    bool could_drain = recorder->may_drain;
+    recorder->may_drain = false;
     vector_each (source, &recorder->sources)
         if ((*source)->operations->drain)
             (*source)->operations->drain(*source);
+    recorder->may_drain = could_drain;
+}
+
+bool recorder_keep_watching(struct recorder *recorder)
+{
+    if (!recorder->may_drain)
+        return false;
+    drain_sources(recorder);
+    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    return true;
 }
 
 static bool deliver_one(struct recorder *recorder, uint64_t horizon_ns)
@@ -196,6 +210,7 @@ int recorder_run(struct recorder *recorder, struct error *error)
 {
     if (start(recorder, error) < 0)
         return -1;
+    recorder->may_drain = true;
     for (bool behind = false;;) {
         if (!behind)
             wait_for_input(recorder);
@@ -206,6 +221,7 @@ int recorder_run(struct recorder *recorder, struct error *error)
         behind = deliver_batch(recorder, now_ns);
         fire_timers(recorder, clock_now_ns());
     }
+    recorder->may_drain = false;
     finish(recorder);
     return 0;
 }

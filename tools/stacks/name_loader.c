@@ -19,7 +19,7 @@ struct name_loader {
     pthread_cond_t changed;
     VECTOR(struct job *) jobs, by_module;
     size_t next_local, next_download;
-    bool started, stopping;
+    bool started, stopping, downloading;
     _Atomic uint64_t deadline_ns; /* of downloads */
 };
 
@@ -41,10 +41,12 @@ static void download(struct name_loader *loader, struct job *job)
     while (!job->local)
         pthread_cond_wait(&loader->changed, &loader->lock);
     if (job->wants_download && !job->local->sources && !job->local->unreadable) {
+        loader->downloading = true;
         pthread_mutex_unlock(&loader->lock);
         struct names *names = names_download(job->binary, &loader->deadline_ns);
         pthread_mutex_lock(&loader->lock);
         job->downloaded = names;
+        loader->downloading = false;
     }
     loader->next_download++;
     pthread_cond_broadcast(&loader->changed);
@@ -120,6 +122,14 @@ bool name_loader_is_ready(struct name_loader *loader, const struct binary *binar
     bool ready = loader->by_module.items[binary->module]->local != NULL;
     pthread_mutex_unlock(&loader->lock);
     return ready;
+}
+
+bool name_loader_is_free(struct name_loader *loader)
+{
+    pthread_mutex_lock(&loader->lock);
+    bool is_free = loader->started && !loader->downloading;
+    pthread_mutex_unlock(&loader->lock);
+    return is_free;
 }
 
 bool name_loader_downloads(struct name_loader *loader, const struct binary *binary)

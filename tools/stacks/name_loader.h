@@ -13,6 +13,8 @@ void name_loader_request(struct name_loader *loader, const struct binary *binary
 struct names *name_loader_get(struct name_loader *loader, const struct binary *binary);
 /* Whether name_loader_get would return at once. */
 bool name_loader_is_ready(struct name_loader *loader, const struct binary *binary);
+/* Whether its thread will get to what has been requested without waiting for a download first. */
+bool name_loader_is_free(struct name_loader *loader);
 /* Whether debuginfod is asked for this binary, so that better names may yet come. */
 bool name_loader_downloads(struct name_loader *loader, const struct binary *binary);
 /* Gives downloads a last few seconds. False if that was not enough. */

@@ -145,6 +145,11 @@ bool naming_is_ready(struct binaries *binaries, frame_id id)
            name_loader_is_ready(loader_of(binaries), binary);
 }
 
+bool naming_is_under_way(struct binaries *binaries, frame_id id)
+{
+    return !naming_is_ready(binaries, id) && name_loader_is_free(loader_of(binaries));
+}
+
 /* A runtime may write its map only as it exits, and a download takes its time. */
 static bool names_come_late(struct binaries *binaries, const struct binary *binary)
 {

@@ -14,5 +14,7 @@ void naming_end_of_run(struct binaries *binaries, struct notes *notes);
 void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *notes);
 /* Whether naming the frame would not have to wait for names to be loaded. */
 bool naming_is_ready(struct binaries *binaries, frame_id id);
+/* Whether it is not ready, and will become so if it is left alone. */
+bool naming_is_under_way(struct binaries *binaries, frame_id id);
 /* Call after the last frame is named: adds the notes that concern the run as a whole. */
 void naming_finish(struct binaries *binaries, struct notes *notes);

@@ -150,11 +150,22 @@ void stacks_expect_naming(struct stacks *stacks)
     stacks->names_early = true;
 }
 
+/* Loading names can take seconds on a busy machine. Meanwhile the rings have to be emptied, and
+ * sleepers looked at before they wake. */
+static void name_during_run(struct stacks *stacks, frame_id frame)
+{
+    size_t named;
+    stack_table_lines(stacks->table, frame, &named);
+    while (!named && naming_is_under_way(&stacks->binaries, frame) &&
+           recorder_keep_watching(stacks->recorder))
+        ;
+    naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+}
+
 void stacks_name(struct stacks *stacks, stack_id stack)
 {
     for (; stack != EMPTY_STACK; stack = stack_table_caller(stacks->table, stack))
-        naming_name_frame(&stacks->binaries, stack_table_leaf(stacks->table, stack),
-                          recorder_notes(stacks->recorder));
+        name_during_run(stacks, stack_table_leaf(stacks->table, stack));
 }
 
 void stacks_name_promptly(struct stacks *stacks, stack_id stack)
@@ -164,7 +175,7 @@ void stacks_name_promptly(struct stacks *stacks, stack_id stack)
         uint64_t module = stack_table_frame(stacks->table, frame)->module;
         if (naming_is_ready(&stacks->binaries, frame) ||
             is_c_library(binaries_of_module(&stacks->binaries, module)))
-            naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+            name_during_run(stacks, frame);
     }
 }
 
