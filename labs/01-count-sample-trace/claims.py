@@ -25,7 +25,9 @@ def compare_stalls(run: Observation) -> str:
     if not found or not truth:
         return text + "."
     worst_ns = max(length_error_ns(stall, found) for stall in truth)
-    return f"{text}, and lengths differ by at most {ms(worst_ns, 2)}."
+    cut = sum(stall.at_least for stall in found)
+    return f"{text}, and lengths differ by at most {ms(worst_ns, 2)}." + (
+        f" The tracer missed one end of {plural(cut, 'stall')}, and says 'at least'." if cut else "")
 
 
 def sleeping_stalls(run: Observation) -> Verdict:

@@ -81,12 +81,19 @@ def length_error_ns(true_stall: Stall, found: list[Stall]) -> int:
                default=true_stall.duration_ns)
 
 
+def is_lower_bound(part: Stall, true_stall: Stall) -> bool:
+    return (part.at_least and part.kind == true_stall.kind and part.overlaps(true_stall)
+            and part.duration_ns <= true_stall.duration_ns)
+
+
 def stalls_are_right(run: Observation, found: list[Stall]) -> bool:
     """A tenth is allowed: on a busy machine a thread can lose its CPU between reading the clock and
-    going to sleep, and then the two measure different things."""
+    going to sleep, and then the two measure different things. Where the tracer itself was held up,
+    it gives only a lower bound, and that has to be true."""
     truth = run.true_stalls()
     return len(found) == len(truth) > 0 and all(
-        length_error_ns(stall, found) <= stall.duration_ns / 10 for stall in truth)
+        length_error_ns(stall, found) <= stall.duration_ns / 10
+        or any(is_lower_bound(part, stall) for part in found) for stall in truth)
 
 
 def pool_stalls(run: Observation) -> list[Stall]:

@@ -36,6 +36,7 @@ class Stall:
     tid: int
     kind: str  # "sleep", "spin", or "other", such as waiting for a CPU
     place: str | None = None  # the span that it was in
+    at_least: bool = False  # its start or its end was not seen
 
     def covers(self, tid: int, time_ns: int) -> bool:
         return tid == self.tid and self.time_ns <= time_ns <= self.time_ns + self.duration_ns
@@ -79,7 +80,8 @@ class Observation:
 def read_stall(event: dict[str, Any]) -> Stall:
     fields = event["fields"]
     kind = STALL_KINDS.get(fields["state"], "other")
-    return Stall(event["time_ns"], event["duration_ns"], event["tid"], kind, fields["span"])
+    return Stall(event["time_ns"], event["duration_ns"], event["tid"], kind, fields["span"],
+                 fields["at_least"])
 
 
 def load(folder: Path) -> Observation:

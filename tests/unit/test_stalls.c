@@ -157,3 +157,40 @@ Test(stalls, lost_switches_hide_the_state_and_lost_marks_the_stall)
     finish(1);
     cr_assert(is(0, 0, 500, STALL_UNKNOWN));
 }
+
+static void thread_gap(int32_t tid, uint64_t from_ns, uint64_t until_ns)
+{
+    add(&(struct record){.kind = RECORD_GAP, .tid = tid, .time_ns = from_ns, .gap = {until_ns}});
+}
+
+Test(stalls, a_gap_of_one_thread_hides_only_a_state_that_it_could_change)
+{
+    boundary(1000, true);
+    thread_gap(TID + 1, 1000, 1500);
+    thread_gap(TID, 1100, 1130);
+    thread_gap(TID, 1480, 1900); /* little of it is in this stretch, and much in the next */
+    boundary(1500, true);
+    boundary(2000, false);
+    finish(2);
+    cr_assert(is(0, 1000, 500, STALL_RUNNING) && is(1, 1500, 500, STALL_UNKNOWN));
+}
+
+static struct wait last_wait;
+
+static void keep_wait(struct wait *wait, void *context)
+{
+    (void)context;
+    last_wait = *wait;
+}
+
+Test(stalls, a_wait_tells_a_gap_from_the_ends_of_the_run)
+{
+    tracker.ended = keep_wait;
+    add_switch(100, true, false);
+    thread_gap(TID, 300, 400);
+    cr_assert(last_wait.unfinished && last_wait.ended_in_gap && !last_wait.began_in_gap);
+    add_switch(400, true, false);
+    finish(0);
+    cr_assert(last_wait.began_earlier && last_wait.began_in_gap);
+    cr_assert(last_wait.unfinished && !last_wait.ended_in_gap);
+}

@@ -57,9 +57,11 @@ void stall_format_line(struct text *line, const struct timeline_entry *entry)
     if (runnable_ns(stall) > stall->duration_ns / 10)
         text_printf(line, ", the last %s for a CPU", duration_text(runnable_ns(stall)).text);
     if (stall->began_earlier)
-        text_add(line, ", under way at the start");
+        text_add(line, stall->wait && stall->wait->began_in_gap ? ", began while cst was held up"
+                                                                : ", under way at the start");
     if (stall->unfinished)
-        text_add(line, ", not over at the end");
+        text_add(line, stall->wait && stall->wait->ended_in_gap ? ", not over when cst was held up"
+                                                                : ", not over at the end");
     if (stall->idle.idle)
         text_add(line, " [idle]");
     add_stack(line, "  ", entry->table, entry->stack);

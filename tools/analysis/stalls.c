@@ -1,6 +1,8 @@
 /* Finds stalls with a small state machine for each thread. */
 #include "analysis/stalls.h"
 
+#include <sys/param.h>
+
 #include "base/memory.h"
 
 /* The time since a thread's latest boundary, while it is inside a span or a request. */
@@ -9,10 +11,12 @@ struct stretch {
     bool began_earlier;
     uint64_t start_ns;
     uint64_t off_cpu_ns, blocked_ns, reported_ns;
+    uint64_t unseen_ns; /* in gaps of this thread alone; the latest counts in full */
 };
 
 struct thread {
     int32_t pid, tid, cpu;
+    uint64_t gap_until_ns; /* of its own latest gap */
     struct stretch stretch;
 };
 
@@ -31,6 +35,11 @@ static struct stall stall_of(const struct thread *thread, uint64_t start_ns, uin
                           .cpu = thread->cpu,
                           .start_ns = start_ns,
                           .duration_ns = end_ns > start_ns ? end_ns - start_ns : 0};
+}
+
+static uint64_t gap_after(const struct thread *thread, uint64_t time_ns)
+{
+    return thread->gap_until_ns > time_ns ? thread->gap_until_ns - time_ns : 0;
 }
 
 /* Books a wait to the stretch around it. */
@@ -82,9 +91,14 @@ static void end_stretch(struct stall_finder *finder, struct thread *thread, uint
     if (!stretch.open || stall.duration_ns < stretch.reported_ns + finder->threshold_ns)
         return;
 
-    if (stretch.start_ns < finder->gap_until_ns)
+    /* The thread's own gaps matter only if sleeping through them would change the verdict. */
+    uint64_t half_ns = (stall.duration_ns - stretch.reported_ns) / 2;
+    uint64_t unseen_ns = stretch.unseen_ns - MIN(stretch.unseen_ns, gap_after(thread, end_ns));
+    bool slept = stretch.blocked_ns > half_ns;
+    if (stretch.start_ns < finder->gap_until_ns ||
+        (!slept && stretch.blocked_ns + unseen_ns > half_ns))
         stall.state = STALL_UNKNOWN;
-    else if (stretch.blocked_ns > (stall.duration_ns - stretch.reported_ns) / 2)
+    else if (slept)
         stall.state = STALL_BLOCKED; /* in many short sleeps */
     else
         stall.state = STALL_RUNNING;
@@ -103,10 +117,19 @@ static void add_exit(struct stall_finder *finder, const struct record *record)
     free(thread);
 }
 
+static void add_thread_gap(struct stall_finder *finder, const struct record *gap)
+{
+    struct thread *thread = thread_of(finder, gap->pid, gap->tid);
+    thread->gap_until_ns = gap->gap.until_ns;
+    thread->stretch.unseen_ns += gap_after(thread, gap->time_ns);
+}
+
 void stalls_add(struct stall_finder *finder, const struct record *record)
 {
     if (record->kind == RECORD_EXIT)
         add_exit(finder, record);
+    else if (record->kind == RECORD_GAP && record->tid > 0)
+        add_thread_gap(finder, record);
     else if (record->kind == RECORD_GAP && record->gap.until_ns > finder->gap_until_ns)
         finder->gap_until_ns = record->gap.until_ns;
 }
@@ -118,7 +141,8 @@ void stalls_add_boundary(struct stall_finder *finder, const struct record *mark,
     bool early = mark->time_ns < finder->start_ns;
     thread->stretch = (struct stretch){.open = inside,
                                        .began_earlier = early,
-                                       .start_ns = early ? finder->start_ns : mark->time_ns};
+                                       .start_ns = early ? finder->start_ns : mark->time_ns,
+                                       .unseen_ns = gap_after(thread, mark->time_ns)};
 }
 
 void stalls_add_mark_gap(struct stall_finder *finder, const struct record *gap)

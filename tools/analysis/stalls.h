@@ -39,7 +39,7 @@ struct stall_finder {
     void *context;
 
     uint64_t start_ns;     /* switches are known from here on */
-    uint64_t gap_until_ns; /* the end of the latest gap in them */
+    uint64_t gap_until_ns; /* the end of the latest gap in those of all threads */
     struct idmap threads;
 };
 

@@ -64,8 +64,9 @@ struct wait_detail {
 struct wait {
     int32_t pid, tid, cpu;
     uint64_t start_ns, duration_ns;
-    bool blocked;                   /* it went to sleep, and was not preempted */
-    bool began_earlier, unfinished; /* either makes the duration a lower bound */
+    bool blocked;                    /* it went to sleep, and was not preempted */
+    bool began_earlier, unfinished;  /* either makes the duration a lower bound */
+    bool began_in_gap, ended_in_gap; /* the reason for those, if not the run's start or end */
     enum wait_kind kind;
     const struct wait_detail *detail; /* or NULL */
 };

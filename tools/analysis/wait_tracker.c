@@ -11,7 +11,8 @@ static struct thread *begin_wait(struct wait_tracker *tracker, struct wait wait)
 {
     struct thread *thread = idmap_ensure(&tracker->threads, wait.tid, sizeof *thread);
     wait.kind = wait.blocked ? WAIT_UNKNOWN : WAIT_CPU;
-    wait.began_earlier |= thread->gap_until_ns && wait.start_ns <= thread->gap_until_ns;
+    wait.began_in_gap = thread->gap_until_ns && wait.start_ns <= thread->gap_until_ns;
+    wait.began_earlier |= wait.began_in_gap;
     *thread = (struct thread){.waiting = true, .wait = wait};
     return thread;
 }
@@ -52,7 +53,7 @@ static void add_switch(struct wait_tracker *tracker, const struct record *record
 static void add_thread_gap(struct wait_tracker *tracker, const struct record *gap)
 {
     struct thread *thread = idmap_ensure(&tracker->threads, gap->tid, sizeof *thread);
-    thread->wait.unfinished = true;
+    thread->wait.unfinished = thread->wait.ended_in_gap = true;
     end_wait(tracker, thread, gap->time_ns);
     thread->gap_until_ns = gap->gap.until_ns;
 }

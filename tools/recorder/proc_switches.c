@@ -31,12 +31,19 @@ struct thread {
     struct inference inference;
 };
 
+/* A thread that has ended, and whose RECORD_EXIT is still to come. */
+struct departure {
+    struct thread_id id;
+    uint64_t time_ns;
+};
+
 struct proc_switches {
     struct source source;
     uint64_t resolution_ns;
     struct standby standby; /* its lock guards all that follows */
     struct thread_list live;
     VECTOR(struct record) found; /* and not yet emitted */
+    VECTOR(struct departure) departures;
     struct idmap threads;
     int fd_limit; /* descriptors above this are not kept open */
     uint64_t round, due_ns, period_ns, round_cost_ns;
@@ -178,14 +185,37 @@ static void end_missing_threads(struct proc_switches *poller)
         if (thread->round == poller->round)
             continue;
         vector_push(&gone.ids, thread->id.tid);
-        if (seen_ns && now_ns - seen_ns > poller->period_ns + TOLERANCE_NS)
+        if (!seen_ns)
+            continue;
+        if (now_ns - seen_ns > poller->period_ns + TOLERANCE_NS) {
             emit_gap(poller, thread, seen_ns, now_ns);
-        else if (thread->inference.state != INFERRED_RUNNING)
+            continue;
+        }
+        if (thread->inference.state != INFERRED_RUNNING)
             emit_switch(poller, thread, INFERRED_RUNNING, seen_ns);
+        vector_push(&poller->departures, (struct departure){thread->id, now_ns});
     }
     vector_each (tid, &gone.ids)
         free_thread(idmap_remove(&poller->threads, *tid));
     vector_free(&gone.ids);
+}
+
+/* An exit is dated when the list of threads is next read. If that comes late, the thread must not
+ * count as running until then. */
+static void cover_late_exits(struct proc_switches *poller)
+{
+    uint64_t now_ns = clock_now_ns();
+    size_t kept = 0;
+    vector_each (gone, &poller->departures) {
+        bool listed = false;
+        vector_each (id, &poller->live.ids)
+            listed |= id->tid == gone->id.tid;
+        if (now_ns - gone->time_ns > poller->period_ns + TOLERANCE_NS)
+            emit_gap(poller, &(struct thread){.id = gone->id}, gone->time_ns, now_ns);
+        else if (listed)
+            poller->departures.items[kept++] = *gone;
+    }
+    poller->departures.count = kept;
 }
 
 static void poll_all(struct proc_switches *poller)
@@ -219,6 +249,7 @@ static void drain(struct source *source)
         vector_each (id, &recorder_polled_threads(source->recorder)->ids)
             vector_push(&poller->live.ids, *id);
         poll_all(poller);
+        cover_late_exits(poller);
     }
     vector_each (record, &poller->found) {
         record->time_ns = MAX(record->time_ns, recorder_delivered_ns(source->recorder));
@@ -264,11 +295,10 @@ static void stop(struct source *source)
               "between two looks (%s of %s turns on a CPU).",
               with_commas(switches_missed(source) / 2).text, with_commas(poller->turns).text);
     if (poller->gaps)
-        notes_add(
-            notes,
-            "Lost: cst was itself held up, which left %s gap%s in what is known of a thread. "
-            "A wait that began or ended in one is cut short, as if the run began or ended there.",
-            with_commas(poller->gaps).text, plural(poller->gaps));
+        notes_add(notes,
+                  "Lost: cst was itself held up, which left %s gap%s in what is known of a thread. "
+                  "A wait that began or ended in one is given as at least the part that was seen.",
+                  with_commas(poller->gaps).text, plural(poller->gaps));
 }
 
 static void close_threads(struct source *source)
@@ -278,6 +308,7 @@ static void close_threads(struct source *source)
     idmap_free(&poller->threads, free_thread);
     vector_free(&poller->live.ids);
     vector_free(&poller->found);
+    vector_free(&poller->departures);
 }
 
 static void destroy(struct source *source)
