@@ -224,9 +224,9 @@ static void note_losses(const struct profile *profile, struct notes *notes)
 {
     if (profile->lost)
         notes_add(notes,
-                  "Lost: %s samples, because a ring buffer was full. The rest may not be typical; "
+                  "Lost: %s sample%s, because a ring buffer was full. The rest may not be typical; "
                   "sample less often (-F, -c).",
-                  with_commas(profile->lost).text);
+                  with_commas(profile->lost).text, plural(profile->lost));
     if (profile->throttled)
         notes_add(notes,
                   "The kernel throttled sampling %s time%s, so busy stretches have too few "
