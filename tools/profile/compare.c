@@ -159,8 +159,8 @@ struct difference *compare(const struct comparison_plan *plan)
     test_boxes(difference, &boxes, &tree);
     compare_add_words(difference, plan->same_runs);
 
-    family_free(&functions);
-    family_free(&boxes);
+    comparison_family_free(&functions);
+    comparison_family_free(&boxes);
     spread_free(&spreads[0]);
     spread_free(&spreads[1]);
     compare_tree_free(&tree);

@@ -94,7 +94,7 @@ struct change family_change(struct family *family, size_t quantity)
     return change;
 }
 
-void family_free(struct family *family)
+void comparison_family_free(struct family *family)
 {
     vector_free(&family->criticals);
 }

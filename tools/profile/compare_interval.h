@@ -14,4 +14,4 @@ struct family {
 /* Whether there is any ground for an interval of a share. */
 bool family_can_judge(const struct family *family);
 struct change family_change(struct family *family, size_t quantity);
-void family_free(struct family *family);
+void comparison_family_free(struct family *family);
