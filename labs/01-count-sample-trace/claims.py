@@ -27,7 +27,7 @@ def compare_stalls(run: Observation) -> str:
     worst_ns = max(length_error_ns(stall, found) for stall in truth)
     cut = sum(stall.at_least for stall in found)
     return f"{text}, and lengths differ by at most {ms(worst_ns, 2)}." + (
-        f" The tracer missed one end of {plural(cut, 'stall')}, and says 'at least'." if cut else "")
+        f" The tracer missed an end of {plural(cut, 'stall')}, and says so." if cut else "")
 
 
 def sleeping_stalls(run: Observation) -> Verdict:
