@@ -50,6 +50,8 @@ def introduce(lab: Lab) -> None:
                 "of CPU time. Half of the requests are in arm B of an experiment, where ranking "
                 "takes 40 units of work and not 20; all else takes 70. A few requests also call a "
                 "backend, which answers in 2 to 6 ms.")
+    if not lab.machine.perf_event:
+        console.say("perf_event is denied here, so the period is 4 ms.")
     if lab.interactive:
         print("\nPredict first. (Enter skips.)")
     for name, question in QUESTIONS.items():
@@ -60,7 +62,12 @@ def slow_requests(lab: Lab, run: Run) -> Row:
     where = ["--where", "experiment=B,latency_ms>2"]
     pages = [lab.folder / f"slow-{metric}.html" for metric in ("cpu", "wait")]
     cpu = run.report("slow-cpu", *where, "-o", pages[0])
-    lab.conclude(claims.slow_requests_wait(cpu))
+    verdict = claims.slow_requests_wait(cpu)
+    if lab.machine.perf_event:
+        lab.conclude(verdict)
+    else:
+        lab.not_measured(verdict.name, verdict.claim, "A sample by ptrace stops the thread, so "
+                         "sampled requests become slow ones, and their CPU time reads too high.")
     wait = run.report("slow-wait", *where, "--metric", "wait", "-o", pages[1])
     lab.conclude(claims.wait_names_backend(cpu, wait))
     requests = cpu["requests"]
