@@ -9,12 +9,15 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS))
 export PYTHON
 
 .NOTPARALLEL:
-.PHONY: all tools clean
+.PHONY: all tools first-tools clean
 
 all: tools
 
 tools:
 	+@$(SUBMAKE) -f mk/build.mk
+
+first-tools:
+	+@$(SUBMAKE) -f mk/build.mk first-programs
 
 clean:
 	rm -rf bin build labs/cyclelab/bin

@@ -29,12 +29,20 @@ ARCHIVES := $(LIBRARIES:%=$(O)/lib%.a)
 LINK = @echo "  link $@"; mkdir -p $(@D); \
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(ALL_LDLIBS)
 
-.PHONY: programs unit-tests generated compile-flags FORCE
+.PHONY: programs first-programs unit-tests generated compile-flags FORCE
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
-programs: $(BIN)/cst $(TOOLS:%=$(BIN)/cst-%) $(if $(wildcard labs/observe/*.c),$(BIN)/lab-observe)
+# What lab 1 needs. These read no stored measurements, so a newcomer need not wait for that part.
+FIRST_TOOLS := $(filter count sample trace triage doctor,$(TOOLS))
+FIRST_ARCHIVES := $(filter-out %/libfleet.a %/libquery.a,$(ARCHIVES))
+
+programs: first-programs $(TOOLS:%=$(BIN)/cst-%)
+	@:
+
+first-programs: $(BIN)/cst $(FIRST_TOOLS:%=$(BIN)/cst-%) \
+		$(if $(wildcard labs/observe/*.c),$(BIN)/lab-observe)
 	@:
 
 unit-tests: $(O)/unit-tests
@@ -53,10 +61,11 @@ COUNT_ARCHIVES := $(if $(SANITIZE),,$(foreach name,jansson \
 	$(if $(filter libtracefs,$(PACKAGES)),tracefs traceevent),$(call has_archive,$(name))))
 $(BIN)/cst-count: ALL_LDLIBS := $(COUNT_ARCHIVES) $(ALL_LDLIBS)
 
-$(TOOLS:%=$(BIN)/cst-%): $(BIN)/cst-%: $$(call objects_in,tools/$$*) $(ARCHIVES)
+$(TOOLS:%=$(BIN)/cst-%): $(BIN)/cst-%: $$(call objects_in,tools/$$*) \
+		$$(if $$(filter $$*,$(FIRST_TOOLS)),$(FIRST_ARCHIVES),$(ARCHIVES))
 	$(LINK)
 
-$(BIN)/lab-observe: $(call objects_in,labs/observe) $(ARCHIVES)
+$(BIN)/lab-observe: $(call objects_in,labs/observe) $(FIRST_ARCHIVES)
 	$(LINK)
 
 $(O)/unit-tests: $(call objects_in,tests/unit) $(ARCHIVES)

@@ -44,7 +44,8 @@ endef
 define lab_rules
 .PHONY: lab-$(2) check-$(2) exercise-$(2)
 lab-programs: $(LAB_PROGRAMS_$(call two_digits,$(1)))
-lab-$(2) check-$(2) exercise-$(2): tools lab-cyclelab $(LAB_PROGRAMS_$(call two_digits,$(1)))
+lab-$(2) check-$(2) exercise-$(2): $(if $(filter 1,$(2)),first-tools,tools) lab-cyclelab \
+    $(LAB_PROGRAMS_$(call two_digits,$(1)))
 lab-$(2):
 	@$$(PYTHON) $(1)/lab$(2).py $$(LAB_FLAGS)
 exercise-$(2):

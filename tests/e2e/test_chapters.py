@@ -54,6 +54,7 @@ def test_it_has_the_shape_of_a_chapter(chapter):
     prose = prose_of(chapter)
     headings = re.findall(r"^## (.*)", prose, re.M)
     assert [heading for heading in headings if heading in HEADINGS] == HEADINGS
+    assert "make setup lab-1" in chapter.read_text() or "run `make`" in prose
     assert 1200 <= len(re.findall(r"\S*\w\S*", prose)) <= 1900
     assert not re.search(r"\n\n {4,}[^ \n*\d-]", prose), "indented code is never run; use ```sh"
     assert {block.language for block in blocks_of(chapter)} <= {"sh", "text", "c", "python"}

@@ -46,7 +46,9 @@ int launch_tool(const char *name, int argc UNUSED, char **argv)
     fprintf(stderr, "cst: cannot run cst-%s, from %s or its ../libexec/cst: %s\n", name, folder,
             strerror(failure));
     if (failure == ENOENT)
-        fputs("For one file that can be copied alone, use `make portable`.\n", stderr);
+        fputs("In a checkout, `make` builds every tool. For one file that can be copied alone, use "
+              "`make portable`.\n",
+              stderr);
     free(folder);
     return STATUS_CANNOT_RUN;
 }
@@ -64,7 +66,8 @@ int launch_lab(int argc, char **argv)
         fprintf(stderr, "cst: no labs in %s/%s or %s\n", folder, places[0], places[1]);
     int status = STATUS_CANNOT_RUN;
     if (labs)
-        status = strcmp(argv[0], "drill") == 0 ? drill_command(labs, argv) : lab_command(labs, argc, argv);
+        status = strcmp(argv[0], "drill") == 0 ? drill_command(labs, argv)
+                                               : lab_command(labs, argc, argv);
     free(labs);
     free(folder);
     return status;
