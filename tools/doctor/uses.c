@@ -28,6 +28,7 @@ const struct use lab_uses[] = {
     {"lab-7", NEEDS(KERNEL_MODE), NEEDS(PTRACE_CHILD), "without the kernel's stacks"},
     {"lab-8", NEEDS(TRACEPOINTS) | NEEDS(SLEEPER_STACK), NEEDS(SCHEDSTAT) | NEEDS(SLEEPER_STACK),
      "a lock's holder in place of the waker"},
+    {"lab-9", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "on a timer and ptrace, with a larger shift"},
     {"lab-10", NEEDS(SWITCH_RECORDS) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK),
      NEEDS(PTRACE_CHILD) | NEEDS(SCHEDSTAT) | NEEDS(MARKS), "on the fallback sources"},
     {0},
