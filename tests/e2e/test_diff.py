@@ -84,6 +84,13 @@ def test_weights_that_are_not_samples_need_runs(me):
     assert "log" in changed(diff(me, old, new, "--unit", "ns"))
 
 
+def test_a_total_of_nanoseconds_is_written_as_a_time(me):
+    for name in ("old", "new"):
+        (me.dir / f"{name}.folded").write_text("server;main 81500000\n")
+    result = me.cst("diff", me.dir / "old.folded", me.dir / "new.folded", "--unit", "ns")
+    assert "81.5 ms -> 81.5 ms a run" in result.stdout
+
+
 def test_periods_are_not_taken_for_samples(me):
     pair = folded(me, "a", 2e9), folded(me, "b", 2e9, parse=0.32, verify=0.38)
     result = diff(me, *pair)

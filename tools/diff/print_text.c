@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/report.h"
 #include "diff/print.h"
@@ -29,9 +30,11 @@ static void print_side(const char *role, const char *name, struct evidence evide
     print_line_end(name, stream);
 }
 
-static void print_amount(double amount, FILE *stream)
+static void print_amount(double amount, bool is_time, FILE *stream)
 {
-    if (amount < 100)
+    if (is_time)
+        fputs(duration_text((uint64_t)round(fmin(amount, 1e19))).text, stream);
+    else if (amount < 100)
         fprintf(stream, "%.3g", amount);
     else
         fputs(with_commas((uint64_t)round(fmin(amount, 1e19))).text, stream);
@@ -40,11 +43,13 @@ static void print_amount(double amount, FILE *stream)
 static void print_total(const struct difference *difference, FILE *stream)
 {
     struct change total = difference->total;
+    bool is_time = strncmp(difference->total_unit, "ns ", 3) == 0;
+    const char *unit = difference->total_unit + (is_time ? 3 : 0);
     fputs("  total   ", stream);
-    print_amount(total.before, stream);
+    print_amount(total.before, is_time, stream);
     fputs(" -> ", stream);
-    print_amount(total.after, stream);
-    fprintf(stream, " %s: %+.1f%%", difference->total_unit, 100 * (total.after / total.before - 1));
+    print_amount(total.after, is_time, stream);
+    fprintf(stream, " %s: %+.1f%%", unit, 100 * (total.after / total.before - 1));
     if (isnan(total.low))
         fputs(", not tested\n", stream);
     else
