@@ -72,6 +72,12 @@ def alarms(before: Counter[str], after: Counter[str], functions: Sequence[str],
                for name in functions)
 
 
+def echoes(samples: Sequence[str]) -> float:
+    """The share of samples that repeat the one before, beyond what independent ones would."""
+    expected = sum((count / len(samples)) ** 2 for count in Counter(samples).values())
+    return sum(a == b for a, b in zip(samples, samples[1:])) / len(samples) - expected
+
+
 def dispersion(runs: Sequence[Sequence[str]], function: str) -> float:
     """The variance of a share between runs, as a multiple of the binomial's."""
     share = sum(run.count(function) for run in runs) / sum(map(len, runs))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
 
+import chance  # noqa: E402
 import claims  # noqa: E402
 import picture  # noqa: E402
 import runs  # noqa: E402
@@ -22,6 +23,7 @@ QUESTIONS = {
 }
 # With less than this part of the planned samples, chance would now and then fail a claim.
 ENOUGH = 0.75
+MOST_ECHOES = 0.015  # about three standard errors
 TOO_FEW = "The runs got too few samples to tell. Is the machine busy?"
 
 
@@ -52,9 +54,16 @@ def one_run(lab: Lab) -> tuple[Run, list[Comparison]]:
     console.heading("One run, cut into many small profiles")
     run = runs.long_run(lab, 6000 if lab.quick or not lab.machine.perf_event else 16000)
     runs.quote(lab.run(CST, "report", lab.folder / "long" / "1.cst", "--top", 3).stdout)
+    echoes = chance.echoes(run.samples)
     for claim in (claims.error_falls, claims.intervals_cover, claims.many_tests_alarm,
                   claims.shared_level_is_quiet):
-        lab.conclude(claim(run))
+        verdict = claim(run)
+        if lab.machine.perf_event or echoes < MOST_ECHOES or claim is claims.many_tests_alarm:
+            lab.conclude(verdict)
+        else:
+            lab.not_measured(verdict.name, verdict.claim, f"That needs independent samples, and "
+                             f"{echoes:.0%} of the fallback's only repeat the one before, as on a "
+                             f"busy machine. With these: {verdict.evidence}")
     errors, alarms = claims.typical_errors(run), claims.false_alarms(run, 0.05)
     return run, [row("error", f"{errors[4] / errors[64]:.1f}", "4"),
                  row("alarms", f"{sum(map(bool, alarms)) / len(alarms):.0%}",

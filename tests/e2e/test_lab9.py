@@ -55,6 +55,11 @@ def test_samples_without_chance_raise_no_alarm_and_err_too_little(lab):
     assert not lab.claims.error_falls(even).holds
 
 
+def test_repeated_samples_are_noticed(lab):
+    assert lab.chance.echoes(drawn(lab, 6000).samples) == pytest.approx(0, abs=0.015)
+    assert lab.chance.echoes(drawn(lab, 6000, repeat=2).samples) > 0.4
+
+
 def test_runs_differ_only_with_luck(lab):
     assert not lab.claims.runs_differ([drawn(lab, 400, seed=seed) for seed in range(60)]).holds
     assert lab.claims.runs_differ([drawn(lab, 400), drawn(lab, 400, SHIFTED)]).holds
