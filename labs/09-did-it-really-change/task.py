@@ -43,7 +43,7 @@ def judge(function: str, old: dict[str, int], new: dict[str, int]) -> Mark:
 
 def check(lab: Lab, answer: list[str]) -> Mark:
     if len(answer) != 2 or answer[0] not in RELEASES:
-        return Mark(False, "Give a release from 1 to 3 and a function, such as: 2 chop")
+        return Mark(False, "Give a release from 1 to 3 and a function, such as: 1 chop")
     return judge(answer[1], tickets_of(lab, "0"), tickets_of(lab, answer[0]))
 
 
