@@ -13,7 +13,7 @@ AR := $(shell $(CC) -print-prog-name=ar)
 endif
 
 # Each library may use those after it, and no others.
-LIBRARIES := cli capture query analysis store stacks profile recorder core marks base
+LIBRARIES := cli fleet capture query analysis store stacks profile recorder core marks base
 TOOLS := $(patsubst tools/%/main.c,%,$(filter-out tools/cst/%,$(wildcard tools/*/main.c)))
 
 include mk/packages.mk

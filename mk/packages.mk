@@ -8,6 +8,9 @@ PACKAGES := jansson libelf libdw sqlite3
 ifeq ($(call has_package,$(PACKAGES)),)
 $(error cst needs pkg-config and the development files of $(PACKAGES). Run `make setup`)
 endif
+ifeq ($(call has_header,xxhash.h),)
+$(error cst needs xxhash.h. Run `make setup`)
+endif
 
 ifeq ($(call has_package,libtracefs libtraceevent),yes)
 PACKAGES += libtracefs libtraceevent
@@ -45,5 +48,19 @@ else
 WITHOUT += (no protobuf-c or zlib: no pprof files)
 endif
 
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-PACKAGE_LIBS += $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+ifeq ($(call has_package,libcurl),yes)
+NETWORK_PACKAGES += libcurl
+FEATURES += -DHAVE_LIBCURL
+else
+WITHOUT += (no libcurl: no talking to a server)
+endif
+
+ifeq ($(call has_package,libmicrohttpd),yes)
+NETWORK_PACKAGES += libmicrohttpd
+FEATURES += -DHAVE_MICROHTTPD
+else
+WITHOUT += (no libmicrohttpd: no cst serve)
+endif
+
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) $(NETWORK_PACKAGES)))
+PACKAGE_LIBS += $(shell $(PKG_CONFIG) --libs $(PACKAGES) $(NETWORK_PACKAGES))

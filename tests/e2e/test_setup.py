@@ -20,7 +20,7 @@ FAKES = {
 }
 COMPILER = {"gcc", "libc6-dev"}
 REQUIRED = COMPILER | {"pkg-config", "libjansson-dev", "libelf-dev", "libdw-dev",
-                       "libsqlite3-dev"}
+                       "libsqlite3-dev", "libxxhash-dev"}
 BUILD = REQUIRED | {"libtracefs-dev", "libtraceevent-dev", "libpfm4-dev", "libiberty-dev",
                     "libdebuginfod-dev", "libprotobuf-c-dev", "protobuf-c-compiler", "zlib1g-dev"}
 

@@ -1,0 +1,174 @@
+#include "fleet/http_client.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/version.h"
+
+void url_add_parameter(struct text *url, const char *name, const char *value)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
+    text_printf(url, "%c%s=", strchr(text_string(url), '?') ? '&' : '?', name);
+    for (; *value; value++) {
+        if (strchr(plain, *value))
+            text_add_char(url, *value);
+        else
+            text_printf(url, "%%%02X", (unsigned char)*value);
+    }
+}
+
+#ifdef HAVE_LIBCURL
+#include <curl/curl.h>
+
+struct http_client {
+    CURL *curl;
+    const struct http_call *call;
+    struct http_answer *answer;
+    char cause[CURL_ERROR_SIZE];
+};
+
+struct http_client *http_client_new(struct error *error)
+{
+    CURL *curl = curl_easy_init();
+    if (!curl) {
+        error_set(error, 0, "libcurl could not start");
+        return NULL;
+    }
+    struct http_client *client = xcalloc(1, sizeof *client);
+    client->curl = curl;
+    return client;
+}
+
+void http_client_free(struct http_client *client)
+{
+    if (client)
+        curl_easy_cleanup(client->curl);
+    free(client);
+}
+
+static size_t take_bytes(char *bytes, size_t one UNUSED, size_t size, void *context)
+{
+    struct http_client *client = context;
+    if (client->answer->body.length + size > client->call->answer_max)
+        return 0;
+    text_add_bytes(&client->answer->body, bytes, size);
+    return size;
+}
+
+static int on_progress(void *context, curl_off_t a UNUSED, curl_off_t b UNUSED, curl_off_t c UNUSED,
+                       curl_off_t d UNUSED)
+{
+    const struct http_call *call = ((struct http_client *)context)->call;
+    return call->cancelled && call->cancelled(call->context);
+}
+
+static void prepare(struct http_client *client, struct curl_slist *headers)
+{
+    const struct http_call *call = client->call;
+    CURL *curl = client->curl;
+    curl_easy_reset(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, call->url);
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "cst/" CST_VERSION);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_ns / NS_PER_MS + 1));
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->cause);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    if (call->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, call->ca_file);
+    if (call->token) {
+        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, call->token);
+    }
+    if (call->body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body_size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->body);
+    }
+}
+
+static int explain(const struct http_client *client, CURLcode result, struct error *error)
+{
+    const char *url = client->call->url, *scheme_end = strstr(url, "://");
+    const char *host = scheme_end ? scheme_end + 3 : url;
+    const char *end = host + strcspn(host, "/?#"), *user_end = memrchr(host, '@', end - host);
+    host = user_end ? user_end + 1 : host;
+    int length = (int)(end - host);
+    if (result == CURLE_WRITE_ERROR)
+        return error_set(error, EFBIG, "the answer of %.*s is over %zu bytes", length, host,
+                         client->call->answer_max);
+    if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL)
+        return error_usage(error, "the server '%.*s' needs a URL such as http://HOST:PORT", length,
+                           host);
+    int code = result == CURLE_OPERATION_TIMEDOUT    ? ETIMEDOUT
+               : result == CURLE_ABORTED_BY_CALLBACK ? ECANCELED
+                                                     : EAGAIN;
+    return error_set(error, code, "no answer from %.*s: %s", length, host,
+                     *client->cause ? client->cause : curl_easy_strerror(result));
+}
+
+static bool has_line_break(const char *text)
+{
+    return text && strpbrk(text, "\r\n");
+}
+
+int http_client_call(struct http_client *client, const struct http_call *call,
+                     struct http_answer *answer, struct error *error)
+{
+    client->call = call;
+    client->answer = answer;
+    client->cause[0] = '\0';
+    text_truncate(&answer->body, 0);
+    /* Without this, libcurl asks for leave before it sends a large body, and waits for it. */
+    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+    bool broken = has_line_break(call->token);
+    for (const char *const *header = call->headers; header && *header; header++) {
+        broken |= has_line_break(*header);
+        headers = curl_slist_append(headers, *header);
+    }
+    prepare(client, headers);
+    CURLcode result = broken ? CURLE_OK : curl_easy_perform(client->curl);
+    curl_slist_free_all(headers);
+    if (broken)
+        return error_usage(error, "a token or a header has a line break in it");
+    if (result != CURLE_OK)
+        return explain(client, result, error);
+    long status = 0;
+    curl_off_t retry_after_s = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+    answer->status = (int)status;
+    answer->retry_after_ns = retry_after_s > 0 ? (uint64_t)retry_after_s * NS_PER_S : 0;
+    return 0;
+}
+
+#else
+
+struct http_client *http_client_new(struct error *error)
+{
+    error_set(error, ENOSYS, "this cst was built without libcurl. `make setup all` adds it");
+    return NULL;
+}
+
+void http_client_free(struct http_client *client UNUSED)
+{
+}
+
+int http_client_call(struct http_client *client UNUSED, const struct http_call *call UNUSED,
+                     struct http_answer *answer UNUSED, struct error *error)
+{
+    return error_set(error, ENOSYS, "this cst was built without libcurl");
+}
+
+#endif

@@ -1,0 +1,42 @@
+/* One HTTP request at a time, through libcurl. A client keeps its connections open, and is for one
+ * thread. It follows no redirect, so a token goes only where the user sent it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/text.h"
+
+struct http_call {
+    const char *url;
+    const char *const *headers; /* "Name: value" each, then NULL; or NULL */
+    const void *body;           /* makes it a POST */
+    size_t body_size;
+    const char *token;   /* sent as a bearer token, or NULL */
+    const char *ca_file; /* certificates to trust in place of the system's, or NULL */
+    uint64_t timeout_ns;
+    size_t answer_max; /* bytes; a longer answer fails with EFBIG */
+    /* If set, is asked now and then; true gives the call up, with ECANCELED. */
+    bool (*cancelled)(void *context);
+    void *context;
+};
+
+struct http_answer {
+    int status;
+    uint64_t retry_after_ns; /* or 0 */
+    struct text body;        /* is emptied first; the caller frees it */
+};
+
+struct http_client;
+
+/* Fails, naming the package to install, if there is no libcurl. Make the first before any thread.
+ */
+struct http_client *http_client_new(struct error *error);
+void http_client_free(struct http_client *client);
+
+/* Any status is a success. No answer at all fails with EAGAIN, or ETIMEDOUT if time ran out. The
+ * message has the server's name, and no password. */
+int http_client_call(struct http_client *client, const struct http_call *call,
+                     struct http_answer *answer, struct error *error);
+
+/* Adds `name=value` to a URL, after ? or &, with the value escaped. */
+void url_add_parameter(struct text *url, const char *name, const char *value);
