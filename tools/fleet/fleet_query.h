@@ -1,15 +1,24 @@
-/* Asks a fleet's store what some of its series were doing in a range of time. */
+/* Asks a fleet's store what some of its series were doing in a range of time.
+ *
+ *     match series -> add up their buckets -> load and name the stacks -> intervals, regimes, notes
+ *
+ * docs/fleet-queries.md gives the methods and the limits. */
 #pragma once
 
 #include "fleet/fleet_store.h"
 #include "fleet/late_names.h"
+#include "profile/functions.h"
 #include "query/question.h"
 
 struct fleet_query {
     const struct selector *selector; /* without a metric: METRIC_CPU */
     uint64_t from_ns, to_ns;         /* since 1970 */
     struct names by;                 /* the labels that the profile's rows keep */
-    uint64_t deadline_ns;            /* of clock_now_ns */
+    uint64_t deadline_ns;            /* of clock_now_ns; 0 for none */
+    uint64_t now_wall_ns;            /* what is later is no gap; 0 for the clock's time */
+    size_t top;                      /* how many functions to list */
+    bool groups_only;                /* `by` makes groups, and the rows keep no labels */
+    bool for_comparison;             /* the profile's slices are batches of steps, for compare.h */
 };
 
 /* One step of the range. Steps are as narrow as the buckets allow, up to some hundreds of them. */
@@ -23,19 +32,36 @@ struct regime {
     uint64_t from_ns, to_ns;
     const char *function; /* whose self share rose most */
     double share_inside, share_outside;
+    bool lasting; /* it reaches the last data */
+    bool diluted; /* its steps are so wide that it may have been shorter and stronger */
+};
+
+struct fleet_group {
+    label_set_id labels; /* those of `by` that it has */
+    struct amount amount;
 };
 
 struct fleet_answer {
     struct stack_table *table;
+    const char *metric;
     struct profile *profile; /* named; its notes are these */
     uint64_t from_ns, to_ns; /* what was really read: the range, widened to whole buckets */
     VECTOR(struct fleet_point) points;
     VECTOR(struct regime) regimes;
+    struct function_list functions;    /* the top ones, with intervals that allow for spread */
+    size_t function_count;             /* of all */
+    VECTOR(struct fleet_group) groups; /* most weight first */
     struct upload_losses losses;
     bool too_few_samples;
+    uint64_t enough_range_ns; /* with too few: how long a range would do, or 0 if none came */
     struct notes notes; /* clock skew, gaps, missing shards and symbols, a cut bucket, losses */
 };
 
+/* A metric, key or value that the range lacks is a usage error, which lists those that it has. It
+ * fails with ETIMEDOUT past the deadline, and with E2BIG if it would take too much memory. */
 struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *names,
                                const struct fleet_query *query, struct error *error);
 void fleet_answer_free(struct fleet_answer *answer);
+
+/* Adds a sentence such as "json_parse took 55.0% from ... to ..., and 20.0% otherwise." */
+void regime_describe(const struct regime *regime, struct text *text);
