@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "stacks/debug_file.h"
 
 struct job {
@@ -78,12 +78,8 @@ struct name_loader *name_loader_new(void)
     pthread_mutex_init(&loader->lock, NULL);
     pthread_cond_init(&loader->changed, NULL);
     loader->deadline_ns = UINT64_MAX;
-    /* Signals are the run loop's. Without a thread, name_loader_get does the work. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    loader->started = pthread_create(&loader->thread, NULL, work, loader) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    /* Without a thread, name_loader_get does the work. */
+    loader->started = thread_start(&loader->thread, work, loader) == 0;
     return loader;
 }
 

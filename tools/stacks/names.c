@@ -53,9 +53,8 @@ static void load_symbols(struct names *names, const struct elf_file *file)
     symbols_sort(&names->ranges);
 }
 
-/* Takes `debug`, which may be NULL. */
-static struct names *load_file(const struct binary *binary, struct elf_file *debug,
-                               _Atomic uint64_t *deadline_ns)
+struct names *names_load_with(const struct binary *binary, struct elf_file *debug,
+                              _Atomic uint64_t *deadline_ns)
 {
     struct names *names = xcalloc(1, sizeof *names);
     struct elf_file *file = elf_file_reopen(binary->file);
@@ -81,7 +80,7 @@ static struct names *load_file(const struct binary *binary, struct elf_file *deb
 struct names *names_load(const struct binary *binary)
 {
     if (binary->kind == MODULE_FILE)
-        return load_file(binary, NULL, NULL);
+        return names_load_with(binary, NULL, NULL);
     struct names *names = xcalloc(1, sizeof *names);
     symbols_add_kernel(&names->functions, "/proc/kallsyms");
     symbols_sort(&names->functions);
@@ -91,7 +90,7 @@ struct names *names_load(const struct binary *binary)
 struct names *names_download(const struct binary *binary, _Atomic uint64_t *deadline_ns)
 {
     struct elf_file *debug = debug_file_download(binary->file->build_id, deadline_ns);
-    return debug ? load_file(binary, debug, deadline_ns) : NULL;
+    return debug ? names_load_with(binary, debug, deadline_ns) : NULL;
 }
 
 void names_free(struct names *names)

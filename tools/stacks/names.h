@@ -25,4 +25,8 @@ struct names {
 struct names *names_load(const struct binary *binary);
 /* With a debug file from debuginfod; NULL if none came by *deadline_ns. */
 struct names *names_download(const struct binary *binary, _Atomic uint64_t *deadline_ns);
+/* Takes `debug`, a debug file that was found elsewhere, or NULL. With a deadline it may download.
+ */
+struct names *names_load_with(const struct binary *binary, struct elf_file *debug,
+                              _Atomic uint64_t *deadline_ns);
 void names_free(struct names *names);

@@ -106,6 +106,25 @@ static const struct names *names_of(struct binaries *binaries, const struct bina
     return NULL;
 }
 
+void naming_set_lines(struct stack_table *table, frame_id id, struct binary *binary,
+                      const struct names *names, uint64_t address, struct notes *notes)
+{
+    char *name = binary->jit_map ? name_generated(binary, address, notes)
+                 : names         ? name_function(binary, names, address)
+                                 : module_label(binary);
+#ifndef HAVE_LIBIBERTY
+    if (is_mangled(name))
+        notes_add(notes, "C++ and Rust names are mangled: cst was built without libiberty-dev.");
+#endif
+    struct source_lines list = {0};
+    vector_push(&list.lines, (struct source_line){.function = stack_table_add_string(table, name)});
+    if (names && names->sources)
+        source_index_expand(names->sources, address, table, &list);
+    stack_table_name_frame(table, id, list.lines.items, list.lines.count);
+    vector_free(&list.lines);
+    free(name);
+}
+
 void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *notes)
 {
     struct stack_table *table = binaries->table;
@@ -121,20 +140,7 @@ void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *not
     const struct names *names = binary->jit_map ? NULL : names_of(binaries, binary, notes);
     if (binary->file && !elf_file_address(binary->file, frame->offset, &address))
         names = NULL;
-    char *name = binary->jit_map ? name_generated(binary, address, notes)
-                 : names         ? name_function(binary, names, address)
-                                 : module_label(binary);
-#ifndef HAVE_LIBIBERTY
-    if (is_mangled(name))
-        notes_add(notes, "C++ and Rust names are mangled: cst was built without libiberty-dev.");
-#endif
-    struct source_lines list = {0};
-    vector_push(&list.lines, (struct source_line){.function = stack_table_add_string(table, name)});
-    if (names && names->sources)
-        source_index_expand(names->sources, address, table, &list);
-    stack_table_name_frame(table, id, list.lines.items, list.lines.count);
-    vector_free(&list.lines);
-    free(name);
+    naming_set_lines(table, id, binary, names, address, notes);
 }
 
 bool naming_is_ready(struct binaries *binaries, frame_id id)

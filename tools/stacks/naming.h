@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "stacks/binaries.h"
+#include "stacks/names.h"
 
 /* Call when a binary first appears in a sample: its names are loaded while the program runs. */
 void naming_prepare(struct binaries *binaries, struct binary *binary);
@@ -18,3 +18,7 @@ bool naming_is_ready(struct binaries *binaries, frame_id id);
 bool naming_is_under_way(struct binaries *binaries, frame_id id);
 /* Call after the last frame is named: adds the notes that concern the run as a whole. */
 void naming_finish(struct binaries *binaries, struct notes *notes);
+
+/* Names a frame by these names, which may be NULL. `address` is as elf_file_address gives it. */
+void naming_set_lines(struct stack_table *table, frame_id id, struct binary *binary,
+                      const struct names *names, uint64_t address, struct notes *notes);
