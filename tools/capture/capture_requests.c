@@ -34,6 +34,11 @@ static void finish(void *context)
     struct recorder *recorder = capture_recorder(meter->capture);
     uint64_t lost = meter->marks->lost, strays = meter->tracker.stray_ends;
     stretch_tracker_finish(&meter->tracker, recorder_result(recorder)->end_ns);
+    if (!target_uses_perf(recorder_target(recorder)->spec))
+        notes_add(
+            recorder_notes(recorder),
+            "Without perf_event, a sample stops the request that it hits. A selection of slow "
+            "requests therefore favours sampled ones, and overstates their CPU time.");
     if (lost)
         notes_add(recorder_notes(recorder),
                   "Lost: %s mark%s. The time around a loss belongs to no request.",

@@ -17,10 +17,16 @@ int capture_bytes(struct capture *capture, bool memory, bool network, struct err
         else
             attached += meters[i].wanted;
     }
+    struct notes *notes = recorder_notes(capture_recorder(capture));
+    notes->topic = "cpu";
+    if (attached)
+        notes_add(notes,
+                  "Metering bytes slows faults, allocations and socket calls, and CPU samples "
+                  "include that. For CPU time alone, record without --metric.");
+    notes->topic = NULL;
     if (!failed || attached) {
         for (size_t i = 0; i < failed; i++)
-            notes_add(recorder_notes(capture_recorder(capture)), "Not measured: %s.",
-                      causes[i].message);
+            notes_add(notes, "Not measured: %s.", causes[i].message);
         return 0;
     }
     struct text all = {0};

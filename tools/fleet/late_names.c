@@ -4,6 +4,7 @@
 #include "fleet/late_names.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 

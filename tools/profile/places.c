@@ -17,13 +17,19 @@ static void add_name(struct text *text, const struct call_tree *tree, const stru
     text_add_printable(text, name, strlen(name));
 }
 
-/* Where the program has no function on the stack, the thread's name stands in. */
+/* The program's innermost function is often a small helper, so its caller is shown too. Where the
+ * program has no function on the stack, the thread's name stands in. */
 static void describe(struct text *text, const struct call_tree *tree, const struct tree_node *leaf)
 {
     const struct tree_node *own = leaf;
     while (own->depth > 1 && tree->functions.items[own->function].kind != CODE_PROGRAM)
         own = &tree->nodes.items[own->parent];
     text_truncate(text, 0);
+    const struct tree_node *caller = &tree->nodes.items[own->parent];
+    if (own->depth > 2 && tree->functions.items[caller->function].kind == CODE_PROGRAM) {
+        add_name(text, tree, caller);
+        text_add(text, " > ");
+    }
     add_name(text, tree, own);
     if (own != leaf) {
         text_add(text, " > ");
