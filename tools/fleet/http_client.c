@@ -1,6 +1,7 @@
 #include "fleet/http_client.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -18,6 +19,38 @@ void url_add_parameter(struct text *url, const char *name, const char *value)
         else
             text_printf(url, "%%%02X", (unsigned char)*value);
     }
+}
+
+char *url_of_server(const char *given, struct error *error)
+{
+    const char *scheme_end = strstr(given, "://"), *host = scheme_end ? scheme_end + 3 : given;
+    bool is_http =
+        !scheme_end || !strncasecmp(given, "http://", 7) || !strncasecmp(given, "https://", 8);
+    if (!is_http || !*host || strchr("/:", *host) || strpbrk(given, "?# \t\r\n")) {
+        error_usage(error, "the server needs a URL such as http://HOST:PORT");
+        return NULL;
+    }
+    size_t length = strlen(given);
+    while (given[length - 1] == '/')
+        length--;
+    return xasprintf("%s%.*s", scheme_end ? "" : "http://", (int)length, given);
+}
+
+int http_answer_explain(const struct http_answer *answer, struct error *error)
+{
+    json_t *json = json_loadb(text_string(&answer->body), answer->body.length, 0, NULL);
+    const char *words = json_string_value(json_object_get(json, "error"));
+    /* A proxy's page of HTML says no more than its status does. */
+    if (!words)
+        words = *text_string(&answer->body) == '<' ? "" : text_string(&answer->body);
+    struct text printable = {0};
+    size_t length = strcspn(words, "\r\n");
+    text_add_printable(&printable, words, length < 600 ? length : 600);
+    error_set(error, answer->status, "the server answered %d%s%s", answer->status,
+              printable.length ? ": " : "", text_string(&printable));
+    text_free(&printable);
+    json_decref(json);
+    return -1;
 }
 
 #ifdef HAVE_LIBCURL
@@ -111,8 +144,11 @@ static int explain(const struct http_client *client, CURLcode result, struct err
     if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL)
         return error_usage(error, "the server '%.*s' needs a URL such as http://HOST:PORT", length,
                            host);
+    bool distrusted =
+        result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
     int code = result == CURLE_OPERATION_TIMEDOUT    ? ETIMEDOUT
                : result == CURLE_ABORTED_BY_CALLBACK ? ECANCELED
+               : distrusted                          ? EKEYREJECTED
                                                      : EAGAIN;
     return error_set(error, code, "no answer from %.*s: %s", length, host,
                      *client->cause ? client->cause : curl_easy_strerror(result));

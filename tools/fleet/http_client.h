@@ -33,10 +33,17 @@ struct http_client;
 struct http_client *http_client_new(struct error *error);
 void http_client_free(struct http_client *client);
 
-/* Any status is a success. No answer at all fails with EAGAIN, or ETIMEDOUT if time ran out. The
+/* Any status is a success. No answer at all fails with EAGAIN, or ETIMEDOUT if time ran out, or
+ * EKEYREJECTED if the certificate is not trusted. The
  * message has the server's name, and no password. */
 int http_client_call(struct http_client *client, const struct http_call *call,
                      struct http_answer *answer, struct error *error);
 
+/* Turns an answer that is no success into an error, with the server's own words. The code is the
+ * status. Returns -1. */
+int http_answer_explain(const struct http_answer *answer, struct error *error);
+
+/* What a user gave as a server, ready for a path to be added. The caller frees it. */
+char *url_of_server(const char *given, struct error *error);
 /* Adds `name=value` to a URL, after ? or &, with the value escaped. */
 void url_add_parameter(struct text *url, const char *name, const char *value);
