@@ -1,0 +1,114 @@
+/* Opens a fleet's file, and makes sure that it is one. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/embed.h"
+#include "fleet/sqlite_store.h"
+#include "store/recording.h"
+
+EMBED(fleet_sqlite_schema, "tools/fleet/assets/fleet_sqlite_schema.sql");
+EMBED(fleet_sqlite_statements, "tools/fleet/assets/fleet_sqlite.sql");
+
+enum {
+    FLEET_APPLICATION = 0x63737446, /* "cstF", as the file's application_id */
+    FLEET_VERSION = 1,              /* its user_version */
+    BUSY_MS = 10000,                /* how long another process may keep the file */
+};
+
+int sqlite_check(const struct db *db, struct error *error)
+{
+    if (db_check(db, error) == 0)
+        return 0;
+    int kind = db->failure & 0xff;
+    /* To our callers, EDQUOT means too many series. */
+    if (error->code == EDQUOT || error->code == EFBIG)
+        error->code = ENOSPC;
+    else if (kind == SQLITE_BUSY || kind == SQLITE_PROTOCOL ||
+             (kind == SQLITE_IOERR && error->code != ENOSPC))
+        error->code = EAGAIN;
+    return -1;
+}
+
+/* Fails `db` if the file holds anything else. */
+static bool is_empty(struct db *db)
+{
+    bool empty = false;
+    db_each (row, db, "identity") {
+        uint64_t application = db_number(row, 0), version = db_number(row, 1);
+        if (!application && !db_number(row, 2))
+            empty = true;
+        else if (application == RECORDING_APPLICATION)
+            db_fail(db, "it is a recording of one run, which `cst report` reads, and no fleet "
+                        "database");
+        else if (application != FLEET_APPLICATION)
+            db_fail(db, "it is the database of some other program");
+        else if (version > FLEET_VERSION)
+            db_fail(db, "a newer cst wrote it, in version %d of the format. This one knows %d",
+                    (int)version, FLEET_VERSION);
+    }
+    return empty;
+}
+
+static void open_file(struct db *db, const char *path, const char *subject)
+{
+    db_open(db, path, SQLITE_OPEN_READWRITE, subject, fleet_sqlite_statements);
+    if (!db->failure)
+        sqlite3_busy_timeout(db->handle, BUSY_MS);
+}
+
+/* Of two that switch to a log at once, one fails without waiting, lest they wait for each other. */
+static void use_log(struct db *db)
+{
+    for (int waited_ms = 0; !db->failure; waited_ms += 10) {
+        db_script(db, "PRAGMA journal_mode = WAL");
+        if ((db->failure & 0xff) != SQLITE_BUSY || waited_ms >= BUSY_MS)
+            return;
+        db_recover(db);
+        sqlite3_sleep(10);
+    }
+}
+
+static void create_tables(struct db *db)
+{
+    char *identity = xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                               FLEET_APPLICATION, FLEET_VERSION);
+    db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+    db_run(db, "begin_write");
+    if (is_empty(db)) { /* another process may have been quicker */
+        db_script(db, identity);
+        db_script(db, fleet_sqlite_schema);
+    }
+    db_run(db, "commit");
+    free(identity);
+}
+
+void sqlite_open_writer(struct db *db, const char *path, const char *subject)
+{
+    /* SQLite gives its log the mode of the file. Unlike open and close, mknod cannot release the
+     * locks that another connection of this process holds. */
+    int create_errno = mknod(path, S_IFREG | 0600, 0) == 0 || errno == EEXIST ? 0 : errno;
+    open_file(db, path, subject);
+    if (db->failure && create_errno)
+        error_set(&db->error, create_errno, "%s: %s", subject, strerror(create_errno));
+    if (!db->failure && sqlite3_db_readonly(db->handle, "main"))
+        db_fail(db, "%s", strerror(EACCES));
+    if (is_empty(db))
+        create_tables(db);
+    use_log(db);
+    /* With FULL, a commit has reached the disk. Debian's default is to overwrite what is deleted.
+     */
+    db_script(db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+                  "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;"
+                  "PRAGMA journal_size_limit = 4194304");
+}
+
+void sqlite_open_reader(struct db *db, const char *path, const char *subject)
+{
+    open_file(db, path, subject);
+    db_script(db, "PRAGMA query_only = ON");
+    if (is_empty(db))
+        db_fail(db, "it is empty");
+}
