@@ -38,6 +38,7 @@ Other fixtures:
                                 the flags, which win
     figure(what, value)         a measured figure, shown at the end of the run
     page                        a Chromium (support/browser.py); a script's error fails the test
+    server, serve, serve_on_store    `cst serve`: see support/fleet.py
     bench                       see support/bench.py
 
 From `support`: read_json, read_jsonl, read_folded, share_of, standard_error, wait_until,
@@ -55,6 +56,7 @@ sys.path.insert(0, os.path.dirname(__file__))
 
 from support.bench import Bench, print_table  # noqa: E402
 from support.browser import start_browser  # noqa: E402
+from support.fleet import Server  # noqa: E402
 from support.stage import Stage  # noqa: E402
 from support.user import NOBODY, User  # noqa: E402
 
@@ -96,6 +98,21 @@ def ordinary(stage):
 @pytest.fixture(params=["root", "ordinary"])
 def user(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def serve(me):
+    return lambda *options, **how: Server(me, *options, **how)
+
+
+@pytest.fixture(params=["sqlite"])
+def serve_on_store(serve):
+    return serve
+
+
+@pytest.fixture
+def server(serve_on_store):
+    return serve_on_store()
 
 
 @pytest.fixture

@@ -64,6 +64,10 @@ const struct optional_library optional_libraries[] = {
 #endif
     {"libiberty", "readable C++ and Rust names", BUILT(HAVE_LIBIBERTY), NULL},
     {"protobuf-c", "pprof files", BUILT(HAVE_PROTOBUF_C), NULL},
+#ifndef CST_STATIC /* the portable build has no fleet tools */
+    {"libcurl", "talking to a server", BUILT(HAVE_LIBCURL), NULL},
+    {"libmicrohttpd", "cst serve", BUILT(HAVE_MICROHTTPD), NULL},
+#endif
     {0},
 };
 

@@ -88,6 +88,8 @@ static frame_id frame_of(struct locator *locator, const Pprof__Location *locatio
         offset += module.file_offset - mapped->mapping->start;
 
     read_lines(locator, location);
+    if (!locator->lines.count && placed && locator->file->all)
+        return stack_table_add_frame(table, id, offset);
     if (!locator->lines.count)
         name_by_address(locator, placed ? module.path : 0, offset);
     const struct source_line *lines = locator->lines.items;
@@ -117,11 +119,11 @@ void pprof_read_locations(struct pprof_file *file, struct notes *notes)
             file->damage = "two functions have the same id";
     for (size_t i = 0; i < root->n_mappings; i++)
         add_mapping(&locator, root->mappings[i]);
+    file->frame_ids = xcalloc(root->n_locations, sizeof *file->frame_ids);
     for (size_t i = 0; i < root->n_locations; i++) {
-        if (idmap_get(&file->frames, root->locations[i]->id))
+        if (idmap_put(&file->frames, root->locations[i]->id, &file->frame_ids[i]))
             file->damage = "two locations have the same id";
-        frame_id *frame = idmap_ensure(&file->frames, root->locations[i]->id, sizeof *frame);
-        *frame = frame_of(&locator, root->locations[i]);
+        file->frame_ids[i] = frame_of(&locator, root->locations[i]);
     }
     if (locator.unnamed)
         notes_add(notes,

@@ -15,7 +15,9 @@
 enum {
     COMMENTS_MAX = 30,
     COMMENT_LENGTH_MAX = 1000,
-    ALLOCATION_OVERHEAD = 16
+    SAMPLE_TYPES_MAX = 16,
+    ARENA_BLOCK_SIZE = 64 * 1024,
+    ARENA_ALIGNMENT = 8,
 };
 
 string_id pprof_string_id(struct pprof_file *file, int64_t index)
@@ -25,9 +27,12 @@ string_id pprof_string_id(struct pprof_file *file, int64_t index)
         return 0;
     }
     string_id *known = vector_at(&file->strings, (size_t)index);
-    if (!*known)
-        *known = stack_table_add_string(file->profile->table, file->root->strings[index]);
-    return *known;
+    if (*known)
+        return *known;
+    char *string = file->root->strings[index];
+    if (file->limits.name && strlen(string) > file->limits.name)
+        string[file->limits.name] = '\0';
+    return *known = stack_table_add_string(file->profile->table, string);
 }
 
 const char *pprof_string(struct pprof_file *file, int64_t index)
@@ -47,7 +52,7 @@ static int read_stack(struct pprof_file *file, const Pprof__Sample *sample, stac
             return 0;
         }
         stack_table_lines(table, *frame, &lines);
-        if ((depth += lines) > file->limits.depth)
+        if ((depth += lines ?: 1) > file->limits.depth)
             return error_set(error, EFBIG, "it has a stack deeper than the limit of %zu",
                              file->limits.depth);
         *stack = stack_table_push(table, *stack, *frame);
@@ -68,10 +73,13 @@ static int read_labels(struct pprof_file *file, const Pprof__Sample *sample,
         const Pprof__Label *label = sample->labels[i];
         const char *key = pprof_string(file, label->key);
         char number[24];
-        snprintf(number, sizeof number, "%" PRId64, label->number);
+        if (!label->text)
+            snprintf(number, sizeof number, "%" PRId64, label->number);
         const char *value = label->text ? pprof_string(file, label->text) : number;
         if (!label->text && !label->number && !label->number_unit)
             continue; /* an empty text and 0 look the same */
+        if (!label->text && file->all)
+            continue;
         if (strcmp(key, "thread") == 0)
             row->thread = stack_table_add_string(file->profile->table, value);
         else
@@ -133,16 +141,12 @@ static void read_comments(struct pprof_file *file, struct notes *notes)
     text_free(&line);
 }
 
-static int read_message(struct pprof_file *file, const char *metric, struct notes *notes,
-                        struct error *error)
+static int read_samples(struct pprof_file *file, struct notes *notes, struct error *error)
 {
     const Pprof__Profile *root = file->root;
     file->profile->source = "pprof";
     file->profile->start_wall_ns = root->time_ns > 0 ? (uint64_t)root->time_ns : 0;
     file->profile->end_ns = root->duration_ns > 0 ? (uint64_t)root->duration_ns : 0;
-    if (pprof_choose_type(file, metric, notes, error) < 0)
-        return -1;
-    pprof_read_locations(file, notes);
     for (size_t i = 0; i < root->n_samples && !file->damage; i++)
         if (read_sample(file, root->samples[i], error) < 0)
             return -1;
@@ -150,24 +154,64 @@ static int read_message(struct pprof_file *file, const char *metric, struct note
     return file->damage ? error_set(error, 0, "it is a damaged pprof file: %s", file->damage) : 0;
 }
 
-struct budget {
+static int read_every_type(struct pprof_file *file, struct notes *notes, struct error *error)
+{
+    size_t count = file->root->n_sample_types;
+    if (count > SAMPLE_TYPES_MAX)
+        return error_set(error, EFBIG, "it has more sample types than the limit of %d",
+                         SAMPLE_TYPES_MAX);
+    struct profile *first = file->profile;
+    int result = 0;
+    for (size_t i = 0; i < count && result == 0; i++) {
+        file->profile = profile_new(first->table);
+        pprof_use_type(file, i);
+        if (count > 1 && file->count_index == (ptrdiff_t)i) {
+            profile_free(file->profile);
+            continue;
+        }
+        vector_push(&file->all->profiles, file->profile);
+        result = read_samples(file, notes, error);
+    }
+    file->profile = first;
+    return result;
+}
+
+static int read_message(struct pprof_file *file, const char *metric, struct notes *notes,
+                        struct error *error)
+{
+    if (pprof_choose_type(file, metric, notes, error) < 0)
+        return -1;
+    pprof_read_locations(file, notes);
+    return file->all ? read_every_type(file, notes, error) : read_samples(file, notes, error);
+}
+
+/* A decoded message is thousands of small parts that die together, so they are cut from blocks. */
+struct arena {
+    VECTOR(char *) blocks;
+    size_t used, size; /* of the last block */
     size_t left;
     bool exceeded;
 };
 
-static void *budget_allocate(void *context, size_t size)
+static void *arena_allocate(void *context, size_t size)
 {
-    struct budget *budget = context;
-    budget->exceeded |= size + ALLOCATION_OVERHEAD > budget->left;
-    if (budget->exceeded)
+    struct arena *arena = context;
+    size = (size + ARENA_ALIGNMENT - 1) / ARENA_ALIGNMENT * ARENA_ALIGNMENT ?: ARENA_ALIGNMENT;
+    arena->exceeded |= size > arena->left;
+    if (arena->exceeded)
         return NULL;
-    budget->left -= size + ALLOCATION_OVERHEAD;
-    return xmalloc(size ?: 1);
+    arena->left -= size;
+    if (size > arena->size - arena->used) {
+        arena->size = size > ARENA_BLOCK_SIZE ? size : ARENA_BLOCK_SIZE;
+        arena->used = 0;
+        vector_push(&arena->blocks, xmalloc(arena->size));
+    }
+    arena->used += size;
+    return arena->blocks.items[arena->blocks.count - 1] + arena->used - size;
 }
 
-static void budget_release(UNUSED void *context, void *memory)
+static void arena_keep(UNUSED void *context, UNUSED void *memory)
 {
-    free(memory);
 }
 
 static int read_plain(struct pprof_file *file, const void *bytes, size_t size, const char *metric,
@@ -176,17 +220,35 @@ static int read_plain(struct pprof_file *file, const void *bytes, size_t size, c
     if (size > file->limits.bytes)
         return error_set(error, EFBIG, "it exceeds the limit of %s",
                          bytes_text(file->limits.bytes).text);
-    struct budget budget = {.left = file->limits.memory};
-    ProtobufCAllocator allocator = {budget_allocate, budget_release, &budget};
-    Pprof__Profile *root = pprof__profile__unpack(&allocator, size, bytes);
-    if (!root && budget.exceeded)
-        return error_set(error, EFBIG, "decoded, it exceeds the limit of %s",
-                         bytes_text(file->limits.memory).text);
-    if (!root)
-        return error_set(error, 0, "it is no pprof profile, or one that is damaged or cut short");
-    file->root = root;
-    int result = read_message(file, metric, notes, error);
-    pprof__profile__free_unpacked(root, &allocator);
+    struct arena arena = {.left = file->limits.memory};
+    ProtobufCAllocator allocator = {arena_allocate, arena_keep, &arena};
+    int result;
+    if ((file->root = pprof__profile__unpack(&allocator, size, bytes)))
+        result = read_message(file, metric, notes, error);
+    else if (arena.exceeded)
+        result = error_set(error, EFBIG, "decoded, it exceeds the limit of %s",
+                           bytes_text(file->limits.memory).text);
+    else
+        result = error_set(error, 0, "it is no pprof profile, or one that is damaged or cut short");
+    vector_each (block, &arena.blocks)
+        free(*block);
+    vector_free(&arena.blocks);
+    return result;
+}
+
+static int read_file(struct pprof_file *file, const void *bytes, size_t size, const char *metric,
+                     struct notes *notes, struct error *error)
+{
+    struct text plain = {0};
+    int result;
+    if (!gzip_has_magic(bytes, size))
+        result = read_plain(file, bytes, size, metric, notes, error);
+    else if ((result = gunzip_all(bytes, size, file->limits.bytes, &plain, error)) == 0)
+        result = read_plain(file, text_string(&plain), plain.length, metric, notes, error);
+    text_free(&plain);
+    vector_free(&file->strings);
+    idmap_free(&file->frames, NULL);
+    free(file->frame_ids);
     return result;
 }
 
@@ -195,19 +257,21 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *metric,
                            struct notes *notes, struct error *error)
 {
     struct pprof_file file = {.profile = profile_new(table), .limits = limits};
-    struct text plain = {0};
-    int result;
-    if (!gzip_has_magic(bytes, size))
-        result = read_plain(&file, bytes, size, metric, notes, error);
-    else if ((result = gunzip_all(bytes, size, limits.bytes, &plain, error)) == 0)
-        result = read_plain(&file, text_string(&plain), plain.length, metric, notes, error);
-    text_free(&plain);
-    vector_free(&file.strings);
-    idmap_free(&file.frames, free);
-    if (result == 0)
+    if (read_file(&file, bytes, size, metric, notes, error) == 0)
         return file.profile;
     profile_free(file.profile);
     return NULL;
+}
+
+int pprof_read_all(const void *bytes, size_t size, struct read_limits limits,
+                   struct stack_table *table, struct profile_list *list, struct error *error)
+{
+    struct pprof_file file = {.profile = profile_new(table), .all = list, .limits = limits};
+    struct notes notes = {0};
+    int result = read_file(&file, bytes, size, NULL, &notes, error);
+    notes_free(&notes);
+    profile_free(file.profile);
+    return result;
 }
 
 #else
@@ -220,4 +284,18 @@ struct profile *pprof_read(UNUSED const void *bytes, UNUSED size_t size, UNUSED 
     return NULL;
 }
 
+int pprof_read_all(UNUSED const void *bytes, UNUSED size_t size, UNUSED struct read_limits limits,
+                   UNUSED struct stack_table *table, UNUSED struct profile_list *list,
+                   struct error *error)
+{
+    return pprof_available(error);
+}
+
 #endif
+
+void profile_list_free(struct profile_list *list)
+{
+    vector_each (profile, &list->profiles)
+        profile_free(*profile);
+    vector_free(&list->profiles);
+}

@@ -65,9 +65,11 @@ static bool all_multiples_of(const struct pprof_file *file, int64_t period)
     return true;
 }
 
-static void describe(struct pprof_file *file, const Pprof__ValueType *type)
+void pprof_use_type(struct pprof_file *file, size_t index)
 {
     const Pprof__Profile *root = file->root;
+    const Pprof__ValueType *type = root->sample_types[index];
+    file->weight_index = index;
     struct profile *profile = file->profile;
     const char *unit = pprof_string(file, type->unit);
     struct text name = {0};
@@ -117,8 +119,7 @@ int pprof_choose_type(struct pprof_file *file, const char *metric, struct notes 
     if (index < 0) {
         error_usage(error, "it has no metric '%s', only %s", metric, types);
     } else {
-        file->weight_index = (size_t)index;
-        describe(file, root->sample_types[index]);
+        pprof_use_type(file, (size_t)index);
         if (!metric && root->n_sample_types > 1 + (size_t)(find_type(file, "samples") >= 0))
             notes_add(notes, "This is %s. --metric picks among %s.", file->profile->event, types);
     }

@@ -9,6 +9,7 @@ struct read_limits {
     size_t depth;  /* functions in one stack, inlined ones included */
     size_t calls;  /* the same, summed over all stacks */
     size_t labels; /* of one sample */
+    size_t name;   /* bytes of a string in a pprof file, beyond which it is cut; 0 for any */
 };
 
 /* For a user's own files. A server should ask for much less. */

@@ -1,0 +1,115 @@
+/* Who may talk to the server.
+ *
+ * Loopback keeps other machines out, but not the pages in the user's own browser. Such a page can
+ * send a request here, which then bears its Origin. Or it can point its own name at 127.0.0.1 and
+ * read the answers, but then the request bears that name as its Host. */
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "serve/server.h"
+
+/* Its time depends on the guess's length alone, so it tells nothing of how close a guess was. */
+static bool is_token(const char *token, const char *guess, size_t length)
+{
+    size_t token_length = strlen(token);
+    volatile size_t difference = length ^ token_length;
+    for (size_t i = 0; i < length; i++)
+        difference |= (unsigned char)(guess[i] ^ token[i % token_length]);
+    return difference == 0;
+}
+
+static void decode_base64(const char *code, struct text *plain)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    unsigned bits = 0, count = 0;
+    for (const char *digit; *code && (digit = strchr(digits, *code)); code++) {
+        bits = bits << 6 | (unsigned)(digit - digits);
+        if ((count += 6) >= 8)
+            text_add_char(plain, (char)(bits >> (count -= 8)));
+    }
+}
+
+/* The token is the password, with any name; or the name, with no password. */
+static bool basic_has_token(const char *token, const char *code)
+{
+    struct text plain = {0};
+    decode_base64(code, &plain);
+    const char *name = text_string(&plain), *colon = strchr(name, ':');
+    bool right = colon && (colon[1] ? is_token(token, colon + 1, strlen(colon + 1))
+                                    : is_token(token, name, (size_t)(colon - name)));
+    text_free(&plain);
+    return right;
+}
+
+static bool has_token(const char *token, const char *authorization)
+{
+    const char *value = authorization + strcspn(authorization, " ");
+    value += strspn(value, " ");
+    if (strncasecmp(authorization, "Bearer ", strlen("Bearer ")) == 0)
+        return is_token(token, value, strlen(value));
+    return strncasecmp(authorization, "Basic ", strlen("Basic ")) == 0 &&
+           basic_has_token(token, value);
+}
+
+static bool is_own_host(const struct server *server, const char *host)
+{
+    bool bracketed = *host == '[';
+    char *name = xstrndup(host + bracketed, strcspn(host + bracketed, bracketed ? "]" : ":"));
+    struct in_addr address;
+    bool own = strcasecmp(name, "localhost") == 0 || has_extension(name, ".localhost") ||
+               strcmp(name, "::1") == 0 || strcasecmp(name, server->listen_host) == 0 ||
+               (inet_pton(AF_INET, name, &address) == 1 && has_prefix(name, "127."));
+    free(name);
+    return own;
+}
+
+/* Following a link from elsewhere is fine: that is how an answer is shared. */
+static bool is_from_another_site(const struct http_request *request, const char *host)
+{
+    const char *origin = request_header(request, "Origin");
+    const char *site = request_header(request, "Sec-Fetch-Site");
+    const char *mode = request_header(request, "Sec-Fetch-Mode");
+    if (site && strcmp(site, "same-origin") == 0)
+        return false; /* even if a proxy has changed the Host */
+    if (origin) {
+        const char *slashes = strstr(origin, "://");
+        return !slashes || !host || strcasecmp(slashes + 3, host) != 0;
+    }
+    return site && strcmp(site, "none") != 0 &&
+           !(request->is_get && mode && strcmp(mode, "navigate") == 0);
+}
+
+void guards_refuse_size(const struct server *server, struct http_reply *reply)
+{
+    reply_error(reply, 413, "the body exceeds the limit of %s (--max-body)",
+                bytes_text(server->limits.body_bytes).text);
+}
+
+bool guards_admit(const struct server *server, const struct http_request *request,
+                  struct http_reply *reply)
+{
+    const char *host = request_header(request, "Host");
+    const char *authorization = request_header(request, "Authorization");
+    const char *length = request_header(request, "Content-Length");
+    bool is_ingest = strcmp(request->path, "/ingest") == 0;
+    bool is_open = request->is_get && strcmp(request->path, "/healthz") == 0;
+
+    if (!server->token && host && !is_own_host(server, host))
+        reply_error(reply, 403,
+                    "without --token-file, the server answers only to the Host localhost");
+    else if (is_from_another_site(request, host))
+        reply_error(reply, 403, "a page from another Origin may not use this server");
+    else if (server->token && !is_open && !has_token(server->token, authorization ?: ""))
+        reply_error(reply, 401, "%s. Send it as a bearer token, or as the password with any name",
+                    authorization ? "the token is wrong" : "this server needs a token");
+    else if (request->is_post && !is_ingest && !has_prefix(request->path, "/api/"))
+        reply_error(reply, 404, "there is no such route. Uploads go to /ingest");
+    else if (is_ingest ? !request->is_post : !request->is_get)
+        reply_error(reply, 405, "this route takes %s", is_ingest ? "POST" : "GET");
+    else if (length && strtoull(length, NULL, 10) > server->limits.body_bytes)
+        guards_refuse_size(server, reply);
+    else if (request_has_nul(request))
+        reply_error(reply, 400, "a parameter holds a NUL");
+    return reply->status == 200;
+}

@@ -1,0 +1,148 @@
+/* Requests and replies, in libmicrohttpd's terms. */
+#include <string.h>
+
+#include "base/file.h"
+#include "serve/server.h"
+
+const char *request_path(const struct http_request *request)
+{
+    return request->path;
+}
+
+uint64_t request_deadline_ns(const struct http_request *request)
+{
+    return request->deadline_ns;
+}
+
+#ifdef HAVE_MICROHTTPD
+
+#include <microhttpd.h>
+
+#define POLICY                                                                        \
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "       \
+    "connect-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; " \
+    "frame-ancestors 'none'"
+
+const char *request_parameter(const struct http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+const char *request_header(const struct http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+static enum MHD_Result find_nul(void *found, UNUSED enum MHD_ValueKind kind, const char *key,
+                                size_t key_size, const char *value, size_t value_size)
+{
+    *(bool *)found |= strlen(key) != key_size || (value && strlen(value) != value_size);
+    return MHD_YES;
+}
+
+bool request_has_nul(const struct http_request *request)
+{
+    bool found = false;
+    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, find_nul, &found);
+    return found;
+}
+
+#ifdef HAVE_PROTOBUF_C /* zlib is found together with it */
+
+#include <zlib.h>
+
+enum {
+    WORTH_COMPRESSING = 4096
+};
+
+static bool accepts_gzip(const struct http_request *request)
+{
+    const char *offer = strstr(request_header(request, "Accept-Encoding") ?: "", "gzip");
+    if (!offer)
+        return false;
+    const char *weight = memchr(offer, '=', strcspn(offer, ","));
+    return !weight || strtod(weight + 1, NULL) > 0;
+}
+
+static bool compress_reply(const struct http_request *request, struct http_reply *reply)
+{
+    struct text *body = &reply->body;
+    z_stream zlib = {.next_in = (Bytef *)body->bytes, .avail_in = (uInt)body->length};
+    if (body->length < WORTH_COMPRESSING || body->length > INT32_MAX ||
+        has_prefix(body->bytes, "\x1f\x8b") || !accepts_gzip(request) ||
+        deflateInit2(&zlib, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) !=
+            Z_OK)
+        return false;
+    zlib.avail_out = (uInt)deflateBound(&zlib, body->length);
+    char *packed = xmalloc(zlib.avail_out);
+    zlib.next_out = (Bytef *)packed;
+    bool done = deflate(&zlib, Z_FINISH) == Z_STREAM_END;
+    if (done) {
+        text_truncate(body, 0);
+        text_add_bytes(body, packed, zlib.total_out);
+    }
+    deflateEnd(&zlib);
+    free(packed);
+    return done;
+}
+
+#else
+#define compress_reply(request, reply) false
+#endif
+
+bool reply_send(const struct http_request *request, struct http_reply *reply, bool then_close)
+{
+    bool compressed = compress_reply(request, reply);
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        reply->body.length, reply->body.bytes, MHD_RESPMEM_MUST_FREE);
+    if (!response)
+        out_of_memory();
+    reply->body = (struct text){0};
+
+    unsigned status = reply->status;
+    char *download =
+        reply->file_name ? xasprintf("attachment; filename=\"%s\"", reply->file_name) : NULL;
+    const char *const headers[][2] = {
+        {"Content-Type", reply->content_type},
+        {"Content-Encoding", compressed ? "gzip" : NULL},
+        {"Content-Disposition", download},
+        {"Content-Security-Policy", reply->policy ?: POLICY},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Referrer-Policy", "no-referrer"},
+        {"Cache-Control", "no-store"},
+        {"Retry-After", status == 429 || status == 503 ? "1" : NULL},
+        /* This makes a browser ask for the token, and send it from then on. */
+        {"WWW-Authenticate",
+         status == 401 ? "Basic realm=\"cst: the password is the token\"" : NULL},
+        {"Allow", status != 405                      ? NULL
+                  : strcmp(request->path, "/ingest") ? "GET, HEAD"
+                                                     : "POST"},
+        {"Connection", then_close ? "close" : NULL},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(headers); i++)
+        if (headers[i][1])
+            MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    free(download);
+    bool queued = MHD_queue_response(request->connection, status, response) == MHD_YES;
+    MHD_destroy_response(response);
+    return queued;
+}
+
+#else /* no request ever comes */
+
+const char *request_parameter(UNUSED const struct http_request *request, UNUSED const char *name)
+{
+    return NULL;
+}
+
+const char *request_header(UNUSED const struct http_request *request, UNUSED const char *name)
+{
+    return NULL;
+}
+
+bool request_has_nul(UNUSED const struct http_request *request)
+{
+    return false;
+}
+
+#endif

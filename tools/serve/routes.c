@@ -1,0 +1,111 @@
+/* Sends each request to its route, and answers those that are about the server itself. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/version.h"
+#include "serve/server.h"
+
+enum {
+    QUERIES_AT_ONCE = 8
+};
+
+void routes_prepare(struct server *server)
+{
+    server->started_ns = clock_now_ns();
+    gate_init(&server->queries, QUERIES_AT_ONCE);
+    ingest_prepare(server);
+}
+
+struct figure {
+    const char *name;
+    uint64_t value;
+};
+
+static json_t *figures_json(const struct figure *figures)
+{
+    json_t *object = json_object();
+    for (; figures->name; figures++)
+        json_object_set_new(object, figures->name, json_integer((json_int_t)figures->value));
+    return object;
+}
+
+static json_t *limits_json(const struct server *server)
+{
+    const struct server_limits *limits = &server->limits;
+    struct read_limits read = ingest_read_limits(server);
+    return figures_json((const struct figure[]){
+        {"body_bytes", limits->body_bytes},
+        {"unpacked_bytes", read.bytes},
+        {"depth", read.depth},
+        {"frames", read.calls},
+        {"labels", INGEST_LABELS_MAX},
+        {"label_name_bytes", INGEST_KEY_MAX},
+        {"label_value_bytes", INGEST_VALUE_MAX},
+        {"series_in_upload", INGEST_SERIES_MAX},
+        {"series", server->service.rules.series_max},
+        {"connections", limits->connections},
+        {"skew_ns", limits->skew_ns},
+        {"client_ns", limits->client_ns},
+        {"query_ns", limits->query_ns},
+        {0},
+    });
+}
+
+static json_t *status_json(const struct server *server)
+{
+    const struct server_counts *counts = &server->counts;
+    json_t *status = figures_json((const struct figure[]){
+        {"now_ns", clock_wall_ns()},
+        {"uptime_ns", clock_now_ns() - server->started_ns},
+        {"uploads", counts->uploads},
+        {"samples", counts->samples},
+        {"uploads_refused", counts->refused},
+        {"uploads_failed", counts->failed},
+        {"queries", counts->queries},
+        {"compactions", counts->compactions},
+        {0},
+    });
+    json_t *tiers = json_array();
+    for (unsigned i = 0; i < TIER_COUNT; i++)
+        json_array_append_new(tiers, figures_json((const struct figure[]){
+                                         {"width_ns", tier_width_ns[i]},
+                                         {"keep_ns", server->service.rules.keep_ns[i]},
+                                         {0},
+                                     }));
+    json_object_update_new(status, json_pack("{ss ss so so}", "version", CST_VERSION, "store",
+                                             server->store_kind, "tiers", tiers, "limits",
+                                             limits_json(server)));
+    return status;
+}
+
+static bool query_route(struct server *server, struct http_request *request,
+                        struct http_reply *reply)
+{
+    request->deadline_ns = clock_now_ns() + server->limits.query_ns;
+    if (!gate_take(&server->queries, 1, request->deadline_ns)) {
+        reply_error(reply, 429, "the server is at its limit of %d queries at once",
+                    QUERIES_AT_ONCE);
+        return true;
+    }
+    bool found = api_route(&server->service, request, reply);
+    gate_give(&server->queries, 1);
+    server->counts.queries += found;
+    if (reply->status >= 500)
+        trouble_report("a query got %u: %s", reply->status, text_string(&reply->body));
+    return found;
+}
+
+void routes_answer(struct server *server, struct http_request *request, struct http_reply *reply)
+{
+    const char *path = request->path;
+    if (request->is_post)
+        ingest_route(server, request, reply);
+    else if (strcmp(path, "/healthz") == 0)
+        reply_json(reply, json_pack("{ss}", "status", "ok"));
+    else if (strcmp(path, "/api/status") == 0)
+        reply_json(reply, status_json(server));
+    else if (!(has_prefix(path, "/api/") ? query_route(server, request, reply)
+                                         : site_route(request, reply)))
+        reply_error(reply, 404, "there is no such route");
+}
