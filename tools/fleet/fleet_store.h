@@ -77,7 +77,8 @@ struct loaded_stack {
 struct fleet_store {
     /* Once it returns 0, the upload survives SIGKILL and shows in queries; after a failure, sending
      * it again counts it once. All of it goes to the bucket of upload_place. It may wait a few
-     * milliseconds for others, to share a commit. */
+     * milliseconds for others, to share a commit. One that is too old to be checked against the
+     * keys is refused, with EINVAL. */
     int (*put)(struct fleet_store *store, const struct upload *upload, struct error *error);
     /* Moves what has aged, and deletes what has expired. Totals stay, whenever it is killed. It
      * does a bounded amount of work, and returns 1 if there is more. */

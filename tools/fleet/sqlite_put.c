@@ -69,7 +69,7 @@ int sqlite_put(struct sqlite_writer *writer, const struct upload *upload, struct
     if (was_counted(db, hour, key))
         return 0;
     if (db_run(db, "hour_is_forgotten", DB_INT(hour)))
-        return error_set(error, ERANGE,
+        return error_set(error, EINVAL,
                          "the upload is too old: the keys of its hour are no longer kept, so it "
                          "might be counted twice");
     if (!has_room(writer, upload))

@@ -1,10 +1,10 @@
-/* A fleet's store in one SQLite file: who uses which connection, and when a transaction ends. */
+/* A fleet's store in one SQLite file: its interface, and where transactions begin and end. */
 #include "fleet/sqlite_store.h"
 
 #include <errno.h>
 
 enum {
-    IDLE_READERS_MAX = 4
+    LOG_PAGES_MAX = 32768 /* 128 MB */
 };
 
 struct waiting_upload {
@@ -18,21 +18,6 @@ struct waiting_upload {
 static struct sqlite_store *store_of(struct fleet_store *interface)
 {
     return (struct sqlite_store *)interface;
-}
-
-/* Turns go in order, so that neither uploads nor compaction can keep the other out. The lock is
- * held for both of these. */
-static void await_turn(struct sqlite_store *store)
-{
-    uint64_t turn = store->turns_given++;
-    while (store->turns_ended != turn)
-        pthread_cond_wait(&store->turn_ended, &store->lock);
-}
-
-static void end_turn(struct sqlite_store *store)
-{
-    store->turns_ended++;
-    pthread_cond_broadcast(&store->turn_ended);
 }
 
 static void begin_write(struct sqlite_writer *writer)
@@ -81,7 +66,7 @@ static int put(struct fleet_store *interface, const struct upload *upload, struc
     *store->waiting_end = &self;
     store->waiting_end = &self.next;
     if (store->waiting == &self) {
-        await_turn(store);
+        sqlite_await_turn(store);
         store->waiting = NULL;
         store->waiting_end = &store->waiting;
         pthread_mutex_unlock(&store->lock);
@@ -89,10 +74,10 @@ static int put(struct fleet_store *interface, const struct upload *upload, struc
         pthread_mutex_lock(&store->lock);
         for (struct waiting_upload *each = &self; each; each = each->next)
             each->done = true;
-        end_turn(store);
+        sqlite_end_turn(store);
     }
     while (!self.done)
-        pthread_cond_wait(&store->turn_ended, &store->lock);
+        pthread_cond_wait(&store->changed, &store->lock);
     pthread_mutex_unlock(&store->lock);
     return self.result; /* NOLINT(clang-analyzer-core.StackAddressEscape): it has left the list */
 }
@@ -103,7 +88,7 @@ static int compact(struct fleet_store *interface, uint64_t now_wall_ns, struct e
     if (!store->writable)
         return error_set(error, EROFS, "%s: it was opened for reading", store->write_subject);
     pthread_mutex_lock(&store->lock);
-    await_turn(store);
+    sqlite_await_turn(store);
     pthread_mutex_unlock(&store->lock);
 
     uint64_t now_s = now_wall_ns / NS_PER_S;
@@ -113,66 +98,35 @@ static int compact(struct fleet_store *interface, uint64_t now_wall_ns, struct e
     int result = end_write(&store->writer, error);
 
     pthread_mutex_lock(&store->lock);
-    end_turn(store);
+    sqlite_end_turn(store);
     pthread_mutex_unlock(&store->lock);
     return result < 0 ? -1 : more;
-}
-
-static struct db *begin_read(struct sqlite_store *store)
-{
-    pthread_mutex_lock(&store->lock);
-    struct db *db =
-        store->idle_readers.count ? store->idle_readers.items[--store->idle_readers.count] : NULL;
-    pthread_mutex_unlock(&store->lock);
-    if (!db) {
-        db = xmalloc(sizeof *db);
-        sqlite_open_reader(db, store->path, store->read_subject);
-    }
-    db_run(db, "begin_read");
-    return db;
-}
-
-static int end_read(struct sqlite_store *store, struct db *db, struct error *error)
-{
-    int result = sqlite_check(db, error);
-    if (result == 0)
-        db_recover(db);
-    pthread_mutex_lock(&store->lock);
-    bool keep = result == 0 && store->idle_readers.count < IDLE_READERS_MAX;
-    if (keep)
-        vector_push(&store->idle_readers, db);
-    pthread_mutex_unlock(&store->lock);
-    if (!keep) {
-        db_close(db);
-        free(db);
-    }
-    return result;
 }
 
 static int list(struct fleet_store *interface, const struct fleet_read *read,
                 struct series_list *found, struct error *error)
 {
-    struct db *db = begin_read(store_of(interface));
+    struct db *db = sqlite_begin_read(store_of(interface));
     sqlite_list(db, read, found);
-    return end_read(store_of(interface), db, error);
+    return sqlite_end_read(store_of(interface), db, error);
 }
 
 static int scan(struct fleet_store *interface, const struct fleet_read *read,
                 const uint64_t *series, size_t series_count,
                 void (*visit)(const struct bucket *, void *), void *context, struct error *error)
 {
-    struct db *db = begin_read(store_of(interface));
+    struct db *db = sqlite_begin_read(store_of(interface));
     sqlite_scan(db, read, series, series_count, visit, context);
-    return end_read(store_of(interface), db, error);
+    return sqlite_end_read(store_of(interface), db, error);
 }
 
 static int load_stacks(struct fleet_store *interface, const struct fleet_read *read,
                        const uint64_t *keys, size_t count, struct loaded_stack *loaded,
                        struct error *error)
 {
-    struct db *db = begin_read(store_of(interface));
+    struct db *db = sqlite_begin_read(store_of(interface));
     sqlite_load_stacks(db, read, keys, count, loaded);
-    return end_read(store_of(interface), db, error);
+    return sqlite_end_read(store_of(interface), db, error);
 }
 
 static void close_store(struct fleet_store *interface)
@@ -188,7 +142,7 @@ static void close_store(struct fleet_store *interface)
     vector_free(&store->writer.counts.counts);
     text_free(&store->writer.bytes);
     pthread_mutex_destroy(&store->lock);
-    pthread_cond_destroy(&store->turn_ended);
+    pthread_cond_destroy(&store->changed);
     free(store->path);
     free(store->read_subject);
     free(store->write_subject);
@@ -210,16 +164,19 @@ struct fleet_store *fleet_store_sqlite(const char *path, const struct fleet_rule
         .read_subject = xasprintf("cannot read %s", path),
         .write_subject = xasprintf("cannot write to %s", path),
         .writable = rules != NULL,
+        .log_pages_max = LOG_PAGES_MAX,
         .waiting_end = &store->waiting,
     };
     pthread_mutex_init(&store->lock, NULL);
-    pthread_cond_init(&store->turn_ended, NULL);
+    pthread_cond_init(&store->changed, NULL);
     if (rules) {
         store->writer.rules = *rules;
         sqlite_open_writer(&store->writer.db, path, store->write_subject);
+        if (!store->writer.db.failure)
+            sqlite3_wal_hook(store->writer.db.handle, sqlite_log_grew, store);
     }
     if ((rules ? sqlite_check(&store->writer.db, error)
-               : end_read(store, begin_read(store), error)) == 0)
+               : sqlite_end_read(store, sqlite_begin_read(store), error)) == 0)
         return &store->interface;
     close_store(&store->interface);
     return NULL;

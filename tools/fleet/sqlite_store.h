@@ -1,7 +1,7 @@
-/* What the parts of fleet_store_sqlite share. Nothing outside them includes this.
+/* What the parts of fleet_store_sqlite share. Only they and their tests include this.
  *
  * One connection writes, and threads take turns at it. Each read has a connection to itself, and
- * sees the file as it was when the read began, so neither waits for the other. */
+ * sees the file as it was when the read began. */
 #pragma once
 
 #include <pthread.h>
@@ -45,13 +45,16 @@ struct sqlite_store {
     struct fleet_store interface;
     char *path, *read_subject, *write_subject;
     bool writable;
+    int log_pages_max;
     struct sqlite_writer writer; /* belongs to the thread whose turn it is */
 
     pthread_mutex_t lock; /* of all below */
-    pthread_cond_t turn_ended;
+    pthread_cond_t changed;
     uint64_t turns_given, turns_ended;
     struct waiting_upload *waiting, **waiting_end;
     VECTOR(struct db *) idle_readers;
+    size_t readers; /* at work */
+    bool log_is_long;
 };
 
 static inline uint64_t tier_width_s(unsigned tier)
@@ -64,6 +67,16 @@ void sqlite_open_writer(struct db *db, const char *path, const char *subject);
 void sqlite_open_reader(struct db *db, const char *path, const char *subject);
 /* Like db_check, with the codes that fleet_store.h promises. */
 int sqlite_check(const struct db *db, struct error *error);
+
+/* sqlite_turns.c. Turns go in order, so that neither uploads nor compaction can keep the other out.
+ * The lock is held for these two. */
+void sqlite_await_turn(struct sqlite_store *store);
+void sqlite_end_turn(struct sqlite_store *store);
+/* A connection in a transaction. Ending it reports whatever failed since. */
+struct db *sqlite_begin_read(struct sqlite_store *store);
+int sqlite_end_read(struct sqlite_store *store, struct db *db, struct error *error);
+/* For sqlite3_wal_hook, with the store as its context. */
+int sqlite_log_grew(void *context, sqlite3 *handle, const char *name, int pages);
 
 /* sqlite_catalog.c. These add what is new, and mark what they return as used on that day. */
 struct catalog_entry sqlite_series_entry(struct sqlite_writer *writer, const struct upload *upload,
