@@ -40,7 +40,15 @@ install_manuals() {
     copy_files "$root/share/doc/cst" README.md LICENSE docs chapters examples labs/README.md
 }
 
-folders=(bin include share/man/man1 share/bash-completion/completions "${own_folders[@]}")
+# The one file that names the prefix. It is not enabled.
+install_unit() {
+    local unit
+    unit=$(< scripts/package/cst-agent.service.in)
+    printf '%s\n' "${unit%%@PREFIX@*}${prefix//%/%%}${unit#*@PREFIX@}" \
+        > "$root/lib/systemd/system/cst-agent.service"
+}
+
+folders=(bin include lib/systemd/system share/man/man1 share/bash-completion/completions "${own_folders[@]}")
 for folder in "${folders[@]}"; do
     if ! mkdir -p "$root/$folder" 2> /dev/null || [[ ! -w $root/$folder ]]; then
         die "Cannot write to $root/$folder. Use sudo, or: make install PREFIX=~/.local"
@@ -51,4 +59,5 @@ mkdir -p "${folders[@]/#/"$root"/}"
 install_programs
 install_labs
 install_manuals
+install_unit
 echo "  installed cst $version in $root"

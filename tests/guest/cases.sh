@@ -77,6 +77,12 @@ for scope in all cgroup; do
     run $scope-stalls cst trace --stalls 200ms -o t.jsonl "$@" -d 400ms
     run $scope-triage cst triage -o out.json "$@" -d 600ms
 done
+mkdir /sys/fs/cgroup/shop.service
+echo $outside >/sys/fs/cgroup/shop.service/cgroup.procs
+run agent-all cst agent --db fleet.db --summary s.json -F 100 -d 2s
+run agent-cgroup cst agent --db fleet.db --summary s.json -F 100 --cgroup shop.service \
+    --every 200ms --for 100ms -d 2s
+run agent-ordinary drop cst agent --db fleet.db -d 1s
 kill $inside $outside
 run all-command cst count -o out.json -e syscalls:sys_enter_getppid -a -- getppid 1000
 run all-idle cst sample --summary s.json -a -d 200ms

@@ -21,6 +21,7 @@ static const struct {
     {"diff", "Did it really change? Two profiles or sets of runs, with a verdict"},
     {"report", "Which requests, threads or times? Select, group and redraw a recording"},
     {"serve", "What was the fleet doing? Keep what agents send, and answer queries"},
+    {"agent", "Will you ask later? Sample lightly all the time, into a file or to a server"},
     {"doctor", "What can be measured on this machine, and how to get the rest"},
     {"lab", "Learning? List the labs, or run one: cst lab 1"},
     {"drill", "Practising? Start a misbehaving service: cst drill start 1"},

@@ -33,7 +33,7 @@ struct shipper {
     unsigned failures, chokes; /* in a row */
     unsigned troubles_said;    /* a bit for each verdict, since the last success */
     int spool_trouble, refusal_said;
-    uint64_t next_try_ns, forbidden_until_ns;
+    uint64_t spread_ns, next_try_ns, forbidden_until_ns;
     unsigned short random[3];
 };
 
@@ -206,6 +206,7 @@ struct shipper *shipper_start(const struct shipper_options *options, struct erro
     shipper->token = options->token ? xstrdup(options->token) : NULL;
     shipper->ca_file = options->ca_file ? xstrdup(options->ca_file) : NULL;
     shipper->name = xstrdup(options->name);
+    shipper->spread_ns = options->spread_ns;
     shipper->say = options->say;
     shipper->context = options->context;
     shipper->server = url_of_server(options->server, error);
@@ -229,6 +230,11 @@ void shipper_put(struct shipper *shipper, const struct shipment *shipment)
     /* Near a limit, some fit and some do not. It is news again only after the spool has drained. */
     if (trouble || spool_waiting(shipper->spool) == shipment->samples)
         shipper->spool_trouble = trouble;
+    /* A backlog is not held up. */
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns >= shipper->next_try_ns && spool_waiting(shipper->spool) == shipment->samples)
+        shipper->next_try_ns =
+            now_ns + (uint64_t)(erand48(shipper->random) * (double)shipper->spread_ns);
     pthread_cond_signal(&shipper->changed);
     pthread_mutex_unlock(&shipper->lock);
 }

@@ -19,6 +19,8 @@ struct shipper_options {
     const char *name;
     const char *spool;    /* NULL: a folder in the user's state folder, by server and name */
     uint64_t spool_bytes; /* 0: SPOOL_DEFAULT_BYTES */
+    /* An upload waits for a random part of this, so that a fleet does not send all at once. */
+    uint64_t spread_ns;
     /* Gets a line for the user when something changes, such as an outage or its end. It is called
      * from either thread. */
     void (*say)(const char *line, void *context);

@@ -44,6 +44,15 @@ uint32_t stack_table_add_module(struct stack_table *table, const struct module *
     return (uint32_t)table->modules.count - 1;
 }
 
+uint32_t stack_table_copy_module(struct stack_table *table, const struct stack_table *from,
+                                 uint64_t module)
+{
+    struct module copy = from->modules.items[module];
+    copy.path = stack_table_add_string(table, stack_table_string(from, copy.path));
+    copy.build_id = stack_table_add_string(table, stack_table_string(from, copy.build_id));
+    return stack_table_add_module(table, &copy);
+}
+
 frame_id stack_table_add_frame(struct stack_table *table, uint32_t module, uint64_t offset)
 {
     struct frame frame = {.offset = offset, .module = module};

@@ -60,6 +60,9 @@ void stack_table_free(struct stack_table *table);
 
 string_id stack_table_add_string(struct stack_table *table, const char *string);
 uint32_t stack_table_add_module(struct stack_table *table, const struct module *module);
+/* Adds a module of another table. */
+uint32_t stack_table_copy_module(struct stack_table *table, const struct stack_table *from,
+                                 uint64_t module);
 frame_id stack_table_add_frame(struct stack_table *table, uint32_t module, uint64_t offset);
 /* A frame that is only a name. */
 frame_id stack_table_add_label(struct stack_table *table, const char *name);

@@ -150,7 +150,7 @@ static int stream_open(struct source *source, struct error *error)
     struct perf_stream *stream = (struct perf_stream *)source;
     const struct perf_stream_options *options = &stream->options;
     /* These records call for action: a mapped file must be opened before anyone deletes it. */
-    bool urgent = options->maps || options->on_demand;
+    bool urgent = (options->maps && !recorder_is_relaxed(source->recorder)) || options->on_demand;
     if (cpu_rings_open(&stream->rings, source->ring_bytes, urgent, error) < 0)
         return -1;
     vector_each (ring, &stream->rings.rings)
@@ -288,6 +288,13 @@ static void emit_trailing_loss(struct perf_stream *stream)
         emit_loss(stream, -1, clock_now_ns(), tallied - stream->source.lost);
 }
 
+/* The kernel passes this on to the copies that threads have inherited. */
+static void stream_rest(struct source *source, bool resting)
+{
+    vector_each (fd, &((struct perf_stream *)source)->opened.fds)
+        ioctl(*fd, resting ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static void stream_stop(struct source *source)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
@@ -320,6 +327,7 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
         .open = stream_open,
         .start = stream_start,
         .drain = stream_drain,
+        .rest = stream_rest,
         .stop = stream_stop,
         .close = stream_close,
         .destroy = stream_destroy,
@@ -338,6 +346,17 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
 uint32_t perf_stream_stack_bytes(const struct source *source)
 {
     return ((const struct perf_stream *)source)->layout.sample_stack_user;
+}
+
+uint64_t perf_stream_count(const struct source *source)
+{
+    uint64_t sum = 0;
+    vector_each (fd, &((const struct perf_stream *)source)->opened.fds) {
+        uint64_t reading[2]; /* the count, and on newer kernels the losses */
+        if (read(*fd, reading, sizeof reading) > 0)
+            sum += reading[0];
+    }
+    return sum;
 }
 
 void perf_stream_pause(struct source *source, bool paused)

@@ -47,6 +47,8 @@ struct source *perf_stream_add(struct recorder *recorder,
                                const struct perf_stream_options *options);
 /* Once it is open: how much of a stack is copied. */
 uint32_t perf_stream_stack_bytes(const struct source *source);
+/* Until it is closed: all that its events have counted, sampled or not, in ended threads too. */
+uint64_t perf_stream_count(const struct source *source);
 
 /* During the run: while it is paused its events go on counting, but their records are lost. */
 void perf_stream_pause(struct source *source, bool paused);

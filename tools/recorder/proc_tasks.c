@@ -11,6 +11,7 @@
 
 #define ROUND_NS (4 * NS_PER_MS)
 /* Threads mostly take a name at once, so that of an older one is read only this often. */
+#define RELAXED_ROUND_NS (40 * NS_PER_MS)
 #define RENAME_NS (200 * NS_PER_MS)
 /* Rounds are spaced out to this many times their cost. */
 #define REST_PER_COST 25
@@ -212,7 +213,8 @@ static void poll_all(struct source *source)
     end_missing_threads(tasks, &before);
     vector_free(&before.ids);
     tasks->round_ns = now_ns;
-    source->drain_period_ns = MAX(ROUND_NS, (procfs_own_cpu_ns() - used_ns) * REST_PER_COST);
+    uint64_t round_ns = recorder_is_relaxed(source->recorder) ? RELAXED_ROUND_NS : ROUND_NS;
+    source->drain_period_ns = MAX(round_ns, (procfs_own_cpu_ns() - used_ns) * REST_PER_COST);
     tasks->due_ns = now_ns + source->drain_period_ns;
 }
 

@@ -1,5 +1,7 @@
 #include "recorder/procfs.h"
 
+#include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
@@ -161,4 +163,10 @@ bool procfs_maps(pid_t pid, void (*found)(struct record *map, void *context), vo
     }
     free(maps);
     return true;
+}
+
+/* A question that anyone may ask of any thread, and that costs far less than a path in /proc. */
+bool procfs_is_gone(pid_t tid)
+{
+    return sched_getscheduler(tid) < 0 && errno == ESRCH;
 }

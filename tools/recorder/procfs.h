@@ -31,6 +31,8 @@ bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule);
 pid_t procfs_newest_id(void);
 /* The CPU time that the calling thread has used, by which pollers set their pace. */
 uint64_t procfs_own_cpu_ns(void);
+/* Whether no thread or process has this id. */
+bool procfs_is_gone(pid_t tid);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t procfs_process_of(pid_t tid);
 /* Appends the ids of the threads of `pid`. */

@@ -41,11 +41,14 @@ void credits_begin(struct credits *credits, const struct thread_list *threads)
 {
     struct task_schedule schedule;
     struct task_stat stat;
-    vector_each (id, &threads->ids)
-        if (procfs_schedule(id->pid, id->tid, &schedule) && procfs_stat(id->pid, id->tid, &stat))
-            *account_of(credits, id->tid) = (struct account){.running_ns = schedule.running_ns,
-                                                             .queued_ns = schedule.queued_ns,
-                                                             .system_ns = stat.system_ns};
+    vector_each (id, &threads->ids) {
+        if (!procfs_schedule(id->pid, id->tid, &schedule) || !procfs_stat(id->pid, id->tid, &stat))
+            continue;
+        struct account *account = account_of(credits, id->tid); /* it keeps any credit it has */
+        account->running_ns = schedule.running_ns;
+        account->queued_ns = schedule.queued_ns;
+        account->system_ns = stat.system_ns;
+    }
 }
 
 void credits_next_beat(struct credits *credits, const struct thread_list *threads)

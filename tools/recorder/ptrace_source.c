@@ -17,6 +17,7 @@
 #define PROMPT_NS (100 * NS_PER_US)
 #define LAST_WAIT_NS (50 * NS_PER_MS)
 #define DRAIN_NS (4 * NS_PER_MS)
+#define RELAXED_DRAIN_NS (40 * NS_PER_MS)
 #define BEAT_MAX_NS (20 * NS_PER_MS)
 #define QUEUE_BYTES_MAX (32 << 20)
 
@@ -190,16 +191,24 @@ static int check_target(struct source *source, struct error *error)
     return 0;
 }
 
+/* Returns 0 or an errno. */
+static int begin_thread(struct ptrace_source *self)
+{
+    self->ending = false;
+    copy_threads(&self->threads, recorder_polled_threads(self->source.recorder));
+    credits_begin(&self->credits, &self->threads);
+    int cause = tracer_thread_start(&self->thread, sample_until_ended, self);
+    self->started = cause == 0;
+    return cause;
+}
+
 static int start(struct source *source, struct error *error)
 {
     struct ptrace_source *self = (struct ptrace_source *)source;
-    self->ending = false;
+    source->drain_period_ns = recorder_is_relaxed(source->recorder) ? RELAXED_DRAIN_NS : DRAIN_NS;
     self->credits = (struct credits){.period_ns = self->options.period_ns};
     memset(self->fates, 0, sizeof self->fates);
-    copy_threads(&self->threads, recorder_polled_threads(source->recorder));
-    credits_begin(&self->credits, &self->threads);
-    errno = tracer_thread_start(&self->thread, sample_until_ended, self);
-    self->started = errno == 0;
+    errno = begin_thread(self);
     return self->started ? 0 : error_errno(error, "cannot start the sampling thread");
 }
 
@@ -209,6 +218,16 @@ static void end_thread(struct ptrace_source *self)
     if (self->started)
         pthread_join(self->thread, NULL);
     self->started = false;
+}
+
+static void rest(struct source *source, bool resting)
+{
+    struct ptrace_source *self = (struct ptrace_source *)source;
+    if (resting)
+        end_thread(self);
+    else if (!self->started && begin_thread(self) != 0)
+        notes_add(recorder_notes(source->recorder),
+                  "Not seen: some windows, for which no sampling thread could be started.");
 }
 
 static void stop(struct source *source)
@@ -258,6 +277,7 @@ struct source *ptrace_source_add(struct recorder *recorder,
     static const struct source_operations operations = {.open = check_target,
                                                         .start = start,
                                                         .drain = drain,
+                                                        .rest = rest,
                                                         .stop = stop,
                                                         .close = close_source,
                                                         .destroy = destroy};

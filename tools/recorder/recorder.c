@@ -67,6 +67,27 @@ void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_fun
                 (struct timer){.call = timer, .context = context, .period_ns = period_ns});
 }
 
+void recorder_set_alarm(struct recorder *recorder, uint64_t due_ns, timer_function *timer,
+                        void *context)
+{
+    recorder->alarm = (struct timer){.call = timer, .context = context, .due_ns = due_ns};
+}
+
+void recorder_relax(struct recorder *recorder)
+{
+    recorder->relaxed = true;
+}
+
+bool recorder_is_relaxed(const struct recorder *recorder)
+{
+    return recorder->relaxed;
+}
+
+void recorder_forget_ended(struct recorder *recorder)
+{
+    tasks_forget_ended(&recorder->tasks);
+}
+
 void recorder_follow_tasks(struct recorder *recorder, bool maps)
 {
     recorder->tasks.wanted = true;

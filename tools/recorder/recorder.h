@@ -63,6 +63,15 @@ void recorder_on_start(struct recorder *recorder, void (*call)(void *context), v
 /* Called every `period_ns` from the start of the run. Ticks that were missed are skipped. */
 void recorder_add_timer(struct recorder *recorder, uint64_t period_ns, timer_function *timer,
                         void *context);
+/* Called once, at `due_ns` or as soon after as may be. A later call replaces the alarm. */
+void recorder_set_alarm(struct recorder *recorder, uint64_t due_ns, timer_function *timer,
+                        void *context);
+/* For a run that must cost next to nothing: the loop sleeps for seconds, unless a ring fills. In
+ * exchange, records come late, and a program that is deleted at once may not be found. */
+void recorder_relax(struct recorder *recorder);
+bool recorder_is_relaxed(const struct recorder *recorder);
+/* For a long run: forgets the threads whose end was never reported, as after a loss. */
+void recorder_forget_ended(struct recorder *recorder);
 
 /* Asks for RECORD_COMM, RECORD_FORK and RECORD_EXIT, and with `maps` for RECORD_MAP too. Threads
  * and maps that exist already are announced when the run starts. May be called more than once. */

@@ -33,11 +33,12 @@ struct recorder {
     VECTOR(struct sink) sinks, early_sinks;
     VECTOR(struct start_hook) start_hooks;
     VECTOR(struct timer) timers;
+    struct timer alarm; /* set if it has a `call` */
     VECTOR(struct pollfd) watched;
     struct tasks tasks;
     struct order order;
     struct run run;
-    bool is_open, stop_asked;
+    bool is_open, stop_asked, relaxed;
     bool may_drain;      /* the sources are running, and none is being drained */
     int signal;          /* the first that asked cst to stop, or 0 */
     uint64_t give_up_ns; /* after a signal: when to stop waiting for the command */

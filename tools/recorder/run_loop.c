@@ -17,6 +17,7 @@
 /* The rings are emptied again after delivering this many. */
 #define BATCH_RECORDS 2048
 #define IDLE_NS (50 * NS_PER_MS)
+#define RELAXED_IDLE_NS (2 * NS_PER_S)
 #define PAUSE_NS NS_PER_MS
 /* How long a command gets to react to Ctrl-C while still being measured. */
 #define GRACE_NS NS_PER_S
@@ -80,6 +81,11 @@ static void fire_timers(struct recorder *recorder, uint64_t now_ns)
         timer->due_ns += ((now_ns - timer->due_ns) / timer->period_ns + 1) * timer->period_ns;
         timer->call(now_ns, timer->context);
     }
+    struct timer alarm = recorder->alarm;
+    if (alarm.call && now_ns >= alarm.due_ns) {
+        recorder->alarm.call = NULL;
+        alarm.call(now_ns, alarm.context);
+    }
 }
 
 static uint64_t deadline_ns(const struct recorder *recorder)
@@ -90,13 +96,17 @@ static uint64_t deadline_ns(const struct recorder *recorder)
 
 static void wait_for_input(struct recorder *recorder)
 {
-    uint64_t now_ns = clock_now_ns(), wake_ns = MIN(now_ns + IDLE_NS, deadline_ns(recorder));
+    uint64_t now_ns = clock_now_ns(), idle_ns = recorder->relaxed ? RELAXED_IDLE_NS : IDLE_NS;
+    uint64_t wake_ns = MIN(now_ns + idle_ns, deadline_ns(recorder));
+    if (recorder->alarm.call)
+        wake_ns = MIN(wake_ns, recorder->alarm.due_ns);
     vector_each (timer, &recorder->timers)
         wake_ns = MIN(wake_ns, timer->due_ns);
     vector_each (source, &recorder->sources)
         if ((*source)->drain_period_ns)
             wake_ns = MIN(wake_ns, now_ns + (*source)->drain_period_ns);
-    struct timespec timeout = {.tv_nsec = wake_ns > now_ns ? (long)(wake_ns - now_ns) : 0};
+    uint64_t wait_ns = wake_ns > now_ns ? wake_ns - now_ns : 0;
+    struct timespec timeout = {(time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S)};
     if (ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL) <= 0)
         return;
     /* These would wake the loop for ever. poll passes over a negative descriptor. */

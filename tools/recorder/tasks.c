@@ -119,6 +119,21 @@ static void sweep(struct tasks *tasks, uint64_t now_ns)
     tasks->next_sweep_ns = now_ns + LINGER_NS;
 }
 
+void tasks_forget_ended(struct tasks *tasks)
+{
+    uint64_t now_ns = clock_now_ns();
+    idmap_each (slot, &tasks->threads) {
+        struct thread *thread = slot->value;
+        if (!thread->ended_ns && procfs_is_gone((pid_t)slot->key))
+            thread->ended_ns = now_ns;
+    }
+    idmap_each (slot, &tasks->members)
+        if (!idmap_get(&tasks->threads, slot->key) && procfs_is_gone((pid_t)slot->key))
+            ((struct thread *)idmap_ensure(&tasks->threads, slot->key, sizeof(struct thread)))
+                ->ended_ns = now_ns;
+    sweep(tasks, now_ns);
+}
+
 static void name_thread(struct tasks *tasks, const struct record *record, const char *name)
 {
     bool exec = record->kind == RECORD_COMM && record->comm.exec;

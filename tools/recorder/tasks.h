@@ -28,4 +28,6 @@ void tasks_observe_early(struct tasks *tasks, const struct record *record);
 /* Call with each record in time order, before any sink sees it. */
 void tasks_observe(struct tasks *tasks, const struct record *record);
 const char *tasks_name(const struct tasks *tasks, int32_t tid);
+/* Forgets the threads that no longer exist, whether or not their end was reported. */
+void tasks_forget_ended(struct tasks *tasks);
 void tasks_clear(struct tasks *tasks);

@@ -205,16 +205,73 @@ bool binary_function_start(struct binary *binary, uint64_t address, uint64_t *st
     return symbol != NULL;
 }
 
+static void free_binary(struct binary *binary)
+{
+    elf_file_close(binary->file);
+    jit_map_free(binary->jit_map);
+    target_folder_release(&binary->root);
+    symbols_free(&binary->own_symbols);
+    symbols_free(&binary->brief_symbols);
+    free(binary);
+}
+
+/* What was read of a binary is dropped unless it has been sampled since the last time. */
+static void shed_memory(struct binary *binary)
+{
+    if (!binary->sampled || (binary->kind == MODULE_KERNEL && binary->has_unnamed)) {
+        symbols_free(&binary->own_symbols);
+        symbols_free(&binary->brief_symbols);
+        binary->own_symbols_loaded = binary->brief_symbols_loaded = false;
+    }
+    binary->sampled = binary->has_unnamed = false;
+    /* libelf keeps each section that it has read for as long as the handle lasts. */
+    struct elf_file *old = binary->file;
+    struct elf_file *fresh = old && elf_file_unchanged(old) ? elf_file_reopen(old) : NULL;
+    if (!fresh)
+        return;
+    fresh->borrowed = false;
+    old->borrowed = true;
+    elf_file_close(old);
+    binary->file = fresh;
+}
+
+static void carry_over(struct binaries *binaries, const char *key, struct binary *binary,
+                       const struct stack_table *from)
+{
+    binary->module = stack_table_copy_module(binaries->table, from, binary->module);
+    binary->path =
+        stack_table_string(binaries->table, binaries->table->modules.items[binary->module].path);
+    binary->in_use = false;
+    shed_memory(binary);
+    intern_add_string(&binaries->keys, key);
+    vector_push(&binaries->by_key, binary);
+    *vector_at(&binaries->by_module, binary->module) = binary;
+}
+
+void binaries_renew(struct binaries *binaries)
+{
+    /* Others point at the table, so it stays where it is and only its content is exchanged. */
+    struct stack_table *old_table = stack_table_new(), empty = *old_table;
+    *old_table = *binaries->table;
+    *binaries->table = empty;
+    struct binaries old = *binaries;
+    *binaries = (struct binaries){.table = old.table, .brief_names = old.brief_names};
+    for (uint32_t id = 0; id < old.by_key.count; id++) {
+        if (old.by_key.items[id]->in_use)
+            carry_over(binaries, intern_get(&old.keys, id), old.by_key.items[id], old_table);
+        else
+            free_binary(old.by_key.items[id]);
+    }
+    old.by_key.count = 0;
+    binaries_free(&old);
+    stack_table_free(old_table);
+}
+
 void binaries_free(struct binaries *binaries)
 {
     name_loader_free(binaries->loader);
-    vector_each (binary, &binaries->by_key) {
-        elf_file_close((*binary)->file);
-        jit_map_free((*binary)->jit_map);
-        target_folder_release(&(*binary)->root);
-        symbols_free(&(*binary)->own_symbols);
-        free(*binary);
-    }
+    vector_each (binary, &binaries->by_key)
+        free_binary(*binary);
     vector_free(&binaries->by_key);
     vector_free(&binaries->by_module);
     intern_free(&binaries->keys);

@@ -21,6 +21,9 @@ struct binary {
     bool is_vdso, sampled, has_unnamed;
     struct symbols own_symbols;
     bool own_symbols_loaded;
+    struct symbols brief_symbols; /* see brief_names.h */
+    bool brief_symbols_loaded, identified, is_go;
+    bool in_use; /* a mark for binaries_renew */
 };
 
 struct binaries {
@@ -28,6 +31,7 @@ struct binaries {
     struct intern keys;
     VECTOR(struct binary *) by_key, by_module;
     struct name_loader *loader; /* NULL until names are wanted */
+    bool brief_names;           /* then there is never a loader */
 };
 
 /* The binary behind a RECORD_MAP. */
@@ -38,4 +42,7 @@ struct binary *binaries_of_module(const struct binaries *binaries, uint64_t modu
 /* Where the function that holds `address` (as elf_file_address gives it) starts, by the file's own
  * symbols and unwinding table. Quick enough for the run loop. */
 bool binary_function_start(struct binary *binary, uint64_t address, uint64_t *start);
+/* Empties the table, and closes the binaries that are not marked `in_use`. The others become its
+ * modules anew. There must be no loader, and no unwinder that knows any of them. */
+void binaries_renew(struct binaries *binaries);
 void binaries_free(struct binaries *binaries);

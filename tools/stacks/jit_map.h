@@ -14,7 +14,7 @@ struct jit_map {
     int pid; /* as the process itself knows it */
     uid_t owner;
     time_t started_s;
-    uint64_t checked_ns;
+    uint64_t checked_ns, rests_until_ns;
     struct stat status;     /* of the file when it was last read */
     const char *refusal;    /* why a file that is there was not believed, or NULL */
     struct symbols symbols; /* they may overlap; `rank` is the line's number */

@@ -40,7 +40,7 @@ static struct name_loader *loader_of(struct binaries *binaries)
 void naming_prepare(struct binaries *binaries, struct binary *binary)
 {
     binary->sampled = true;
-    if (binary->kind == MODULE_KERNEL || binary->file)
+    if (!binaries->brief_names && (binary->kind == MODULE_KERNEL || binary->file))
         name_loader_request(loader_of(binaries), binary);
 }
 

@@ -1,6 +1,9 @@
 #include "stacks/processes.h"
 
+#include "recorder/procfs.h"
+
 struct process {
+    struct binary *program;
     struct address_space space;
     struct idmap threads; /* a set: the process is over when the last of them is */
     bool loading;
@@ -30,7 +33,10 @@ static void on_map(struct processes *processes, const struct record *record)
     };
     mapping.file_offset =
         mapping.binary->kind == MODULE_JIT ? mapping.start : record->map.file_offset;
-    address_space_map(&process_of(processes, record->pid)->space, mapping);
+    struct process *process = process_of(processes, record->pid);
+    address_space_map(&process->space, mapping);
+    if (!process->program && mapping.binary->kind == MODULE_FILE && !mapping.binary->is_vdso)
+        process->program = mapping.binary;
 }
 
 static void on_thread(struct processes *processes, const struct record *record)
@@ -40,8 +46,10 @@ static void on_thread(struct processes *processes, const struct record *record)
         free_process(idmap_remove(&processes->by_pid, record->pid));
     struct process *process = process_of(processes, record->pid);
     process->loading = record->kind == RECORD_COMM && record->comm.exec;
-    if (forked)
+    if (forked) {
         address_space_copy(&process->space, processes_space(processes, record->fork.parent_pid));
+        process->program = processes_program(processes, record->fork.parent_pid);
+    }
     idmap_put(&process->threads, record->tid, process);
 }
 
@@ -81,6 +89,31 @@ const struct address_space *processes_space(const struct processes *processes, i
     static const struct address_space empty;
     const struct process *process = idmap_get(&processes->by_pid, pid);
     return process ? &process->space : &empty;
+}
+
+struct binary *processes_program(const struct processes *processes, int32_t pid)
+{
+    const struct process *process = idmap_get(&processes->by_pid, pid);
+    return process ? process->program : NULL;
+}
+
+void processes_mark_binaries(struct processes *processes)
+{
+    struct pid_list gone = {0};
+    idmap_each (slot, &processes->by_pid) {
+        const struct process *process = slot->value;
+        if (procfs_is_gone((pid_t)slot->key)) {
+            vector_push(&gone.ids, (pid_t)slot->key);
+            continue;
+        }
+        if (process->program)
+            process->program->in_use = true;
+        vector_each (mapping, &process->space.mappings)
+            mapping->binary->in_use = true;
+    }
+    vector_each (pid, &gone.ids)
+        free_process(idmap_remove(&processes->by_pid, *pid));
+    vector_free(&gone.ids);
 }
 
 void processes_free(struct processes *processes)

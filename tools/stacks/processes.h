@@ -19,4 +19,8 @@ void processes_forget_maps(struct processes *processes);
 bool processes_is_loading(struct processes *processes, int32_t pid, bool mapped);
 /* Empty for a process of which nothing is known. */
 const struct address_space *processes_space(const struct processes *processes, int32_t pid);
+/* The file that it runs, which is the first that exec maps. NULL if none is known. */
+struct binary *processes_program(const struct processes *processes, int32_t pid);
+/* Forgets the processes that are gone, and marks the binaries of the others `in_use`. */
+void processes_mark_binaries(struct processes *processes);
 void processes_free(struct processes *processes);

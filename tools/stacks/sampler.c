@@ -24,7 +24,7 @@ struct sampler {
     struct stacks *stacks;
     struct sampler_options options;
     struct sample_plan plan;
-    const struct source *source;
+    struct source *source;
     struct profile *profile;
     VECTOR(struct listener) listeners;
     uint64_t ends[UNWIND_END_COUNT];
@@ -53,7 +53,8 @@ static void take_record(const struct record *record, void *context)
     sampler->ends[end]++;
     profile->truncated += end != UNWIND_WHOLE;
     profile->start_ns = recorder_result(sampler->recorder)->start_ns;
-    profile_add(profile, &sample, recorder_thread_name(sampler->recorder, record->tid));
+    if (!sampler->options.listeners_only)
+        profile_add(profile, &sample, recorder_thread_name(sampler->recorder, record->tid));
     vector_each (listener, &sampler->listeners)
         listener->call(&sample, listener->context);
 }
@@ -77,7 +78,9 @@ static struct source *add_perf_source(const struct sampler *sampler)
         .capture = captures[options->call_graph],
         .stack_bytes = options->stack_bytes,
         .expected_hz = (uint64_t)sampler->plan.rate_hz ?: UNTIMED_EVENT_HZ,
-        .ring_bytes = copies ? RING_BYTES : CHAIN_RING_BYTES,
+        .ring_bytes = options->ring_bytes
+                          ?: copies ? RING_BYTES
+                                    : CHAIN_RING_BYTES,
     };
     return perf_stream_add(sampler->recorder, &stream);
 }
@@ -146,6 +149,11 @@ const struct event *sampler_event(const struct sampler *sampler)
 const struct source *sampler_source(const struct sampler *sampler)
 {
     return sampler->source;
+}
+
+void sampler_rest(struct sampler *sampler, bool resting)
+{
+    sampler->source->operations->rest(sampler->source, resting);
 }
 
 struct profile *sampler_profile(struct sampler *sampler)

@@ -33,6 +33,8 @@ struct sampler_options {
     bool kernel_accounted_for; /* by the caller, so no note says that it is left out */
     enum call_graph call_graph;
     uint32_t stack_bytes; /* to copy; 0 for as many as the rate allows */
+    size_t ring_bytes;    /* for each CPU; 0 for the default */
+    bool listeners_only;  /* the profile gets no rows, so that it does not grow */
     /* If set, sees each sample as it is added to the profile. Its stack has no names yet. */
     void (*on_sample)(const struct sample *sample, void *context);
     void *context;
@@ -51,6 +53,8 @@ void sampler_add_listener(struct sampler *sampler, void (*listener)(const struct
 const struct event *sampler_event(const struct sampler *sampler);
 /* The source of its samples, gaps and losses. */
 const struct source *sampler_source(const struct sampler *sampler);
+/* During the run, for sampling in windows: no samples are taken while it rests. */
+void sampler_rest(struct sampler *sampler, bool resting);
 
 /* The profile so far, without names. */
 struct profile *sampler_profile(struct sampler *sampler);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "stacks/brief_names.h"
 #include "stacks/naming.h"
 #include "stacks/processes.h"
 #include "stacks/unwinder.h"
@@ -199,4 +200,36 @@ void stacks_name_all(struct stacks *stacks)
     for (frame_id frame = 0; frame < intern_count(&stacks->table->frames); frame++)
         naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
     naming_finish(&stacks->binaries, recorder_notes(stacks->recorder));
+}
+
+void stacks_stay_light(struct stacks *stacks)
+{
+    stacks->binaries.brief_names = true;
+}
+
+char *stacks_brief_name(struct stacks *stacks, frame_id frame)
+{
+    return brief_names_find(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+}
+
+bool stacks_program(struct stacks *stacks, int32_t pid, uint32_t *module)
+{
+    struct binary *program = processes_program(&stacks->processes, pid);
+    if (program) {
+        brief_names_identify(&stacks->binaries, program);
+        *module = program->module;
+    }
+    return program != NULL;
+}
+
+void stacks_renew(struct stacks *stacks)
+{
+    uint32_t chain_limit = stacks->unwinder.chain_limit;
+    unwinder_free(&stacks->unwinder);
+    stacks->unwinder = (struct unwinder){.binaries = &stacks->binaries, .chain_limit = chain_limit};
+    processes_mark_binaries(&stacks->processes);
+    if (stacks->kernel)
+        stacks->kernel->in_use = true;
+    binaries_renew(&stacks->binaries);
+    recorder_forget_ended(stacks->recorder);
 }

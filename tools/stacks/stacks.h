@@ -36,3 +36,14 @@ void stacks_name_some(struct stacks *stacks, uint64_t budget_ns);
 /* Call once the run is over. Names from JIT maps and debuginfod replace those given earlier. Also
  * adds the notes on names that could not be found. */
 void stacks_name_all(struct stacks *stacks);
+
+/* For a run without an end, in place of all the naming above. */
+
+/* Before the run: no debug information is ever loaded, and no thread started. */
+void stacks_stay_light(struct stacks *stacks);
+/* The frame's function, as brief_names.h finds it, or NULL. The caller frees it. */
+char *stacks_brief_name(struct stacks *stacks, frame_id frame);
+/* The module of the program that a process runs; false for a kernel thread or an unknown one. */
+bool stacks_program(struct stacks *stacks, int32_t pid, uint32_t *module);
+/* Empties the table, which makes every id void, and closes the files that no process maps. */
+void stacks_renew(struct stacks *stacks);

@@ -1,0 +1,277 @@
+#include "agent/agent.h"
+
+#include <malloc.h>
+#include <sys/param.h>
+#include <sys/random.h>
+
+#include "agent/labelling.h"
+#include "agent/shortfall.h"
+#include "agent/windows.h"
+#include "base/clock.h"
+#include "core/cpus.h"
+#include "core/perf.h"
+
+/* The run's tables are emptied this often, or sooner if they have grown by so much. */
+#define RENEW_NS (600 * NS_PER_S)
+#define TIDY_NS (10 * NS_PER_S)
+/* The wall clock is taken to have been set if it is this far from where it should be. */
+#define CLOCK_STEP_NS NS_PER_S
+
+enum {
+    RENEW_MODULES = 64,
+    RENEW_FRAMES = 20000,
+    RENEW_STACKS = 100000,
+    NOTES_MAX = 50,
+    /* The loop wakes when a ring is a quarter full, so large rings mean few wakings. */
+    ALL_RINGS_BYTES = 8 << 20,
+    RING_BYTES_MIN = 512 << 10,
+    RING_BYTES_MAX = 4 << 20
+};
+
+struct agent {
+    struct agent_options options;
+    struct recorder *recorder;
+    struct stacks *stacks;
+    struct sampler *sampler;
+    struct services services;
+    struct shortfall shortfall;
+    struct agent_totals totals;
+
+    struct windows windows;
+    bool watching;
+    uint64_t wall_offset_ns; /* of the wall clock, at the start */
+
+    struct parcel *parcel;
+    uint64_t parcel_start_ns, parcel_due_ns;
+    uint64_t tidy_ns, renew_ns;
+    size_t modules_kept, notes_said;
+};
+
+static void add_row(struct agent *agent, struct profile_row row, uint64_t samples)
+{
+    uint64_t period_ns = sampler_profile(agent->sampler)->period;
+    row.amount = (struct amount){.samples = samples,
+                                 .weight = samples * windows_scale(&agent->windows, period_ns)};
+    profile_add_amount(agent->parcel->profile, row, 0, 0);
+}
+
+static void take_sample(const struct sample *sample, void *context)
+{
+    struct agent *agent = context;
+    if (!agent->watching) /* exec turns a command's events on, whatever the windows say */
+        return;
+    struct stack_table *table = agent->parcel->profile->table;
+    const char *thread = recorder_thread_name(agent->recorder, sample->tid);
+    struct services *services = agent->options.finds_services ? &agent->services : NULL;
+    struct profile_row row = {
+        .thread = stack_table_add_string(table, *thread ? thread : UNNAMED),
+        .stack = parcel_copy_stack(agent->parcel, agent->stacks, sample->stack),
+        .labels = labelling_of_sample(table, agent->stacks, services, sample)};
+    add_row(agent, row, 1);
+    shortfall_pay(&agent->shortfall, 1);
+}
+
+static void take_record(const struct record *record, void *context)
+{
+    struct agent *agent = context;
+    if (record->kind == RECORD_FORK && agent->options.finds_services) {
+        services_observe(&agent->services, record);
+    } else if (record->kind == RECORD_EXIT) {
+        shortfall_thread_ended(&agent->shortfall);
+    } else if (record->kind == RECORD_LOST && record->source == sampler_source(agent->sampler)) {
+        agent->parcel->profile->lost += record->lost.count;
+        shortfall_pay(&agent->shortfall, record->lost.count);
+    }
+}
+
+static void say_notes(struct agent *agent)
+{
+    struct notes *notes = recorder_notes(agent->recorder);
+    while (notes->lines.count > NOTES_MAX)
+        free(notes->lines.items[--notes->lines.count]);
+    while (agent->notes_said < notes->lines.count)
+        agent->options.say(notes->lines.items[agent->notes_said++], NULL);
+}
+
+/* Uploads end at multiples of their length, as the store's buckets do. */
+static void begin_parcel(struct agent *agent, uint64_t now_ns, uint64_t start_wall_ns)
+{
+    uint64_t length_ns = agent->options.upload_ns, wall_ns = clock_wall_ns();
+    struct parcel *parcel = agent->parcel = parcel_new(sampler_profile(agent->sampler));
+    parcel->start_wall_ns = start_wall_ns;
+    parcel->end_wall_ns = (MAX(start_wall_ns, wall_ns) / length_ns + 1) * length_ns;
+    agent->parcel_start_ns = now_ns;
+    agent->parcel_due_ns = clock_now_ns() + (parcel->end_wall_ns - wall_ns);
+}
+
+static void book_shortfall(struct agent *agent)
+{
+    const char *label;
+    uint64_t periods = shortfall_settle(&agent->shortfall, &label);
+    if (!periods)
+        return;
+    struct stack_table *table = agent->parcel->profile->table;
+    stack_id stack = stack_table_push(table, EMPTY_STACK, stack_table_add_label(table, label));
+    add_row(agent, (struct profile_row){.stack = stack}, periods);
+    agent->totals.inferred += periods;
+}
+
+static bool are_close(uint64_t a_ns, uint64_t b_ns)
+{
+    return MAX(a_ns, b_ns) - MIN(a_ns, b_ns) < CLOCK_STEP_NS;
+}
+
+/* Returns when it ended, by the wall clock. */
+static uint64_t send_parcel(struct agent *agent, uint64_t now_ns)
+{
+    struct parcel *parcel = agent->parcel;
+    struct profile *profile = parcel->profile;
+    uint64_t wall_ns = clock_wall_ns(), length_ns = now_ns - agent->parcel_start_ns;
+    if (now_ns < agent->parcel_due_ns || !are_close(parcel->end_wall_ns, wall_ns))
+        parcel->end_wall_ns = wall_ns;
+    if (parcel->end_wall_ns <= parcel->start_wall_ns ||
+        !are_close(parcel->start_wall_ns + length_ns, parcel->end_wall_ns))
+        parcel->start_wall_ns = parcel->end_wall_ns - length_ns;
+    book_shortfall(agent);
+    profile->period = windows_scale(&agent->windows, profile->period);
+    profile->rate_hz = (double)NS_PER_S / (double)profile->period;
+    profile->start_wall_ns = parcel->start_wall_ns;
+    profile->end_ns = parcel->end_wall_ns - parcel->start_wall_ns;
+    agent->totals.samples += profile->total.samples;
+    agent->totals.cpu_ns += profile->total.weight;
+    agent->totals.lost += profile->lost;
+    agent->totals.uploads++;
+
+    uint64_t end_wall_ns = parcel->end_wall_ns;
+    parcel_forget_ids(parcel);
+    agent->parcel = NULL;
+    agent->options.outlet->put(agent->options.outlet, parcel);
+    return end_wall_ns;
+}
+
+/* This is what keeps memory and descriptors flat while programs and stacks come and go. */
+static void tidy(struct agent *agent, uint64_t now_ns)
+{
+    const struct stack_table *table = stacks_table(agent->stacks);
+    agent->tidy_ns = now_ns + TIDY_NS + CLOCK_STEP_NS;
+    services_forget(&agent->services);
+    say_notes(agent);
+    if (now_ns < agent->renew_ns && table->modules.count < agent->modules_kept + RENEW_MODULES &&
+        intern_count(&table->frames) < RENEW_FRAMES && intern_count(&table->stacks) < RENEW_STACKS)
+        return;
+    stacks_renew(agent->stacks);
+    parcel_forget_ids(agent->parcel);
+    malloc_trim(0);
+    agent->modules_kept = table->modules.count;
+    agent->renew_ns = now_ns + RENEW_NS;
+}
+
+/* At each end of a window and of an upload. All records so far belong to what is ending. */
+static void on_alarm(uint64_t now_ns, void *context)
+{
+    struct agent *agent = context;
+    uint64_t change_ns;
+    bool open = windows_open_at(&agent->windows, now_ns + agent->wall_offset_ns, &change_ns);
+    if (!open)
+        sampler_rest(agent->sampler, true);
+    shortfall_read(&agent->shortfall, agent->watching);
+    recorder_catch_up(agent->recorder);
+    if (open && !agent->watching)
+        sampler_rest(agent->sampler, false);
+    agent->watching = open;
+
+    bool due = now_ns >= agent->parcel_due_ns;
+    if (due)
+        begin_parcel(agent, now_ns, send_parcel(agent, now_ns));
+    if (due || now_ns >= agent->tidy_ns)
+        tidy(agent, now_ns);
+    uint64_t next_ns = MIN(agent->parcel_due_ns, change_ns - agent->wall_offset_ns);
+    recorder_set_alarm(agent->recorder, MIN(next_ns, agent->tidy_ns), on_alarm, agent);
+}
+
+static void on_start(void *context)
+{
+    struct agent *agent = context;
+    const struct run *run = recorder_result(agent->recorder);
+    uint64_t until_ns;
+    agent->wall_offset_ns = run->start_wall_ns - run->start_ns;
+    agent->watching = windows_open_at(&agent->windows, run->start_wall_ns, &until_ns);
+    agent->tidy_ns = run->start_ns + TIDY_NS;
+    agent->renew_ns = run->start_ns + RENEW_NS;
+    begin_parcel(agent, run->start_ns, run->start_wall_ns);
+    say_notes(agent);
+    recorder_set_alarm(agent->recorder, run->start_ns, on_alarm, agent);
+}
+
+static void plan_for_blind_spots(struct agent *agent)
+{
+    const struct target_spec *target = recorder_target(agent->recorder)->spec;
+    struct notes *notes = recorder_notes(agent->recorder);
+    if (!target_uses_perf(target)) {
+        notes_add(notes,
+                  "Sampled with ptrace, not perf_event (%s), at a far higher cost. Not seen: "
+                  "kernel stacks, and threads that live for less than about a tenth of a second.",
+                  perf_user_allowed() ? "--source asked for it" : perf_restriction());
+    } else if (!target_is_wide(target)) {
+        agent->shortfall = (struct shortfall){.source = sampler_source(agent->sampler),
+                                              .period_ns = sampler_profile(agent->sampler)->period,
+                                              .kernel_hidden = !perf_kernel_allowed()};
+        if (agent->shortfall.kernel_hidden)
+            notes_add(
+                notes,
+                "Not seen: kernel stacks (%s). Their time is under [kernel or brief threads].",
+                perf_restriction());
+    }
+}
+
+struct agent *agent_new(struct recorder *recorder, const struct agent_options *options,
+                        struct error *error)
+{
+    struct agent *agent = xcalloc(1, sizeof *agent);
+    *agent = (struct agent){.options = *options,
+                            .recorder = recorder,
+                            .stacks = stacks_new(recorder),
+                            .windows = {options->every_ns, options->for_ns}};
+    if (getrandom(agent->windows.seed, sizeof agent->windows.seed, GRND_NONBLOCK) < 0)
+        agent->windows.seed[2] = (unsigned short)clock_now_ns(); /* early in the boot */
+    recorder_relax(recorder);
+    stacks_stay_light(agent->stacks);
+    size_t ring_bytes = ALL_RINGS_BYTES / cpus_online()->ids.count;
+    struct sampler_options sampling = {.event = "cpu-clock",
+                                       .frequency_hz = options->frequency_hz,
+                                       .stack_bytes = options->stack_bytes,
+                                       .ring_bytes =
+                                           MIN(MAX(ring_bytes, RING_BYTES_MIN), RING_BYTES_MAX),
+                                       .listeners_only = true,
+                                       .on_sample = take_sample,
+                                       .context = agent};
+    if (!(agent->sampler = sampler_new(recorder, agent->stacks, &sampling, error))) {
+        agent_free(agent);
+        return NULL;
+    }
+    plan_for_blind_spots(agent);
+    recorder_add_sink(recorder, take_record, agent);
+    recorder_on_start(recorder, on_start, agent);
+    return agent;
+}
+
+struct agent_totals agent_finish(struct agent *agent)
+{
+    shortfall_read(&agent->shortfall, agent->watching);
+    send_parcel(agent, clock_now_ns());
+    say_notes(agent);
+    agent->totals.truncated = sampler_profile(agent->sampler)->truncated;
+    agent->totals.source = sampler_profile(agent->sampler)->source;
+    return agent->totals;
+}
+
+void agent_free(struct agent *agent)
+{
+    if (!agent)
+        return;
+    parcel_free(agent->parcel);
+    services_forget(&agent->services);
+    sampler_free(agent->sampler);
+    stacks_free(agent->stacks);
+    free(agent);
+}
