@@ -10,6 +10,8 @@
 #include "profile/functions.h"
 #include "query/question.h"
 
+#define FLEET_TIME_MAX_NS UINT64_C(4102444800000000000) /* the year 2100 */
+
 struct fleet_query {
     const struct selector *selector; /* without a metric: METRIC_CPU */
     uint64_t from_ns, to_ns;         /* since 1970 */
@@ -46,6 +48,7 @@ struct fleet_answer {
     const char *metric;
     struct profile *profile; /* named; its notes are these */
     uint64_t from_ns, to_ns; /* what was really read: the range, widened to whole buckets */
+    uint64_t covered_ns;     /* of that, the time that is in no gap */
     VECTOR(struct fleet_point) points;
     VECTOR(struct regime) regimes;
     struct function_list functions;    /* the top ones, with intervals that allow for spread */
@@ -57,7 +60,7 @@ struct fleet_answer {
     struct notes notes; /* clock skew, gaps, missing shards and symbols, a cut bucket, losses */
 };
 
-/* A metric, key or value that the range lacks is a usage error, which lists those that it has. It
+/* A metric, key or value that the store lacks is a usage error, which lists those that it has. It
  * fails with ETIMEDOUT past the deadline, and with E2BIG if it would take too much memory. */
 struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *names,
                                const struct fleet_query *query, struct error *error);
@@ -65,3 +68,7 @@ void fleet_answer_free(struct fleet_answer *answer);
 
 /* Adds a sentence such as "json_parse took 55.0% from ... to ..., and 20.0% otherwise." */
 void regime_describe(const struct regime *regime, struct text *text);
+/* A range that is empty, or ends past FLEET_TIME_MAX_NS, is a usage error. */
+int fleet_check_range(const struct fleet_query *query, struct error *error);
+/* Fails with ETIMEDOUT once a query's deadline has passed. */
+int fleet_check_deadline(uint64_t deadline_ns, struct error *error);

@@ -157,7 +157,7 @@ struct difference *compare(const struct comparison_plan *plan)
     test_functions(difference, &functions, &tree);
     test_total(difference, &functions, plan->same_runs);
     test_boxes(difference, &boxes, &tree);
-    compare_add_words(difference, plan->same_runs);
+    compare_add_words(difference, plan);
 
     comparison_family_free(&functions);
     comparison_family_free(&boxes);

@@ -24,8 +24,9 @@ struct compared_side {
 
 struct comparison_plan {
     struct compared_side before, after;
-    bool same_runs;         /* the sides are two selections from the same runs */
-    double allowance;       /* 0 for COMPARE_ALLOWANCE */
+    bool same_runs;   /* the sides are two selections from the same runs */
+    bool of_fleet;    /* each side is a range of time on many machines: only the words differ */
+    double allowance; /* 0 for COMPARE_ALLOWANCE */
     const char *total_unit; /* as in struct difference */
 };
 

@@ -27,7 +27,7 @@ static void add_shares(struct text *text, const struct difference *difference, s
         text_printf(text, ", and %zu other function%s changed", changed - 1, plural(changed - 1));
 }
 
-static char *headline_of(const struct difference *difference)
+static char *headline_of(const struct difference *difference, bool of_fleet)
 {
     size_t changed = 0;
     vector_each (function, &difference->functions)
@@ -49,7 +49,8 @@ static char *headline_of(const struct difference *difference)
     } else if (difference->total_stands_out) {
         text_add(&text, "No evidence that the shares changed, but ");
         add_total(&text, difference->total);
-        text_add(&text, ", which one run a side cannot test");
+        text_add(&text,
+                 of_fleet ? ", which may be load alone" : ", which one run a side cannot test");
     } else {
         text_add(&text, "No evidence of a difference");
     }
@@ -71,7 +72,7 @@ static void note_one_run(struct difference *difference)
                   difference->allowance);
 }
 
-static void note_limits(struct difference *difference, bool same_runs)
+static void note_limits(struct difference *difference, const struct comparison_plan *plan)
 {
     struct notes *notes = &difference->notes;
     size_t before = difference->before.runs, after = difference->after.runs;
@@ -79,7 +80,13 @@ static void note_limits(struct difference *difference, bool same_runs)
         notes_add(notes, "The error of a share follows from its number of samples, or from the "
                          "spread between runs, and neither is known. Compare two folders of runs, "
                          "or profiles that count samples.");
-    else if (before + after == 2 && same_runs)
+    else if (plan->of_fleet)
+        notes_add(notes,
+                  "Load and the mix of requests differ between times and machines, so a difference "
+                  "may be theirs and not the program's, and the total is not tested. At least %g "
+                  "samples count as one independent sample.",
+                  difference->allowance);
+    else if (before + after == 2 && plan->same_runs)
         notes_add(notes, "Both sides are from one run: this shows that they differed in it, not "
                          "that the label is the cause, nor what another run would do.");
     else if (before + after == 2)
@@ -94,9 +101,9 @@ static void note_limits(struct difference *difference, bool same_runs)
                   before + after);
 }
 
-void compare_add_words(struct difference *difference, bool same_runs)
+void compare_add_words(struct difference *difference, const struct comparison_plan *plan)
 {
-    difference->headline = headline_of(difference);
+    difference->headline = headline_of(difference, plan->of_fleet);
     double widest = 0;
     vector_each (function, &difference->functions)
         widest = fmax(widest, fmax(-function->self.low, function->self.high));
@@ -105,5 +112,5 @@ void compare_add_words(struct difference *difference, bool same_runs)
                   "No evidence is not proof of no change: a function's own share may have moved "
                   "by up to %.1f points.",
                   100 * widest);
-    note_limits(difference, same_runs);
+    note_limits(difference, plan);
 }

@@ -1,0 +1,164 @@
+#include "serve/api.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/clock.h"
+
+#define DEFAULT_RANGE_NS (900 * NS_PER_S)
+
+enum {
+    QUERIES_AT_ONCE = 4 /* each has a bound on its memory, and so the server has */
+};
+
+const char *api_parameter(const struct api_call *call, const char *name)
+{
+    const char *value = request_parameter(call->request, name);
+    return value && *value ? value : NULL;
+}
+
+bool api_flag(const struct api_call *call, const char *name)
+{
+    const char *value = api_parameter(call, name);
+    return value && strcmp(value, "0") != 0 && strcmp(value, "false") != 0;
+}
+
+static int read_time(const struct api_call *call, const char *side, const char *end,
+                     uint64_t *time_ns)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%s_%s", side ?: "", end);
+    const char *used = side && api_parameter(call, name) ? name : end;
+    const char *text = api_parameter(call, used);
+    struct moment moment;
+    struct error cause;
+    if (!text)
+        return 0;
+    if (moment_parse(text, call->now_wall_ns, &moment, &cause) < 0)
+        return error_usage(call->error, "%s: %.900s", used, cause.message);
+    if (moment.kind != MOMENT_WALL)
+        return error_usage(
+            call->error,
+            "%s: '%.40s' counts from a recording's start, and a fleet has none. Write "
+            "now-15m, 21:47, 2026-03-01T21:47Z, or @ and the seconds since 1970",
+            used, text);
+    *time_ns = moment.ns;
+    return 0;
+}
+
+static int read_by(const struct api_call *call, struct api_query *asked)
+{
+    struct names *by = &asked->query.by;
+    char *rest = NULL;
+    asked->by_text = xstrdup(api_parameter(call, "by") ?: "");
+    by->items = asked->by;
+    for (char *key = strtok_r(asked->by_text, ", ", &rest); key;
+         key = strtok_r(NULL, ", ", &rest)) {
+        if (by->count == API_BY_MAX)
+            return error_usage(call->error, "by: at most %d labels", API_BY_MAX);
+        asked->by[by->count++] = key;
+    }
+    return 0;
+}
+
+int api_query_read(const struct api_call *call, const char *side, struct api_query *asked)
+{
+    struct fleet_query *query = &asked->query;
+    *query = (struct fleet_query){&asked->selector, .to_ns = call->now_wall_ns,
+                                  .deadline_ns = request_deadline_ns(call->request),
+                                  .now_wall_ns = call->now_wall_ns};
+    const char *text = (side ? api_parameter(call, side) : NULL) ?: api_parameter(call, "query");
+    if ((text && selector_parse(&asked->selector, text, call->error) < 0) ||
+        read_time(call, side, "to", &query->to_ns) < 0)
+        return -1;
+    query->from_ns = query->to_ns > DEFAULT_RANGE_NS ? query->to_ns - DEFAULT_RANGE_NS : 0;
+    if (read_time(call, side, "from", &query->from_ns) < 0 ||
+        fleet_check_range(query, call->error) < 0)
+        return -1;
+    return side ? 0 : read_by(call, asked);
+}
+
+void api_query_free(struct api_query *asked)
+{
+    selector_free(&asked->selector);
+    free(asked->by_text);
+}
+
+static ssize_t add_to_body(void *body, const char *bytes, size_t size)
+{
+    text_add_bytes(body, bytes, size);
+    return (ssize_t)size;
+}
+
+FILE *api_body_stream(struct http_reply *reply)
+{
+    FILE *stream = fopencookie(&reply->body, "w", (cookie_io_functions_t){.write = add_to_body});
+    if (!stream)
+        out_of_memory();
+    return stream;
+}
+
+void api_reply(struct http_reply *reply, json_t *document, const char *key,
+               void (*write)(const void *data, FILE *stream), const void *data)
+{
+    reply_json(reply, document);
+    if (!write)
+        return;
+    /* The member is too large to be worth building in Jansson, so the document is reopened. */
+    text_truncate(&reply->body, (size_t)(strrchr(reply->body.bytes, '}') - reply->body.bytes));
+    FILE *stream = api_body_stream(reply);
+    fprintf(stream, ",\"%s\":", key);
+    write(data, stream);
+    fputs("}\n", stream);
+    fclose(stream);
+}
+
+static sem_t turns;
+
+static void make_turns(void)
+{
+    sem_init(&turns, 0, QUERIES_AT_ONCE);
+}
+
+static int answer_in_turn(const struct api_call *call, int (*answer)(const struct api_call *))
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_turns);
+    uint64_t deadline_ns = request_deadline_ns(call->request);
+    struct timespec until = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
+    while (sem_clockwait(&turns, CLOCK_MONOTONIC, &until) < 0)
+        if (errno != EINTR)
+            return error_set(call->error, EAGAIN, "the server is busy with other queries");
+    int status = answer(call);
+    sem_post(&turns);
+    return status;
+}
+
+bool api_route(const struct service *service, const struct http_request *request,
+               struct http_reply *reply)
+{
+    static const struct {
+        const char *path;
+        int (*answer)(const struct api_call *call);
+    } routes[] = {{"/api/query", api_answer_query},
+                  {"/api/profile", api_answer_profile},
+                  {"/api/diff", api_answer_diff},
+                  {"/api/labels", api_answer_labels}};
+    for (size_t i = 0; i < ARRAY_LENGTH(routes); i++) {
+        if (strcmp(request_path(request), routes[i].path) != 0)
+            continue;
+        struct error error = {0};
+        struct api_call call = {service, request, reply, clock_wall_ns(), &error};
+        if (answer_in_turn(&call, routes[i].answer) == 0)
+            return true;
+        if (error.code == E2BIG || error.code == ENODATA)
+            reply_error(reply, 422, "%s", error.message);
+        else
+            reply_failure(reply, &error);
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,114 @@
+/* /api/diff: two ranges or two selections, compared as `cst diff` compares two runs. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "fleet/fleet_notes.h"
+#include "profile/compare.h"
+#include "profile/difference_json.h"
+#include "profile/difference_page.h"
+#include "profile/prune.h"
+#include "serve/api.h"
+
+struct side {
+    const char *which;
+    struct api_query asked;
+    struct fleet_answer *answer;
+    char *name;
+};
+
+static int ask_side(const struct api_call *call, struct side *side)
+{
+    if (api_query_read(call, side->which, &side->asked) < 0)
+        return -1;
+    side->asked.query.for_comparison = true;
+    const struct fleet_answer *answer = side->answer =
+        fleet_ask(call->service->store, call->service->names, &side->asked.query, call->error);
+    if (!answer)
+        return -1;
+    side->name =
+        xasprintf("%s from %s to %s", answer->profile->title, fleet_time_text(answer->from_ns).text,
+                  fleet_time_text(answer->to_ns).text);
+    if (!answer->profile->total.weight)
+        return error_set(call->error, ENODATA, "nothing to compare: %s has no samples (%.800s)",
+                         side->which, side->name);
+    return 0;
+}
+
+/* The total is that of a second with data, so that a gap does not pass for a fall. */
+static void plan_side(struct compared_side *planned, const struct side *side)
+{
+    const struct fleet_answer *answer = side->answer;
+    planned->name = side->name;
+    vector_push(&planned->runs, (struct compared_run){answer->profile, (double)answer->covered_ns /
+                                                                           (double)NS_PER_S});
+}
+
+static void add_notes(struct difference *difference, const struct side sides[2])
+{
+    const struct fleet_answer *before = sides[0].answer, *after = sides[1].answer;
+    if (strcmp(before->profile->title, after->profile->title) == 0 &&
+        before->from_ns < after->to_ns && after->from_ns < before->to_ns)
+        notes_add(&difference->notes, "The sides overlap in time and share samples, which hides "
+                                      "some of any difference.");
+    for (size_t i = 0; i < 2; i++) {
+        const char *which = i ? "After" : "Before";
+        vector_each (regime, &sides[i].answer->regimes) {
+            struct text text = {0};
+            regime_describe(regime, &text);
+            notes_add(&difference->notes, "%s is not steady: %s", which, text.bytes);
+            text_free(&text);
+        }
+        vector_each (line, &sides[i].answer->notes.lines)
+            notes_add(&difference->notes, "%s: %s", which, *line);
+    }
+}
+
+static void write_flame(const void *difference, FILE *stream)
+{
+    difference_page_write_json(difference, stream);
+}
+
+static void reply_difference(const struct api_call *call, const struct side sides[2])
+{
+    const struct profile *profile = sides[0].answer->profile;
+    struct comparison_plan plan = {.of_fleet = true};
+    plan.total_unit = profile->weight_is_time    ? "ns of CPU time a second"
+                      : profile->weight_is_bytes ? "bytes a second"
+                                                 : "events a second";
+    if (profile->weight_is_time && strcmp(sides[0].answer->metric, METRIC_CPU) != 0)
+        plan.total_unit = "ns a second";
+    plan_side(&plan.before, &sides[0]);
+    plan_side(&plan.after, &sides[1]);
+    struct difference *difference = compare(&plan);
+    add_notes(difference, sides);
+    difference_prune(difference, API_BOXES_MAX);
+    json_t *document = difference_json(difference);
+    for (size_t i = 0; i < 2; i++) {
+        json_t *side = json_object_get(document, sides[i].which);
+        json_object_set_new(side, "from_ns", json_integer((json_int_t)sides[i].answer->from_ns));
+        json_object_set_new(side, "to_ns", json_integer((json_int_t)sides[i].answer->to_ns));
+    }
+    api_reply(call->reply, document, "difference", api_flag(call, "flame") ? write_flame : NULL,
+              difference);
+    difference_free(difference);
+    vector_free(&plan.before.runs);
+    vector_free(&plan.after.runs);
+}
+
+int api_answer_diff(const struct api_call *call)
+{
+    struct side sides[] = {{.which = "before"}, {.which = "after"}};
+    int status = ask_side(call, &sides[0]) ?: ask_side(call, &sides[1]);
+    if (status == 0 && strcmp(sides[0].answer->metric, sides[1].answer->metric) != 0)
+        status = error_usage(call->error, "%.200s cannot be compared with %.200s",
+                             sides[0].answer->metric, sides[1].answer->metric);
+    if (status == 0)
+        reply_difference(call, sides);
+    for (size_t i = 0; i < 2; i++) {
+        fleet_answer_free(sides[i].answer);
+        api_query_free(&sides[i].asked);
+        free(sides[i].name);
+    }
+    return status;
+}

@@ -1,0 +1,181 @@
+/* /api/query and /api/profile: one answer, as JSON or as a file. */
+#include <math.h>
+#include <string.h>
+
+#include "profile/folded.h"
+#include "profile/page.h"
+#include "profile/pprof.h"
+#include "profile/prune.h"
+#include "serve/api.h"
+
+enum {
+    TOP_DEFAULT = 50,
+    TOP_MAX = 1000,
+    GROUPS_MAX = 1000,
+};
+
+static json_t *points_json(const struct fleet_answer *answer)
+{
+    json_t *array = json_array();
+    vector_each (point, &answer->points)
+        json_array_append_new(
+            array,
+            json_pack("{sI sI sI sI sI}", "start_ns", (json_int_t)point->start_ns, "width_ns",
+                      (json_int_t)point->width_ns, "samples", (json_int_t)point->samples, "weight",
+                      (json_int_t)point->weight, "uploads", (json_int_t)point->uploads));
+    return array;
+}
+
+static json_t *regimes_json(const struct fleet_answer *answer)
+{
+    json_t *array = json_array();
+    vector_each (regime, &answer->regimes) {
+        struct text text = {0};
+        regime_describe(regime, &text);
+        json_array_append_new(
+            array, json_pack("{sI sI so sf sf sb sb so}", "from_ns", (json_int_t)regime->from_ns,
+                             "to_ns", (json_int_t)regime->to_ns, "function",
+                             json_text(regime->function), "share_inside", regime->share_inside,
+                             "share_outside", regime->share_outside, "lasting", regime->lasting,
+                             "diluted", regime->diluted, "text", json_text(text.bytes)));
+        text_free(&text);
+    }
+    return array;
+}
+
+static json_t *groups_json(const struct fleet_answer *answer, struct names by)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < answer->groups.count && i < GROUPS_MAX; i++) {
+        const struct fleet_group *group = &answer->groups.items[i];
+        json_t *labels = json_object(), *object = share_json(answer->profile, group->amount);
+        for (size_t key = 0; key < by.count; key++)
+            json_object_set_new(
+                labels, by.items[key],
+                json_text(labels_value(answer->table, group->labels, by.items[key])));
+        json_object_set_new(object, "labels", labels);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *answer_json(const struct fleet_answer *answer, struct names by)
+{
+    const struct profile *profile = answer->profile;
+    const char *unit = profile->weight_is_time    ? "nanoseconds"
+                       : profile->weight_is_bytes ? "bytes"
+                                                  : "count";
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"query", json_text(profile->title)},
+        {"metric", json_text(answer->metric)},
+        {"unit", json_text(unit)},
+        {"from_ns", json_integer((json_int_t)answer->from_ns)},
+        {"to_ns", json_integer((json_int_t)answer->to_ns)},
+        {"samples", json_integer((json_int_t)profile->total.samples)},
+        {"effective_samples", json_real(round(10 * profile_effective_samples(profile)) / 10)},
+        {"weight", json_integer((json_int_t)profile->total.weight)},
+        {"too_few_samples", json_boolean(answer->too_few_samples)},
+        {"enough_range_ns",
+         answer->enough_range_ns ? json_integer((json_int_t)answer->enough_range_ns) : json_null()},
+        {"lost", json_integer((json_int_t)answer->losses.lost)},
+        {"dropped", json_integer((json_int_t)answer->losses.dropped)},
+        {"notes", json_notes(&answer->notes)},
+        {"regimes", regimes_json(answer)},
+        {"functions", functions_json(&answer->functions, TOP_MAX)},
+        {"function_count", json_integer((json_int_t)answer->function_count)},
+        {"groups", groups_json(answer, by)},
+        {"group_count", json_integer((json_int_t)answer->groups.count)},
+        {"points", points_json(answer)},
+    };
+    json_t *document = json_object();
+    for (size_t i = 0; i < ARRAY_LENGTH(members); i++)
+        json_object_set_new(document, members[i].key, members[i].value);
+    return document;
+}
+
+static void write_flame(const void *profile, FILE *stream)
+{
+    struct profile *pruned = profile_prune(profile, API_BOXES_MAX);
+    page_write_json(pruned, stream);
+    profile_free(pruned);
+}
+
+static int read_top(const struct api_call *call, size_t *top)
+{
+    const char *text = api_parameter(call, "top");
+    double number = TOP_DEFAULT;
+    if (text && (!selector_number(text, &number) || number < 1 || number != floor(number)))
+        return error_usage(call->error, "top: '%.40s' is not a whole number from 1 up", text);
+    *top = (size_t)fmin(number, TOP_MAX);
+    return 0;
+}
+
+static struct fleet_answer *ask(const struct api_call *call, const struct api_query *asked)
+{
+    return fleet_ask(call->service->store, call->service->names, &asked->query, call->error);
+}
+
+int api_answer_query(const struct api_call *call)
+{
+    struct api_query asked = {0};
+    struct fleet_answer *answer = NULL;
+    if (api_query_read(call, NULL, &asked) == 0 && read_top(call, &asked.query.top) == 0) {
+        asked.query.groups_only = true;
+        answer = ask(call, &asked);
+    }
+    int status = answer ? 0 : -1;
+    if (answer)
+        api_reply(call->reply, answer_json(answer, asked.query.by), "profile",
+                  api_flag(call, "flame") ? write_flame : NULL, answer->profile);
+    fleet_answer_free(answer);
+    api_query_free(&asked);
+    return status;
+}
+
+static int write_pprof(const struct api_call *call, struct fleet_answer *answer, FILE *stream)
+{
+    vector_each (regime, &answer->regimes) {
+        struct text text = {0};
+        regime_describe(regime, &text);
+        notes_add(&answer->notes, "A change of regime: %s", text.bytes);
+        text_free(&text);
+    }
+    call->reply->content_type = "application/octet-stream";
+    call->reply->file_name = "profile.pb.gz";
+    return pprof_write(answer->profile, stream, call->error);
+}
+
+/* The format has one number to a line. Where rates differ, it counts samples of average weight. */
+static int write_folded(const struct api_call *call, struct fleet_answer *answer, FILE *stream)
+{
+    struct profile *profile = answer->profile;
+    if (profile_effective_samples(profile) < 0.9999 * (double)profile->total.samples)
+        profile->folded_unit = profile->total.weight / profile->total.samples;
+    call->reply->content_type = "text/plain; charset=utf-8";
+    call->reply->file_name = "profile.folded";
+    folded_write(profile, stream);
+    return 0;
+}
+
+int api_answer_profile(const struct api_call *call)
+{
+    const char *format = api_parameter(call, "format") ?: "pprof";
+    bool folded = strcmp(format, "folded") == 0;
+    if (!folded && strcmp(format, "pprof") != 0)
+        return error_usage(call->error, "no format '%.40s'. There are: pprof, folded.", format);
+    struct api_query asked = {0};
+    struct fleet_answer *answer =
+        api_query_read(call, NULL, &asked) == 0 ? ask(call, &asked) : NULL;
+    int status = -1;
+    if (answer) {
+        FILE *stream = api_body_stream(call->reply);
+        status = (folded ? write_folded : write_pprof)(call, answer, stream);
+        fclose(stream);
+    }
+    fleet_answer_free(answer);
+    api_query_free(&asked);
+    return status;
+}
