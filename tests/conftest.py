@@ -38,11 +38,8 @@ Other fixtures:
                                 the flags, which win
     figure(what, value)         a measured figure, shown at the end of the run
     page                        a Chromium (support/browser.py); a script's error fails the test
-<<<<<<< Updated upstream
     server, serve, serve_on_store    `cst serve`: see support/fleet.py
-=======
     clickhouse                  two real shards (support/clickhouse.py)
->>>>>>> Stashed changes
     bench                       see support/bench.py
 
 From `support`: read_json, read_jsonl, read_folded, share_of, standard_error, wait_until,
@@ -60,11 +57,8 @@ sys.path.insert(0, os.path.dirname(__file__))
 
 from support.bench import Bench, print_table  # noqa: E402
 from support.browser import start_browser  # noqa: E402
-<<<<<<< Updated upstream
-from support.fleet import Server  # noqa: E402
-=======
 from support.clickhouse import clickhouse  # noqa: E402, F401
->>>>>>> Stashed changes
+from support.fleet import Server  # noqa: E402
 from support.stage import Stage  # noqa: E402
 from support.user import NOBODY, User  # noqa: E402
 
