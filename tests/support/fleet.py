@@ -128,7 +128,7 @@ class Server:
     def folded(self, selector=None, start=None, end=None, **parameters):
         """{stack: weight}. The weight of CPU time is nanoseconds."""
         text = self.get("/api/profile", query=selector, from_=moment(start), to=moment(end),
-                        format="folded", **parameters).body.decode()
+                        format="folded", weights=1, **parameters).body.decode()
         return {stack: int(weight) for stack, _, weight in
                 (line.rpartition(" ") for line in text.split("\n") if line)}
 

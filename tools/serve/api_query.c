@@ -152,8 +152,12 @@ static int write_pprof(const struct api_call *call, struct fleet_answer *answer,
 static int write_folded(const struct api_call *call, struct fleet_answer *answer, FILE *stream)
 {
     struct profile *profile = answer->profile;
-    if (profile_effective_samples(profile) < 0.9999 * (double)profile->total.samples)
+    if (api_flag(call, "weights")) {
+        profile->folded_unit = 1;
+        profile->lost = 0; /* what they weighed is not known */
+    } else if (profile_effective_samples(profile) < 0.9999 * (double)profile->total.samples) {
         profile->folded_unit = profile->total.weight / profile->total.samples;
+    }
     call->reply->content_type = "text/plain; charset=utf-8";
     call->reply->file_name = "profile.folded";
     folded_write(profile, stream);
