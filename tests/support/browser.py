@@ -16,12 +16,13 @@ class Browser:
         self.driver = driver
 
     def open(self, path, fragment="", width=1280, height=900, scheme="light"):
+        """`path` is a file, or a server's URL."""
         self.driver.get("about:blank")
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
             "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
             "features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        self.driver.get(path.as_uri() + fragment)
+        self.driver.get((path if isinstance(path, str) else path.as_uri()) + fragment)
 
     def js(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)

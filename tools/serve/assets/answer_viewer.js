@@ -1,0 +1,60 @@
+// cst.Viewer for an answer of /api/query. The flame graph's profile lacks its thinnest boxes, so
+// the table takes the server's own figures.
+//
+//   viewer = cst.answerViewer(element, answer, onChange(state))
+//   cst.breakdown(answer, onChoose(labels))       a table of its groups
+
+cst.answerShareCell = (column, profile, { weight, share, low, high }) =>
+  cst.shareCell(column, profile, weight, { value: share, low, high });
+
+cst.AnswerTable = class extends cst.FunctionTable {
+  show(selection, { sort, picked, only }) {
+    Object.assign(this, { selection, sort, picked, only });
+    this.render();
+  }
+
+  cells(row) {
+    const shares = ["self", "total"].map((column) =>
+      cst.answerShareCell(column, this.selection.profile, row.figures[column]));
+    return [...shares, ...super.cells(row).slice(2)];
+  }
+};
+
+cst.answerViewer = (parent, answer, onChange) => {
+  const functions = [...answer.profile.functions], keyOf = (name, module) => `${name}\0${module}`;
+  const ids = new Map(functions.map(([name, module], id) => [keyOf(name, module), id]));
+  const listed = answer.functions.map(({ name, module }) =>
+    ids.get(keyOf(name, module)) ?? functions.push([name, module, "label"]) - 1);
+  const profile = new cst.Profile({ ...answer.profile, functions });
+  const viewer = new cst.Viewer(parent, profile, { onChange });
+  const { element, onPick, onSort } = viewer.table, panel = element.parentElement;
+  element.remove();
+  viewer.table = new cst.AnswerTable(panel, { onPick, onSort });
+  viewer.table.functions = answer.functions.map((figures, index) => ({
+    function: profile.functions[listed[index]], figures,
+    self: figures.self.weight, total: figures.total.weight, selfSamples: figures.self.samples,
+  }));
+  if (answer.function_count > listed.length) {
+    panel.append(cst.element("p", { class: "site-muted" }, `These are the top ${cst.format.count(listed.length)} ` +
+      `of ${cst.format.count(answer.function_count)} functions. A download has them all.`));
+  }
+  viewer.threadMenu.remove(); // the selector chooses threads, for the chart and the table too
+  viewer.update({ mergeThreads: true });
+  return viewer;
+};
+
+cst.breakdown = ({ groups, group_count, profile }, onChoose) => {
+  const { element, format } = cst, weights = Object.assign(Object.create(cst.Profile.prototype), profile);
+  const row = (group) => element("tr", { class: "cst-library", onclick: () => onChoose(group.labels) },
+    cst.answerShareCell("self", weights, group),
+    element("td", { class: "cst-samples" }, format.count(group.samples)),
+    element("td", {}, element("button", { title: "Show only this" },
+      Object.values(group.labels).map((value) => value ?? "(none)").join(", "))));
+  const head = element("tr", {}, element("th", { class: "cst-self" }, "Share"),
+    element("th", { class: "cst-samples" }, "Samples"),
+    element("th", {}, Object.keys(groups[0].labels).join(", ")));
+  return element("div", { class: "cst-table site-groups" },
+    element("table", {}, element("thead", {}, head), element("tbody", {}, ...groups.map(row))),
+    group_count > groups.length ? element("p", { class: "site-muted" },
+      `These are the heaviest ${format.count(groups.length)} of ${format.count(group_count)}.`) : "");
+};
