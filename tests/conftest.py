@@ -107,9 +107,12 @@ def serve(me):
     return lambda *options, **how: Server(me, *options, **how)
 
 
-@pytest.fixture(params=["sqlite"])
-def serve_on_store(serve):
-    return serve
+@pytest.fixture(params=["sqlite", "clickhouse"])
+def serve_on_store(request, serve):
+    store = []
+    if request.param == "clickhouse":
+        store = ["--clickhouse", ",".join(request.getfixturevalue("clickhouse").new_urls())]
+    return lambda *options, **how: serve(*store, *options, **how)
 
 
 @pytest.fixture

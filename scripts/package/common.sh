@@ -29,7 +29,7 @@ remove_installed() {
         rm -f "$root/share/man/man1/${tool##*/}.1"
     done
     rm -f "$root"/{bin/cst,bin/cst-foldstacks,include/cst.h,share/man/man1/cst.1} \
-        "$root/share/bash-completion/completions/cst" "$root/lib/systemd/system/cst-agent.service"
+        "$root/share/bash-completion/completions/cst" "$root"/lib/systemd/system/cst-{agent,serve}.service
     for folder in "${own_folders[@]}"; do
         rm -rf "${root:?}/$folder"
     done

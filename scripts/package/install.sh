@@ -40,12 +40,12 @@ install_manuals() {
     copy_files "$root/share/doc/cst" README.md LICENSE docs chapters examples labs/README.md
 }
 
-# The one file that names the prefix. It is not enabled.
+# The only files that name the prefix. They are not enabled.
 install_unit() {
     local unit
-    unit=$(< scripts/package/cst-agent.service.in)
+    unit=$(< "scripts/package/cst-$1.service.in")
     printf '%s\n' "${unit%%@PREFIX@*}${prefix//%/%%}${unit#*@PREFIX@}" \
-        > "$root/lib/systemd/system/cst-agent.service"
+        > "$root/lib/systemd/system/cst-$1.service"
 }
 
 folders=(bin include lib/systemd/system share/man/man1 share/bash-completion/completions "${own_folders[@]}")
@@ -59,5 +59,6 @@ mkdir -p "${folders[@]/#/"$root"/}"
 install_programs
 install_labs
 install_manuals
-install_unit
+install_unit agent
+install_unit serve
 echo "  installed cst $version in $root"

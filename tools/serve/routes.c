@@ -91,6 +91,11 @@ static bool query_route(struct server *server, struct http_request *request,
     bool found = api_route(&server->service, request, reply);
     gate_give(&server->queries, 1);
     server->counts.queries += found;
+    if (reply->status == 422 && clock_now_ns() >= request->deadline_ns)
+        reply_error(reply, 422,
+                    "the query exceeds the limit of %s (--query-timeout). Ask for a shorter range "
+                    "or for fewer series",
+                    duration_text(server->limits.query_ns).text);
     if (reply->status >= 500)
         trouble_report("a query got %u: %s", reply->status, text_string(&reply->body));
     return found;
