@@ -9,6 +9,10 @@
 #define CHI_SQUARED_MEDIAN 0.4549 /* of one degree of freedom */
 #define CORRELATION_MAX 0.98
 
+enum {
+    BLOCKS_MIN = 6
+};
+
 /* Steps are labelled 0 for the rest of the range, and from 1 for the windows taken so far. */
 struct model {
     const struct share_step *steps;
@@ -82,50 +86,87 @@ static double likelihood_ratio(struct share_step a, struct share_step b)
     return 2 * (n * divergence(share_of(a), pooled) + m * divergence(share_of(b), pooled));
 }
 
+/* How far each step is from its label's share, in standard errors of counting. A window's outer
+ * steps are left out: a burst fills only part of them, and that is no noise. */
+static size_t residuals_of(const struct model *model, double *residuals)
+{
+    const unsigned char *labels = model->labels;
+    size_t count = 0;
+    for (size_t i = 0; i < model->count; i++) {
+        bool inner =
+            i && i + 1 < model->count && labels[i - 1] == labels[i] && labels[i + 1] == labels[i];
+        if (labels[i] && !inner)
+            continue;
+        double share = share_of(model->sums[labels[i]]);
+        double variance = share * (1 - share) / samples_of(model->steps[i]);
+        residuals[count++] =
+            variance > 0 ? (share_of(model->steps[i]) - share) / sqrt(variance) : 0;
+    }
+    return count;
+}
+
 struct noise {
-    double dispersion;  /* a step's variance, over that of independent samples */
-    double correlation; /* between neighbouring steps: a cautious figure */
+    double dispersion;  /* a block's variance, over that of independent samples */
+    double correlation; /* between neighbouring blocks: a cautious figure */
     double degrees;
 };
 
-static struct noise noise_of(const struct model *model, size_t windows)
+static struct noise noise_of(const double *residuals, size_t count, size_t block, size_t windows)
 {
-    double squares = 0, products = 0, previous = 0, count = (double)model->count;
-    for (size_t i = 0; i < model->count; i++) {
-        double share = share_of(model->sums[model->labels[i]]);
-        double variance = share * (1 - share) / samples_of(model->steps[i]);
-        double residual = variance > 0 ? (share_of(model->steps[i]) - share) / sqrt(variance) : 0;
-        squares += residual * residual;
-        products += residual * previous;
-        previous = residual;
+    double squares = 0, products = 0, previous = 0, blocks = 0;
+    for (size_t first = 0; first + block <= count; first += block) {
+        double sum = 0;
+        for (size_t i = first; i < first + block; i++)
+            sum += residuals[i];
+        squares += sum * sum;
+        products += sum * previous;
+        previous = sum;
+        blocks++;
     }
-    double degrees = count - 1 - (double)windows;
-    double measured = squares > 0 ? fmax(0, products / squares) : 0;
+    double degrees = fmax(1, blocks - 1 - (double)windows);
+    double measured = squares > 0 ? fmax(0, products / squares) : 0, squared = measured * measured;
     /* Fitting means, and choosing where they change, takes correlation out of the residuals. */
-    double bias = (1 + 3 * measured) * (1 + 2 * (double)windows) / count;
-    double error = sqrt((1 - measured * measured) / count);
-    return (struct noise){squares / degrees, fmin(CORRELATION_MAX, measured + bias + error),
-                          fmax(1, degrees * (1 - measured * measured) / (1 + measured * measured))};
+    double bias = (1 + 3 * measured) * (1 + 2 * (double)windows) / blocks;
+    double error = sqrt((1 - squared) / blocks);
+    return (struct noise){squares / (double)block / degrees,
+                          fmin(CORRELATION_MAX, measured + bias + error),
+                          fmax(1, degrees * (1 - squared) / (1 + squared))};
+}
+
+/* The dispersion of a sum of `length` steps. A slow drift hides under the scatter of single steps
+ * and shows in blocks of them, so each size of block is tried, and the worst is believed. */
+static double dispersion_over(size_t length, const double *residuals, size_t count, size_t windows)
+{
+    double worst = 0;
+    for (size_t block = 1; block == 1 || (block <= length && count / block >= BLOCKS_MIN);
+         block *= 2) {
+        struct noise noise = noise_of(residuals, count, block, windows);
+        double alike =
+            fmin((double)length / (double)block, (1 + noise.correlation) / (1 - noise.correlation));
+        worst = fmax(worst, noise.dispersion * alike);
+    }
+    return worst;
 }
 
 /* Whether each window stands out from the rest, in the noise that all of them leave. */
 static bool all_stand_out(const struct model *model, struct shift *found, size_t windows,
                           double alpha, double dispersion)
 {
-    struct noise noise = noise_of(model, windows);
+    double *residuals = xcalloc(model->count, sizeof *residuals);
+    size_t count = residuals_of(model, residuals);
     double by_counting = student_critical(alpha, INFINITY);
-    double by_spread = student_critical(alpha, noise.degrees);
-    for (size_t i = 0; i < windows; i++) {
+    double by_spread = student_critical(alpha, noise_of(residuals, count, 1, windows).degrees);
+    bool all = true;
+    for (size_t i = 0; i < windows && all; i++) {
         struct share_step inside = model->sums[i + 1], rest = model->sums[0];
-        double alike = fmin((double)(found[i].end - found[i].first),
-                            (1 + noise.correlation) / (1 - noise.correlation));
+        double measured = dispersion_over(found[i].end - found[i].first, residuals, count, windows);
         found[i].strength = likelihood_ratio(inside, rest);
-        if (fabs(share_of(inside) - share_of(rest)) < SHIFT_MIN ||
-            found[i].strength < by_counting * by_counting * dispersion ||
-            found[i].strength < by_spread * by_spread * noise.dispersion * alike)
-            return false;
+        all = fabs(share_of(inside) - share_of(rest)) >= SHIFT_MIN &&
+              found[i].strength > by_counting * by_counting * dispersion &&
+              found[i].strength > by_spread * by_spread * measured;
     }
-    return true;
+    free(residuals);
+    return all;
 }
 
 size_t shifts_find(const struct share_step *steps, size_t count, double alpha, double dispersion,

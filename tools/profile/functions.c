@@ -106,9 +106,8 @@ void functions_print(const struct function_list *list, size_t limit, FILE *strea
                 with_commas(others).text, plural(others));
 }
 
-json_t *share_json(const struct profile *profile, struct amount part)
+static json_t *part_json(const struct profile *profile, struct amount part, struct share share)
 {
-    struct share share = profile_share(profile, part);
     if (profile->uncounted)
         return json_pack("{sn sf sn sn sI}", "samples", "share", share.value, "low", "high",
                          "weight", (json_int_t)part.weight);
@@ -116,15 +115,21 @@ json_t *share_json(const struct profile *profile, struct amount part)
                      "low", share.low, "high", share.high, "weight", (json_int_t)part.weight);
 }
 
+json_t *share_json(const struct profile *profile, struct amount part)
+{
+    return part_json(profile, part, profile_share(profile, part));
+}
+
 json_t *functions_json(const struct function_list *list, size_t limit)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < list->rows.count && i < limit; i++) {
         const struct function_row *row = &list->rows.items[i];
-        json_array_append_new(array, json_pack("{so so so so}", "name", json_text(row->name),
-                                               "module", json_text(row->module), "self",
-                                               share_json(list->profile, row->self), "total",
-                                               share_json(list->profile, row->total)));
+        json_array_append_new(
+            array, json_pack("{so so so so}", "name", json_text(row->name), "module",
+                             json_text(row->module), "self",
+                             part_json(list->profile, row->self, row->self_share), "total",
+                             part_json(list->profile, row->total, row->total_share)));
     }
     return array;
 }
