@@ -4,13 +4,14 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "cli/report.h"
 
 int option_selector(const char *argument, void *value, struct error *error)
 {
     return selector_parse(value, argument, error);
 }
 
-static int option_moment(const char *argument, void *value, struct error *error)
+int option_moment(const char *argument, void *value, struct error *error)
 {
     return moment_parse(argument, clock_wall_ns(), value, error);
 }
@@ -48,6 +49,15 @@ const struct option_spec *question_options_table(struct question_options *option
         {0, "unit", "UNIT", option_unit, &options->unit,
          "what the numbers of folded stacks are: samples (the default), us, ns, events or bytes. "
          "Intervals need samples"},
+        {0, "server", "URL", option_string, &options->remote.server,
+         "ask a `cst serve`, in place of files; by default about the last 15 minutes"},
+        {0, "query", "SELECTOR", option_selector, &options->where,
+         "the same as --where: 'cpu_nanoseconds{service=\"edge\",region=~\"eu.*\"}'"},
+        {0, "token-file", "FILE", option_string, &options->remote.token_file, "the server's token"},
+        {0, "ca-file", "FILE", option_string, &options->remote.ca_file,
+         "certificates to trust in place of the system's"},
+        {0, "symbols", "DIR", option_strings, &options->symbols,
+         "name the addresses in a fleet's database from the files in DIR; may repeat"},
         {0},
     };
     _Static_assert(sizeof table == sizeof options->table, "question_options.table has that size");
@@ -69,8 +79,25 @@ struct question question_options_question(const struct question_options *options
     };
 }
 
+const struct remote *question_options_remote(struct question_options *options, const char *path)
+{
+    struct remote *remote = &options->remote;
+    if (remote->server && path)
+        report_usage("give either --server or a file such as '%s'. A selector goes after --query",
+                     path);
+    if (!remote->server && (remote->token_file || remote->ca_file))
+        report_usage("--token-file and --ca-file go with --server");
+    remote->file = path && fleet_store_is_sqlite(path) ? path : NULL;
+    remote->symbols = names_of_list(&options->symbols);
+    if (remote->symbols.count && !remote->file)
+        report_usage(
+            "--symbols is for a fleet's database. A server has its own: `cst serve --symbols`");
+    return remote->server || remote->file ? remote : NULL;
+}
+
 void question_options_free(struct question_options *options)
 {
+    vector_free(&options->symbols.strings);
     vector_free(&options->request_tables.strings);
     vector_free(&options->request_logs.strings);
     selector_free(&options->where);

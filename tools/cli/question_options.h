@@ -8,7 +8,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "query/question.h"
+#include "fleet/remote.h"
 
 struct question_options {
     struct string_list request_tables, request_logs;
@@ -16,16 +16,23 @@ struct question_options {
     struct moment from, to;
     const char *metric;
     enum weight_unit unit;
-    struct option_spec table[8];
+    struct remote remote;
+    struct string_list symbols;
+    struct option_spec table[13];
 };
 
-/* --requests, --request-log, --where, --from, --to, --metric and --unit, which fill `options`. */
+/* --requests, --request-log, --where, --from, --to, --metric, --unit, and those for a fleet, which
+ * fill `options`. */
 const struct option_spec *question_options_table(struct question_options *options);
 /* The question borrows from both arguments. */
 struct question question_options_question(const struct question_options *options,
                                           const struct string_list *inputs);
+/* The fleet that --server names, or whose store `path` is. NULL if neither; `path` may be NULL.
+ * Exits if an option was given that does not apply. */
+const struct remote *question_options_remote(struct question_options *options, const char *path);
 void question_options_free(struct question_options *options);
 
+option_parser option_moment;   /* struct moment */
 option_parser option_selector; /* struct selector: the option may repeat, and all must hold */
 
 static inline struct names names_of_list(const struct string_list *list)

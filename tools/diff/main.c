@@ -53,7 +53,8 @@ static struct command command = {
     .description =
         "Compares each function's share, and the total, before and after. A side is a recording, "
         "folded stacks, a pprof file, or a folder of repeated runs, which is best. With --before "
-        "and --after, the sides are two selections from one input. The verdict is 'different' or "
+        "and --after, the sides are two selections from one input, which may be a fleet's server "
+        "or database. The verdict is 'different' or "
         "'no-evidence', at 1% for all functions together. It exits with 0 for either; with 1 "
         "only for --fail-over; and with 2 or 125 if it could not compare.",
     .overhead = "None: it only reads files.",
@@ -66,6 +67,12 @@ static struct command command = {
              "the labels of the first side, as for --where"},
             {0, "after", "CONDITIONS", option_selector, &sides[1].selector,
              "the labels of the second side"},
+            {0, "before-from", "TIME", option_moment, &sides[0].from,
+             "--from, for the first side alone"},
+            {0, "before-to", "TIME", option_moment, &sides[0].to, "--to, for the first side alone"},
+            {0, "after-from", "TIME", option_moment, &sides[1].from,
+             "--from, for the second side alone"},
+            {0, "after-to", "TIME", option_moment, &sides[1].to, "--to, for the second side alone"},
             {0, "per", "BASIS", option_basis, &basis,
              "give the total per run, second or request (default: per request for selections, per "
              "second for recordings made with -d or -p, else per run)"},
@@ -87,22 +94,50 @@ static struct command command = {
             {"cst diff old/ new/ --fail-over 5", "fail a build that got slower"},
             {"cst diff run.cst --requests requests.csv --before experiment=A --after experiment=B",
              "what do the requests of one arm do that the others do not?"},
+            {"cst diff --server http://localhost:4040 --query service=edge --before version=1 "
+             "--after version=2",
+             "two releases in a fleet"},
+            {"cst diff fleet.db --before-from now-2h --before-to now-1h --after-from now-1h",
+             "two hours in a fleet's database"},
             {0},
         },
 };
+
+static bool has_labels(const struct side *side)
+{
+    return side->selector.conditions.count || side->selector.metric;
+}
+
+static bool has_range(const struct side *side)
+{
+    return side->from.kind || side->to.kind;
+}
 
 static void read_command_line(int argc, char **argv)
 {
     command.shared_options = question_options_table(&asked);
     options_parse(&command, argc, argv, NULL);
     size_t count = paths.strings.count;
-    bool selects = sides[0].selector.conditions.count && sides[1].selector.conditions.count;
+    bool selects = (has_labels(&sides[0]) && has_labels(&sides[1])) || has_range(&sides[0]) ||
+                   has_range(&sides[1]);
     if (count > 2)
         report_usage("%zu files are given for two sides: put each side's runs in a folder", count);
-    if (count == 0 || (count == 1 && !selects))
-        report_usage("give two files or folders, or one with both --before and --after");
-    sides[0].path = paths.strings.items[0];
-    sides[1].path = paths.strings.items[count - 1];
+    if ((count == 0 && !asked.remote.server) || (count < 2 && !selects))
+        report_usage("give two files or folders, or one with both --before and --after, or with "
+                     "ranges such as --before-to and --after-from. --server stands for one file");
+    for (size_t i = 0; i < 2; i++) {
+        const char *path = count ? paths.strings.items[i ? count - 1 : 0] : NULL;
+        if (question_options_remote(&asked, path))
+            sides[i].remote = asked.remote;
+        sides[i].path = path ?: asked.remote.server;
+    }
+}
+
+/* Two stretches of time differ as two runs do, and so do two sets of machines. */
+static bool are_same_runs(void)
+{
+    return strcmp(sides[0].path, sides[1].path) == 0 && !has_range(&sides[0]) &&
+           !has_range(&sides[1]) && !asked.remote.server && !asked.remote.file;
 }
 
 /* Results also go to stdout, unless one of the files is that. */
@@ -143,8 +178,7 @@ int main(int argc, char **argv)
 {
     read_command_line(argc, argv);
     struct question question = question_options_question(&asked, &paths);
-    struct comparison_plan plan = {.same_runs = strcmp(sides[0].path, sides[1].path) == 0,
-                                   .allowance = allowance};
+    struct comparison_plan plan = {.same_runs = are_same_runs(), .allowance = allowance};
     struct outputs outputs = {0};
     struct notes notes = {0};
     struct error error;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "diff/run_notes.h"
+#include "fleet/fleet_notes.h"
 
 /* A day of CPU time gives fewer samples than this, and a second gives more nanoseconds. */
 #define IMPLAUSIBLE_SAMPLES 100000000
@@ -11,10 +12,21 @@
 const char *const basis_names[] = {
     [BASIS_RUN] = "run", [BASIS_SECOND] = "second", [BASIS_REQUEST] = "request"};
 
+static void add_moment(struct text *name, const char *word, struct moment moment)
+{
+    if (moment.kind)
+        text_printf(
+            name, " %s %s", word,
+            (moment.kind == MOMENT_WALL ? fleet_time_text(moment.ns) : duration_text(moment.ns))
+                .text);
+}
+
 static char *name_of(const struct side *side)
 {
     struct text name = {0};
     text_add(&name, side->path);
+    add_moment(&name, "from", side->from);
+    add_moment(&name, "to", side->to);
     if (side->selector.conditions.count || side->selector.metric) {
         text_add(&name, " ");
         selector_write(&side->selector, &name);
@@ -52,11 +64,43 @@ static int read_run(struct side *side, struct question question, const char *pat
                      answer->unfiltered.weight ? side->name : "");
 }
 
+static int read_fleet(struct side *side, const struct question *question, struct error *error)
+{
+    struct fleet_answer *fleet = side->fleet = remote_ask(&side->remote, question, true, error);
+    if (!fleet)
+        return -1;
+    side->name =
+        xasprintf("%s from %s to %s", fleet->profile->title, fleet_time_text(fleet->from_ns).text,
+                  fleet_time_text(fleet->to_ns).text);
+    vector_push(&side->runs.paths, xstrdup(side->name));
+    struct answer *answer = xcalloc(1, sizeof *answer);
+    *answer =
+        (struct answer){.table = fleet->table, .metric = fleet->metric, .profile = fleet->profile};
+    /* A total is that of a second with data, so that a gap does not pass for a fall. */
+    answer->profile->end_ns = answer->profile->start_ns + fleet->covered_ns;
+    notes_copy(&answer->notes, &fleet->notes, NULL);
+    vector_push(&side->answers, answer);
+    if (!answer->profile->total.weight)
+        return error_set(error, 0, "nothing to compare: there are no samples of %s", side->name);
+    return 0;
+}
+
+static int read_runs(struct side *side, const struct question *question, struct notes *notes,
+                     struct error *error)
+{
+    side->name = name_of(side);
+    int result = runs_list(side->path, &side->runs, notes, error);
+    for (size_t i = 0; result == 0 && i < side->runs.paths.count; i++)
+        result = read_run(side, *question, side->runs.paths.items[i], notes, error);
+    return result;
+}
+
 int side_read(struct side *side, const struct question *common, struct notes *notes,
               struct error *error)
 {
-    side->name = name_of(side);
     struct question question = *common;
+    question.from = side->from.kind ? side->from : common->from;
+    question.to = side->to.kind ? side->to : common->to;
     question.keeps_time = true;
     /* It borrows the conditions of both selectors, so only the list is freed. */
     question.where = (struct selector){.metric = side->selector.metric ?: common->where.metric};
@@ -65,18 +109,21 @@ int side_read(struct side *side, const struct question *common, struct notes *no
     vector_each (condition, &side->selector.conditions)
         vector_push(&question.where.conditions, *condition);
 
-    int result = runs_list(side->path, &side->runs, notes, error);
-    for (size_t i = 0; result == 0 && i < side->runs.paths.count; i++)
-        result = read_run(side, question, side->runs.paths.items[i], notes, error);
+    int result = side->remote.server || side->remote.file
+                     ? read_fleet(side, &question, error)
+                     : read_runs(side, &question, notes, error);
     vector_free(&question.where.conditions);
     return result;
 }
 
 void side_free(struct side *side)
 {
+    if (side->fleet)
+        side->fleet->profile = NULL; /* it goes with the answer */
     vector_each (answer, &side->answers)
         answer_free(*answer);
     vector_free(&side->answers);
+    fleet_answer_free(side->fleet);
     runs_free(&side->runs);
     selector_free(&side->selector);
     free(side->name);
@@ -180,6 +227,9 @@ int sides_plan(const struct side sides[2], enum basis basis, struct comparison_p
         notes_add(notes, "A total of samples also follows the rate and the length of sampling, "
                          "which these files do not hold.");
     plan->total_unit = xasprintf("%s a %s", unit, basis_names[basis]);
+    plan->of_fleet = sides[0].fleet && sides[1].fleet;
+    if (plan->of_fleet)
+        fleet_notes_add_overlap(sides[0].fleet, sides[1].fleet, notes);
     run_notes_add(sides, notes);
 
     struct compared_side *compared[] = {&plan->before, &plan->after};

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "diff/runs.h"
+#include "fleet/remote.h"
 #include "profile/compare.h"
-#include "query/question.h"
 
 /* What the total is a total of. */
 enum basis {
@@ -15,13 +15,16 @@ enum basis {
 
 extern const char *const basis_names[];
 
-/* Set `path` and `selector`; the rest starts as zeroes. */
+/* Set the fields up to `to`; the rest starts as zeroes. */
 struct side {
     const char *path;
-    struct selector selector; /* of this side alone */
+    struct remote remote;     /* if it has a server or a file, that is asked in place of `path` */
+    struct selector selector; /* of this side alone, as are these: */
+    struct moment from, to;
     char *name;
     struct run_paths runs;
     VECTOR(struct answer *) answers; /* one for each run */
+    struct fleet_answer *fleet;      /* shares its profile with the one answer */
 };
 
 /* Asks `common`, narrowed by the side's selector, of each run. */

@@ -148,3 +148,12 @@ void fleet_notes_add(const struct fleet_tally *tally, struct fleet_answer *answe
     note_skew(tally, &answer->notes);
     note_losses(answer);
 }
+
+void fleet_notes_add_overlap(const struct fleet_answer *before, const struct fleet_answer *after,
+                             struct notes *notes)
+{
+    if (strcmp(before->profile->title, after->profile->title) == 0 &&
+        before->from_ns < after->to_ns && after->from_ns < before->to_ns)
+        notes_add(notes, "The sides overlap in time and share samples, which hides "
+                         "some of any difference.");
+}

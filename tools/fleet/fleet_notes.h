@@ -17,3 +17,6 @@ uint64_t fleet_notes_add_gaps(const struct fleet_tally *tally, struct notes *not
 struct short_text fleet_time_text(uint64_t wall_ns);
 /* "40 s", "5 minutes", "2.5 hours". */
 struct short_text fleet_span_text(uint64_t length_ns);
+/* For a comparison of two answers. */
+void fleet_notes_add_overlap(const struct fleet_answer *before, const struct fleet_answer *after,
+                             struct notes *notes);

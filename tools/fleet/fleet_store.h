@@ -103,6 +103,8 @@ struct fleet_store {
 /* Several processes may have one file open. With NULL for `rules` it is only read. */
 struct fleet_store *fleet_store_sqlite(const char *path, const struct fleet_rules *rules,
                                        struct error *error);
+/* Whether a file is such a store, by its first bytes. */
+bool fleet_store_is_sqlite(const char *path);
 /* Each URL is the HTTP port of one shard. */
 struct fleet_store *fleet_store_clickhouse(const char *const *urls, size_t count,
                                            const struct fleet_rules *rules, struct error *error);

@@ -1,4 +1,5 @@
 /* Opens a fleet's file, and makes sure that it is one. */
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 
 #include "base/embed.h"
 #include "fleet/sqlite_store.h"
-#include "store/recording.h"
+#include "store/recording_reader.h"
 
 EMBED(fleet_sqlite_schema, "tools/fleet/assets/fleet_sqlite_schema.sql");
 EMBED(fleet_sqlite_statements, "tools/fleet/assets/fleet_sqlite.sql");
@@ -111,4 +112,19 @@ void sqlite_open_reader(struct db *db, const char *path, const char *subject)
     db_script(db, "PRAGMA query_only = ON");
     if (is_empty(db))
         db_fail(db, "it is empty");
+}
+
+bool fleet_store_is_sqlite(const char *path)
+{
+    /* A pipe must not lose its first bytes. */
+    struct stat status;
+    int fd =
+        !stat(path, &status) && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    uint32_t header[18]; /* of an SQLite file: the application's id is at byte 68 */
+    bool is_whole = read(fd, header, sizeof header) == sizeof header;
+    close(fd);
+    return is_whole && recording_has_magic(header, sizeof header) &&
+           be32toh(header[17]) == FLEET_APPLICATION;
 }

@@ -125,8 +125,7 @@ static bool is_about_events(const struct event_source *first)
            !question->request_tables.count && !question->request_logs.count;
 }
 
-static int report(struct question *question, const struct event_source *first,
-                  struct outputs *outputs, struct error *error)
+static int open_outputs(struct outputs *outputs, struct question *question, struct error *error)
 {
     if (outputs_open(outputs, &options.outputs, question, error) < 0)
         return -1;
@@ -134,6 +133,14 @@ static int report(struct question *question, const struct event_source *first,
         return error_usage(error, "--json and -o - would both write to the standard output");
     question->keeps_time = outputs->needs_time;
     question->keeps_labels = outputs->needs_labels;
+    return 0;
+}
+
+static int report(struct question *question, const struct event_source *first,
+                  struct outputs *outputs, struct error *error)
+{
+    if (open_outputs(outputs, question, error) < 0)
+        return -1;
     struct result result = {
         .question = question, .top = options.top, .of_events = is_about_events(first)};
     struct profile *events = NULL;
@@ -147,6 +154,38 @@ static int report(struct question *question, const struct event_source *first,
     int status = result.answer ? show(&result, first, outputs, error) : -1;
     answer_free(result.answer);
     profile_free(events);
+    return status;
+}
+
+/* The fleet has done the selecting. What is left is to group, as for any labelled profile. */
+static int show_fleet(const struct question *asked, const struct fleet_answer *fleet,
+                      struct outputs *outputs, struct error *error)
+{
+    struct question question = {.inputs = asked->inputs, .keeps_labels = asked->keeps_labels};
+    if (fleet->profile->rows.count)
+        question.by = asked->by;
+    struct result result = {.question = &question, .top = options.top, .fleet = fleet};
+    result.answer = question_ask_profile(&question, fleet->profile, error);
+    if (!result.answer)
+        return -1;
+    result.answer->profile->squared_weights = fleet->profile->squared_weights;
+    int status = show(&result, &(struct event_source){0}, outputs, error);
+    answer_free(result.answer);
+    return status;
+}
+
+static int report_fleet(struct question question, struct error *error)
+{
+    char *name = remote_name(options.remote);
+    question.inputs = (struct names){(const char *const *)&name, 1};
+    struct outputs outputs = {0};
+    struct fleet_answer *fleet = NULL;
+    if (open_outputs(&outputs, &question, error) == 0)
+        fleet = remote_ask(options.remote, &question, false, error);
+    int status = fleet ? show_fleet(&question, fleet, &outputs, error) : -1;
+    fleet_answer_free(fleet);
+    outputs_close(&outputs);
+    free(name);
     return status;
 }
 
@@ -201,7 +240,7 @@ int main(int argc, char **argv)
     struct question question = question_options_question(&options.asked, &options.inputs);
     question.by = names_of_list(&options.by);
     struct error error;
-    int status = run(&question, &error);
+    int status = options.remote ? report_fleet(question, &error) : run(&question, &error);
     if (status == 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = error_errno(&error, "cannot write the report");
     report_options_free(&options);

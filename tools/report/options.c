@@ -20,6 +20,9 @@ static const struct example EXAMPLES[] = {
     {"cst report cpu.pb.gz -o cpu.folded -o cpu.svg", "Convert another tool's profile."},
     {"cst report stalls.cst --events --where 'duration_ms>100'",
      "List the long events of a trace."},
+    {"cst report --server http://localhost:4040 --query '{service=\"edge\"}' --from 21:45 --to "
+     "21:50 --by host",
+     "See what a service was doing at 21:47, on each machine."},
     {0},
 };
 
@@ -48,8 +51,11 @@ static void check(const struct report_options *options)
     bool shapes = options->outputs.strings.count || options->by.strings.count || asked->metric;
     bool selects = asked->where.conditions.count || asked->from.kind || asked->to.kind ||
                    asked->request_tables.strings.count || asked->request_logs.strings.count;
-    if (!options->inputs.strings.count)
-        report_usage("name a recording, a folded file or a pprof file. `cst sample -o run.cst -- "
+    if (options->remote && (options->info || options->events || options->inputs.strings.count > 1))
+        report_usage("a fleet is asked by itself, without other files, --info or --events");
+    if (!options->inputs.strings.count && !options->remote)
+        report_usage("name a recording, a folded file or a pprof file, or give --server. `cst "
+                     "sample -o run.cst -- "
                      "COMMAND` makes a recording; `cst report --help` has examples.");
     if (options->info &&
         (options->events || shapes || selects || options->inputs.strings.count > 1))
@@ -82,7 +88,8 @@ void report_options_parse(struct report_options *options, int argc, char **argv)
             "Reads recordings (.cst), folded stacks and pprof files, and adds them up; - is the "
             "standard input. It keeps the part that you select, and shows its functions, each with "
             "its margin of error. In a recording each sample is joined with the request that its "
-            "thread was working on, so any column of a table of requests can select or group.",
+            "thread was working on, so any column of a table of requests can select or group. With "
+            "--server, or given the database of `cst agent` or `cst serve`, it asks a fleet.",
         .options = specs,
         .shared_options = question_options_table(&options->asked),
         .examples = EXAMPLES,
@@ -91,6 +98,10 @@ void report_options_parse(struct report_options *options, int argc, char **argv)
         .files = &options->inputs,
     };
     options_parse(&command, argc, argv, NULL);
+    const char *path = NULL;
+    vector_each (input, &options->inputs.strings)
+        path = !path || fleet_store_is_sqlite(*input) ? *input : path;
+    options->remote = question_options_remote(&options->asked, path);
     check(options);
 }
 

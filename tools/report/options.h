@@ -6,6 +6,7 @@
 struct report_options {
     struct question_options asked;
     struct string_list inputs, outputs, by;
+    const struct remote *remote; /* if a fleet is asked */
     uint64_t top;
     bool json, info, events;
 };

@@ -80,7 +80,10 @@ static int write_profile(struct profile_files *files, const struct result *resul
         return 0;
     struct profile *grouped = result->question->by.count ? grouped_profile(result, place) : NULL;
     struct profile *profile = grouped ?: result->answer->profile;
-    choose_folded_unit(profile);
+    if (result->fleet)
+        profile->folded_unit = 1; /* the metric's name says the unit */
+    else
+        choose_folded_unit(profile);
     /* A picture travels without the command line, so its title says which part it shows. */
     const char *whole_title = profile->title;
     struct text title = {0};
@@ -92,7 +95,7 @@ static int write_profile(struct profile_files *files, const struct result *resul
     int status = profile_files_write(files, profile, error);
     profile->title = whole_title;
     text_free(&title);
-    if (profile->folded_unit && profile_files_have_folded(files))
+    if (profile->folded_unit && !result->fleet && profile_files_have_folded(files))
         notes_add(&result->answer->notes,
                   "The samples differ in weight, so in folded stacks 1 stands for %s and not for "
                   "one sample.",

@@ -4,8 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "profile/functions.h"
-#include "query/question.h"
+#include "fleet/fleet_query.h"
 
 /* A total that belongs beside the metric's own: bytes allocated beside bytes touched. */
 struct companion {
@@ -16,10 +15,11 @@ struct companion {
 struct result {
     const struct question *question;
     struct answer *answer;
-    struct companion companions[2]; /* a NULL metric is none */
-    size_t top;                     /* how many functions and groups to show */
-    bool of_events;                 /* it counts the events of a trace */
-    bool has_waits, has_events;     /* of the first input, for suggesting what to try next */
+    const struct fleet_answer *fleet; /* what the answer was made from, or NULL */
+    struct companion companions[2];   /* a NULL metric is none */
+    size_t top;                       /* how many functions and groups to show */
+    bool of_events;                   /* it counts the events of a trace */
+    bool has_waits, has_events;       /* of the first input, for suggesting what to try next */
 };
 
 void result_print(const struct result *result, FILE *stream);

@@ -86,6 +86,21 @@ static json_t *names_json(struct names names)
     return array;
 }
 
+static json_t *fleet_json(const struct fleet_answer *fleet)
+{
+    json_t *regimes = json_array();
+    vector_each (regime, &fleet->regimes)
+        json_array_append_new(
+            regimes, json_pack("{sI sI so sf sf}", "from_ns", (json_int_t)regime->from_ns, "to_ns",
+                               (json_int_t)regime->to_ns, "function", json_text(regime->function),
+                               "share_inside", regime->share_inside, "share_outside",
+                               regime->share_outside));
+    return json_pack("{sI sI sI sI sb so}", "from_ns", (json_int_t)fleet->from_ns, "to_ns",
+                     (json_int_t)fleet->to_ns, "lost", (json_int_t)fleet->losses.lost, "dropped",
+                     (json_int_t)fleet->losses.dropped, "too_few_samples", fleet->too_few_samples,
+                     "regimes", regimes);
+}
+
 json_t *result_json(const struct result *result)
 {
     const struct question *question = result->question;
@@ -107,7 +122,10 @@ json_t *result_json(const struct result *result)
                   part_json(answer->profile, answer->unfiltered, answer->unfiltered),
                   "related_bytes", also, "requests", requests_json(&answer->requests), "join",
                   join_json(answer), "groups", groups, "functions",
-                  top_functions_json(answer->profile, SIZE_MAX)));
+                  result->fleet ? functions_json(&result->fleet->functions, SIZE_MAX)
+                                : top_functions_json(answer->profile, SIZE_MAX)));
+    if (result->fleet)
+        json_object_set_new(document, "fleet", fleet_json(result->fleet));
     text_free(&where);
     return document;
 }

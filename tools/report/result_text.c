@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "fleet/fleet_notes.h"
 #include "profile/places.h"
 #include "profile/summary.h"
 #include "report/result.h"
@@ -34,6 +35,9 @@ static void print_headline(const struct result *result, FILE *stream)
 static void print_selection(const struct result *result, FILE *stream)
 {
     const struct answer *answer = result->answer;
+    if (result->fleet)
+        fprintf(stream, "From %s to %s.\n", fleet_time_text(result->fleet->from_ns).text,
+                fleet_time_text(result->fleet->to_ns).text);
     if (!result->question->where.conditions.count)
         return;
     struct text where = {0};
@@ -60,6 +64,8 @@ static void print_functions(const struct result *result, FILE *stream)
                     : "There is nothing of this metric.");
     } else if (profile->elapsed && !profile->uncounted) {
         places_print(profile, result->top, stream);
+    } else if (result->fleet) {
+        functions_print(&result->fleet->functions, result->top, stream);
     } else {
         struct function_list functions = functions_of(profile);
         functions_print(&functions, result->top, stream);

@@ -46,11 +46,7 @@ static void plan_side(struct compared_side *planned, const struct side *side)
 
 static void add_notes(struct difference *difference, const struct side sides[2])
 {
-    const struct fleet_answer *before = sides[0].answer, *after = sides[1].answer;
-    if (strcmp(before->profile->title, after->profile->title) == 0 &&
-        before->from_ns < after->to_ns && after->from_ns < before->to_ns)
-        notes_add(&difference->notes, "The sides overlap in time and share samples, which hides "
-                                      "some of any difference.");
+    fleet_notes_add_overlap(sides[0].answer, sides[1].answer, &difference->notes);
     for (size_t i = 0; i < 2; i++) {
         const char *which = i ? "After" : "Before";
         vector_each (regime, &sides[i].answer->regimes) {

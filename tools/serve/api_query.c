@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "fleet/remote_wire.h"
 #include "profile/folded.h"
 #include "profile/page.h"
 #include "profile/pprof.h"
@@ -164,9 +165,31 @@ static int write_folded(const struct api_call *call, struct fleet_answer *answer
     return 0;
 }
 
+static int answer_for_tool(const struct api_call *call, bool for_comparison)
+{
+    struct api_query asked = {0};
+    struct fleet_answer *answer = NULL;
+    if (api_query_read(call, NULL, &asked) == 0) {
+        remote_shape_query(&asked.query, for_comparison);
+        answer = ask(call, &asked);
+    }
+    int status = -1;
+    if (answer) {
+        FILE *stream = api_body_stream(call->reply);
+        call->reply->content_type = "application/octet-stream";
+        status = remote_pack(answer, stream, call->error);
+        fclose(stream);
+    }
+    fleet_answer_free(answer);
+    api_query_free(&asked);
+    return status;
+}
+
 int api_answer_profile(const struct api_call *call)
 {
     const char *format = api_parameter(call, "format") ?: "pprof";
+    if (strcmp(format, REMOTE_FORMAT_REPORT) == 0 || strcmp(format, REMOTE_FORMAT_DIFF) == 0)
+        return answer_for_tool(call, strcmp(format, REMOTE_FORMAT_DIFF) == 0);
     bool folded = strcmp(format, "folded") == 0;
     if (!folded && strcmp(format, "pprof") != 0)
         return error_usage(call->error, "no format '%.40s'. There are: pprof, folded.", format);
