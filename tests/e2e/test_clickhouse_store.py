@@ -171,9 +171,21 @@ def test_mistaken_urls_and_newer_tables_are_refused(clickhouse, open_store):
                         ([first + ";x"], "database=NAME"), ([first[7:]], "http://HOST")):
         with pytest.raises(StoreError, match=cause):
             open_store(*urls)
-    clickhouse.shards[0].sql(f"INSERT INTO {clickhouse.database}.layout VALUES (2, 0, [0, 0])")
+    clickhouse.shards[0].sql(f"INSERT INTO {clickhouse.database}.layout VALUES (2, 0, [0, 0], 1)")
     with pytest.raises(StoreError, match="version 2"):
         open_store(first, second)
+
+
+def test_an_upload_whose_key_may_have_been_forgotten_is_refused(clickhouse, open_store):
+    url = clickhouse.new_urls()[0]
+    open_store(url).put("a", NOW - 20 * DAY)
+    clickhouse.shards[0].sql(
+        f"INSERT INTO {clickhouse.database}.layout VALUES (1, 0, [0], {NOW - 30 * DAY})")
+    store = open_store(url)
+    store.put("b", NOW - 13 * DAY)
+    with pytest.raises(StoreError, match="too old"):
+        store.put("a", NOW - 20 * DAY)
+    assert store.total() == 2
 
 
 def test_concurrent_uploads_share_inserts(relayed, open_store):

@@ -104,10 +104,16 @@ class Cluster:
         return [f"{shard.url}?database={self.database}" for shard in self.shards]
 
 
+def _scratch():
+    """Each insert makes dozens of files, which some disks take minutes to delete."""
+    roomy = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**31
+    return tempfile.TemporaryDirectory(prefix="cst-shards-", dir="/dev/shm" if roomy else None)
+
+
 @pytest.fixture(scope="session")
 def clickhouse():
     program = need_clickhouse()
-    with tempfile.TemporaryDirectory(prefix="cst-shards-") as top, contextlib.ExitStack() as stack:
+    with _scratch() as top, contextlib.ExitStack() as stack:
         shards = [stack.enter_context(contextlib.closing(Shard(program, Path(top) / name)))
                   for name in "ab"]
         for shard in shards:

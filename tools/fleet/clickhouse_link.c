@@ -12,6 +12,7 @@
 EMBED(clickhouse_statements, "tools/fleet/assets/clickhouse.sql");
 
 #define ANSWER_MAX ((size_t)2 << 30)
+#define CALL_MAX_NS (300 * NS_PER_S)
 
 void ch_link_open(struct ch_link *link, struct ch_address *address, uint64_t deadline_ns)
 {
@@ -145,7 +146,8 @@ static void post(struct ch_link *link, struct text *url, struct http_call call)
     uint64_t now_ns = clock_now_ns();
     if (ch_ok(link) && now_ns >= link->deadline_ns)
         ch_fail(link, ETIMEDOUT, "did not answer in time");
-    call.timeout_ns = link->deadline_ns - now_ns;
+    uint64_t left_ns = link->deadline_ns - now_ns;
+    call.timeout_ns = left_ns < CALL_MAX_NS ? left_ns : CALL_MAX_NS;
     call.answer_max = ANSWER_MAX;
     /* Otherwise a failure could come after the status 200, in the middle of the rows. */
     url_add_parameter(url, "wait_end_of_query", "1");

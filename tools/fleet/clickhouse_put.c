@@ -221,12 +221,27 @@ static struct ch_shard *shard_of(struct ch_store *store, const struct upload *up
     return &store->shards[upload->key[0] % count];
 }
 
+/* A first try came after the upload's time, and after the shard was made. */
+static int check_age(const struct ch_shard *shard, const struct upload *upload, struct error *error)
+{
+    uint64_t kept_from_s = clock_wall_ns() / NS_PER_S - CH_KEY_DAYS * UINT64_C(86400);
+    if (upload->end_wall_ns / NS_PER_S >= kept_from_s || shard->created_s >= kept_from_s)
+        return 0;
+    if (!shard->created_s)
+        return error_set(error, EAGAIN, "the ClickHouse shard %s has not answered yet",
+                         shard->address.name);
+    return error_set(error, EINVAL,
+                     "the upload is too old: keys are kept for %d days, so it might be counted "
+                     "twice",
+                     CH_KEY_DAYS);
+}
+
 int ch_put(struct fleet_store *base, const struct upload *upload, struct error *error)
 {
     struct ch_store *store = (struct ch_store *)base;
-    if (ch_admit_series(store, upload, error) != 0)
-        return -1;
     struct ch_shard *shard = shard_of(store, upload);
+    if (check_age(shard, upload, error) != 0 || ch_admit_series(store, upload, error) != 0)
+        return -1;
     pthread_mutex_lock(&shard->lock);
     struct ch_put put = {.upload = upload, .error = error, .next = shard->queue};
     shard->queue = &put;

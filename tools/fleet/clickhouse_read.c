@@ -28,10 +28,10 @@ struct fetch {
 uint64_t ch_patience_ns(const struct ch_store *store, const struct fleet_read *read)
 {
     uint64_t now_ns = clock_now_ns();
-    if (store->count == 1 || read->deadline_ns <= now_ns)
-        return read->deadline_ns;
-    uint64_t half_ns = (read->deadline_ns - now_ns) / 2, most_ns = 600 * NS_PER_S;
-    return now_ns + (half_ns < most_ns ? half_ns : most_ns);
+    uint64_t deadline_ns = read->deadline_ns ?: now_ns + 3600 * NS_PER_S;
+    if (store->count == 1 || deadline_ns <= now_ns)
+        return deadline_ns;
+    return now_ns + (deadline_ns - now_ns) / 2;
 }
 
 void ch_note_missing(const struct fleet_read *read, const struct ch_store *store,

@@ -55,6 +55,7 @@ int ch_admit_series(struct ch_store *store, const struct upload *upload, struct 
     if (fits)
         return 0;
     return error_set(error, EDQUOT,
-                     "the store is at its limit of %s series (distinct sets of labels)",
+                     "the upload would exceed the limit of %s series. Look for a label that has "
+                     "many values, such as a request's id",
                      with_commas(store->rules.series_max).text);
 }

@@ -20,8 +20,10 @@ static size_t compare_layout(const struct ch_store *store, size_t place, struct 
 {
     uint64_t version = rows_number(&link->rows), its_place = rows_number(&link->rows);
     struct number_array starts_s = rows_array(&link->rows);
+    uint64_t created_s = rows_number(&link->rows);
     if (!ch_ok(link))
         return 0;
+    store->shards[place].created_s = created_s;
     if (version != SCHEMA_VERSION)
         ch_fail(link, EINVAL, "has tables of version %" PRIu64 ", and this cst knows version %d",
                 version, SCHEMA_VERSION);
@@ -55,6 +57,9 @@ static void check_shard(const struct ch_store *store, size_t place, struct ch_li
     rows_add_length(&row, store->count);
     for (size_t i = 0; i < store->count; i++)
         rows_add_number(&row, store->shards[i].address.from_s);
+    struct ch_shard *shard = &store->shards[place];
+    shard->created_s = shard->created_s ?: clock_wall_ns() / NS_PER_S;
+    rows_add_number(&row, shard->created_s);
     ch_insert(link, "layout", &row);
     text_free(&row);
 }

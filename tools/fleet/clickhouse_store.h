@@ -10,11 +10,16 @@
 
 #define CH_PERIOD_NS (NS_PER_S * 86400 * 30)
 
+enum {
+    CH_KEY_DAYS = 14 /* for how long a key is kept after it arrived */
+};
+
 struct ch_put;
 
 struct ch_shard {
     struct ch_address address;
-    atomic_bool checked; /* its tables are there, and its layout is ours */
+    atomic_bool checked;        /* its tables are there, and its layout is ours */
+    _Atomic uint64_t created_s; /* 0 until then */
 
     pthread_mutex_t lock;
     pthread_cond_t batch_done;

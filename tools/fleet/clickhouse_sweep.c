@@ -4,7 +4,6 @@
 
 enum {
     GRACE_S = 120, /* for queries that began under an earlier state */
-    KEY_DAYS = 14, /* for how long a retry is recognized */
 };
 
 struct horizon {
@@ -30,7 +29,7 @@ static bool is_garbage(const struct horizon *horizon, const char *table, uint64_
     if (strcmp(table, "drafts") == 0)
         return partition < horizon->state.generation;
     if (strcmp(table, "seen") == 0)
-        return partition + KEY_DAYS < today;
+        return partition + CH_KEY_DAYS < today;
     if (strcmp(table, "series") == 0 || strcmp(table, "stacks") == 0 ||
         strcmp(table, "frames") == 0)
         return partition < horizon->period;

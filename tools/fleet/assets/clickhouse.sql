@@ -2,8 +2,8 @@
 -- numbers. Users' text travels only as RowBinary data. ClickHouse 18.16 must accept all of it.
 
 -- name: layout
-SELECT version, place, starts_s FROM @.layout ORDER BY version DESC, length(starts_s) DESC
-FORMAT RowBinary
+SELECT version, place, starts_s, created_s FROM @.layout
+ORDER BY version DESC, length(starts_s) DESC, created_s FORMAT RowBinary
 -- name: insert
 INSERT INTO @.$1 FORMAT RowBinary
 

@@ -4,7 +4,8 @@
 CREATE DATABASE IF NOT EXISTS @;
 
 -- Which shard this is, and from what time on each shard of the cluster takes uploads.
-CREATE TABLE IF NOT EXISTS @.layout (version UInt64, place UInt64, starts_s Array(UInt64))
+CREATE TABLE IF NOT EXISTS @.layout (
+    version UInt64, place UInt64, starts_s Array(UInt64), created_s UInt64)
 ENGINE = MergeTree ORDER BY version;
 
 -- What the hashes stand for. Each period has its own copy, which expires with it.
