@@ -14,8 +14,8 @@ that you were given, or any from 1 to 1000000. Start a server, which prints its 
 
 $ {bin}/cst serve --listen 127.0.0.1:0 --db {folder}/fleet.db
 
-In another terminal, send it the fleet. Then open the URL, or use `cst report --server`. Give each
-seed that you try a --service of its own. Ctrl-C ends the server.
+In another terminal, send it the fleet. Then open the URL and ask for the last hour, or use
+`cst report --server`. Give each seed that you try a --service of its own. Ctrl-C ends the server.
 
 $ python3 {fleetsim} URL mystery --seed 1"""
 

@@ -77,8 +77,8 @@ def main() -> int:
                           "functions": dict(sorted(sent.counts.items()))}))
     else:
         print(f"Simulated {fleet.machines:,} machines: {sent.counts.total():,} samples in "
-              f"{sent.uploads:,} uploads.\nAsk for: --where service={fleet.service} "
-              f"--from @{sent.begin} --to @{sent.end}")
+              f"{sent.uploads:,} uploads. To see them:\n  cst report --server {options.url} "
+              f"--where service={fleet.service} --from @{sent.begin} --to @{sent.end}")
     return 0
 
 
