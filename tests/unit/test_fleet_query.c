@@ -181,6 +181,31 @@ Test(fleet_query, steps_widen_to_stay_within_their_memory)
     steps_free(&steps);
 }
 
+Test(fleet_query, pruning_an_inlined_function_leaves_its_caller_whole)
+{
+    struct stack_table *table = stack_table_new();
+    struct profile *profile = profile_new(table);
+    uint32_t module = named_frames_module(table, MODULE_FILE);
+    for (int i = 0; i < 200; i++) {
+        struct source_line lines[] = {
+            {.function = stack_table_add_string(table, "outer")},
+            {.function = stack_table_add_string(table, with_commas(i).text)}};
+        stack_id stack =
+            stack_table_push(table, EMPTY_STACK, named_frames_add(table, module, lines, 2));
+        profile_add(profile, &(struct sample){.weight = 1, .stack = rig_call(table, stack, "leaf")},
+                    "t");
+    }
+    struct profile *pruned = profile_prune(profile, 10);
+    struct call_tree tree = call_tree_of(pruned);
+    cr_assert_eq(tree.nodes.count, 4, "all, t, outer and the rest");
+    cr_assert_str_eq(tree.functions.items[tree.nodes.items[2].function].name, "outer");
+    cr_assert_eq(tree.nodes.items[2].total.weight, 200);
+    call_tree_free(&tree);
+    profile_free(pruned);
+    profile_free(profile);
+    stack_table_free(table);
+}
+
 Test(fleet_query, pruning_keeps_the_width_of_what_stays)
 {
     uint64_t samples[500];

@@ -5,6 +5,7 @@
 #include "fleet/fleet_match.h"
 
 #define NO_STACK UINT32_MAX
+#define SMALL_KEYS (UINT64_C(1) << 21)
 
 struct scanned_series {
     label_set_id group;
@@ -34,7 +35,8 @@ static void fail_as_too_large(struct scan *scan, size_t limit, const char *what)
 static uint32_t index_of(struct scan *scan, uint64_t key)
 {
     struct fleet_tally *tally = scan->tally;
-    uintptr_t known = (uintptr_t)idmap_get(&tally->stack_indexes, key);
+    uintptr_t known = key < SMALL_KEYS ? *vector_at(&tally->small_indexes, key)
+                                       : (uintptr_t)idmap_get(&tally->stack_indexes, key);
     if (scan->wanted)
         return known && scan->wanted[known - 1] ? (uint32_t)known - 1 : NO_STACK;
     if (known)
@@ -45,8 +47,10 @@ static uint32_t index_of(struct scan *scan, uint64_t key)
     }
     vector_push(&tally->stack_keys, key);
     vector_push(&tally->stack_sums, (struct tally_sum){0});
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the index plus one, never followed */
-    idmap_put(&tally->stack_indexes, key, (void *)tally->stack_keys.count);
+    if (key < SMALL_KEYS)
+        tally->small_indexes.items[key] = (uint32_t)tally->stack_keys.count;
+    else /* NOLINTNEXTLINE(performance-no-int-to-ptr): a number, never followed */
+        idmap_put(&tally->stack_indexes, key, (void *)tally->stack_keys.count);
     return (uint32_t)tally->stack_keys.count - 1;
 }
 
@@ -205,6 +209,7 @@ int fleet_tally_run(struct fleet_tally *tally, struct fleet_store *store,
 
 void fleet_tally_free(struct fleet_tally *tally)
 {
+    vector_free(&tally->small_indexes);
     idmap_free(&tally->stack_indexes, NULL);
     vector_free(&tally->stack_keys);
     vector_free(&tally->stack_sums);

@@ -35,6 +35,8 @@ struct fleet_tally {
     const struct fleet_query *query;
     struct fleet_read read;
 
+    /* From a key to its index plus one. Small keys, such as row ids, need no hashing. */
+    VECTOR(uint32_t) small_indexes;
     struct idmap stack_indexes;
     VECTOR(uint64_t) stack_keys; /* these three are by a stack's index */
     VECTOR(struct tally_sum) stack_sums;

@@ -1,13 +1,16 @@
 #include "profile/prune.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "profile/call_tree.h"
+#include "profile/named_frames.h"
 
 enum {
     /* Widths are sorted into classes, 16 to each halving, which is far quicker than a true sort. */
     CLASSES_PER_HALVING = 16,
     CLASSES = 64 * CLASSES_PER_HALVING,
+    SLOT_BITS = 20,
 };
 
 static size_t class_of(double share)
@@ -44,11 +47,22 @@ static uint32_t cut_row(struct profile_row *row, uint32_t node, const struct cal
 {
     if (stays[node])
         return node;
-    for (; !stays[node] && row->stack; row->stack = stack_table_caller(table, row->stack)) {
+    while (!stays[node] && row->stack) {
+        frame_id frame = stack_table_leaf(table, row->stack);
         size_t calls;
-        stack_table_lines(table, stack_table_leaf(table, row->stack), &calls);
-        while (calls--)
+        const struct source_line *lines = stack_table_lines(table, frame, &calls);
+        for (; calls && !stays[node]; calls--)
             node = tree->nodes.items[node].parent;
+        row->stack = stack_table_caller(table, row->stack);
+        if (!calls)
+            continue;
+        /* Only functions that were inlined into this frame go. Naming a frame moves `lines`. */
+        struct source_line *kept =
+            memcpy(xcalloc(calls, sizeof *kept), lines, calls * sizeof *kept);
+        frame =
+            named_frames_add(table, (uint32_t)stack_table_frame(table, frame)->module, kept, calls);
+        row->stack = stack_table_push(table, row->stack, frame);
+        free(kept);
     }
     if (stays[node]) {
         row->stack = stack_table_push(table, row->stack, stack_table_add_label(table, PRUNED_NAME));
@@ -58,9 +72,70 @@ static uint32_t cut_row(struct profile_row *row, uint32_t node, const struct cal
     return 0;
 }
 
+struct hashed_stack {
+    uint64_t weight, path; /* the second: a hash of its functions' names */
+    stack_id thin;         /* the first stack on the way to it that is surely thin, if any */
+};
+
+/* A tree of all boxes is slow to build. So each box first adds its weight to a slot that its path
+ * picks. Boxes that share a slot only look wider, so one whose slot is thin is surely thin. */
+static struct hashed_stack *find_thin_stacks(const struct profile *profile, double thin_weight)
+{
+    const struct stack_table *table = profile->table;
+    uint32_t count = intern_count(&table->stacks);
+    struct hashed_stack *stacks = xcalloc(count, sizeof *stacks);
+    float *slots = xcalloc((size_t)1 << SLOT_BITS, sizeof *slots);
+    vector_each (row, &profile->rows)
+        stacks[row->stack].weight += row->amount.weight;
+    for (stack_id stack = count - 1; stack > 0; stack--)
+        stacks[stack_table_caller(table, stack)].weight += stacks[stack].weight;
+    for (stack_id stack = 1; stack < count; stack++) {
+        size_t calls;
+        const struct source_line *lines =
+            stack_table_lines(table, stack_table_leaf(table, stack), &calls);
+        uint64_t path = stacks[stack_table_caller(table, stack)].path;
+        for (size_t i = 0; i < calls; i++) {
+            path = ((path ^ path >> 32) + lines[i].function + 1) * UINT64_C(0x9e3779b97f4a7c15);
+            slots[path >> (64 - SLOT_BITS)] += (float)stacks[stack].weight;
+        }
+        stacks[stack].path = path;
+    }
+    for (stack_id stack = 1; stack < count; stack++) {
+        bool thin = slots[stacks[stack].path >> (64 - SLOT_BITS)] < thin_weight;
+        stacks[stack].thin = stacks[stack_table_caller(table, stack)].thin
+                                 ?: thin ? stack
+                                         : EMPTY_STACK;
+    }
+    free(slots);
+    return stacks;
+}
+
+/* The same rows, with nothing above a box of under 1 / (2 * boxes_max) of the whole. */
+static struct profile *trim(const struct profile *profile, size_t boxes_max)
+{
+    struct profile *trimmed = profile_new_like(profile);
+    struct hashed_stack *stacks =
+        find_thin_stacks(profile, (double)profile->total.weight / (2 * (double)boxes_max));
+    frame_id smaller = stack_table_add_label(profile->table, PRUNED_NAME);
+    vector_each (row, &profile->rows) {
+        struct profile_row copy = *row;
+        stack_id thin = stacks[row->stack].thin;
+        if (thin && thin != row->stack)
+            copy.stack = stack_table_push(profile->table, thin, smaller);
+        vector_push(&trimmed->rows, copy);
+    }
+    free(stacks);
+    return trimmed;
+}
+
 struct profile *profile_prune(const struct profile *profile, size_t boxes_max)
 {
     struct profile *pruned = profile_new_like(profile);
+    pruned->total = profile->total;
+    pruned->squared_weights = profile->squared_weights;
+    bool large = intern_count(&profile->table->stacks) > 10 * boxes_max;
+    struct profile *trimmed = large ? trim(profile, boxes_max) : NULL;
+    profile = trimmed ?: profile;
     struct call_tree tree = call_tree_of(profile);
     bool *stays = nodes_that_stay(&tree, boxes_max);
     /* Rows that end in one box differ only in their addresses, so the first stands for all. */
@@ -76,8 +151,7 @@ struct profile *profile_prune(const struct profile *profile, size_t boxes_max)
             *first = (struct profile_row){.thread = row.thread, .stack = row.stack};
         amount_add(&first->amount, row.amount);
     }
-    pruned->total = profile->total;
-    pruned->squared_weights = profile->squared_weights;
+    profile_free(trimmed);
     intern_free(&ends);
     free(stays);
     call_tree_free(&tree);
