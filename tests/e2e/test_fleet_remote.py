@@ -55,7 +55,8 @@ def test_report_says_what_the_server_says(fleet):
     [regime] = ours["fleet"]["regimes"]
     assert (regime["function"], regime["from_ns"]) == ("parse", (fleet.start + 120) * 10**9)
     assert theirs["regimes"][0]["text"] in " ".join(fleet.cst("report", *asked).stdout.split())
-    small = fleet.json("report", "--where", "service=db")
+    small = fleet.json("report", "--where", "service=db", "-o", "db.folded")
+    assert read_folded(fleet.server.user.dir / "db.folded") == {("other",): 5 * SAMPLE_NS}
     assert (small["fleet"]["dropped"], small["fleet"]["too_few_samples"]) == (3, True)
 
 
@@ -112,3 +113,13 @@ def test_mistakes_are_explained(me, serve):
         assert words in me.cst(*arguments, status=status, env=OFFLINE).stderr, arguments
     server.stop()
     assert "no answer from" in me.cst("report", *asked, status=125, env=OFFLINE).stderr
+
+
+def test_two_ranges_of_a_recording_are_compared_too(me):
+    me.cst("sample", "-o", "run.cst", "-d", "400ms", "--", "sh", "-c", "while :; do :; done")
+    whole = json.loads(me.cst("report", "run.cst", "--json").stdout)["samples"]
+    parts = json.loads(me.cst("diff", "run.cst", "--before-from", "0s", "--after-to", "1h",
+                              "--json").stdout)
+    assert parts["before"]["samples"] == parts["after"]["samples"] == whole
+    late = me.cst("diff", "run.cst", "--after-from", "1h", status=125)
+    assert "nothing to compare" in late.stderr

@@ -210,5 +210,5 @@ def fill_the_agents_disk(server):
         agent.send_signal(signal.SIGTERM)
         agent.wait()
     answer = server.query('{service="busy"}', *all_time())
-    assert answer["samples"] + answer["dropped"] == read_json(user.dir / "out.json")["sampled"]
+    assert answer["samples"] + answer["dropped"] == read_json(user.dir / "out.json")["samples"]
     return answer["samples"], answer["dropped"]

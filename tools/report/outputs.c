@@ -92,7 +92,12 @@ static int write_profile(struct profile_files *files, const struct result *resul
         text_printf(&title, " in %s", whole_title);
         profile->title = title.bytes;
     }
+    /* What a fleet's lost samples weighed is not known, so they have no line among weights. */
+    uint64_t lost = profile->lost;
+    if (result->fleet && profile_files_have_folded(files))
+        profile->lost = 0;
     int status = profile_files_write(files, profile, error);
+    profile->lost = lost;
     profile->title = whole_title;
     text_free(&title);
     if (profile->folded_unit && !result->fleet && profile_files_have_folded(files))
