@@ -20,7 +20,7 @@ class Site:
         self.page, self.server, self.start = page, server, minutes_ago(13)
 
     def fill(self):
-        """Ten minutes of edge: a burst in the fifth, and nothing in the ninth. And a little shop."""
+        """Ten minutes of edge: a burst in the fifth, and nothing in the ninth. And some shop."""
         for step in range(60):
             if step // 6 != 8:
                 self.server.upload(BURST if step // 6 == 4 else CALM,
@@ -75,7 +75,8 @@ class Site:
                             name)
 
     def on_chart(self, seconds):
-        return self.page.js("((chart) => { const { left, top } = chart.canvas.getBoundingClientRect();"
+        return self.page.js("((chart) => {"
+                            "const { left, top } = chart.canvas.getBoundingClientRect();"
                             "return [left + chart.x(arguments[0]), top + 80]; })"
                             "(cst.page.panels.main.chart)", 1000 * (self.start + seconds))
 
@@ -96,11 +97,15 @@ def test_a_service_and_a_time_of_day_give_its_profile_and_a_link(site, page):
     site.type("#main .site-time input",
               datetime.fromtimestamp(site.start + 270, ZONE).strftime("%H:%M:%S"), "ENTER")
     assert site.range() == [120, 420] and page.text("#main .site-time span") == "UTC+5:30"
-    assert site.row("json_parse").startswith("31.7%± 0.7")  # 5,700 of 18,000
+    answer = site.server.query("service=edge", site.start + 120, site.start + 420)
+    own = next(each["self"] for each in answer["functions"] if each["name"] == "json_parse")
+    margin = 100 * max(own["high"] - own["share"], own["share"] - own["low"])
+    assert site.row("json_parse").startswith(f"31.7%± {margin:.1f}")  # 5,700 of 18,000
 
     page.find(".cst-flame").send_keys("")
     page.press("DOWN", "DOWN", "ENTER")
     zoomed = page.text(".cst-chip-zoom")
+    assert page.js("cst.page.results.viewer.root.children[0].function.name") == "main"
     site.open("#" + urlsplit(page.driver.current_url).fragment)
     assert page.text(".cst-chip-zoom") == zoomed and site.range() == [120, 420]
     pprof, folded = (urlsplit(link) for link in
@@ -114,6 +119,8 @@ def test_the_chart_has_gaps_and_selects_by_mouse_and_by_keys(site, page):
     for seconds, text in [(5, "0.5 CPU"), (245, "1 CPU"), (485, "Nothing arrived")]:
         page.mouse(site.on_chart(seconds))
         assert text in page.text("#main .cst-tooltip")
+    gap = datetime.fromtimestamp(site.start + 480, ZONE)
+    assert f"{gap:%Y-%m-%d %H:%M:%S}" in page.text(".site-notes")
     page.mouse(site.on_chart(295), "down", site.on_chart(245), "up")
     site.settle()
     assert site.range() == [240, 300] and site.row("json_parse").startswith("55.0%")
@@ -130,7 +137,7 @@ def test_a_regime_and_two_builds_are_compared(site, page):
     site.fill().open_edge()
     page.find("#main .site-marks button").click()
     site.settle()
-    assert site.range() == [240, 300]
+    assert site.range() == [240, 300] and site.range("before_") == [0, 240]
     assert site.row("json_parse").startswith("▲ grew20.0%55.0%")
 
     site.open(f"#query=service%3Dshop&from=@{site.start}&to=@{site.start + 10}&by=build")
@@ -148,7 +155,9 @@ def test_a_regime_and_two_builds_are_compared(site, page):
 
 
 def test_a_late_answer_does_not_replace_a_newer_one(site, page):
-    site.fill().open_edge()
+    site.server.upload(CALM, "edge.cpu", site.start)
+    site.server.upload(BURST, "shop.cpu", site.start)
+    site.open_edge()
     page.js("""(() => { // holds whole answers back, as if cancelling had come too late
       const real = fetch;
       window.held = [];
@@ -163,7 +172,7 @@ def test_a_late_answer_does_not_replace_a_newer_one(site, page):
     site.until("held.length === 2")
     site.type("#main [role=combobox]", "service=edge", "ENTER")
     page.js("held.forEach((release) => release())")
-    assert site.row("json_parse").startswith("27.0%")  # 8,100 of 30,000; shop's is 43.3%
+    assert site.row("json_parse").startswith("20.0%")
 
 
 def test_it_says_what_is_missing_or_wrong_and_names_stay_text(site, page):
@@ -186,7 +195,8 @@ def test_it_says_what_is_missing_or_wrong_and_names_stay_text(site, page):
     site.click("1h")
     assert page.errors() == []
     site.type("#main [role=combobox]", "service=~(", "ENTER")
-    assert page.text(".site-error span") == site.server.get("/api/query", 400, query="service=~(").error
+    refusal = site.server.get("/api/query", 400, query="service=~(")
+    assert page.text(".site-error span") == refusal.error
     site.server.stop()
     site.click("Try again")
     assert "cannot be reached" in page.text(".site-error")

@@ -38,8 +38,11 @@ cst.answerViewer = (parent, answer, onChange) => {
     panel.append(cst.element("p", { class: "site-muted" }, `These are the top ${cst.format.count(listed.length)} ` +
       `of ${cst.format.count(answer.function_count)} functions. A download has them all.`));
   }
+  panel.append(cst.element("p", { class: "site-muted" }, "Intervals are 95%. " +
+    "Those of the flame graph cover sampling alone, so they can be narrower than these."));
   viewer.threadMenu.remove(); // the selector chooses threads, for the chart and the table too
-  viewer.update({ mergeThreads: true });
+  // Merging drops the top row, and that is not all threads if some uploads had none.
+  viewer.update({ mergeThreads: viewer.root.children.every((box) => box.function.kind === "thread") });
   return viewer;
 };
 

@@ -105,11 +105,6 @@ cst.UsageChart = class {
     const power = 10 ** Math.floor(Math.log10(most));
     const ceiling = power * [1, 1.5, 2, 3, 4, 6, 8, 10].find((step) => step * power >= most);
     this.#paintAxes(pen, get, ceiling);
-    const hatch = this.#hatch(pen, get("muted"));
-    for (const point of this.points) {
-      if (point.rate === null) band(point, hatch, 0.3);
-      else band(point, get("accent"), 0.6, BOTTOM - Math.max(1, (BOTTOM - TOP) * point.rate / ceiling));
-    }
     this.answer.regimes.forEach((regime, index) => {
       const range = cst.times.of(regime), { style } = this.marks.children[index];
       band(range, get("warning"), 0.35, TOP - 4);
@@ -117,6 +112,11 @@ cst.UsageChart = class {
       style.width = `${width}px`;
       style.left = `${Math.min(this.x(range.from), this.element.clientWidth - width)}px`;
     });
+    const hatch = this.#hatch(pen, get("muted"));
+    for (const point of this.points) {
+      if (point.rate === null) band(point, hatch, 0.3);
+      else band(point, get("accent"), 0.75, BOTTOM - Math.max(1, (BOTTOM - TOP) * point.rate / ceiling));
+    }
     if (this.cursor !== null) band(this.#selected(), get("ink"), 0.2);
   }
 
@@ -140,7 +140,7 @@ cst.UsageChart = class {
       mark(part ? this.#rateText(part * ceiling) : "0", LEFT - 6, y, LEFT, y, width, 1);
     }
     const { from } = this.points[0], { to } = this.points.at(-1);
-    const step = TICKS.find((each) => this.x(from + each) - LEFT >= 64) ?? to - from;
+    const step = TICKS.find((each) => this.x(from + each) - LEFT >= 72) ?? to - from;
     const offset = (moment) => 60e3 * new Date(moment).getTimezoneOffset();
     pen.textAlign = "center";
     for (let local = Math.ceil((from - offset(from)) / step) * step; local + offset(local) < to; local += step) {

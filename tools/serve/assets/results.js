@@ -27,7 +27,7 @@ cst.Results = class {
 
   #notes(notes) {
     return notes.length ? [cst.element("ul", { class: "site-notes" },
-      ...notes.map((note) => cst.element("li", {}, note)))] : [];
+      ...notes.map((note) => cst.element("li", {}, cst.times.localised(note))))] : [];
   }
 
   #adopt(viewer, functions) {
@@ -40,7 +40,7 @@ cst.Results = class {
 
   showError({ message, status }) {
     const signIn = cst.element("a", { href: "" }, "Sign in again");
-    this.#fill(this.#notice("error", cst.element("span", { role: "alert" }, message),
+    this.#fill(this.#notice("error", cst.element("span", { role: "alert" }, cst.times.localised(message)),
       status === 401 ? signIn : this.#action("Try again", () => this.page.load())));
   }
 
@@ -68,6 +68,7 @@ cst.Results = class {
 
   showComparison(answer, sides) {
     const { main, before } = this.page.state, difference = new cst.Difference(answer.difference);
+    difference.notes = difference.notes.map(cst.times.localised);
     const heading = cst.differenceHeading(difference);
     heading.querySelector("h1").remove();
     heading.append(cst.element("p", { class: "site-row" },
@@ -88,14 +89,15 @@ cst.Results = class {
       () => this.page.change(times.widened(main, enough))));
   }
 
-  // The server's sentence has the server's zone, so this one is made here.
+  // In the page's own words, so that the function stands out.
   #regime(regime) {
     const { element, times, format: { percent } } = cst, range = times.of(regime);
     return this.#notice("regime", element("span", {}, element("b", {}, cst.format.name(regime.function)),
       ` took ${percent(regime.share_inside)} from ${times.text(range)}` +
       `${regime.lasting ? ", where the data ends" : ""}, against ${percent(regime.share_outside)} otherwise.` +
       (regime.diluted ? " Buckets are coarse here: it may have been shorter and stronger." : "")),
-    this.#action("Compare with the rest", () => this.page.compareRegime(regime)),
+    this.#action(`Compare with the time ${this.page.calmFor(regime).from < range.from ? "before" : "after"}`,
+      () => this.page.compareRegime(regime)),
     this.#action("Zoom in", () => this.page.change(range)));
   }
 

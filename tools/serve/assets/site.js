@@ -67,15 +67,22 @@ cst.FleetPage = class {
     else this.unrecorded = setTimeout(() => this.#record("replaceState"), 100);
   }
 
-  // A side is one range, so the rest is the stretch outside all regimes that has most samples.
-  compareRegime(regime, name = "main") {
-    const side = this.state[name], { answer } = this.panels[name].chart, whole = cst.times.of(answer);
+  // A side is one range, so a regime is compared with one stretch that is in none: that just
+  // before it, unless another has over four times the samples.
+  calmFor(regime, name = "main") {
+    const { answer, points } = this.panels[name].chart, whole = cst.times.of(answer);
     const regimes = answer.regimes.map(cst.times.of), ends = [...regimes.map(({ from }) => from), whole.to];
-    const weigh = ({ from, to }) => this.panels[name].chart.points
-      .reduce((sum, point) => sum + (point.from >= from && point.to <= to ? point.samples : 0), 0);
-    const [rest] = [whole.from, ...regimes.map(({ to }) => to)]
-      .map((from, index) => ({ from, to: ends[index], last: null })).sort((a, b) => weigh(b) - weigh(a));
-    this.go({ main: { ...side, ...cst.times.of(regime) }, before: { ...side, ...rest }, view: {} });
+    const stretches = [whole.from, ...regimes.map(({ to }) => to)]
+      .map((from, index) => ({ from, to: ends[index], last: null }));
+    const preceding = stretches[answer.regimes.indexOf(regime)];
+    const merit = (stretch) => (stretch === preceding ? 4 : 1) * points.reduce(
+      (sum, { from, to, samples }) => sum + (from >= stretch.from && to <= stretch.to ? samples : 0), 0);
+    return stretches.sort((a, b) => merit(b) - merit(a))[0];
+  }
+
+  compareRegime(regime, name = "main") {
+    const side = this.state[name], before = { ...side, ...this.calmFor(regime, name) };
+    this.go({ main: { ...side, ...cst.times.of(regime) }, before, view: {} });
   }
 
   #toggleComparison() {
@@ -146,6 +153,7 @@ cst.FleetPage = class {
     } else if (comparison) {
       this.results.showComparison(comparison, { Before: answerBefore, After: answer });
     } else if (!answer.samples && labels.metrics?.length === 0) {
+      this.panels.main.chart.show(null);
       this.results.showEmpty(answer.notes);
       if (this.state.main.last) this.#awaitData();
     } else {

@@ -63,6 +63,12 @@ cst.times = {
   clock: (moment) => cst.times.local(moment).slice(11, 19),
   iso: (moment) => new Date(moment).toISOString().replace(".000", ""),
 
+  // The server's sentences have times in UTC.
+  localised: (sentence) => sentence.replace(/(?<= )\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (text) => {
+    const moment = Date.parse(text);
+    return moment >= 0 ? `${cst.times.day(moment)} ${cst.times.clock(moment)}` : text;
+  }),
+
   text({ from, to }) {
     const day = this.day(to) === this.day(from) ? "" : `${this.day(to)} `;
     return `${this.day(from)} ${this.clock(from)} to ${day}${this.clock(to)}`;
