@@ -39,7 +39,7 @@ def row(bench, what, value, unit, **target):
 def bench_5000_machines(bench, clickhouse, driver):  # noqa: F811
     store, uploads = driver(*clickhouse.new_urls()), 10_000
     wall_s, cpu_s = timed(clickhouse, store, "flood", START, 5000, 2)
-    row(bench, "uploads, making them included", uploads / wall_s, "/s", at_least=500)
+    row(bench, "uploads through one store", uploads / wall_s, "/s", at_least=500)
     row(bench, "shards' CPU to take an upload", cpu_s / uploads, "s")
     row(bench, "an upload, as it arrived", disk_bytes(clickhouse, "arrivals") / uploads, "B")
     everything = ("scan", 0, 0, 2**32)

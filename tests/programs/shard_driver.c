@@ -17,6 +17,11 @@
 #include "base/clock.h"
 #include "fleet/fleet_store.h"
 
+enum {
+    STACKS = 20000,
+    PERIOD_NS = 50000000,
+};
+
 static struct fleet_store *store;
 
 static stack_id call(struct stack_table *table, stack_id caller, const char *function)
@@ -27,8 +32,8 @@ static stack_id call(struct stack_table *table, stack_id caller, const char *fun
 static void add_row(struct profile *profile, stack_id stack, uint64_t samples)
 {
     vector_push(&profile->rows,
-                (struct profile_row){.stack = stack,
-                                     .amount = {.samples = samples, .weight = samples * 50000000}});
+                (struct profile_row){
+                    .stack = stack, .amount = {.samples = samples, .weight = samples * PERIOD_NS}});
 }
 
 /* Frees what the profile holds. */
@@ -50,6 +55,7 @@ static int put(struct profile *profile, const char *key, uint64_t start_s, uint6
 struct flood {
     uint64_t start_s, machines, rounds;
     atomic_ulong next, failures;
+    struct upload all; /* its first series has every stack, by rank; then one for each machine */
 };
 
 /* 30 deep. The rank's bits choose the path, so that stacks share their roots. */
@@ -64,32 +70,68 @@ static stack_id stack_of_rank(struct stack_table *table, unsigned rank)
     return stack;
 }
 
+static void prepare_flood(struct flood *flood)
+{
+    struct profile profile = {.table = stack_table_new()};
+    for (unsigned rank = 0; rank < STACKS; rank++)
+        add_row(&profile, stack_of_rank(profile.table, rank), 1);
+    for (uint64_t i = 0; i < flood->machines; i++) {
+        label_set_id host = labels_with(profile.table, NO_LABELS, "host", with_commas(i).text);
+        vector_push(&profile.rows, (struct profile_row){.labels = host});
+    }
+    upload_from_profile(&flood->all, &profile,
+                        labels_with(profile.table, NO_LABELS, LABEL_METRIC, METRIC_CPU), NULL);
+    vector_free(&profile.rows);
+}
+
+static void draw_counts(const struct upload_series *all, uint64_t number,
+                        struct upload_series *series)
+{
+    uint8_t places[STACKS] = {0};
+    unsigned short seed[] = {1, (unsigned short)(number * 40503), (unsigned short)(number >> 16)};
+    while (series->counts.count < 100) {
+        unsigned rank = (unsigned)pow(STACKS + 1, erand48(seed)) - 1;
+        if (places[rank]) {
+            series->counts.items[places[rank] - 1].samples++;
+            series->counts.items[places[rank] - 1].weight += PERIOD_NS;
+        } else {
+            vector_push(&series->counts, all->counts.items[rank]);
+            places[rank] = (uint8_t)series->counts.count;
+        }
+    }
+}
+
 static void *flood_some(void *context)
 {
     struct flood *flood = context;
     for (uint64_t i; (i = flood->next++) < flood->machines * flood->rounds;) {
-        struct profile profile = {.table = stack_table_new()};
-        unsigned short seed[] = {1, (unsigned short)(i * 40503), (unsigned short)(i >> 16)};
-        for (uint32_t distinct = 0; distinct < 100;) {
-            uint32_t known = intern_count(&profile.table->stacks);
-            stack_id stack = stack_of_rank(profile.table, (unsigned)pow(20001, erand48(seed)));
-            add_row(&profile, stack, 1);
-            distinct += stack >= known;
-        }
+        struct upload upload = flood->all;
+        struct upload_series series = upload.series.items[1 + i % flood->machines];
+        memset(&series.counts, 0, sizeof series.counts);
+        draw_counts(upload.series.items, i, &series);
+        upload.series.items = &series;
+        upload.series.count = 1;
+        upload.key[0] = (upload.key[0] + i) * series.hash >> 7;
+        upload.key[1] = (upload.key[1] + i) * upload.key[0];
+        upload.start_wall_ns = (flood->start_s + i / flood->machines * 10) * NS_PER_S;
+        upload.end_wall_ns = upload.start_wall_ns + 10 * NS_PER_S;
         struct error error;
-        flood->failures += put(&profile, NULL, flood->start_s + i / flood->machines * 10, 10,
-                               with_commas(i % flood->machines).text, &error) != 0;
+        flood->failures += store->put(store, &upload, &error) != 0;
+        vector_free(&series.counts);
     }
     return NULL;
 }
 
 static int flood_all(struct flood *flood, struct error *error)
 {
-    pthread_t threads[64];
+    prepare_flood(flood);
+    pthread_t threads[128];
     for (size_t i = 0; i < ARRAY_LENGTH(threads); i++)
         pthread_create(&threads[i], NULL, flood_some, flood);
     for (size_t i = 0; i < ARRAY_LENGTH(threads); i++)
         pthread_join(threads[i], NULL);
+    stack_table_free(flood->all.table);
+    upload_free(&flood->all);
     return flood->failures ? error_set(error, 0, "some uploads failed") : 0;
 }
 
