@@ -174,7 +174,8 @@ static void note_fewer_uploads(const struct fleet_tally *tally, struct notes *no
         block = (struct block){0};
     }
     vector_sort(&hourly, compare_numbers);
-    double usual = hourly.count >= 4 ? (double)hourly.items[hourly.count * 3 / 4] : 0;
+    size_t upper_quartile = hourly.count * 3 / 4;
+    double usual = hourly.count >= 4 ? (double)hourly.items[upper_quartile] : 0;
     if ((double)least_hourly < FEWER_UPLOADS * usual)
         notes_add(
             notes,
