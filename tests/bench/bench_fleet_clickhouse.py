@@ -43,7 +43,7 @@ def bench_5000_machines(bench, clickhouse, driver):  # noqa: F811
     row(bench, "shards' CPU to take an upload", cpu_s / uploads, "s")
     row(bench, "an upload, as it arrived", disk_bytes(clickhouse, "arrivals") / uploads, "B")
     everything = ("scan", 0, 0, 2**32)
-    row(bench, "reading the last 20 s, not compacted", timed(clickhouse, store, *everything)[0], "s")
+    row(bench, "reading 20 s before sealing", timed(clickhouse, store, *everything)[0], "s")
     total = store.total()
     _, cpu_s = timed(clickhouse, store, "compact", START + 60)
     row(bench, "shards' CPU to seal an upload", cpu_s / uploads, "s")

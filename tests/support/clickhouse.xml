@@ -6,7 +6,7 @@
     <path>./</path>
     <timezone>UTC</timezone>
     <mark_cache_size>268435456</mark_cache_size>
-    <compression><case><method>zstd</method></case></compression>
+    <compression><case><method>zstd</method><level>6</level></case></compression>
 
     <users_config>config.xml</users_config>
     <default_profile>default</default_profile>

@@ -10,7 +10,7 @@ enum {
 
 struct fetch {
     void (*ask)(struct fetch *fetch, struct ch_link *link);
-    /* Takes one row, on the caller's thread. */
+    /* Takes one row or block, on the caller's thread. */
     void (*take)(struct fetch *fetch, struct rows *rows, void *context);
     struct ch_store *store;
     const struct fleet_read *read;
@@ -211,26 +211,48 @@ struct visiting {
     VECTOR(struct stack_count) counts;
 };
 
-static void take_bucket(struct fetch *fetch UNUSED, struct rows *rows, void *context)
+static void take_buckets(struct fetch *fetch UNUSED, struct rows *rows, void *context)
 {
+    enum {
+        SERIES,
+        TIER,
+        START_S,
+        LOST,
+        DROPPED,
+        UPLOADS,
+        SKEW_NS,
+        STACKS,
+        SAMPLES,
+        WEIGHTS,
+        COLUMNS
+    };
     struct visiting *visiting = context;
-    struct bucket bucket = {.series = rows_number(rows)};
-    bucket.width_ns = tier_width_ns[rows_byte(rows) % TIER_COUNT];
-    bucket.start_ns = rows_number(rows) * NS_PER_S;
-    bucket.losses.lost = rows_number(rows);
-    bucket.losses.dropped = rows_number(rows);
-    bucket.uploads = rows_number(rows);
-    bucket.worst_skew_ns = rows_number(rows);
-    struct number_array stacks = rows_array(rows), samples = rows_array(rows);
-    struct number_array weights = rows_array(rows);
-    vector_reserve(&visiting->counts, stacks.count + 1);
-    for (size_t i = 0; i < stacks.count; i++)
-        visiting->counts.items[i] = (struct stack_count){
-            number_array_at(stacks, i), number_array_at(samples, i), number_array_at(weights, i)};
-    bucket.counts = visiting->counts.items;
-    bucket.count = stacks.count;
-    if (!rows->broken)
+    struct number_array columns[COLUMNS], ends;
+    size_t count = rows_block(rows, COLUMNS);
+    for (size_t i = 0; i < COLUMNS; i++)
+        columns[i] = i < STACKS ? rows_column(rows, count) : rows_array_column(rows, count, &ends);
+
+    for (size_t row = 0, at = 0; row < count && !rows->broken; row++) {
+        size_t end = number_array_at(ends, row), length = 0;
+        rows->broken = end < at || end > columns[STACKS].count;
+        if (rows->broken)
+            return;
+        vector_reserve(&visiting->counts, end - at + 1);
+        for (; at < end; at++)
+            visiting->counts.items[length++] = (struct stack_count){
+                number_array_at(columns[STACKS], at), number_array_at(columns[SAMPLES], at),
+                number_array_at(columns[WEIGHTS], at)};
+        struct bucket bucket = {
+            .series = number_array_at(columns[SERIES], row),
+            .start_ns = number_array_at(columns[START_S], row) * NS_PER_S,
+            .width_ns = tier_width_ns[number_array_at(columns[TIER], row) % TIER_COUNT],
+            .counts = visiting->counts.items,
+            .count = length,
+            .losses = {number_array_at(columns[LOST], row), number_array_at(columns[DROPPED], row)},
+            .uploads = number_array_at(columns[UPLOADS], row),
+            .worst_skew_ns = number_array_at(columns[SKEW_NS], row)};
         visiting->visit(&bucket, visiting->context);
+    }
 }
 
 int ch_scan(struct fleet_store *base, const struct fleet_read *read, const uint64_t *series,
@@ -238,8 +260,8 @@ int ch_scan(struct fleet_store *base, const struct fleet_read *read, const uint6
             struct error *error)
 {
     struct visiting visiting = {visit, .context = context};
-    struct fetch fetch = {ask_buckets, take_bucket, (struct ch_store *)base,
-                          read,        series,      .series_count = series_count};
+    struct fetch fetch = {ask_buckets, take_buckets, (struct ch_store *)base,
+                          read,        series,       .series_count = series_count};
     int result = fetch_all(&fetch, &visiting, error);
     vector_free(&visiting.counts);
     return result;

@@ -64,11 +64,36 @@ size_t rows_length(struct rows *rows)
     return rows->broken ? 0 : length;
 }
 
-struct number_array rows_array(struct rows *rows)
+static struct number_array take_numbers(struct rows *rows, uint64_t count)
 {
-    size_t count = rows_length(rows);
+    rows->broken |= count > SIZE_MAX / sizeof(uint64_t);
     const char *bytes = take(rows, count * sizeof(uint64_t));
     return (struct number_array){bytes, bytes ? count : 0};
+}
+
+struct number_array rows_array(struct rows *rows)
+{
+    return take_numbers(rows, rows_length(rows));
+}
+
+size_t rows_block(struct rows *rows, size_t columns)
+{
+    bool expected = rows_length(rows) == columns;
+    rows->broken |= !expected;
+    return rows_length(rows);
+}
+
+struct number_array rows_column(struct rows *rows, size_t count)
+{
+    take(rows, rows_length(rows)); /* its name */
+    take(rows, rows_length(rows)); /* and type */
+    return take_numbers(rows, count);
+}
+
+struct number_array rows_array_column(struct rows *rows, size_t count, struct number_array *ends)
+{
+    *ends = rows_column(rows, count);
+    return take_numbers(rows, number_array_at(*ends, count - 1));
 }
 
 const char *rows_string(struct rows *rows, struct text *string)

@@ -33,6 +33,13 @@ struct number_array rows_array(struct rows *rows);
 /* Replaces the content of `string`, and returns it. */
 const char *rows_string(struct rows *rows, struct text *string);
 
+/* The Native format, which is far cheaper for long arrays, has blocks: the number of columns, the
+ * number of rows, and then each column whole. These read columns of UInt64 and Array(UInt64). */
+size_t rows_block(struct rows *rows, size_t columns); /* gives the number of rows */
+struct number_array rows_column(struct rows *rows, size_t count);
+/* Gives all the arrays' items; `ends` says where each row's end. */
+struct number_array rows_array_column(struct rows *rows, size_t count, struct number_array *ends);
+
 /* 0 past its end. */
 static inline uint64_t number_array_at(struct number_array array, size_t index)
 {

@@ -5,12 +5,12 @@
 void ch_state_free(struct ch_state *state)
 {
     vector_free(&state->pieces.list);
-    *state = (struct ch_state){0};
 }
 
 void ch_state_read(struct ch_link *link, uint64_t generation, struct ch_state *state)
 {
-    ch_state_free(state);
+    state->generation = state->attempt = state->epoch = state->sealed_ns = 0;
+    state->pieces.list.count = 0;
     if (!generation)
         return;
     struct rows *rows = ch_run(link, "state", ch_number(link, generation));
