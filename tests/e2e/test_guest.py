@@ -2,11 +2,14 @@
 
 One guest runs all of tests/guest/cases.sh; each test here judges some of its results.
 """
+import shutil
 from collections import Counter
 
 import pytest
 
 from support import read_folded, read_json, read_jsonl, share_of
+from support.agents import weight_in
+from support.fleet import Server
 from support.guest import run_guest
 
 LEVELS = [-1, 0, 1, 2, 3]
@@ -216,6 +219,33 @@ def test_running_processes_are_sampled_down_into_the_kernel(case, scope):
     own = Counter({stack: n for stack, n in stacks.items() if stack[0] == "busy"})
     assert share_of(own, "main") > 0.95 and share_of(own, "compute") > 0.1
     assert any("vfs_read" in stack and "read_zeros" in stack for stack in own)
+
+
+def serve_database_of(me, result):
+    shutil.copytree(result.folder, me.dir, dirs_exist_ok=True)
+    return Server(me)
+
+
+def test_an_agent_on_a_machine_tells_its_services_apart(case, me):
+    server = serve_database_of(me, case("agent-all"))
+    for labels in ('service="shop",binary="outsider"', 'service="busy",binary="busy"'):
+        folded = server.folded(f"{{{labels}}}", "@0")
+        assert weight_in(folded, "main") == pytest.approx(0.5e9, rel=0.4)
+        assert weight_in(folded, "vfs_read") > 0
+
+
+def test_an_agent_on_a_group_weights_its_windows(case, me):
+    folded = serve_database_of(me, case("agent-cgroup")).folded('{service="shop"}', "@0")
+    assert sum(folded.values()) == pytest.approx(0.5e9, rel=0.4)
+    assert {stack.split(";")[0] for stack in folded} == {"outsider"}
+
+
+def test_an_agent_ends_with_its_group(case):
+    assert "The cgroup was removed" in case("agent-cgroup").said
+
+
+def test_an_agent_without_privilege_asks_for_a_target(case):
+    assert "-p PID" in case("agent-ordinary", status=2).said
 
 
 @pytest.mark.parametrize("scope", SCOPES)

@@ -79,11 +79,12 @@ for scope in all cgroup; do
 done
 mkdir /sys/fs/cgroup/shop.service
 echo $outside >/sys/fs/cgroup/shop.service/cgroup.procs
-run agent-all cst agent --db fleet.db --summary s.json -F 100 -d 2s
-run agent-cgroup cst agent --db fleet.db --summary s.json -F 100 --cgroup shop.service \
-    --every 200ms --for 100ms -d 2s
+run agent-all cst agent --db fleet.db -F 200 -d 1s
+run agent-cgroup cst agent --db fleet.db -F 200 --cgroup shop.service --upload-every 1 \
+    --every 100ms --for 50ms -- sh -c "sleep 1; kill $inside $outside; sleep 0.1
+        rmdir /sys/fs/cgroup/shop.service; exec sleep 10"
 run agent-ordinary drop cst agent --db fleet.db -d 1s
-kill $inside $outside
+kill $inside $outside 2>/dev/null
 run all-command cst count -o out.json -e syscalls:sys_enter_getppid -a -- getppid 1000
 run all-idle cst sample --summary s.json -a -d 200ms
 run doctor cst doctor --json

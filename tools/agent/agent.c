@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "core/cpus.h"
 #include "core/perf.h"
+#include "recorder/wide.h"
 
 /* The run's tables are emptied this often, or sooner if they have grown by so much. */
 #define RENEW_NS (600 * NS_PER_S)
@@ -87,6 +88,9 @@ static void take_record(const struct record *record, void *context)
 static void say_notes(struct agent *agent)
 {
     struct notes *notes = recorder_notes(agent->recorder);
+    if (windows_are_blurred(&agent->windows))
+        notes_add(notes, "The agent waits for a CPU so long that its windows are not at random "
+                         "times, and CPU time may be far off. Make them longer (--for).");
     while (notes->lines.count > NOTES_MAX)
         free(notes->lines.items[--notes->lines.count]);
     while (agent->notes_said < notes->lines.count)
@@ -155,6 +159,10 @@ static void tidy(struct agent *agent, uint64_t now_ns)
     const struct stack_table *table = stacks_table(agent->stacks);
     agent->tidy_ns = now_ns + TIDY_NS + CLOCK_STEP_NS;
     services_forget(&agent->services);
+    if (wide_group_is_gone(recorder_target(agent->recorder))) { /* it would seem idle for ever */
+        notes_add(recorder_notes(agent->recorder), "The cgroup was removed, which ends the run.");
+        recorder_stop(agent->recorder);
+    }
     say_notes(agent);
     if (now_ns < agent->renew_ns && table->modules.count < agent->modules_kept + RENEW_MODULES &&
         intern_count(&table->frames) < RENEW_FRAMES && intern_count(&table->stacks) < RENEW_STACKS)
@@ -235,7 +243,8 @@ struct agent *agent_new(struct recorder *recorder, const struct agent_options *o
     if (getrandom(agent->windows.seed, sizeof agent->windows.seed, GRND_NONBLOCK) < 0)
         agent->windows.seed[2] = (unsigned short)clock_now_ns(); /* early in the boot */
     recorder_relax(recorder);
-    stacks_stay_light(agent->stacks);
+    stacks_stay_light(agent->stacks,
+                      target_uses_perf(recorder_target(recorder)->spec) && perf_kernel_allowed());
     size_t ring_bytes = ALL_RINGS_BYTES / cpus_online()->ids.count;
     struct sampler_options sampling = {.event = "cpu-clock",
                                        .frequency_hz = options->frequency_hz,

@@ -130,6 +130,13 @@ bool credits_spend(struct credits *credits, pid_t tid, bool in_system_call)
     return true;
 }
 
+void credits_cut_at(struct credits *credits, pid_t tid, uint64_t running_ns)
+{
+    struct account *account = account_of(credits, tid);
+    account->credit_ns += (int64_t)(running_ns - account->running_ns);
+    account->running_ns = running_ns;
+}
+
 void credits_free(struct credits *credits)
 {
     idmap_free(&credits->accounts, free);

@@ -25,4 +25,6 @@ bool credits_is_due(struct credits *credits, struct thread_id id);
 bool credits_was_queued(struct credits *credits, pid_t tid, uint64_t turns);
 /* Pays for a sample, or returns false if it should be dropped and another one taken. */
 bool credits_spend(struct credits *credits, pid_t tid, bool in_system_call);
+/* Sets a thread's credit to what it was when the thread had run for `running_ns` in all. */
+void credits_cut_at(struct credits *credits, pid_t tid, uint64_t running_ns);
 void credits_free(struct credits *credits);

@@ -220,12 +220,26 @@ static void end_thread(struct ptrace_source *self)
     self->started = false;
 }
 
+/* Threads earn credit up to this very moment, and not up to the sampling thread's last beat. */
+static void end_window(struct ptrace_source *self)
+{
+    const struct thread_list *threads = recorder_polled_threads(self->source.recorder);
+    struct task_schedule *schedules = xcalloc(threads->ids.count + 1, sizeof *schedules);
+    for (size_t i = 0; i < threads->ids.count; i++)
+        procfs_schedule(threads->ids.items[i].pid, threads->ids.items[i].tid, &schedules[i]);
+    end_thread(self);
+    for (size_t i = 0; i < threads->ids.count; i++)
+        if (schedules[i].running_ns)
+            credits_cut_at(&self->credits, threads->ids.items[i].tid, schedules[i].running_ns);
+    free(schedules);
+}
+
 static void rest(struct source *source, bool resting)
 {
     struct ptrace_source *self = (struct ptrace_source *)source;
-    if (resting)
-        end_thread(self);
-    else if (!self->started && begin_thread(self) != 0)
+    if (resting && self->started)
+        end_window(self);
+    else if (!resting && !self->started && begin_thread(self) != 0)
         notes_add(recorder_notes(source->recorder),
                   "Not seen: some windows, for which no sampling thread could be started.");
 }

@@ -17,7 +17,7 @@
 /* The rings are emptied again after delivering this many. */
 #define BATCH_RECORDS 2048
 #define IDLE_NS (50 * NS_PER_MS)
-#define RELAXED_IDLE_NS (2 * NS_PER_S)
+#define RELAXED_IDLE_NS (5 * NS_PER_S)
 #define PAUSE_NS NS_PER_MS
 /* How long a command gets to react to Ctrl-C while still being measured. */
 #define GRACE_NS NS_PER_S
@@ -222,7 +222,7 @@ int recorder_run(struct recorder *recorder, struct error *error)
         return -1;
     recorder->may_drain = true;
     for (bool behind = false;;) {
-        if (!behind)
+        if (!behind && !recorder->stop_asked)
             wait_for_input(recorder);
         if (has_ended(recorder))
             break;

@@ -71,6 +71,12 @@ int wide_open(struct target *target, struct error *error)
     return name ? check_group(target, error) : 0;
 }
 
+bool wide_group_is_gone(const struct target *target)
+{
+    return target->group_folder && faccessat(target->group_fd, "cgroup.procs", F_OK, 0) < 0 &&
+           (errno == ENOENT || errno == ENODEV);
+}
+
 void wide_close(struct target *target)
 {
     if (target->group_folder && target->group_fd >= 0)

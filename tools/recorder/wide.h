@@ -9,6 +9,8 @@
 
 /* Finds the group, and checks that this user may watch so much. */
 int wide_open(struct target *target, struct error *error);
+/* Whether its cgroup has been removed. One that is made again under that name is another. */
+bool wide_group_is_gone(const struct target *target);
 void wide_close(struct target *target);
 
 /* Appends the processes that are in it now, other than cst. */

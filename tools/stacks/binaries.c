@@ -215,10 +215,11 @@ static void free_binary(struct binary *binary)
     free(binary);
 }
 
-/* What was read of a binary is dropped unless it has been sampled since the last time. */
+/* What was read of a binary is dropped unless it has been sampled since the last time. The
+ * kernel's names are dropped only if one was missing, as after a module has been loaded. */
 static void shed_memory(struct binary *binary)
 {
-    if (!binary->sampled || (binary->kind == MODULE_KERNEL && binary->has_unnamed)) {
+    if (binary->kind == MODULE_KERNEL ? binary->has_unnamed : !binary->sampled) {
         symbols_free(&binary->own_symbols);
         symbols_free(&binary->brief_symbols);
         binary->own_symbols_loaded = binary->brief_symbols_loaded = false;

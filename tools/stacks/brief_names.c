@@ -51,7 +51,7 @@ static void load_file(struct binary *binary, struct notes *notes)
     elf_file_close(file);
 }
 
-static const struct symbols *symbols_of(struct binary *binary, struct notes *notes)
+const struct symbols *brief_names_load(struct binary *binary, struct notes *notes)
 {
     if (binary->brief_symbols_loaded)
         return &binary->brief_symbols;
@@ -92,7 +92,7 @@ char *brief_names_find(struct binaries *binaries, frame_id frame, struct notes *
     uint64_t address = place.offset;
     if (binary->file && !elf_file_address(binary->file, place.offset, &address))
         return NULL;
-    const struct symbols *symbols = symbols_of(binary, notes);
+    const struct symbols *symbols = brief_names_load(binary, notes);
     const struct symbol *symbol = symbols_find(symbols, address);
     binary->has_unnamed |= !symbol && symbols->list.count;
     if (!symbol)

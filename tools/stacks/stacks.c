@@ -202,9 +202,13 @@ void stacks_name_all(struct stacks *stacks)
     naming_finish(&stacks->binaries, recorder_notes(stacks->recorder));
 }
 
-void stacks_stay_light(struct stacks *stacks)
+void stacks_stay_light(struct stacks *stacks, bool kernel)
 {
     stacks->binaries.brief_names = true;
+    if (!kernel)
+        return;
+    stacks->kernel = binaries_kernel(&stacks->binaries);
+    brief_names_load(stacks->kernel, recorder_notes(stacks->recorder));
 }
 
 char *stacks_brief_name(struct stacks *stacks, frame_id frame)

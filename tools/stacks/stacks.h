@@ -39,8 +39,9 @@ void stacks_name_all(struct stacks *stacks);
 
 /* For a run without an end, in place of all the naming above. */
 
-/* Before the run: no debug information is ever loaded, and no thread started. */
-void stacks_stay_light(struct stacks *stacks);
+/* Before the run: no debug information is ever loaded, and no thread started. With `kernel`
+ * its names are read now, since that would hold the run loop up. */
+void stacks_stay_light(struct stacks *stacks, bool kernel);
 /* The frame's function, as brief_names.h finds it, or NULL. The caller frees it. */
 char *stacks_brief_name(struct stacks *stacks, frame_id frame);
 /* The module of the program that a process runs; false for a kernel thread or an unknown one. */
