@@ -25,7 +25,7 @@ FUZZ_CFLAGS ?= -O1 -g
 FUZZ_SECONDS ?= 600
 
 fuzzers:
-	+@$(SUBMAKE) -f mk/build.mk fuzzers FUZZ=1 SANITIZE=1 CC=clang O=$(FUZZ_BUILD) \
+	+@$(SUBMAKE) -f mk/build.mk fuzzers FUZZ=1 SANITIZE=1 WERROR= CC=clang O=$(FUZZ_BUILD) \
 	    CFLAGS='$(FUZZ_CFLAGS)'
 
 fuzz: fuzzers

@@ -36,26 +36,30 @@ mypy:
 shellcheck:
 	@shellcheck --external-sources $(SHELL_FILES)
 
+# With WERROR set, as in CI, the ordinary build is that check already.
 warnings:
+ifndef WERROR
 	+@$(MAKE) -f mk/build.mk programs unit-tests WERROR=1 O=build/werror BIN=build/werror/bin
 	+@$(MAKE) lab-cyclelab lab-programs WERROR=1 CYCLELAB=build/werror/bin/cyclelab \
 	    LAB_BIN=build/werror/bin
+endif
 
 clang-tidy: $(TIDY_STAMPS)
 
 # Rewritten only when it would differ, so that the stamps outlive a run.
-build/lint/flags: FORCE
+build/lint/tidy-flags: FORCE
 	@mkdir -p $(@D)
-	@$(MAKE) -s -f mk/build.mk compile-flags CFLAGS='-Itools/marks -Ilabs' > $@.new
+	@$(MAKE) -s -f mk/build.mk compile-flags O=build/lint WERROR= CFLAGS='-Itools/marks -Ilabs' \
+	    > $@.new
 	@cmp -s $@.new $@ || cp $@.new $@
 
 # Left alone, the analyzer spends most of its time on a few loops, to no gain.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=25000
 
-build/lint/%.tidy: % build/lint/flags .clang-tidy tests/.clang-tidy
+build/lint/%.tidy: % build/lint/tidy-flags .clang-tidy tests/.clang-tidy
 	@mkdir -p $(@D)
-	@$(CC) @build/lint/flags -MM -MP -MT $@ -MF $@.d $<
-	@clang-tidy --quiet $< -- $$(cat build/lint/flags) $(ANALYZER_BUDGET) > $@ 2>&1 || \
+	@$(CC) @build/lint/tidy-flags -MM -MP -MT $@ -MF $@.d $<
+	@clang-tidy --quiet $< -- $$(cat build/lint/tidy-flags) $(ANALYZER_BUDGET) > $@ 2>&1 || \
 	    { grep -v 'warnings* generated' $@; exit 1; }
 
 -include $(wildcard $(TIDY_STAMPS:%=%.d))

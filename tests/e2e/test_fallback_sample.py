@@ -42,7 +42,9 @@ def test_threads_and_children_get_samples_for_their_cpu_time(user, sample, progr
     result = sample(user, "--", program("spinners"), 300)
     for name in ("in_main", "in_thread", "in_child"):
         assert share_of(result.stacks, name) > 0.15
-    assert {stack[0] for stack in result.stacks if "in_thread" in stack} == {"second"}
+    # Names are polled, so a thread's first sample may come before its new name is known.
+    named = sum(count for stack, count in result.stacks.items() if stack[0] == "second")
+    assert named / sum(result.stacks.values()) > 0.8 * share_of(result.stacks, "in_thread")
     assert result.summary["rate_hz"] == 250
     covered = result.summary["samples"] / (0.9 * 250)
     assert covered < 1.1
