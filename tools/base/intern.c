@@ -13,8 +13,10 @@ static uint32_t hash_bytes(const char *bytes, size_t size)
         uint64_t word = 0;
         if (size - at >= 8)
             memcpy(&word, bytes + at, 8);
+        else if (size >= 8) /* overlapping the last word is quicker than a copy of varying size */
+            memcpy(&word, bytes + size - 8, 8);
         else
-            memcpy(&word, bytes + at, size - at);
+            memcpy(&word, bytes, size);
         hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 32;
     }
@@ -34,10 +36,15 @@ static uint32_t *find_slot(const struct intern *table, const struct intern_key *
     return &table->slots[at];
 }
 
-static void grow(struct intern *table)
+void intern_reserve(struct intern *table, size_t more)
 {
+    size_t wanted = (table->keys.count + more) * 2;
+    if (wanted <= table->slot_count)
+        return;
+    vector_reserve(&table->keys, table->keys.count + more);
     free(table->slots);
-    table->slot_count = table->slot_count ? table->slot_count * 2 : 64;
+    while (table->slot_count < wanted)
+        table->slot_count = table->slot_count ? table->slot_count * 2 : 64;
     table->slots = xcalloc(table->slot_count, sizeof *table->slots);
     for (uint32_t id = 0; id < table->keys.count; id++)
         *find_slot(table, &table->keys.items[id]) = id + 1;
@@ -61,7 +68,7 @@ static const void *keep(struct intern *table, const void *bytes, size_t size)
 uint32_t intern_add(struct intern *table, const void *bytes, size_t size)
 {
     if (table->keys.count * 2 >= table->slot_count)
-        grow(table);
+        intern_reserve(table, 1);
     struct intern_key key = {bytes, (uint32_t)size, hash_bytes(bytes, size)};
     uint32_t *slot = find_slot(table, &key);
     if (!*slot) {

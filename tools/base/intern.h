@@ -26,6 +26,8 @@ struct intern {
 uint32_t intern_add(struct intern *table, const void *bytes, size_t size);
 uint32_t intern_add_string(struct intern *table, const char *string);
 bool intern_find(const struct intern *table, const void *bytes, size_t size, uint32_t *id);
+/* Makes room for so many more keys at once, which is quicker than growing step by step. */
+void intern_reserve(struct intern *table, size_t more);
 void intern_free(struct intern *table);
 
 /* The table's copy of a key. It is followed by a NUL, is aligned to 8 bytes, and never moves. */

@@ -31,5 +31,7 @@ int pprof_choose_type(struct pprof_file *file, const char *metric, struct notes 
                       struct error *error);
 /* Describes the profile by that sample type. */
 void pprof_use_type(struct pprof_file *file, size_t index);
+/* NULL if the file has no such location. */
+const frame_id *pprof_frame(const struct pprof_file *file, uint64_t location_id);
 /* Fills `frames`. */
 void pprof_read_locations(struct pprof_file *file, struct notes *notes);

@@ -43,13 +43,31 @@ static void add_mapping(struct locator *locator, const Pprof__Mapping *mapping)
         *path ? stack_table_add_module(locator->table, &module) : locator->nameless_module;
 }
 
+/* Most writers number things from 1, in order. Only those that are out of place need a map. */
+#define IS_IN_PLACE(items, count, wanted) \
+    ((wanted)-1 < (count) && (items)[(wanted)-1]->id == (wanted))
+
+const frame_id *pprof_frame(const struct pprof_file *file, uint64_t location_id)
+{
+    return IS_IN_PLACE(file->root->locations, file->root->n_locations, location_id)
+               ? &file->frame_ids[location_id - 1]
+               : idmap_get(&file->frames, location_id);
+}
+
+static const Pprof__Function *find_function(const struct locator *locator, uint64_t id)
+{
+    const Pprof__Profile *root = locator->file->root;
+    return IS_IN_PLACE(root->functions, root->n_functions, id) ? root->functions[id - 1]
+                                                               : idmap_get(&locator->functions, id);
+}
+
 static void read_lines(struct locator *locator, const Pprof__Location *location)
 {
     struct pprof_file *file = locator->file;
     locator->lines.count = 0;
     for (size_t i = location->n_lines; i--;) {
         const Pprof__Line *line = location->lines[i];
-        const Pprof__Function *function = idmap_get(&locator->functions, line->function_id);
+        const Pprof__Function *function = find_function(locator, line->function_id);
         if (!function && line->function_id)
             file->damage = "a location names a function that is not there";
         if (!function)
@@ -114,15 +132,26 @@ void pprof_read_locations(struct pprof_file *file, struct notes *notes)
     const Pprof__Profile *root = file->root;
     struct locator locator = {.file = file, .table = file->profile->table};
     locator.nameless_module = named_frames_module(locator.table, MODULE_FILE);
-    for (size_t i = 0; i < root->n_functions; i++)
-        if (idmap_put(&locator.functions, root->functions[i]->id, root->functions[i]))
+    for (size_t i = 0; i < root->n_functions; i++) {
+        uint64_t id = root->functions[i]->id;
+        if (id != i + 1 && find_function(&locator, id))
             file->damage = "two functions have the same id";
+        if (id != i + 1)
+            idmap_put(&locator.functions, id, root->functions[i]);
+    }
     for (size_t i = 0; i < root->n_mappings; i++)
         add_mapping(&locator, root->mappings[i]);
+    vector_reserve(&file->strings, root->n_strings);
+    intern_reserve(&locator.table->strings, root->n_functions);
+    intern_reserve(&locator.table->frames, root->n_locations);
+    intern_reserve(&locator.table->stacks, root->n_locations);
     file->frame_ids = xcalloc(root->n_locations, sizeof *file->frame_ids);
     for (size_t i = 0; i < root->n_locations; i++) {
-        if (idmap_put(&file->frames, root->locations[i]->id, &file->frame_ids[i]))
+        uint64_t id = root->locations[i]->id;
+        if (id != i + 1 && pprof_frame(file, id))
             file->damage = "two locations have the same id";
+        if (id != i + 1)
+            idmap_put(&file->frames, id, &file->frame_ids[i]);
         file->frame_ids[i] = frame_of(&locator, root->locations[i]);
     }
     if (locator.unnamed)

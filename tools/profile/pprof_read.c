@@ -11,13 +11,12 @@
 #include "base/file.h"
 #include "profile/gunzip.h"
 #include "profile/pprof_file.h"
+#include "profile/pprof_unpack.h"
 
 enum {
     COMMENTS_MAX = 30,
     COMMENT_LENGTH_MAX = 1000,
     SAMPLE_TYPES_MAX = 16,
-    ARENA_BLOCK_SIZE = 64 * 1024,
-    ARENA_ALIGNMENT = 8,
 };
 
 string_id pprof_string_id(struct pprof_file *file, int64_t index)
@@ -46,7 +45,7 @@ static int read_stack(struct pprof_file *file, const Pprof__Sample *sample, stac
     struct stack_table *table = file->profile->table;
     size_t depth = 0, lines;
     for (size_t i = sample->n_location_ids; i--;) {
-        const frame_id *frame = idmap_get(&file->frames, sample->location_ids[i]);
+        const frame_id *frame = pprof_frame(file, sample->location_ids[i]);
         if (!frame) {
             file->damage = "a sample names a location that is not there";
             return 0;
@@ -185,54 +184,22 @@ static int read_message(struct pprof_file *file, const char *metric, struct note
     return file->all ? read_every_type(file, notes, error) : read_samples(file, notes, error);
 }
 
-/* A decoded message is thousands of small parts that die together, so they are cut from blocks. */
-struct arena {
-    VECTOR(char *) blocks;
-    size_t used, size; /* of the last block */
-    size_t left;
-    bool exceeded;
-};
-
-static void *arena_allocate(void *context, size_t size)
-{
-    struct arena *arena = context;
-    size = (size + ARENA_ALIGNMENT - 1) / ARENA_ALIGNMENT * ARENA_ALIGNMENT ?: ARENA_ALIGNMENT;
-    arena->exceeded |= size > arena->left;
-    if (arena->exceeded)
-        return NULL;
-    arena->left -= size;
-    if (size > arena->size - arena->used) {
-        arena->size = size > ARENA_BLOCK_SIZE ? size : ARENA_BLOCK_SIZE;
-        arena->used = 0;
-        vector_push(&arena->blocks, xmalloc(arena->size));
-    }
-    arena->used += size;
-    return arena->blocks.items[arena->blocks.count - 1] + arena->used - size;
-}
-
-static void arena_keep(UNUSED void *context, UNUSED void *memory)
-{
-}
-
 static int read_plain(struct pprof_file *file, const void *bytes, size_t size, const char *metric,
                       struct notes *notes, struct error *error)
 {
     if (size > file->limits.bytes)
         return error_set(error, EFBIG, "it exceeds the limit of %s",
                          bytes_text(file->limits.bytes).text);
-    struct arena arena = {.left = file->limits.memory};
-    ProtobufCAllocator allocator = {arena_allocate, arena_keep, &arena};
+    struct pprof_arena arena = {.left = file->limits.memory};
     int result;
-    if ((file->root = pprof__profile__unpack(&allocator, size, bytes)))
+    if ((file->root = pprof_unpack(&arena, bytes, size)))
         result = read_message(file, metric, notes, error);
     else if (arena.exceeded)
         result = error_set(error, EFBIG, "decoded, it exceeds the limit of %s",
                            bytes_text(file->limits.memory).text);
     else
         result = error_set(error, 0, "it is no pprof profile, or one that is damaged or cut short");
-    vector_each (block, &arena.blocks)
-        free(*block);
-    vector_free(&arena.blocks);
+    pprof_arena_free(&arena);
     return result;
 }
 
