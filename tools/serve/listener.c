@@ -44,9 +44,8 @@ int listener_resolve(struct listener *listener, const char *text, struct error *
                            gai_strerror(failure));
     /* Of a name's addresses, IPv4 is the one that every client tries. */
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    chosen = chosen ?: found;
     memcpy(&listener->address, chosen->ai_addr, listener->address_size = chosen->ai_addrlen);
     listener->is_loopback = is_loopback(&listener->address);
     freeaddrinfo(found);
