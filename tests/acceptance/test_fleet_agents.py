@@ -36,7 +36,9 @@ def test_three_workloads_are_queryable_within_30_s(me, program, figure, windows)
 
     def all_are_named():
         time.sleep(0.25)
-        return all(weight_in(folded(service), "parse") for service in agents)
+        known = server.get("/api/labels").body.decode()
+        return all(f'"{service}"' in known and weight_in(folded(service), "parse")
+                   for service in agents)
 
     wait_until(all_are_named, "three workloads, by name", timeout=30)
     figure("all three queryable after", f"{time.monotonic() - began:.1f} s")

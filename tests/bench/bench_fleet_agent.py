@@ -14,11 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from support import read_json
+from support import read_json, wait_until
 from support.fleet import OFFLINE, Server
 
 QUICK = bool(os.environ.get("CST_BENCH_QUICK"))
-WARM_UP_S, WATCH_S, TURN_MS, TURNS = (1, 10, 500, 1) if QUICK else (15, 60, 2000, 5)
+WARM_UP_S, WATCH_S, TURN_MS, TURNS = (11, 20, 1000, 3) if QUICK else (15, 60, 2000, 5)
 MAGNIFIED = 10
 
 
@@ -46,8 +46,7 @@ def bench_agent_cost(bench, me, program, outlet):
     where = ["--db", "own.db"] if outlet == "db" else ["--server", Server(me).url, "--spool", "s"]
     workload = me.start_cst("agent", *where, "--", "sh", "-c",
                             'echo pid $$; exec "$0" zipf 1000000', subject, env=OFFLINE)
-    workload.wait_for_output("pid")
-    pids = workload.pid, int(re.search(r"pid (\d+)", workload.stdout)[1])
+    pids = workload.pid, int(wait_until(lambda: re.search(r"pid (\d+)\n", workload.stdout))[1])
     time.sleep(WARM_UP_S)
     before = [cpu_ns(pid) for pid in pids]
     time.sleep(WATCH_S)

@@ -92,9 +92,9 @@ def test_files_are_closed_once_their_programs_have_ended(me, program):
     for number in range(100):
         shutil.copy("/bin/true", me.dir / f"brief{number}")
     agent = me.start_cst("agent", "--db", "fleet.db", "-F", 200, "--upload-every", 1, "--", "sh",
-                         "-c", 'for p in ./brief*; do $p; done; echo ran; exec "$0" steady 100000',
+                         "-c", 'for p in ./brief*; do $p; done; exec "$0" steady 100000',
                          program("agent_subject"))
-    agent.wait_for_output("ran")
+    agent.wait_for_output("sampling")
     server = Server(me)
 
     def parsed():

@@ -23,7 +23,7 @@ enum {
     RENEW_FRAMES = 20000,
     RENEW_STACKS = 100000,
     NOTES_MAX = 50,
-    /* The loop wakes when a ring is a quarter full, so large rings mean few wakings. */
+    /* The loop wakes when a ring is partly full, so large rings mean few wakings. */
     ALL_RINGS_BYTES = 8 << 20,
     RING_BYTES_MIN = 512 << 10,
     RING_BYTES_MAX = 4 << 20
@@ -236,12 +236,15 @@ struct agent *agent_new(struct recorder *recorder, const struct agent_options *o
                         struct error *error)
 {
     struct agent *agent = xcalloc(1, sizeof *agent);
-    *agent = (struct agent){.options = *options,
-                            .recorder = recorder,
-                            .stacks = stacks_new(recorder),
-                            .windows = {options->every_ns, options->for_ns}};
+    *agent =
+        (struct agent){.options = *options,
+                       .recorder = recorder,
+                       .stacks = stacks_new(recorder),
+                       .windows = {.every_ns = options->every_ns, .length_ns = options->for_ns}};
     if (getrandom(agent->windows.seed, sizeof agent->windows.seed, GRND_NONBLOCK) < 0)
         agent->windows.seed[2] = (unsigned short)clock_now_ns(); /* early in the boot */
+    /* Each upload needs some large blocks, and would fault fresh mappings in anew. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     recorder_relax(recorder);
     stacks_stay_light(agent->stacks,
                       target_uses_perf(recorder_target(recorder)->spec) && perf_kernel_allowed());

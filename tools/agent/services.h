@@ -1,6 +1,6 @@
 /* Which service a process belongs to: its systemd unit, or else its program's name.
  *
- * Samples are read a second or two late, when a brief process is gone. It then has the unit of the
+ * Samples are read some seconds late, when a brief process is gone. It then has the unit of the
  * nearest ancestor that is left. All zeroes knows nothing yet. */
 #pragma once
 

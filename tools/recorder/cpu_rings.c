@@ -15,7 +15,12 @@ enum {
     WAKE_BYTES_MAX = 1 << 20
 };
 
-static int open_ring(struct cpu_ring *ring, size_t bytes, bool urgent, struct error *error)
+static size_t wake_bytes_for(const struct cpu_rings *rings, size_t bytes)
+{
+    return rings->relaxed && bytes > WAKE_BYTES_MAX ? bytes / 2 : MIN(bytes / 4, WAKE_BYTES_MAX);
+}
+
+static int open_ring(struct cpu_ring *ring, size_t wake_bytes, struct error *error)
 {
     struct event owner = {
         .name = "perf_event",
@@ -27,7 +32,7 @@ static int open_ring(struct cpu_ring *ring, size_t bytes, bool urgent, struct er
                  .exclude_hv = 1,
                  /* Waking cst for each record would cost the target more than the record does. */
                  .watermark = 1,
-                 .wakeup_watermark = urgent ? 1 : MIN(bytes / 4, WAKE_BYTES_MAX),
+                 .wakeup_watermark = wake_bytes,
                  .use_clockid = 1,
                  .clockid = CLOCK_MONOTONIC},
     };
@@ -40,7 +45,7 @@ static int open_all(struct cpu_rings *rings, size_t bytes, bool urgent, struct e
 {
     vector_each (cpu, &cpus_online()->ids) {
         struct cpu_ring ring = {.cpu = *cpu};
-        if (open_ring(&ring, bytes, urgent, error) < 0)
+        if (open_ring(&ring, urgent ? 1 : wake_bytes_for(rings, bytes), error) < 0)
             return -1;
         int cause = ring_map(&ring.ring, ring.fd, bytes) < 0 ? errno : 0;
         vector_push(&rings->rings, ring);

@@ -16,6 +16,7 @@ struct cpu_ring {
 };
 
 struct cpu_rings {
+    bool relaxed; /* set before opening: a large ring wakes its reader only when half full */
     VECTOR(struct cpu_ring) rings;
 };
 

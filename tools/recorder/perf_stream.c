@@ -149,8 +149,9 @@ static int stream_open(struct source *source, struct error *error)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
     const struct perf_stream_options *options = &stream->options;
+    stream->rings.relaxed = recorder_is_relaxed(source->recorder);
     /* These records call for action: a mapped file must be opened before anyone deletes it. */
-    bool urgent = (options->maps && !recorder_is_relaxed(source->recorder)) || options->on_demand;
+    bool urgent = (options->maps && !stream->rings.relaxed) || options->on_demand;
     if (cpu_rings_open(&stream->rings, source->ring_bytes, urgent, error) < 0)
         return -1;
     vector_each (ring, &stream->rings.rings)
