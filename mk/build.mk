@@ -13,7 +13,7 @@ AR := $(shell $(CC) -print-prog-name=ar)
 endif
 
 # Each library may use those after it, and no others.
-LIBRARIES := cli fleet capture query analysis store stacks profile recorder core marks base
+LIBRARIES := cli code fleet capture query analysis store stacks profile recorder core marks base
 TOOLS := $(patsubst tools/%/main.c,%,$(filter-out tools/cst/%,$(wildcard tools/*/main.c)))
 
 include mk/packages.mk
@@ -36,7 +36,7 @@ LINK = @echo "  link $@"; mkdir -p $(@D); \
 
 # What lab 1 needs. These read no stored measurements, so a newcomer need not wait for that part.
 FIRST_TOOLS := $(filter count sample trace triage doctor,$(TOOLS))
-FIRST_ARCHIVES := $(filter-out %/libfleet.a %/libquery.a,$(ARCHIVES))
+FIRST_ARCHIVES := $(filter-out %/libcode.a %/libfleet.a %/libquery.a,$(ARCHIVES))
 
 programs: first-programs $(TOOLS:%=$(BIN)/cst-%)
 	@:

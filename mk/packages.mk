@@ -48,19 +48,27 @@ else
 WITHOUT += (no protobuf-c or zlib: no pprof files)
 endif
 
+# The portable build has none of the tools that need these.
+ifeq ($(call has_package,capstone),yes)
+SHARED_PACKAGES += capstone
+FEATURES += -DHAVE_CAPSTONE
+else
+WITHOUT += (no Capstone: no cst annotate)
+endif
+
 ifeq ($(call has_package,libcurl),yes)
-NETWORK_PACKAGES += libcurl
+SHARED_PACKAGES += libcurl
 FEATURES += -DHAVE_LIBCURL
 else
 WITHOUT += (no libcurl: no talking to a server)
 endif
 
 ifeq ($(call has_package,libmicrohttpd),yes)
-NETWORK_PACKAGES += libmicrohttpd
+SHARED_PACKAGES += libmicrohttpd
 FEATURES += -DHAVE_MICROHTTPD
 else
 WITHOUT += (no libmicrohttpd: no cst serve)
 endif
 
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) $(NETWORK_PACKAGES)))
-PACKAGE_LIBS += $(shell $(PKG_CONFIG) --libs $(PACKAGES) $(NETWORK_PACKAGES))
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) $(SHARED_PACKAGES)))
+PACKAGE_LIBS += $(shell $(PKG_CONFIG) --libs $(PACKAGES) $(SHARED_PACKAGES))

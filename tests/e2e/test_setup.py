@@ -23,7 +23,7 @@ REQUIRED = COMPILER | {"pkg-config", "libjansson-dev", "libelf-dev", "libdw-dev"
                        "libsqlite3-dev", "libxxhash-dev"}
 BUILD = REQUIRED | {"libtracefs-dev", "libtraceevent-dev", "libpfm4-dev", "libiberty-dev",
                     "libdebuginfod-dev", "libprotobuf-c-dev", "protobuf-c-compiler", "zlib1g-dev",
-                    "libcurl4-gnutls-dev", "libmicrohttpd-dev"}
+                    "libcurl4-gnutls-dev", "libmicrohttpd-dev", "libcapstone-dev"}
 
 
 class Machine:

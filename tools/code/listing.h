@@ -1,0 +1,107 @@
+/* A function, instruction by instruction: what each does, where it came from, and its samples. */
+#pragma once
+
+#include "base/notes.h"
+#include "profile/profile.h"
+
+enum architecture {
+    ARCHITECTURE_X86_64,
+    ARCHITECTURE_ARM64,
+};
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_CONDITIONAL, /* to `target`, or the next */
+    FLOW_JUMP,
+    FLOW_CALL,
+    FLOW_RETURN,
+};
+
+enum {
+    NO_LOOP = -1,
+    REASONS_MAX = 5,
+};
+
+enum reason_kind {
+    REASON_DCACHE_MISS,
+    REASON_ICACHE_MISS,
+    REASON_BRANCH_MISS,
+    REASON_BUSY_UNIT,
+    REASON_DEPENDENCY,
+};
+
+enum reason_source {
+    SOURCE_MEASURED,  /* by the PMU */
+    SOURCE_SIMULATED, /* by Valgrind */
+    SOURCE_STATIC,    /* by llvm-mca, or from the code alone */
+};
+
+struct reason {
+    enum reason_kind kind;
+    enum reason_source source;
+    uint64_t culprit; /* the address of the instruction at fault; samples skid past it */
+    char evidence[160];
+};
+
+struct instruction {
+    uint64_t address, offset; /* as objdump shows it; and in the file */
+    uint8_t size, bytes[15];
+    char *text;     /* as objdump would have it, with the name of a call's target */
+    char *assembly; /* as an assembler takes it */
+    enum flow flow;
+    uint64_t target; /* 0 if it is computed */
+    bool loads, stores, begins_block;
+    /* A bit for each register, whatever its width, and one for the flags. `addresses` are those of
+     * `reads` that form a memory address. */
+    unsigned __int128 reads, writes, addresses;
+    struct line_range lines; /* in the listing's table: outermost first, then what was inlined */
+    int loop;                /* the innermost that it is in, or NO_LOOP */
+    struct amount amount;    /* sampled while it was the next to run */
+
+    /* Filled in by reasons.h. */
+    double cycles_per_execution;        /* NAN unless measured */
+    struct reason reasons[REASONS_MAX]; /* likeliest first */
+    size_t reason_count;
+    bool unexplained; /* it is hot, and the evidence is weak */
+};
+
+struct loop {
+    size_t header, first, last; /* indexes of instructions; not all between need belong to it */
+    int parent;                 /* or NO_LOOP */
+    unsigned depth;             /* from 1 */
+    struct amount amount;       /* with the loops inside it */
+};
+
+struct listing {
+    const char *function;
+    const char *module, *build_id; /* as recorded */
+    char *path;                    /* of the file that was read */
+    enum architecture architecture;
+    struct stack_table *table;               /* the profile's */
+    VECTOR(struct instruction) instructions; /* by address; its cold part too */
+    VECTOR(struct loop) loops;
+    struct amount amount;
+};
+
+struct listings {
+    VECTOR(struct listing) all; /* most samples first */
+};
+
+/* All zeroes asks for the hottest function, from the recorded path. */
+struct listing_options {
+    /* Also one that was inlined, which gives those that it is in; or module+0xSTART. NULL: any. */
+    const char *function;
+    size_t limit;                /* of listings */
+    const char *const *binaries; /* files or folders to look in first */
+    size_t binary_count;
+};
+
+/* A file whose build id is not the profile's is refused. So is an unknown name, with the nearest.
+ */
+int listings_make(struct listings *listings, const struct profile *profile,
+                  const struct listing_options *options, struct notes *notes, struct error *error);
+void listings_free(struct listings *listings);
+
+/* "dcache-miss"; "simulated". */
+const char *reason_kind_name(enum reason_kind kind);
+const char *reason_source_name(enum reason_source source);
