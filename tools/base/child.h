@@ -1,0 +1,39 @@
+/* Running another program to its end, without a shell or a terminal.
+ *
+ * A keeper process stands between cst and the program. It adopts whatever the program leaves
+ * behind, and ends all of it when the program ends, when time is up, or when cst dies.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/text.h"
+
+struct child_spec {
+    const char *const *argv;      /* argv[0] is looked for in PATH */
+    const char *input;            /* NULL: none */
+    const char *const *variables; /* "NAME=value" sets one and "NAME" unsets it; ends in NULL */
+    bool discard_output;          /* both streams */
+    uint64_t limit_ns;            /* 0: none. Then it is asked to end, and at last killed */
+    const char *scratch;          /* a folder of files, which child_free or cst's death removes */
+};
+
+struct child {
+    int wait_status;
+    bool timed_out;
+    struct text output, errors;
+
+    pid_t keeper;
+    int keeper_fd;
+};
+
+/* Fails only if the program could not be started: with ERROR_COMMAND_NOT_FOUND if there is none.
+ * Call child_free either way. */
+int child_run(struct child *child, const struct child_spec *spec, struct error *error);
+bool child_succeeded(const struct child *child);
+void child_free(struct child *child);
+
+/* The path of `name` in PATH, or else of its highest version, such as llvm-mca-14. The caller
+ * frees it. NULL if there is neither. */
+char *child_find_program(const char *name);

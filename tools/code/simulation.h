@@ -1,0 +1,16 @@
+/* The simulated witness: the command, run again under Valgrind's callgrind, which counts how often
+ * each instruction ran, missed a cache or was mispredicted.
+ *
+ * That run reads /dev/null and its output is dropped. Its threads and children are followed.
+ */
+#pragma once
+
+#include "code/evidence.h"
+
+#define SIMULATION_LIMIT_NS UINT64_C(30000000000)
+
+/* Fills in `simulated` of evidence[i] for each listing i; the caller frees its by_index. After
+ * `limit_ns` (0 for the default) the run is stopped, and its counts so far are used. What was
+ * simulated goes to `notes`. So does a failure, which leaves by_index NULL and returns false. */
+bool simulation_run(const struct listings *listings, struct evidence *evidence, char *const *argv,
+                    uint64_t limit_ns, struct notes *notes);
