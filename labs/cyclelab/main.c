@@ -13,6 +13,7 @@ static const struct subcommand {
     {"compute", compute_main, "one hot loop of arithmetic"},
     {"service", service_main, "a request server with a hot function and a rare long stall"},
     {"experiment", experiment_main, "short requests whose costs differ by experiment and slice"},
+    {"kernel", kernel_main, "a loop that is slow for one known reason, or its fix"},
     {NULL, NULL, NULL},
 };
 

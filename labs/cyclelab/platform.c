@@ -1,7 +1,10 @@
-/* Thread names, thread ids and the permission to be traced, on Linux and on macOS. */
+/* Thread names and ids, the permission to be traced, caches and pages, on Linux and on macOS. */
 #include "platform.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 
 #ifdef __linux__
 #include <sys/prctl.h>
@@ -43,3 +46,31 @@ void platform_allow_tracers(void)
 }
 
 #endif
+
+/* From sysfs, since sysconf asks the processor, and Valgrind answers for one of its own. */
+uint64_t platform_largest_cache_bytes(void)
+{
+    uint64_t largest = 0;
+    for (int index = 0;; index++) {
+        char path[64], size[32];
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", index);
+        FILE *file = fopen(path, "r");
+        if (!file)
+            return largest;
+        uint64_t bytes = fgets(size, sizeof size, file) ? strtoull(size, NULL, 10) * 1024 : 0;
+        fclose(file);
+        if (bytes > largest)
+            largest = bytes;
+    }
+}
+
+void *platform_allocate_huge(uint64_t bytes)
+{
+    void *memory = NULL;
+    if (posix_memalign(&memory, (size_t)2 << 20, bytes) != 0)
+        return NULL;
+#ifdef MADV_HUGEPAGE
+    madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+    return memory;
+}

@@ -28,3 +28,8 @@ void platform_name_thread(const char *name);
 uint64_t platform_thread_id(void);
 /* Lets the user's other processes inspect this one, which Yama would deny to `cst -p`. */
 void platform_allow_tracers(void);
+
+/* The size of the last-level cache, or 0 if it is not known. The same under Valgrind. */
+uint64_t platform_largest_cache_bytes(void);
+/* Memory in huge pages where there are any: they fault in faster and spare the TLB. Or NULL. */
+void *platform_allocate_huge(uint64_t bytes);

@@ -29,6 +29,12 @@ void run_catch_signals(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
+void run_release_signals(void)
+{
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+}
+
 bool run_interrupted(void)
 {
     return interrupted;

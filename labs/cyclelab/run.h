@@ -13,6 +13,8 @@ __attribute__((noreturn)) void run_fail(const char *action, const char *object, 
 /* From here on SIGINT and SIGTERM end the run, whose summary is still written. */
 void run_catch_signals(void);
 bool run_interrupted(void);
+/* Undoes that, for a loop that never asks: the signals end the process at once. */
+void run_release_signals(void);
 
 pthread_t run_start_thread(void *(*function)(void *), void *argument);
 /* Returns once `*running` is 0. Unlike pthread_join, it never sleeps for long. */
@@ -27,4 +29,5 @@ void *run_resize(void *items, size_t count, size_t item_bytes);
 
 int compute_main(char **argv);
 int experiment_main(char **argv);
+int kernel_main(char **argv);
 int service_main(char **argv);
