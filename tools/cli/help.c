@@ -48,8 +48,15 @@ void help_print(const struct command *command, const struct option_spec *options
         fprintf(stream, "Usage: cst %s [OPTIONS]%s%s\n\n", command->name,
                 command->operands ? " " : "", command->operands ?: "");
     } else {
-        fprintf(stream, "Usage: cst %s [OPTIONS] -- COMMAND [ARGUMENTS]\n", command->name);
-        fprintf(stream, "       cst %s [OPTIONS] -p PID | --cgroup PATH | -a\n\n", command->name);
+        const char *space = command->operands ? " " : "", *operands = command->operands ?: "";
+        fprintf(stream, "Usage: cst %s [OPTIONS]%s%s -- COMMAND [ARGUMENTS]\n", command->name,
+                space, operands);
+        fprintf(stream, "       cst %s [OPTIONS]%s%s -p PID | --cgroup PATH | -a\n", command->name,
+                space, operands);
+        if (command->files)
+            fprintf(stream, "       cst %s [OPTIONS]%s%s FILE...\n", command->name, space,
+                    operands);
+        fputc('\n', stream);
     }
     print_wrapped(command->description, 0, 0, stream);
     fputs("\nOptions:\n", stream);

@@ -66,9 +66,10 @@ static _Noreturn void refuse_option(const struct option_table *table, int code, 
                  report_tool());
 }
 
-static void read_options(const struct option_table *table, struct string_list *files, int argc,
+static void read_options(const struct option_table *table, const struct command *command, int argc,
                          char **argv)
 {
+    struct string_list *files = command->files;
     int code;
     while ((code = getopt_long(argc, argv, table->letters.bytes, table->longs.items, NULL)) != -1) {
         if (files && code == OPERAND_CODE) {
@@ -82,7 +83,7 @@ static void read_options(const struct option_table *table, struct string_list *f
         if (spec->parse(optarg, spec->value, &error) < 0)
             report_usage("--%s: %s", spec->name, error.message);
     }
-    while (files && optind < argc) /* after "--" */
+    while (files && command->takes_no_target && optind < argc) /* after "--" */
         vector_push(&files->strings, argv[optind++]);
 }
 
@@ -138,7 +139,7 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     report_set_tool(command->name);
     if (argc == 2)
         answer_packaging(command, table.specs.items, argv[1]);
-    read_options(&table, command->files, argc, argv);
+    read_options(&table, command, argc, argv);
     if (help) {
         help_print(command, table.specs.items, stdout);
         exit(0);

@@ -44,8 +44,8 @@ struct command {
     const struct option_spec *options;
     const struct example *examples;
     bool takes_no_target; /* it watches nothing: no -p, -d or command */
-    /* For such a tool, if it reads files: how the usage names them ("FILE..."), and the list that
-     * gets them. They may stand before, between and after the options. */
+    /* For a tool that reads files: how the usage names them ("FILE..."), and the list that gets
+     * them. They may stand before, between and after the options; a command then needs its "--". */
     const char *operands;
     struct string_list *files;
     const struct option_spec *shared_options; /* a second table, shown first; or NULL */

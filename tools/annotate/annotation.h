@@ -1,0 +1,21 @@
+/* All that the outputs of `cst annotate` are made from. */
+#pragma once
+
+#include <stdio.h>
+
+#include "code/reasons.h"
+#include "code/source_text.h"
+
+struct annotation {
+    const struct profile *profile;
+    const struct listing_options *asked;
+    struct listings listings;
+    struct verdicts *verdicts; /* one for each listing; NULL without --why */
+    struct source_texts *sources;
+    struct notes *notes; /* the profile's, and those that were added since */
+    bool all;            /* fold nothing */
+};
+
+/* The form of each output's writer. */
+typedef int annotation_writer(const struct annotation *annotation, FILE *stream,
+                              struct error *error);
