@@ -221,6 +221,7 @@ bool record_decode(const struct perf_event_header *header, const struct perf_eve
     record->kind = RECORD_SAMPLE;
     record->sample.in_kernel =
         (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    record->sample.exact_ip = header->misc & PERF_RECORD_MISC_EXACT_IP;
     take_sample(&in, attr, record, extras);
     return !in.overrun;
 }

@@ -83,6 +83,7 @@ struct record {
             uint64_t weight; /* how many events, or nanoseconds of a clock, it stands for */
             uint64_t ip;
             bool in_kernel;
+            bool exact_ip; /* the CPU vouches that the instruction at `ip` caused the event */
             struct raw_stack stack;
             const void *payload; /* a tracepoint's fields */
             uint32_t payload_size;

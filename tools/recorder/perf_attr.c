@@ -75,7 +75,7 @@ struct perf_event_attr perf_attr_for(const struct event *event,
     attr.sample_id_all = 1;
     attr.use_clockid = 1;
     attr.clockid = CLOCK_MONOTONIC;
-    attr.read_format = FORMAT_LOST;
+    attr.read_format = FORMAT_LOST | (options->timed ? PERF_FORMAT_TOTAL_TIME_RUNNING : 0);
     attr.freq = !options->period && options->frequency_hz;
     attr.sample_period = attr.freq ? options->frequency_hz : options->period;
     if (attr.sample_type & PERF_SAMPLE_REGS_USER)

@@ -10,7 +10,6 @@
 #include "core/closer.h"
 #include "core/decode.h"
 #include "core/perf.h"
-#include "core/pmu_kinds.h"
 #include "core/probe_lookup.h"
 #include "recorder/cpu_rings.h"
 #include "recorder/lineage.h"
@@ -26,11 +25,17 @@ struct origin {
     uint32_t probe_site;
 };
 
+struct timed_fd {
+    int fd, cpu;
+    const struct event *event;
+};
+
 struct perf_stream {
     struct source source;
     struct perf_stream_options options;
     struct cpu_rings rings;
     struct fd_list opened;
+    VECTOR(struct timed_fd) timed; /* the same, if the stream is timed */
     struct idmap origins;          /* by id, when there are several to tell apart */
     struct lineage lineage;        /* open only if there are probes */
     struct perf_event_attr layout; /* any one event's: all lay their records out alike */
@@ -47,7 +52,10 @@ static int open_origin(struct perf_stream *stream, struct origin origin,
                        struct fd_list *opened, struct error *error)
 {
     const struct event *event = origin.event;
+    const struct core_kind *kind = stream->options.by_core_kind ? core_kind_of(&attr) : NULL;
     vector_each (scope, &scopes->scopes) {
+        if (kind && !core_kind_has_cpu(kind, scope->cpu))
+            continue;
         int fd;
         do {
             struct perf_event_attr here = core_attr_on_cpu(attr, scope->cpu);
@@ -58,6 +66,8 @@ static int open_origin(struct perf_stream *stream, struct origin origin,
         if (fd < 0)
             return perf_explain(event, scope->flags ? -1 : scope->pid, errno, error);
         vector_push(&opened->fds, fd);
+        if (stream->options.timed)
+            vector_push(&stream->timed, (struct timed_fd){fd, scope->cpu, event});
         if (event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) < 0)
             return error_usage(error, "the kernel refuses the filter '%s' for %s", event->filter,
                                event->name);
@@ -263,6 +273,20 @@ static void stream_drain(struct source *source)
     }
 }
 
+struct reading {
+    uint64_t count, running_ns, lost;
+};
+
+/* What the stream's read_format leaves out is 0. */
+static struct reading read_event(const struct perf_stream *stream, int fd)
+{
+    uint64_t words[3] = {0};
+    if (read(fd, words, sizeof words) < 0)
+        return (struct reading){0};
+    return stream->options.timed ? (struct reading){words[0], words[1], words[2]}
+                                 : (struct reading){words[0], 0, words[1]};
+}
+
 /* The kernel reports a loss along with the next record that fits. If none follows, only the
  * events' own tallies know of it. */
 static void emit_trailing_loss(struct perf_stream *stream)
@@ -278,13 +302,8 @@ static void emit_trailing_loss(struct perf_stream *stream)
                       "counted: only Linux 6.0 and later can tell.");
         return;
     }
-    vector_each (fd, &stream->opened.fds) {
-        struct {
-            uint64_t value, lost;
-        } reading;
-        if (read(*fd, &reading, sizeof reading) == sizeof reading)
-            tallied += reading.lost;
-    }
+    vector_each (fd, &stream->opened.fds)
+        tallied += read_event(stream, *fd).lost;
     if (tallied > stream->source.lost)
         emit_loss(stream, -1, clock_now_ns(), tallied - stream->source.lost);
 }
@@ -312,6 +331,7 @@ static void stream_close(struct source *source)
                               stream->opened.fds.count ? stream->options.event_count : 0);
     fd_list_close(&stream->opened);
     closer_end(closer);
+    vector_free(&stream->timed);
     idmap_free(&stream->origins, free);
     lineage_close(&stream->lineage);
     cpu_rings_close(&stream->rings);
@@ -351,13 +371,26 @@ uint32_t perf_stream_stack_bytes(const struct source *source)
 
 uint64_t perf_stream_count(const struct source *source)
 {
+    const struct perf_stream *stream = (const struct perf_stream *)source;
     uint64_t sum = 0;
-    vector_each (fd, &((const struct perf_stream *)source)->opened.fds) {
-        uint64_t reading[2]; /* the count, and on newer kernels the losses */
-        if (read(*fd, reading, sizeof reading) > 0)
-            sum += reading[0];
-    }
+    vector_each (fd, &stream->opened.fds)
+        sum += read_event(stream, *fd).count;
     return sum;
+}
+
+struct stream_total perf_stream_total(const struct source *source, const struct event *event,
+                                      const struct core_kind *kind)
+{
+    const struct perf_stream *stream = (const struct perf_stream *)source;
+    struct stream_total total = {0};
+    vector_each (timed, &stream->timed) {
+        if (timed->event != event || (kind && !core_kind_has_cpu(kind, timed->cpu)))
+            continue;
+        struct reading reading = read_event(stream, timed->fd);
+        total.count += reading.count;
+        total.running_ns += reading.running_ns;
+    }
+    return total;
 }
 
 void perf_stream_pause(struct source *source, bool paused)

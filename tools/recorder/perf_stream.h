@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/event.h"
+#include "core/pmu_kinds.h"
 #include "recorder/recorder.h"
 
 enum stack_capture {
@@ -28,6 +28,8 @@ struct perf_stream_options {
     uint64_t expected_hz;  /* of records on one CPU */
 
     bool without_fields; /* hits are only counted: leave out a probe's arguments */
+    bool timed;          /* for perf_stream_total */
+    bool by_core_kind;   /* an event of one kind of core is left out on the others, not refused */
     bool on_demand;      /* the one event is not opened on the target, but by perf_stream_arm */
 
     bool switches; /* RECORD_SWITCH; needs no privilege */
@@ -49,6 +51,14 @@ struct source *perf_stream_add(struct recorder *recorder,
 uint32_t perf_stream_stack_bytes(const struct source *source);
 /* Until it is closed: all that its events have counted, sampled or not, in ended threads too. */
 uint64_t perf_stream_count(const struct source *source);
+
+struct stream_total {
+    uint64_t count, running_ns;
+};
+
+/* Likewise for one event of a `timed` stream, on one kind of core or, with NULL, on all. */
+struct stream_total perf_stream_total(const struct source *source, const struct event *event,
+                                      const struct core_kind *kind);
 
 /* During the run: while it is paused its events go on counting, but their records are lost. */
 void perf_stream_pause(struct source *source, bool paused);
