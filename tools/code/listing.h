@@ -51,6 +51,7 @@ struct instruction {
     enum flow flow;
     uint64_t target; /* 0 if it is computed */
     bool loads, stores, begins_block;
+    bool undecoded; /* Capstone does not know it: `assembly` is a .byte, and `writes` is empty */
     /* A bit for each register, whatever its width, and one for the flags. `addresses` are those of
      * `reads` that form a memory address. */
     unsigned __int128 reads, writes, addresses;
@@ -74,6 +75,8 @@ struct loop {
 
 struct listing {
     const char *function;
+    const char *symbol; /* tells its copies and overloads apart: "sum.isra.0", "sum(int)" */
+    uint64_t entry;     /* its address; a cold part may lie before that */
     const char *module, *build_id; /* as recorded */
     char *path;                    /* of the file that was read */
     enum architecture architecture;
@@ -91,7 +94,7 @@ struct listings {
 struct listing_options {
     /* Also one that was inlined, which gives those that it is in; or module+0xSTART. NULL: any. */
     const char *function;
-    size_t limit;                /* of listings */
+    size_t limit;                /* of listings; 0 is 1 */
     const char *const *binaries; /* files or folders to look in first */
     size_t binary_count;
 };
@@ -101,6 +104,8 @@ struct listing_options {
 int listings_make(struct listings *listings, const struct profile *profile,
                   const struct listing_options *options, struct notes *notes, struct error *error);
 void listings_free(struct listings *listings);
+/* The instruction that has a byte at `address`, or NULL. */
+struct instruction *listing_instruction_holding(const struct listing *listing, uint64_t address);
 
 /* "dcache-miss"; "simulated". */
 const char *reason_kind_name(enum reason_kind kind);

@@ -44,3 +44,14 @@ char *demangle(const char *symbol)
 #endif
     return name;
 }
+
+char *demangle_in_full(const char *symbol)
+{
+    char *readable = NULL;
+#ifdef HAVE_LIBIBERTY
+    if (is_mangled(symbol))
+        readable = rust_demangle(symbol, DMGL_NO_OPTS)
+                       ?: cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
+#endif
+    return readable ?: xstrdup(symbol);
+}

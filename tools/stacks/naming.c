@@ -65,7 +65,7 @@ static char *name_generated(struct binary *binary, uint64_t address, struct note
     return name ? xstrdup(name) : module_label(binary);
 }
 
-static char *name_function(struct binary *binary, const struct names *names, uint64_t address)
+char *naming_function(struct binary *binary, const struct names *names, uint64_t address)
 {
     const struct symbol *symbol = symbols_find(&names->functions, address);
     const struct symbol *stub = symbols_find(&names->stubs, address);
@@ -110,7 +110,7 @@ void naming_set_lines(struct stack_table *table, frame_id id, struct binary *bin
                       const struct names *names, uint64_t address, struct notes *notes)
 {
     char *name = binary->jit_map ? name_generated(binary, address, notes)
-                 : names         ? name_function(binary, names, address)
+                 : names         ? naming_function(binary, names, address)
                                  : module_label(binary);
 #ifndef HAVE_LIBIBERTY
     if (is_mangled(name))
