@@ -116,7 +116,7 @@ static void end_all(struct keeper *keeper)
     }
 }
 
-static void remove_scratch(const char *path)
+void child_remove_scratch(const char *path)
 {
     DIR *folder = path ? opendir(path) : NULL;
     if (!folder)
@@ -154,7 +154,7 @@ static _Noreturn void keep(const struct child_spec *spec, const int streams[STRE
     char byte;
     while (read(cst_fd, &byte, 1) < 0 && errno == EINTR)
         continue;
-    remove_scratch(spec->scratch);
+    child_remove_scratch(spec->scratch);
     _exit(0);
 }
 
@@ -217,7 +217,7 @@ int child_run(struct child *child, const struct child_spec *spec, struct error *
     for (int i = 0; i < STREAMS && streams[i] >= 0; i++)
         close(streams[i]);
     if (!child->keeper)
-        remove_scratch(spec->scratch);
+        child_remove_scratch(spec->scratch);
     if (!cause)
         return 0;
     error_set(error, cause, "cannot run %s: %s", spec->argv[0], strerror(cause));

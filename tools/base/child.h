@@ -33,6 +33,8 @@ struct child {
 int child_run(struct child *child, const struct child_spec *spec, struct error *error);
 bool child_succeeded(const struct child *child);
 void child_free(struct child *child);
+/* For a folder that child_run was never given. */
+void child_remove_scratch(const char *path);
 
 /* The path of `name` in PATH, or else of its highest version, such as llvm-mca-14. The caller
  * frees it. NULL if there is neither. */
