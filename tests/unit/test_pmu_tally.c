@@ -103,12 +103,12 @@ static void expect_note(const char *text)
     cr_assert_fail("no note says '%s'", text);
 }
 
-Test(pmu_tally, executions_are_the_mean_of_a_basic_block)
+Test(pmu_tally, each_sample_stands_for_a_period_at_its_instruction)
 {
     fire(fire(open_event(ROLE_INSTRUCTIONS), ADD, 30, false), BRANCH, 10, false);
     const struct instruction_counts *counts = count();
     for (int i = 0; i < LENGTH; i++)
-        cr_expect_eq(counts[i].executions, i == ENTRY || i == RETURN ? 0 : 10 * PERIOD);
+        cr_expect_eq(counts[i].executions, PERIOD * (i == ADD ? 30 : i == BRANCH ? 10 : 0));
     cr_expect_eq(evidence.measured.total_executions, 40 * PERIOD + 1);
     cr_expect(isnan(counts[ADD].cycles) && isnan(counts[ADD].mispredictions));
 }
@@ -229,6 +229,13 @@ Test(pmu_tally, exact_misses_blame_the_load_and_cycles_are_for_each_execution)
 Test(pmu_tally, misses_that_skid_still_blame_the_load)
 {
     expect_reason(weigh(200, ADD, ROLE_LAST_LEVEL_MISSES, TEST, false), REASON_DCACHE_MISS, LOAD);
+}
+
+Test(pmu_tally, exact_misses_keep_their_load_when_another_event_skids)
+{
+    listing.instructions.items[ADD].loads = true;
+    fire(open_event(ROLE_MISPREDICTIONS), LOAD, 1, false);
+    expect_reason(weigh(200, TEST, ROLE_LAST_LEVEL_MISSES, ADD, true), REASON_DCACHE_MISS, ADD);
 }
 
 Test(pmu_tally, exact_mispredictions_blame_the_branch)

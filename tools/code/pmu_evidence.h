@@ -23,6 +23,7 @@ void pmu_evidence_finish(struct pmu_evidence *pmu, struct notes *notes);
 /* Whether misses of data and of branches were both measured, so that a simulation would add little.
  */
 bool pmu_evidence_is_enough(const struct pmu_evidence *pmu);
-/* The listing must be of a profile in the table of `stacks`. The caller frees `by_index`. */
+/* The listing must be of a profile in the table of `stacks`. The caller frees `by_index`.
+ * Executions are as they were sampled: only their mean over a basic block can be trusted. */
 void pmu_evidence_count(const struct pmu_evidence *pmu, const struct listing *listing,
                         struct count_evidence *evidence);

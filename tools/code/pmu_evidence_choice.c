@@ -41,7 +41,7 @@ static const struct role {
                      .generic_name = "cycles",
                      .generic_config = PERF_COUNT_HW_CPU_CYCLES},
     [ROLE_INSTRUCTIONS] = {.name = "instructions",
-                           .period = 1000033,
+                           .period = 500009,
                            .candidates = {{"INST_RETIRED.PREC_DIST", true}},
                            .generic_name = "instructions",
                            .generic_config = PERF_COUNT_HW_INSTRUCTIONS},

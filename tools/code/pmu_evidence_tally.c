@@ -96,45 +96,39 @@ static bool is_in_module(const struct listing *listing, frame_id frame)
            strcmp(stack_table_string(table, module->build_id), listing->build_id ?: "") == 0;
 }
 
-/* `at_offset` leads from an offset in the listing's file to that instruction's counts. */
-static void spread_event(const struct tallied_event *event, const struct listing *listing,
-                         const struct idmap *at_offset)
+/* Only misses of data and of branches are blamed on one instruction. */
+static bool blames(const struct tallied_event *event)
 {
+    return serves(event, ROLE_FIRST_LEVEL_MISSES) || serves(event, ROLE_LAST_LEVEL_MISSES) ||
+           serves(event, ROLE_MISPREDICTIONS);
+}
+
+static bool blames_exactly(const struct pmu_tally *tally)
+{
+    bool any = false;
+    vector_each (event, &tally->events) {
+        if (blames(event) && tallied_event_skids(event))
+            return false;
+        any |= event->exact_samples > 0;
+    }
+    return any;
+}
+
+/* `at_offset` leads from an offset in the listing's file to that instruction's counts. Where some
+ * events skid, the reader moves all counts back, so an exact one is given a skid of one. */
+static void spread_event(const struct tallied_event *event, const struct listing *listing,
+                         const struct idmap *at_offset, const struct count_evidence *evidence)
+{
+    bool late = !evidence->precise && blames(event) && !tallied_event_skids(event);
     double weight = (double)event->choice.attr.sample_period * scale_of(event);
     idmap_each (slot, &event->by_frame) {
         struct instruction_counts *counts =
             idmap_get(at_offset, stack_table_frame(listing->table, slot->key)->offset);
-        if (counts && is_in_module(listing, slot->key))
-            *count_of(counts, event->choice.role) += weight * (double)*(uint64_t *)slot->value;
+        if (!counts || !is_in_module(listing, slot->key))
+            continue;
+        counts += late && counts + 1 < evidence->by_index + listing->instructions.count;
+        *count_of(counts, event->choice.role) += weight * (double)*(uint64_t *)slot->value;
     }
-}
-
-/* Samples of retirement pile up on some instructions and miss others. But all of a basic block run
- * equally often, so its mean is the estimate for each. */
-static void even_out_blocks(const struct listing *listing, struct instruction_counts *counts)
-{
-    size_t count = listing->instructions.count;
-    for (size_t first = 0, end; first < count; first = end) {
-        double sum = counts[first].executions;
-        for (end = first + 1; end < count && !listing->instructions.items[end].begins_block; end++)
-            sum += counts[end].executions;
-        for (size_t i = first; i < end; i++)
-            counts[i].executions = sum / (double)(end - first);
-    }
-}
-
-/* Only misses of data and of branches are blamed on one instruction. */
-static bool places_blame_exactly(const struct pmu_tally *tally)
-{
-    vector_each (event, &tally->events)
-        if ((serves(event, ROLE_FIRST_LEVEL_MISSES) || serves(event, ROLE_LAST_LEVEL_MISSES) ||
-             serves(event, ROLE_MISPREDICTIONS)) &&
-            tallied_event_skids(event))
-            return false;
-    vector_each (event, &tally->events)
-        if (event->exact_samples)
-            return true;
-    return false;
 }
 
 static double total_executions(const struct pmu_tally *tally)
@@ -149,28 +143,24 @@ static double total_executions(const struct pmu_tally *tally)
 void pmu_tally_count(const struct pmu_tally *tally, const struct listing *listing,
                      struct count_evidence *evidence)
 {
-    size_t count = listing->instructions.count;
-    struct instruction_counts *counts = xcalloc(count, sizeof *counts);
+    *evidence = (struct count_evidence){.source = SOURCE_MEASURED,
+                                        .precise = blames_exactly(tally),
+                                        .total_executions = total_executions(tally)};
+    bool known[ROLE_COUNT], any = false;
+    for (enum pmu_role role = 0; role < ROLE_COUNT; role++)
+        any |= known[role] = pmu_tally_has(tally, role);
+    if (!any)
+        return;
+
+    evidence->by_index = xcalloc(listing->instructions.count, sizeof *evidence->by_index);
     struct idmap at_offset = {0};
-    for (size_t i = 0; i < count; i++)
-        idmap_put(&at_offset, listing->instructions.items[i].offset, &counts[i]);
+    for (size_t i = 0; i < listing->instructions.count; i++) {
+        idmap_put(&at_offset, listing->instructions.items[i].offset, &evidence->by_index[i]);
+        for (enum pmu_role role = 0; role < ROLE_COUNT; role++)
+            *count_of(&evidence->by_index[i], role) = known[role] ? 0 : NAN;
+    }
     vector_each (event, &tally->events)
         if (tallied_event_outcome(event) == EVENT_WORKED)
-            spread_event(event, listing, &at_offset);
+            spread_event(event, listing, &at_offset, evidence);
     idmap_free(&at_offset, NULL);
-    even_out_blocks(listing, counts);
-
-    bool any = false;
-    for (enum pmu_role role = 0; role < ROLE_COUNT; role++) {
-        bool known = pmu_tally_has(tally, role);
-        any |= known;
-        for (size_t i = 0; i < count && !known; i++)
-            *count_of(&counts[i], role) = NAN;
-    }
-    *evidence = (struct count_evidence){.source = SOURCE_MEASURED,
-                                        .precise = places_blame_exactly(tally),
-                                        .by_index = any ? counts : NULL,
-                                        .total_executions = total_executions(tally)};
-    if (!any)
-        free(counts);
 }
