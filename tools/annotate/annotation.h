@@ -14,6 +14,8 @@ struct annotation {
     struct source_texts *sources;
     struct notes *notes; /* the profile's, and those that were added since */
     bool all;            /* fold nothing */
+    size_t width;        /* of the text, in columns; 0 if lines may be of any length */
+    bool colour;
 };
 
 /* The form of each output's writer. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "profile/profile.h"
 
 #define QUIET_NS (2 * NS_PER_S)
 #define REDRAW_NS (500 * NS_PER_MS)
@@ -138,4 +139,10 @@ void progress_end(void)
     send_text(text_string(&text));
     text_free(&text);
     progress.shown_rows = 0;
+}
+
+void progress_describe_samples(struct text *text, void *context)
+{
+    uint64_t samples = ((const struct profile *)context)->total.samples;
+    text_printf(text, "%s sample%s", with_commas(samples).text, plural(samples));
 }

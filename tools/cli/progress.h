@@ -10,6 +10,8 @@
 
 /* Adds a few printable words on the run so far, such as "12,408 samples". */
 typedef void progress_describer(struct text *text, void *context);
+/* Those very words, of the struct profile that is its context. */
+progress_describer progress_describe_samples;
 
 /* Call before recorder_run. `describe` may be NULL. There is one terminal, so one line at most. */
 void progress_attach(struct recorder *recorder, progress_describer *describe, void *context);

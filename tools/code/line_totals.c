@@ -18,17 +18,6 @@ struct share share_of_listing(const struct listing *listing, const struct profil
     return share_estimate((double)part.weight, whole, samples);
 }
 
-static int compare_address(const void *address, const void *instruction)
-{
-    return COMPARE(*(const uint64_t *)address, ((const struct instruction *)instruction)->address);
-}
-
-const struct instruction *instruction_at_address(const struct listing *listing, uint64_t address)
-{
-    return bsearch(&address, listing->instructions.items, listing->instructions.count,
-                   sizeof(struct instruction), compare_address);
-}
-
 static struct line_total *total_for(struct line_totals *totals, const struct listing *listing,
                                     const struct instruction *instruction)
 {

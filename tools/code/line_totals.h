@@ -22,8 +22,6 @@ struct share share_of_listing(const struct listing *listing, const struct profil
 /* The innermost line of an instruction; all zeroes if it has none. */
 struct source_line line_of_instruction(const struct listing *listing,
                                        const struct instruction *instruction);
-/* NULL if the listing has no instruction that begins there. */
-const struct instruction *instruction_at_address(const struct listing *listing, uint64_t address);
 
 static inline bool same_source_line(struct source_line a, struct source_line b)
 {

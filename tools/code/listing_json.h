@@ -8,7 +8,7 @@
 
 /* Adds an object for each instruction to `array`. */
 void listing_json_add_instructions(json_t *array, const struct listing *listing,
-                                   const struct profile *profile, struct source_texts *sources);
+                                   const struct profile *profile);
 /* {name, module, samples, lines, loops, verdicts, ...}. `verdicts` may be NULL. */
 json_t *listing_json_function(const struct listing *listing, const struct verdicts *verdicts,
                               const struct profile *profile, struct source_texts *sources);

@@ -20,6 +20,7 @@ static const struct {
     {"triage", "Not sure? All three on one run, and a few ranked findings"},
     {"diff", "Did it really change? Two profiles or sets of runs, with a verdict"},
     {"report", "Which requests, threads or times? Select, group and redraw a recording"},
+    {"annotate", "Which instruction, and why? Source and assembly, with their samples"},
     {"serve", "What was the fleet doing? Keep what agents send, and answer queries"},
     {"agent", "Will you ask later? Sample lightly all the time, into a file or to a server"},
     {"doctor", "What can be measured on this machine, and how to get the rest"},

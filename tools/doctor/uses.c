@@ -66,6 +66,7 @@ const struct optional_library optional_libraries[] = {
     {"libiberty", "readable C++ and Rust names", BUILT(HAVE_LIBIBERTY), NULL},
     {"protobuf-c", "pprof files", BUILT(HAVE_PROTOBUF_C), NULL},
 #ifndef CST_STATIC /* the portable build has no fleet tools */
+    {"Capstone", "cst annotate", BUILT(HAVE_CAPSTONE), NULL},
     {"libcurl", "talking to a server", BUILT(HAVE_LIBCURL), NULL},
     {"libmicrohttpd", "cst serve", BUILT(HAVE_MICROHTTPD), NULL},
 #endif

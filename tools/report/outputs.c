@@ -1,7 +1,6 @@
 #include "report/outputs.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/json.h"
@@ -10,10 +9,8 @@
 
 static bool is_among(const char *path, struct names others)
 {
-    struct stat file, other;
     for (size_t i = 0; i < others.count; i++)
-        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && stat(others.items[i], &other) == 0 &&
-            file.st_dev == other.st_dev && file.st_ino == other.st_ino)
+        if (file_is_same(path, others.items[i]))
             return true;
     return false;
 }

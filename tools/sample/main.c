@@ -143,12 +143,6 @@ static void print_result(const struct profile *profile, const struct profile_fil
         recording_option_print(options.recording, stream);
 }
 
-static void describe_progress(struct text *text, void *profile)
-{
-    uint64_t samples = ((const struct profile *)profile)->total.samples;
-    text_printf(text, "%s sample%s", with_commas(samples).text, plural(samples));
-}
-
 static int run(struct recorder *recorder, struct profile *profile, struct profile_files *files,
                struct error *error)
 {
@@ -156,7 +150,7 @@ static int run(struct recorder *recorder, struct profile *profile, struct profil
         recorder_open(recorder, error) < 0)
         return -1;
     profile_files_prepare(files, profile);
-    progress_attach(recorder, describe_progress, profile);
+    progress_attach(recorder, progress_describe_samples, profile);
     int result = recorder_run(recorder, error);
     progress_end();
     return result;
@@ -233,7 +227,8 @@ int main(int argc, char **argv)
     struct wall *wall =
         elapsed ? wall_new(recorder, stacks, options.wall ? &options.sampler : NULL, &error) : NULL;
     struct capture *capture = NULL;
-    bool done = (sampler || wall) && add_recording(&capture, recorder, stacks, sampler, wall, &error) == 0 &&
+    bool done = (sampler || wall) &&
+                add_recording(&capture, recorder, stacks, sampler, wall, &error) == 0 &&
                 sample(recorder, sampler, wall, capture, &error) == 0;
     int status = done ? recorder_result(recorder)->exit_status : report_error(&error);
     recorder_free(recorder);

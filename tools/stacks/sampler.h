@@ -28,6 +28,7 @@ struct sampler_options {
     const char *event;     /* NULL: cycles where there is a PMU, else the CPU clock */
     uint64_t frequency_hz; /* samples for each second of CPU time */
     uint64_t period;       /* or exactly one sample in so many events */
+    unsigned haste;        /* without either, so many times the default rate, as far as allowed */
     bool no_jitter;
     bool period_built_in;      /* the user cannot change it, so no note advises that */
     bool kernel_accounted_for; /* by the caller, so no note says that it is left out */

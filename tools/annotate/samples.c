@@ -1,0 +1,75 @@
+#include "annotate/samples.h"
+
+#include "cli/progress.h"
+#include "cli/report.h"
+
+/* A function's samples are shared among hundreds of instructions, so it takes more than usual. */
+enum {
+    HASTE = 4
+};
+
+static int read_stored(struct samples *samples, const struct annotate_options *options,
+                       struct error *error)
+{
+    struct question question = question_options_question(&options->asked, &options->inputs);
+    if (!options->remote) {
+        samples->answer = question_ask(&question, error);
+        samples->profile = samples->answer ? samples->answer->profile : NULL;
+    } else if ((samples->fleet = remote_ask(options->remote, &question, false, error))) {
+        samples->fleet->profile->title = samples->title = remote_name(options->remote);
+        samples->profile = samples->fleet->profile;
+    }
+    return samples->profile ? 0 : -1;
+}
+
+static int take(struct samples *samples, const struct annotate_options *options, bool with_stacks,
+                struct error *error)
+{
+    struct sampler_options sampling = options->sampler;
+    sampling.call_graph = with_stacks ? CALL_GRAPH_AUTO : CALL_GRAPH_NONE;
+    sampling.haste = HASTE;
+    samples->recorder = recorder_new(&options->target, &samples->run_notes);
+    samples->stacks = stacks_new(samples->recorder);
+    samples->sampler = sampler_new(samples->recorder, samples->stacks, &sampling, error);
+    if (!samples->sampler)
+        return -1;
+    if (options->why)
+        samples->pmu = pmu_evidence_new(samples->recorder, samples->stacks);
+    if (recorder_open(samples->recorder, error) < 0)
+        return -1;
+    progress_attach(samples->recorder, progress_describe_samples,
+                    sampler_profile(samples->sampler));
+    int status = recorder_run(samples->recorder, error);
+    progress_end();
+    if (status < 0)
+        return -1;
+
+    struct profile *profile = sampler_finish(samples->sampler);
+    profile->title = samples->title = report_target_name(&options->target);
+    pmu_evidence_finish(samples->pmu, &samples->run_notes);
+    samples->profile = profile;
+    samples->run = recorder_result(samples->recorder);
+    recorder_close(samples->recorder); /* so that a simulation never meets the first run */
+    return 0;
+}
+
+int samples_get(struct samples *samples, const struct annotate_options *options, bool with_stacks,
+                struct error *error)
+{
+    return is_of_stored_samples(options) ? read_stored(samples, options, error)
+                                         : take(samples, options, with_stacks, error);
+}
+
+void samples_free(struct samples *samples)
+{
+    if (samples->recorder) {
+        recorder_free(samples->recorder);
+        pmu_evidence_free(samples->pmu);
+        sampler_free(samples->sampler);
+        stacks_free(samples->stacks);
+    }
+    answer_free(samples->answer);
+    fleet_answer_free(samples->fleet);
+    notes_free(&samples->run_notes);
+    free(samples->title);
+}

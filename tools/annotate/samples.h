@@ -1,0 +1,25 @@
+/* The profile to annotate, wherever it comes from: files, a fleet, or a run of the target. */
+#pragma once
+
+#include "annotate/options.h"
+#include "code/pmu_evidence.h"
+
+/* Starts as all zeroes. */
+struct samples {
+    const struct profile *profile;
+    const struct run *run;    /* NULL if they were stored */
+    struct pmu_evidence *pmu; /* with --why, if the run had a PMU */
+
+    struct answer *answer;
+    struct fleet_answer *fleet;
+    struct recorder *recorder;
+    struct stacks *stacks;
+    struct sampler *sampler;
+    struct notes run_notes;
+    char *title;
+};
+
+/* Call samples_free even if it fails. A run takes callers only `with_stacks`. */
+int samples_get(struct samples *samples, const struct annotate_options *options, bool with_stacks,
+                struct error *error);
+void samples_free(struct samples *samples);

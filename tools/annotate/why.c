@@ -1,0 +1,73 @@
+#include "annotate/why.h"
+
+#include "code/loop_model.h"
+#include "code/simulation.h"
+
+/* NULL if it may go ahead. cst runs no command that the user did not type. */
+static const char *objection_to_simulating(const struct samples *samples,
+                                           const struct annotate_options *options)
+{
+    if (options->no_simulation)
+        return "--no-simulation was given";
+    if (!samples->run && !options->target.argv)
+        return "that takes the command, as in `cst annotate --why run.cst -- COMMAND`";
+    if (!target_is_launched(&options->target))
+        return "that takes a command of its own, as in `cst annotate --why -- COMMAND`";
+    if (samples->run && samples->run->end == RUN_INTERRUPTED)
+        return "the run was interrupted";
+    return NULL;
+}
+
+static void simulate(struct annotation *annotation, struct evidence *evidence,
+                     const struct samples *samples, const struct annotate_options *options)
+{
+    const char *objection = objection_to_simulating(samples, options);
+    if (objection) {
+        notes_add(annotation->notes, "Caches and branches were not simulated: %s.", objection);
+        return;
+    }
+    if (simulation_run(&annotation->listings, evidence, options->target.argv,
+                       options->simulation_limit_ns, annotation->notes) &&
+        samples->run)
+        notes_add(annotation->notes,
+                  "The command ran twice: once sampled, and once under Valgrind.");
+}
+
+static bool covers_one_whole_run(const struct samples *samples,
+                                 const struct annotate_options *options)
+{
+    if (samples->run)
+        return target_is_launched(&options->target) && samples->run->end == RUN_TARGET_ENDED;
+    return options->target.argv && !options->remote && options->inputs.strings.count == 1 &&
+           !selects_a_part(options) && !samples->profile->windowed;
+}
+
+void why_find(struct annotation *annotation, const struct samples *samples,
+              const struct annotate_options *options)
+{
+    size_t count = annotation->listings.all.count;
+    struct evidence *evidence = xcalloc(count, sizeof *evidence);
+    struct reasons_options weighing = {.weight_is_time = samples->profile->weight_is_time,
+                                       .same_work = covers_one_whole_run(samples, options),
+                                       .cycle_ns = reasons_measure_cycle_ns()};
+    annotation->verdicts = xcalloc(count, sizeof *annotation->verdicts);
+    if (!pmu_evidence_is_enough(samples->pmu))
+        simulate(annotation, evidence, samples, options);
+    for (size_t i = 0; i < count; i++) {
+        struct listing *listing = &annotation->listings.all.items[i];
+        pmu_evidence_count(samples->pmu, listing, &evidence[i].measured);
+        loop_models_make(listing, &evidence[i], options->cpu, annotation->notes);
+        reasons_find(listing, &evidence[i], &weighing, &annotation->verdicts[i], annotation->notes);
+        loop_models_free(&evidence[i]);
+        free(evidence[i].measured.by_index);
+        free(evidence[i].simulated.by_index);
+    }
+    free(evidence);
+}
+
+void why_free(struct annotation *annotation)
+{
+    for (size_t i = 0; annotation->verdicts && i < annotation->listings.all.count; i++)
+        verdicts_free(&annotation->verdicts[i]);
+    free(annotation->verdicts);
+}
