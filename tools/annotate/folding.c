@@ -25,6 +25,16 @@ static void unfold_short_stretches(bool *shown, size_t count)
     }
 }
 
+/* Without the loops inside it. */
+static double own_weight(const struct listing *listing, size_t index)
+{
+    double weight = (double)listing->loops.items[index].amount.weight;
+    vector_each (inner, &listing->loops)
+        if (inner->parent == (int)index)
+            weight -= (double)inner->amount.weight;
+    return weight;
+}
+
 bool *folding_choose(const struct listing *listing, bool all)
 {
     size_t count = listing->instructions.count;
@@ -36,10 +46,12 @@ bool *folding_choose(const struct listing *listing, bool all)
             (double)instruction->amount.weight >= WARM_SHARE * whole)
             show(shown, i > BEFORE ? i - BEFORE : 0, i + AFTER + 1);
     }
-    vector_each (loop, &listing->loops)
-        if ((double)loop->amount.weight >= HOT_LOOP_SHARE * whole &&
-            loop->last - loop->first < LONGEST_WHOLE_LOOP)
+    for (size_t i = 0; i < listing->loops.count; i++) {
+        const struct loop *loop = &listing->loops.items[i];
+        if (loop->last - loop->first < LONGEST_WHOLE_LOOP &&
+            own_weight(listing, i) >= HOT_LOOP_SHARE * whole)
             show(shown, loop->first, loop->last + 1);
+    }
     unfold_short_stretches(shown, count);
     return shown;
 }

@@ -22,9 +22,9 @@ static void add_caveats(const struct annotation *annotation)
         profile->elapsed || profile->weight_is_bytes || strstr(profile->event ?: "", "faults");
     if (!exact)
         notes_add(annotation->notes,
-                  "Samples skid: the processor finishes a slow instruction before it takes the "
-                  "interrupt, so suspect the one that ran just before a hot one. At the top of a "
-                  "loop or after a jump, that is the branch that led there.");
+                  "Samples skid: a slow instruction's time often lands on the next to run, since "
+                  "the interrupt waits for it. Suspect the one before a hot instruction too, or "
+                  "the branch that led there.");
     const struct listing *hottest = annotation->listings.all.items;
     if (hottest && !profile->uncounted && hottest->amount.samples < FEW_SAMPLES)
         notes_add(annotation->notes, "So few samples say little about single instructions. Run "
@@ -62,7 +62,7 @@ static int annotate(const struct annotate_options *options, const struct samples
     }
     if (status == 0)
         status = outputs_write(outputs, &annotation, error);
-    else
+    else if (!samples->profile->total.weight) /* they may say why */
         report_notes(&notes, stderr);
     why_free(&annotation);
     listings_free(&annotation.listings);

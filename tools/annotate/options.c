@@ -12,7 +12,7 @@
 static const char DESCRIPTION[] =
     "Shows a function's source and instructions, with the samples of each: from a recording or a "
     "pprof file, or from a program that it samples. Without FUNCTION it takes the hottest. "
-    "Samples skid: they land just after the instruction that was slow. --why looks for that "
+    "Samples skid: they often land just after the instruction that was slow. --why looks for that "
     "instruction and for the cause, and says whether each was measured, simulated or modelled.";
 
 static const char OVERHEAD[] =

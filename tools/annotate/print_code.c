@@ -107,26 +107,50 @@ static void print_loop_starts(const struct layout *layout, size_t index)
     }
 }
 
-/* "list.h:12  p = p->next;  [next, inlined at main.c:40]", if it differs from the row before. */
+/* The instruction of the row before, if there is one. */
+static const struct instruction *shown_before(const struct layout *layout, size_t index)
+{
+    return index && layout->shown[index - 1] ? &layout->listing->instructions.items[index - 1]
+                                             : NULL;
+}
+
+/* "list.h:12  p = p->next;", if it differs from the row before. */
 static struct text new_source(const struct layout *layout, size_t index)
 {
     const struct listing *listing = layout->listing;
-    const struct instruction *instruction = &listing->instructions.items[index];
-    struct source_line line = line_of_instruction(listing, instruction);
+    const struct instruction *before = shown_before(layout, index);
+    struct source_line line = line_of_instruction(listing, &listing->instructions.items[index]);
     struct text words = {0};
-    if (!line.line || (index && layout->shown[index - 1] &&
-                       same_source_line(line, line_of_instruction(listing, instruction - 1))))
-        return words;
-    add_source(&words, layout->printer, line);
-    if (instruction->lines.count > 1) {
-        const char *function = stack_table_string(listing->table, line.function);
-        text_add(&words, "  [");
-        text_add_printable(&words, function, strlen(function));
-        text_add(&words, ", inlined at ");
-        add_place(&words, listing, listing->table->lines.items[instruction->lines.first]);
-        text_add_char(&words, ']');
-    }
+    if (line.line && !(before && same_source_line(line, line_of_instruction(listing, before))))
+        add_source(&words, layout->printer, line);
     return words;
+}
+
+/* "walk > next, inlined at main.c:40"; or nothing. */
+static struct text inlining_of(const struct listing *listing, const struct instruction *instruction)
+{
+    struct text words = {0};
+    if (!instruction || instruction->lines.count < 2)
+        return words;
+    const struct source_line *lines = &listing->table->lines.items[instruction->lines.first];
+    for (uint32_t i = 1; i < instruction->lines.count; i++) {
+        const char *function = stack_table_string(listing->table, lines[i].function);
+        text_add(&words, i > 1 ? " > " : "");
+        text_add_printable(&words, function, strlen(function));
+    }
+    text_add(&words, ", inlined at ");
+    add_place(&words, listing, lines[0]);
+    return words;
+}
+
+static void print_new_inlining(const struct layout *layout, size_t index)
+{
+    struct text before = inlining_of(layout->listing, shown_before(layout, index));
+    struct text words = inlining_of(layout->listing, &layout->listing->instructions.items[index]);
+    if (words.length && strcmp(words.bytes, text_string(&before)) != 0)
+        print_remark(layout, index, ROW_ABOVE, STYLE_FAINT, &words);
+    text_free(&before);
+    text_free(&words);
 }
 
 static void print_reasons(const struct layout *layout, size_t index)
@@ -158,6 +182,7 @@ static void print_instruction(const struct layout *layout, size_t index)
     const struct instruction *instruction = &layout->listing->instructions.items[index];
     struct text source = new_source(layout, index), text = {0};
     print_loop_starts(layout, index);
+    print_new_inlining(layout, index);
     if (source.length && !layout->side_by_side)
         print_remark(layout, index, ROW_ABOVE, STYLE_SOURCE, &source);
 

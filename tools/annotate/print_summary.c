@@ -42,7 +42,8 @@ static void print_hot_line(const struct printer *printer, const struct line_tota
     }
     print_amount(printer, total->amount);
     fputs("  ", printer->stream);
-    print_cut(printer, words.bytes, columns_left(printer, AMOUNT_COLUMNS + 2));
+    print_cut(printer, words.bytes,
+              total->caller.line ? 0 : columns_left(printer, AMOUNT_COLUMNS + 2));
     fputc('\n', printer->stream);
     text_free(&words);
 }

@@ -8,6 +8,14 @@ enum {
     HASTE = 4
 };
 
+static bool has_addresses(const struct profile *profile)
+{
+    vector_each (module, &profile->table->modules)
+        if (module->kind == MODULE_FILE && (module->path || module->build_id))
+            return true;
+    return false;
+}
+
 static int read_stored(struct samples *samples, const struct annotate_options *options,
                        struct error *error)
 {
@@ -19,7 +27,13 @@ static int read_stored(struct samples *samples, const struct annotate_options *o
         samples->fleet->profile->title = samples->title = remote_name(options->remote);
         samples->profile = samples->fleet->profile;
     }
-    return samples->profile ? 0 : -1;
+    if (!samples->profile)
+        return -1;
+    if (samples->profile->total.weight && !has_addresses(samples->profile))
+        return error_usage(error,
+                           "this profile names functions, but has no addresses in a program. "
+                           "`cst sample -o run.cst` records them");
+    return 0;
 }
 
 static int take(struct samples *samples, const struct annotate_options *options, bool with_stacks,

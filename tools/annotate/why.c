@@ -1,5 +1,7 @@
 #include "annotate/why.h"
 
+#include <unistd.h>
+
 #include "code/loop_model.h"
 #include "code/simulation.h"
 
@@ -26,6 +28,8 @@ static void simulate(struct annotation *annotation, struct evidence *evidence,
         notes_add(annotation->notes, "Caches and branches were not simulated: %s.", objection);
         return;
     }
+    if (isatty(STDERR_FILENO))
+        fputs("cst annotate: running the command under Valgrind, which is slow.\n", stderr);
     if (simulation_run(&annotation->listings, evidence, options->target.argv,
                        options->simulation_limit_ns, annotation->notes) &&
         samples->run)
