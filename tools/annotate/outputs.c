@@ -3,10 +3,12 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "annotate/page.h"
 #include "annotate/print.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "cli/report.h"
+#include "code/afdo.h"
 #include "code/listing_json.h"
 #include "profile/summary.h"
 
@@ -33,6 +35,11 @@ static int write_json(const struct annotation *annotation, FILE *stream, UNUSED 
     return 0;
 }
 
+static int write_afdo(const struct annotation *annotation, FILE *stream, struct error *error)
+{
+    return afdo_write(annotation->profile, *annotation->asked, stream, annotation->notes, error);
+}
+
 static const struct output_format {
     const char *extension;
     annotation_writer *write;
@@ -41,6 +48,8 @@ static const struct output_format {
 } FORMATS[] = {
     {".txt", .write = annotation_write_text},
     {".json", .write = write_json},
+    {".html", .write = annotation_write_page, .needs_stacks = true},
+    {".afdo", .write = write_afdo, .makes_own_listings = true},
 };
 
 static const struct output_format *format_of(const char *name)

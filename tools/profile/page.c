@@ -43,7 +43,8 @@ void page_write_script(FILE *stream)
                                    viewer_script,
                                    difference_script,
                                    difference_table_script,
-                                   difference_viewer_script};
+                                   difference_viewer_script,
+                                   page_script};
     for (size_t i = 0; i < ARRAY_LENGTH(scripts); i++)
         fputs(scripts[i], stream);
 }
@@ -79,5 +80,5 @@ void page_write(const struct profile *profile, FILE *stream)
     fputs("<noscript>This page needs JavaScript. An .svg flame graph does not.</noscript>\n",
           stream);
     page_write_data(profile, "profile", stream);
-    page_end(page_script, stream);
+    page_end("cst.profilePage(cst.profileIn('profile'));\n", stream);
 }

@@ -7,6 +7,14 @@
 #include "profile/page_labels.h"
 #include "profile/summary.h"
 
+static void write_if_known(const char *key, const char *string, FILE *stream)
+{
+    if (!string)
+        return;
+    fprintf(stream, ",\"%s\":", key);
+    markup_write_json_string(string, stream);
+}
+
 static void write_heading(const struct profile *profile, FILE *stream)
 {
     struct text headline = {0};
@@ -18,6 +26,8 @@ static void write_heading(const struct profile *profile, FILE *stream)
     markup_write_json_string(headline.bytes, stream);
     fputs(",\"notes\":", stream);
     markup_write_json_notes(profile->notes, stream);
+    write_if_known("annotateArguments", profile->annotate_arguments, stream);
+    write_if_known("annotatedPage", profile->annotated_page, stream);
     if (profile->weight_is_millionths)
         fputs(",\"weightIsMillionths\":true", stream);
     fprintf(stream, ",\"weightIsBytes\":%s,\"uncounted\":%s",

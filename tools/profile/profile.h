@@ -66,6 +66,9 @@ struct profile {
     bool windowed; /* the observer chose those times: it is not a whole run of a command */
     uint64_t lost, truncated, throttled;
     const struct notes *notes;
+    /* The way on to its instructions. Either may be NULL. */
+    const char *annotate_arguments; /* for a shell, after `cst annotate FUNC`: "run.cst" */
+    const char *annotated_page;     /* the name of a file beside its page */
 };
 
 struct profile *profile_new(struct stack_table *table);

@@ -12,6 +12,7 @@
 #include "cli/question_options.h"
 #include "cli/report.h"
 #include "query/inputs.h"
+#include "report/annotated.h"
 #include "report/events.h"
 #include "report/info.h"
 #include "report/options.h"
@@ -90,7 +91,11 @@ static int show(struct result *result, const struct event_source *first, struct 
         result->has_events = recording_stream(recording, STREAM_EVENTS);
         add_companions(result);
     }
-    if (outputs_write(outputs, result, recording ? &recording->run : NULL, error) < 0)
+    struct annotated annotated = {0};
+    bool failed = annotated_prepare(&annotated, &options, result->answer, error) < 0 ||
+                  outputs_write(outputs, result, recording ? &recording->run : NULL, error) < 0;
+    annotated_free(&annotated);
+    if (failed)
         return -1;
     if (!options.json)
         return print_result(result, first, outputs->uses_stdout ? stderr : stdout, error);

@@ -73,6 +73,8 @@ void report_options_parse(struct report_options *options, int argc, char **argv)
          "one group for each value of these labels: experiment,latency_class; may repeat"},
         {'o', "output", "FILE", option_strings, &options->outputs,
          "write the selection as .folded, .svg, .html, .pb.gz (pprof), .json or .cst; may repeat"},
+        {0, "annotate", NULL, option_flag, &options->annotate,
+         "with -o NAME.html, write NAME.code.html too, and link functions to their instructions"},
         {0, "json", NULL, option_flag, &options->json, "print the result as JSON"},
         {0, "top", "N", option_positive, &options->top,
          "show N functions and groups (default: 15)"},

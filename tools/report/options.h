@@ -8,7 +8,7 @@ struct report_options {
     struct string_list inputs, outputs, by;
     const struct remote *remote; /* if a fleet is asked */
     uint64_t top;
-    bool json, info, events;
+    bool json, info, events, annotate;
 };
 
 /* Exits after --help and after bad usage. */

@@ -156,6 +156,16 @@ static int run(struct recorder *recorder, struct profile *profile, struct profil
     return result;
 }
 
+/* What would give `cst annotate` these samples, or others like them. */
+static char *annotate_arguments(bool recorded)
+{
+    if (!recorded)
+        return report_target_arguments(&options.target);
+    struct text word = {0};
+    report_add_quoted(&word, options.recording);
+    return word.bytes;
+}
+
 /* One of `sampler` and `wall` is NULL. */
 static int sample(struct recorder *recorder, struct sampler *sampler, struct wall *wall,
                   struct capture *capture, struct error *error)
@@ -167,10 +177,13 @@ static int sample(struct recorder *recorder, struct sampler *sampler, struct wal
         struct profile *profile = wall ? wall_finish(wall) : sampler_finish(sampler);
         profile->title = title;
         bool recorded = capture && capture_finish(capture, error) == 0;
+        char *arguments = wall ? NULL : annotate_arguments(recorded);
+        profile->annotate_arguments = arguments;
         result = profile_files_write(&files, profile, error) < 0 || (capture && !recorded) ? -1 : 0;
         bool stdout_taken = options.target.argv || profile_files_use_stdout(&files);
         print_result(profile, &files, recorded, stdout_taken ? stderr : stdout);
         fflush(stdout);
+        free(arguments);
     }
     profile_files_close(&files);
     free(title);

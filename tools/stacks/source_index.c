@@ -10,6 +10,10 @@ enum {
     NESTING_MAX = 256 /* a damaged file must not overflow the stack */
 };
 
+enum {
+    CALL_DISCRIMINATOR = 0x2136 /* DW_AT_GNU_discriminator, which not every dwarf.h has */
+};
+
 struct range {
     uint64_t start, end;
     size_t item;
@@ -168,10 +172,14 @@ static void add_scopes(struct text *name, Dwarf_Die function)
     }
 }
 
+static const char *linkage_name(Dwarf_Die *function)
+{
+    return string_of(function, DW_AT_linkage_name) ?: string_of(function, DW_AT_MIPS_linkage_name);
+}
+
 static string_id function_name(Dwarf_Die *call, struct stack_table *table)
 {
-    const char *linkage =
-        string_of(call, DW_AT_linkage_name) ?: string_of(call, DW_AT_MIPS_linkage_name);
+    const char *linkage = linkage_name(call);
     struct text name = {0};
     char *readable = linkage && is_mangled(linkage) ? demangle(linkage) : NULL;
     if (readable && !is_mangled(readable)) {
@@ -234,4 +242,42 @@ void source_index_expand(struct source_index *index, uint64_t address, struct st
     int line;
     if (row && dwarf_lineno(row, &line) == 0)
         place_last(list, table, dwarf_linesrc(row, NULL, NULL), line);
+}
+
+static struct source_origin *add_origin(struct source_origins *origins, Dwarf_Die *function)
+{
+    int first_line = 0;
+    dwarf_decl_line(function, &first_line);
+    const char *name = linkage_name(function) ?: string_of(function, DW_AT_name);
+    vector_push(&origins->all,
+                (struct source_origin){.linkage_name = name, .first_line = (uint32_t)first_line});
+    return &origins->all.items[origins->all.count - 1];
+}
+
+void source_index_origins(struct source_index *index, uint64_t address,
+                          struct source_origins *origins)
+{
+    origins->all.count = 0;
+    struct unit *unit = unit_at(index, address);
+    const struct range *range = unit ? find_range(&unit->function_ranges, address) : NULL;
+    if (!range)
+        return;
+    Dwarf_Die scope = unit->functions.items[range->item], top;
+    const char *producer =
+        dwarf_diecu(&scope, &top, NULL, NULL) ? string_of(&top, DW_AT_producer) : NULL;
+    origins->by_clang = producer && strstr(producer, "clang");
+    struct source_origin *last = add_origin(origins, &scope);
+    while (descend(&scope, address)) {
+        if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+            continue;
+        last->line = (uint32_t)number_of(&scope, DW_AT_call_line);
+        last->discriminator = (uint32_t)number_of(&scope, CALL_DISCRIMINATOR);
+        last = add_origin(origins, &scope);
+    }
+    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+    int line;
+    if (row && dwarf_lineno(row, &line) == 0) {
+        last->line = (uint32_t)line;
+        dwarf_linediscriminator(row, &last->discriminator);
+    }
 }

@@ -23,3 +23,19 @@ void source_index_free(struct source_index *index);
  * a line for each function inlined at `address`. Strings go into `table`. */
 void source_index_expand(struct source_index *index, uint64_t address, struct stack_table *table,
                          struct source_lines *list);
+
+/* A line as a compiler's profile knows it. The strings are the Dwarf's. */
+struct source_origin {
+    const char *linkage_name;  /* of its function, or NULL */
+    uint32_t first_line, line; /* the function's, and its own; 0 if unknown */
+    uint32_t discriminator;    /* tells apart the blocks of one line */
+};
+
+struct source_origins {
+    VECTOR(struct source_origin) all; /* outermost function first */
+    bool by_clang; /* discriminators mean something only to the compiler that made them */
+};
+
+/* Replaces the content of `origins`, which is left empty if no function is described there. */
+void source_index_origins(struct source_index *index, uint64_t address,
+                          struct source_origins *origins);

@@ -8,6 +8,7 @@
 //   rows       the node in which each row of the C profile ends
 //   cells      four numbers each: row, time slice, samples, weight
 //   dispersions  only for elapsed time: each row's variance over its weight; 0 if it was measured
+//   annotateArguments, annotatedPage   where they are known; see profile.h
 //   labels     see labels.js
 //
 //   profile = new cst.Profile(json), or cst.profileIn(id of the element that holds it)

@@ -1,7 +1,22 @@
 // The page of one profile: a viewer, its keys, and its state in the address, so that a link or a
 // reload shows the same view. Labels are there by name: #label.experiment=B&without=slice&by=region
-{
-  const profile = cst.profileIn("profile"), { INITIAL } = cst.Viewer, PREFIX = "label.";
+//
+//   {viewer, writeAddress()} = cst.profilePage(profile, {
+//     code,              see viewer.js
+//     moreAddress(),     [name, text] of the page's other parts
+//     keys,              more of them, as for cst.bindKeys
+//   })                   all are optional
+
+// The listings in another page, which `cst report --annotate` wrote.
+cst.codeInPage = (page) => ({
+  has: ({ kind }) => kind === "program" || kind === "library",
+  open: ({ name }) => location.assign(
+    `${encodeURIComponent(page)}#${new URLSearchParams({ function: name })}`),
+});
+
+cst.profilePage = (profile, { code, moreAddress = () => [], keys = {} } = {}) => {
+  if (profile.annotatedPage) code ??= cst.codeInPage(profile.annotatedPage);
+  const { INITIAL } = cst.Viewer, PREFIX = "label.";
 
   const labelsIn = (fields) => (profile.labels ? [...fields] : []).flatMap(([name, text]) =>
     (name === "without" ? [[text, null]] :
@@ -26,13 +41,15 @@
 
   const writeAddress = ({ labels, by, ...state }) => cst.writeAddress(state, INITIAL, [
     ...labels.map(([key, value]) => (value === null ? ["without", key] : [PREFIX + key, value])),
-    ...(by === null ? [] : [["by", by]])]);
+    ...(by === null ? [] : [["by", by]]), ...moreAddress()]);
 
   document.body.append(cst.heading(profile));
-  const viewer = cst.viewer = new cst.Viewer(document.body, profile, { onChange: writeAddress });
+  const viewer = cst.viewer = new cst.Viewer(document.body, profile, { onChange: writeAddress, code });
   cst.followAddress(viewer, readAddress);
   cst.bindKeys(viewer, {
     i: ({ inverted }) => ({ inverted: !inverted, zoom: [] }),
     Escape: ({ range }) => (range ? { range: null } : { labels: [] }),
+    ...keys,
   });
-}
+  return { viewer, writeAddress: () => writeAddress(viewer.state) };
+};

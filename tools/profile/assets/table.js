@@ -2,15 +2,16 @@
 // is the default order, sets .functions to its rows, and says what is in them.
 //
 // cst.FunctionTable gives each share of a profile with its 95% interval.
-//   table = new cst.FunctionTable(element, {onPick(function id or null), onSort(column)})
+//   table = new cst.FunctionTable(element, {onPick(function id or null), onSort(column),
+//                                           linkFor(function): an element to follow its name})
 //   table.show(selection, {sort, picked, only: Set of function ids})
 // `sort` is self, total, samples, name or module; a "-" before it reverses the order.
 
 cst.Table = class {
   static PAGE = 50;
 
-  constructor(element, { onPick = () => {}, onSort = () => {} } = {}) {
-    Object.assign(this, { onPick, onSort, limit: cst.Table.PAGE });
+  constructor(element, { onPick = () => {}, onSort = () => {}, linkFor = () => "" } = {}) {
+    Object.assign(this, { onPick, onSort, linkFor, limit: cst.Table.PAGE });
     this.element = element.appendChild(cst.element("div", { class: "cst-table" }));
   }
 
@@ -57,9 +58,10 @@ cst.Table = class {
       { class: this.rowClass(row), "aria-selected": id === this.picked, onclick }, ...this.cells(row));
   }
 
-  nameCell({ id, name }) {
+  nameCell(target) {
+    const { id, name } = target;
     return cst.element("td", { class: "cst-name", title: name },
-      cst.element("button", { "data-key": id }, name));
+      cst.element("button", { "data-key": id }, name), this.linkFor(target));
   }
 };
 

@@ -1,6 +1,7 @@
 // The controls, time strip, flame graph and table of one profile, wired together.
 //
-//   viewer = new cst.Viewer(element, profile, {onChange(state), colour})    colour: see flame.js
+//   viewer = new cst.Viewer(element, profile, {onChange(state), colour, code})    colour: see flame.js
+//     code: {has(function), open(function), zoomed(function)} leads to functions' instructions
 //   viewer.update({...part of the state})     see INITIAL; does not call onChange
 //   viewer.state, .selection, .graph, .strip, .table, .labelPanel, .searchBox
 //   cst.heading(profile)                      an element with its title, source, losses and notes
@@ -16,10 +17,10 @@ cst.Viewer = class {
     mergeThreads: false, inverted: false, zoom: [], search: "", picked: null, sort: "self",
   });
 
-  constructor(parent, profile, { onChange = () => {}, colour } = {}) {
+  constructor(parent, profile, { onChange = () => {}, colour, code } = {}) {
     const { element } = cst, panel = () => element("section", { class: "cst-panel" });
     const [top, bottom] = [panel(), panel()];
-    Object.assign(this, { profile, onChange, state: {} });
+    Object.assign(this, { profile, onChange, code, state: {} });
     this.status = element("div", { class: "cst-status", "aria-live": "polite" });
     parent.append(element("div", { class: "cst-viewer" }, this.#controls(), top, bottom));
     if (profile.labels) {
@@ -31,10 +32,16 @@ cst.Viewer = class {
       this.strip = new cst.TimeStrip(top, { onRange: (range) => this.change({ range }) });
     top.append(element("div", { class: "cst-caption" }, this.status, this.#legend()));
     this.graph = new cst.FlameGraph(top, {
-      colour, onZoom: (zoom) => this.change({ zoom }), describe: (box) => this.#describe(box),
+      colour, describe: (box) => this.#describe(box),
+      onZoom: (zoom) => {
+        this.change({ zoom });
+        code?.zoomed?.(this.graph.zoomed.function);
+      },
     });
+    this.onward = top.appendChild(element("div", { class: "cst-onward" }));
     this.table = new cst.FunctionTable(bottom, {
       onPick: (picked) => this.change({ picked }), onSort: (sort) => this.change({ sort }),
+      linkFor: (target) => this.#codeLink(target, "instructions"),
     });
     bottom.hidden = !profile.whole.weight;
     this.update(cst.Viewer.INITIAL);
@@ -59,6 +66,25 @@ cst.Viewer = class {
     this.graph.show(this.root, { zoom: state.zoom, highlight });
     this.table.show(this.selection, { ...state, only: this.matches });
     this.#showState(highlight);
+    this.#showOnward(profile.functions[state.picked] ?? this.graph.zoomed.function);
+  }
+
+  #codeLink(target, text) {
+    const onclick = (event) => {
+      event.stopPropagation();
+      this.code.open(target);
+    };
+    return this.code?.has(target) ? cst.element("button", { class: "cst-link", onclick }, text) : "";
+  }
+
+  // The way from the picked or zoomed function to its instructions.
+  #showOnward(target) {
+    const { name, kind } = target, { annotateArguments } = this.profile;
+    const link = this.#codeLink(target, `The instructions of ${cst.format.name(name)}`);
+    const word = /^[\w:.+][\w:.+-]*$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
+    const hasCommand = annotateArguments && ["program", "library"].includes(kind) && name[0] !== "-";
+    this.onward.replaceChildren(...(link ? [link] : !hasCommand ? [] : ["For its instructions: ",
+      cst.element("code", {}, `cst annotate ${word} -o code.html ${annotateArguments}`)]));
   }
 
   #controls() {

@@ -1,0 +1,108 @@
+"""The page of `cst annotate` in a real browser, and the flame graphs that lead to it."""
+import os
+import shlex
+from urllib.parse import parse_qs, urlparse
+
+import pytest
+
+from support import REPO, read_json, wait_until
+from support.user import User
+
+SOURCE, ASSEMBLY = '[aria-label="Source"]', '[aria-label="Assembly"]'
+LINES = (REPO / "tests/programs/guided.c").read_text().splitlines()
+DIVISION = next(line for line in LINES if "</script>" in line)
+
+
+@pytest.fixture(scope="module")
+def run(stage, program):
+    user = User(stage, os.geteuid())
+    user.need_perf_event()
+    user.cst("sample", "-F", 5000, "-o", "a run.cst", "-o", "flame.html", "--", program("guided"))
+    user.cst("annotate", "churn", "-o", "code.html", "-o", "code.json", "a run.cst")
+    yield user
+    user.close()
+
+
+def texts(page, selector):
+    return page.js("[...document.querySelectorAll(arguments[0])].map(each => each.textContent)",
+                   selector)
+
+
+def click(page, selector, text):
+    page.js("[...document.querySelectorAll(arguments[0])]"
+            ".find(each => each.textContent.includes(arguments[1]))", selector, text).click()
+
+
+def shown(page):
+    return page.js("cst.listing.state.code.name")
+
+
+def test_both_panes_have_the_figures_of_the_json_and_mark_each_other(run, page):
+    instructions = read_json(run.dir / "code.json")["instructions"]
+    total = sum(each["samples"] for each in instructions)
+    page.open(run.dir / "code.html")
+    assert texts(page, f"{ASSEMBLY} .cst-text") == [each["text"] for each in instructions]
+    shares = [float(text[:-1] or 0) for text in texts(page, f"{ASSEMBLY} .cst-heat")]
+    assert shares == pytest.approx([100 * each["samples"] / total for each in instructions],
+                                   abs=0.06)
+    assert texts(page, ".cst-loop") and texts(page, "path.cst-turn")
+
+    click(page, f"{SOURCE} .cst-row", "</script>")
+    assert texts(page, f"{SOURCE} .cst-chosen .cst-text") == [DIVISION]
+    assert not texts(page, "img")
+    of_line = [each["text"] for each in instructions if each["line"] == LINES.index(DIVISION) + 1]
+    assert texts(page, f"{ASSEMBLY} .cst-related .cst-text") == of_line
+
+    click(page, f"{ASSEMBLY} .cst-row", "div")
+    assert texts(page, f"{SOURCE} .cst-related .cst-text") == [
+        DIVISION, "        value = stir(value);"]
+    assert "inlined into churn" in page.text(".cst-detail")
+
+    before = page.js("cst.listing.state.item.index")
+    page.press("ARROW_DOWN")
+    address = page.js("cst.listing.state.code.instructions[arguments[0]].address", before + 1)
+    wait_until(lambda: f"at={address}" in page.js("location.hash"))
+    page.open(run.dir / "code.html", page.js("location.hash"), scheme="dark")
+    assert page.js("cst.listing.state.item.index") == before + 1
+
+
+def test_boxes_rows_and_keys_lead_to_listings(run, page):
+    page.open(run.dir / "code.html")
+    assert shown(page) == "churn"
+    page.mouse(page.js("""(() => {
+        const { graph } = cst.viewer, { left, top } = graph.canvas.getBoundingClientRect();
+        const { box, x, width } = graph.rows.flat().filter(({ box }) =>
+            box.function.name === "scramble").sort((a, b) => b.width - a.width)[0];
+        return [left + x + width / 2, top + 20 * box.depth + 10]; })()"""), "down", "up")
+    assert shown(page) == "scramble"
+    page.js("[...document.querySelectorAll('td.cst-name')].find(cell => cell.title === 'stir')"
+            ".querySelector('.cst-link')").click()
+    assert shown(page) == "churn" and "stir (guided.c" in page.text(".cst-detail")
+    page.press("]")
+    assert shown(page) == "scramble"
+    page.open(run.dir / "code.html", "#function=nowhere")
+    assert "no listing of nowhere" in page.text(".cst-missing")
+
+
+def test_it_works_without_source(me, program, page):
+    me.need_perf_event()
+    me.cst("annotate", "-o", "code.html", "--", program("guided", "-g0"))
+    page.open(me.dir / "code.html")
+    assert "Compile with -g" in page.text(SOURCE)
+    assert "%" in page.text(f"{ASSEMBLY} .cst-chosen .cst-heat")
+
+
+def test_a_flame_graph_gives_the_command_or_the_link(run, page):
+    page.open(run.dir / "flame.html")
+    click(page, "td.cst-name button", "scramble")
+    assert shlex.split(page.text(".cst-onward code")) == [
+        "cst", "annotate", "scramble", "-o", "code.html", "a run.cst"]
+
+    run.cst("report", "--annotate", "-o", "r #1.html", "a run.cst")
+    page.open(run.dir / "r #1.html")
+    click(page, "td.cst-name button", "churn")
+    page.find(".cst-onward .cst-link").click()
+    wait_until(lambda: page.js("Boolean(document.querySelector('.cst-chosen'))"))
+    assert parse_qs(urlparse(page.js("location.href")).fragment)["function"] == ["churn"]
+    assert shown(page) == "churn"
+    assert "one page" in run.cst("report", "--annotate", "a run.cst", status=2).stderr
