@@ -136,12 +136,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"interleave", interleave},
-                 {"move_and_fork", move_and_fork},
-                 {"waits", waits},
-                 {"serve", serve},
-{"late_map", late_map},
-                 {"overrun", overrun}};
+    } cases[] = {{"interleave", interleave}, {"move_and_fork", move_and_fork},
+                 {"waits", waits},           {"serve", serve},
+                 {"late_map", late_map},     {"overrun", overrun}};
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof cases[0]; i++)
         if (strcmp(argv[1], cases[i].name) == 0)
             return cases[i].run(), 0;

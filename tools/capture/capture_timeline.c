@@ -14,14 +14,14 @@ static void store(const struct timeline_entry *entry, void *context)
     struct field_value duration = entry_duration(entry);
     text_truncate(&meter->fields, 0);
     timeline_format_fields(&meter->fields, entry);
-    struct stored_event row = {
-        .thread = capture_thread(meter->capture, entry->pid, entry->tid),
-        .time_ns = entry->time_ns,
-        .duration_ns = duration.type == VALUE_NONE ? -1 : (int64_t)duration.number,
-        .cpu = entry->cpu,
-        .name = entry->event,
-        .fields = text_string(&meter->fields),
-        .stack = entry->stack};
+    struct stored_event row = {.thread = capture_thread(meter->capture, entry->pid, entry->tid),
+                               .time_ns = entry->time_ns,
+                               .duration_ns =
+                                   duration.type == VALUE_NONE ? -1 : (int64_t)duration.number,
+                               .cpu = entry->cpu,
+                               .name = entry->event,
+                               .fields = text_string(&meter->fields),
+                               .stack = entry->stack};
     recording_add_event(capture_writer(meter->capture), &row);
 }
 

@@ -11,7 +11,8 @@ const char *recording_option_take(struct string_list *paths)
         if (!has_extension(*path, ".cst"))
             paths->strings.items[kept++] = *path;
         else if (recording)
-            report_usage("a run makes one recording, and -o names two: %s and %s", recording, *path);
+            report_usage("a run makes one recording, and -o names two: %s and %s", recording,
+                         *path);
         else
             recording = *path;
     }

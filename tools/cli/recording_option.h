@@ -6,7 +6,8 @@
 #include "capture/capture.h"
 #include "cli/options.h"
 
-/* Takes the name that ends in .cst out of `paths`; NULL if there is none. Exits if there are two. */
+/* Takes the name that ends in .cst out of `paths`; NULL if there is none. Exits if there are two.
+ */
 const char *recording_option_take(struct string_list *paths);
 /* capture_open, under this tool's name and its target's. `others`: the outputs that remain, or
  * NULL if the run has a result of its own in any case. */

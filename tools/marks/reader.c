@@ -12,7 +12,7 @@
 
 enum {
     BATCH_ENTRIES = 512,
-    SUPPLY_STEP = 4096,     /* entries: whole pages of any size */
+    SUPPLY_STEP = 4096, /* entries: whole pages of any size */
     SUPPLY_READS_AHEAD = 32,
     SUPPLY_MAX = 1 << 19, /* entries in one read: 40 MiB */
     PID_LIMIT = 1 << 22

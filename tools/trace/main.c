@@ -119,7 +119,7 @@ struct trace {
     struct recorder *recorder;
     struct timeline *timeline;
     struct capture *capture; /* or NULL */
-    bool events_at_stake; /* a failure now is about the events, and not about an output file */
+    bool events_at_stake;    /* a failure now is about the events, and not about an output file */
 };
 
 static int add_ask(struct trace *trace, const struct ask *ask, struct error *error)

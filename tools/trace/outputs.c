@@ -21,7 +21,8 @@ static int check_path(const struct string_list *paths, size_t index, struct erro
     if (strchr(path_basename(path), '.') && !has_extension(path, ".txt") &&
         !has_extension(path, ".jsonl") && !has_extension(path, ".json"))
         return error_usage(
-            error, "cannot tell a format from '%s'. Use .txt or .jsonl, .json for Perfetto, or .cst.",
+            error,
+            "cannot tell a format from '%s'. Use .txt or .jsonl, .json for Perfetto, or .cst.",
             path);
     for (size_t earlier = 0; earlier < index; earlier++)
         if (strcmp(path, paths->strings.items[earlier]) == 0)

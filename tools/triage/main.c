@@ -40,7 +40,7 @@ static const struct command command = {
             {0, "json", NULL, option_flag, &options.json, "give the findings as JSON"},
             {'o', "output", "FILE", option_strings, &options.paths,
              "write .html (findings, counts, flame graph and timeline), .json, .txt or .cst (a "
-"recording); may repeat"},
+             "recording); may repeat"},
             {0},
         },
     .examples =
