@@ -2,6 +2,7 @@
 
 One guest runs all of tests/guest/cases.sh; each test here judges some of its results.
 """
+import re
 import shutil
 from collections import Counter
 
@@ -102,6 +103,49 @@ def test_sampling_on_cycles_takes_one_sample_a_period(case):
     result = case("cycles")
     assert result.json("s.json")["samples"] == pytest.approx(50 * CYCLES_PER_INSTRUCTION, abs=2)
     assert share_of(result.stacks(), "_start") == 1
+
+
+def looping(report):
+    return [instruction for instruction in report["instructions"] if instruction["samples"] > 3]
+
+
+@pytest.mark.parametrize("name, tolerance", [("annotate", 0.1), ("annotate-attached", 0.1),
+                                             ("annotate-multiplexed", 0.3)])
+def test_annotate_measures_cycles_per_instruction(case, name, tolerance):
+    report = case(name).json()
+    hot = looping(report)[0]["loop"]
+    loop = [instruction for instruction in report["instructions"] if instruction["loop"] == hot]
+    assert [instruction["text"].split()[0] for instruction in loop] == ["subs", "b.gt"]
+    turn_cycles = sum(instruction["cycles_per_execution"] for instruction in loop)
+    assert turn_cycles == pytest.approx(2 * CYCLES_PER_INSTRUCTION, rel=tolerance)
+    assert ("took turns" in " ".join(report["notes"])) == (name == "annotate-multiplexed")
+
+
+@pytest.mark.parametrize("name, n, tolerance", [("annotate", 40e6, 0.001),
+                                                ("annotate-multiplexed", 100e6, 0.15)])
+def test_annotate_scales_its_events_to_the_truth(case, name, n, tolerance):
+    totals = re.search(r"user mode: ([\d,]+) cycles, ([\d,]+) instructions", case(name).said)
+    assert [int(total.replace(",", "")) for total in totals.groups()] == pytest.approx(
+        [n * CYCLES_PER_INSTRUCTION, n], rel=tolerance)
+
+
+def test_annotate_takes_no_evidence_from_events_that_read_zero(case):
+    report = case("annotate").json()
+    [missing] = [note for note in report["notes"] if note.startswith("Not measured: ")]
+    for role in ("first-level data misses", "instruction misses", "mispredicted branches"):
+        assert f"{role} (its counter stayed at 0)" in missing
+    assert "last-level data misses (no such event opens here)" in missing
+    assert not any("very instruction" in note for note in report["notes"])
+    assert all(reason["source"] != "measured"
+               for instruction in report["instructions"] for reason in instruction["reasons"])
+
+
+def test_annotate_finds_the_loop_and_its_lines_on_arm64(case):
+    report = case("annotate-lines").json()
+    assert report["functions"][0]["architecture"] == "arm64" and looping(report)
+    for instruction in looping(report):
+        assert instruction["file"].endswith("busy.c") and instruction["line"] in (11, 12)
+        assert instruction["loop"] == 0
 
 
 @pytest.mark.parametrize("name, leaf, callers", [

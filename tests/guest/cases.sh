@@ -27,6 +27,12 @@ run pfm cst count -o out.json -e INST_RETIRED:u,arm_ac57::INST_RETIRED:u -- loop
 run absent cst count -o out.json -e instructions:u,branch-misses -- loop 1000
 run default-events cst count -o out.json -- loop 1000000
 run cycles cst sample -e cycles:u -c 1000000 --summary s.json -- loop 50000000
+run annotate drop cst annotate --why -o out.json -- loop 40000000
+run annotate-multiplexed cst count -e "$four,$four" -- cst annotate --why -o out.json -- loop 100000000
+loop 100000000000 &
+run annotate-attached cst annotate --why -o out.json -p $! -d 200ms
+kill $!
+run annotate-lines drop cst annotate compute -o out.json -- busy 100
 
 for shape in deep leaf signal last-call realigned clock; do
     run "shape-$shape" drop cst sample --summary s.json -- shapes "$shape" 100

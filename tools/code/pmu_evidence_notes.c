@@ -33,6 +33,17 @@ static char *label(const struct pmu_choice *choice, const char *detail)
     return xasprintf("%s%s%s (%.*s)", role, on, kind, (int)strcspn(detail, ":"), detail);
 }
 
+static void note_totals(const struct pmu_tally *tally, struct notes *notes)
+{
+    char *totals = NULL;
+    for (enum pmu_role role = 0; role < ROLE_COUNT; role++)
+        if (pmu_tally_has(tally, role))
+            append(&totals,
+                   xasprintf("%s %s", with_commas((uint64_t)pmu_tally_total(tally, role)).text,
+                             pmu_role_name(role)));
+    note_list(notes, "Counted in all of the target's user mode", totals);
+}
+
 static void note_measured(const struct pmu_tally *tally, struct notes *notes)
 {
     char *exact = NULL, *skidding = NULL, *rare = NULL;
@@ -90,6 +101,7 @@ static void note_missing(const struct pmu_tally *tally, struct notes *notes)
 
 void pmu_tally_describe(const struct pmu_tally *tally, struct notes *notes)
 {
+    note_totals(tally, notes);
     note_measured(tally, notes);
     note_missing(tally, notes);
     if (tally->lost)

@@ -131,21 +131,22 @@ static void spread_event(const struct tallied_event *event, const struct listing
     }
 }
 
-static double total_executions(const struct pmu_tally *tally)
+double pmu_tally_total(const struct pmu_tally *tally, enum pmu_role role)
 {
     double total = 0;
     vector_each (event, &tally->events)
-        if (serves(event, ROLE_INSTRUCTIONS))
+        if (serves(event, role))
             total += (double)event->counted * scale_of(event);
-    return pmu_tally_has(tally, ROLE_INSTRUCTIONS) ? total : NAN;
+    return pmu_tally_has(tally, role) ? total : NAN;
 }
 
 void pmu_tally_count(const struct pmu_tally *tally, const struct listing *listing,
                      struct count_evidence *evidence)
 {
-    *evidence = (struct count_evidence){.source = SOURCE_MEASURED,
-                                        .precise = blames_exactly(tally),
-                                        .total_executions = total_executions(tally)};
+    *evidence =
+        (struct count_evidence){.source = SOURCE_MEASURED,
+                                .precise = blames_exactly(tally),
+                                .total_executions = pmu_tally_total(tally, ROLE_INSTRUCTIONS)};
     bool known[ROLE_COUNT], any = false;
     for (enum pmu_role role = 0; role < ROLE_COUNT; role++)
         any |= known[role] = pmu_tally_has(tally, role);

@@ -32,6 +32,8 @@ void pmu_tally_add(struct tallied_event *event, const struct stack_table *table,
 /* Whether its event worked, on each kind of core that the target spent a good part of its time on.
  */
 bool pmu_tally_has(const struct pmu_tally *tally, enum pmu_role role);
+/* Of the whole target, or NAN. */
+double pmu_tally_total(const struct pmu_tally *tally, enum pmu_role role);
 void pmu_tally_count(const struct pmu_tally *tally, const struct listing *listing,
                      struct count_evidence *evidence);
 void pmu_tally_describe(const struct pmu_tally *tally, struct notes *notes);
