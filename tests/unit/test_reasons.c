@@ -64,7 +64,7 @@ static void lay_out(const struct row *rows, double turn_cycles)
     loop = (struct loop){.last = count - 1, .parent = NO_LOOP, .depth = 1};
     listing.instructions.items = code;
     listing.instructions.count = count;
-    evidence = (struct evidence){.simulated = {SOURCE_SIMULATED, true, counts, NAN}};
+    evidence = (struct evidence){.simulated = {SOURCE_SIMULATED, true, false, counts, NAN}};
     options = (struct reasons_options){.weight_is_time = true, .same_work = true, .cycle_ns = 1};
 }
 
@@ -193,7 +193,7 @@ Test(reasons, measured_counts_win_and_their_skid_is_undone)
     lay_out(CHASE, 300);
     struct instruction_counts measured[MOST] = {
         [1] = {4.0 * TURNS, 300.0 * TURNS, .first_level_misses = TURNS}};
-    evidence.measured = (struct count_evidence){SOURCE_MEASURED, false, measured, NAN};
+    evidence.measured = (struct count_evidence){SOURCE_MEASURED, false, false, measured, NAN};
     cr_assert_eq(judge(), REASON_DCACHE_MISS);
     cr_assert_eq(verdict.reasons[0].source, SOURCE_MEASURED);
     cr_assert_eq(verdict.reasons[0].culprit, code[0].address);

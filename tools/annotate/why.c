@@ -60,6 +60,7 @@ void why_find(struct annotation *annotation, const struct samples *samples,
     for (size_t i = 0; i < count; i++) {
         struct listing *listing = &annotation->listings.all.items[i];
         pmu_evidence_count(samples->pmu, listing, &evidence[i].measured);
+        weighing.same_work &= !evidence[i].simulated.partial;
         loop_models_make(listing, &evidence[i], options->cpu, annotation->notes);
         reasons_find(listing, &evidence[i], &weighing, &annotation->verdicts[i], annotation->notes);
         loop_models_free(&evidence[i]);

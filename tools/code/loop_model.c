@@ -81,6 +81,19 @@ static struct loop_model model_from(const struct mca_report *report, int loop,
     return model;
 }
 
+/* llvm-mca misses a chain through memory, and makes that of `imul (%rdi),%rax` wait for the load.
+ */
+static double turn_cycles(const struct loop_model *model, const struct listing *listing)
+{
+    double bound = fmax(model->chain_cycles, fmax(model->throughput_cycles, model->unit_cycles));
+    for (size_t i = 0; i < model->count; i++) {
+        const struct instruction_model *member = &model->instructions[i];
+        if (member->on_chain && listing->instructions.items[member->index].loads)
+            return bound;
+    }
+    return fmax(bound, model->cycles);
+}
+
 static int model_path(const struct listing *listing, int loop, const struct loop_path *path,
                       const struct mca *mca, struct evidence *evidence, struct notes *notes,
                       struct error *error)
@@ -103,7 +116,7 @@ static int model_path(const struct listing *listing, int loop, const struct loop
     if (result == 0) {
         struct loop_model model = model_from(&report, loop, path, lines);
         loop_chain_find(&model, listing, path, mca);
-        model.cycles = fmax(model.cycles, model.chain_cycles);
+        model.cycles = turn_cycles(&model, listing);
         vector_push(&evidence->models, model);
         note_omissions(listing, loop, path, lines, notes);
     }

@@ -165,6 +165,16 @@ static int attempt(struct simulation *simulation, struct error *error)
     return result;
 }
 
+/* A program that a script starts by its path cannot be swapped, so the script is not run again. */
+static bool copies_would_help(const struct simulation *simulation)
+{
+    const struct unreadable_files *files = &simulation->log.unreadable;
+    bool helps = false;
+    for (size_t i = simulation->copy_count; i < files->paths.count; i++)
+        helps |= simulation_copies_can_replace(files->paths.items[i], simulation->argv);
+    return helps && simulation->log.debug_failure;
+}
+
 static int simulate(struct simulation *simulation, struct error *error)
 {
     if (!simulation->valgrind)
@@ -174,7 +184,7 @@ static int simulate(struct simulation *simulation, struct error *error)
         forget_attempt(simulation);
         if (attempt(simulation, error) < 0)
             return -1;
-        if (!log->debug_failure || log->unreadable.paths.count == simulation->copy_count)
+        if (!copies_would_help(simulation))
             break;
     }
     int status = simulation->wait_status;

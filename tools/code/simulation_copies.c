@@ -103,16 +103,29 @@ const char *simulation_copies_original(const struct unreadable_files *files, con
     return path;
 }
 
+static bool word_names(const char *word, const char *path)
+{
+    char *found = strchr(word, '/') ? NULL : child_find_program(word);
+    char *real = realpath(found ? found : word, NULL);
+    bool same = real && strcmp(real, path) == 0;
+    free(found);
+    free(real);
+    return same;
+}
+
 char *simulation_copies_word(const struct unreadable_files *files, const char *folder,
                              const char *word)
 {
-    char *found = strchr(word, '/') || !files->paths.count ? NULL : child_find_program(word);
-    char *real = realpath(found ? found : word, NULL), *copy = NULL;
     vector_each (original, &files->paths) {
-        if (!copy && real && strcmp(real, *original) == 0)
-            copy = xasprintf("%s/%s", folder, path_basename(real));
+        if (word_names(word, *original))
+            return xasprintf("%s/%s", folder, path_basename(*original));
     }
-    free(found);
-    free(real);
-    return copy ? copy : xstrdup(word);
+    return xstrdup(word);
+}
+
+bool simulation_copies_can_replace(const char *path, char *const *argv)
+{
+    while (*argv && !word_names(*argv, path))
+        argv++;
+    return *argv || strstr(path_basename(path), ".so");
 }

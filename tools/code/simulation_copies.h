@@ -25,3 +25,5 @@ const char *simulation_copies_original(const struct unreadable_files *files, con
  * caller frees it. */
 char *simulation_copies_word(const struct unreadable_files *files, const char *folder,
                              const char *word);
+/* Whether the file is a library, or is named in the command. */
+bool simulation_copies_can_replace(const char *path, char *const *argv);

@@ -1,0 +1,46 @@
+"""The second run of `cst annotate --why`, under Valgrind, as the user meets it."""
+import platform
+import shutil
+
+import pytest
+from support import need_program, read_json
+
+
+def explain(user, command, *options, **keywords):
+    result = user.cst("annotate", "--why", "-o", "out.json", *options, "sweep", "--", *command,
+                      **keywords)
+    return result, " ".join(read_json(user.dir / "out.json")["notes"])
+
+
+def test_it_is_silent_tidy_and_deaf_to_the_users_options(ordinary, program):
+    need_program("valgrind")
+    ordinary.run("sh", "-c", "mkdir 100%p; echo --nonsense >.valgrindrc")
+    result, notes = explain(ordinary, [program("simulated")], input="only once\n",
+                            env={"TMPDIR": str(ordinary.dir / "100%p"),
+                                 "VALGRIND_OPTS": "--leak-check=full"})
+    assert result.stdout.count("only once") == 1
+    assert "Simulated by Valgrind" in notes and "did not run" not in notes
+    assert not list((ordinary.dir / "100%p").iterdir())
+
+
+def test_an_unknown_instruction_is_named_as_the_cause(me, program):
+    need_program("valgrind")
+    if platform.machine() != "x86_64":
+        pytest.skip("the instruction is AVX-512")
+    _, notes = explain(me, [program("simulated"), "unknown"], input="")
+    assert "an instruction that Valgrind does not know" in notes
+
+
+def test_missing_programs_are_named(me, program):
+    _, notes = explain(me, [program("simulated")], input="", env={"PATH": str(me.dir)})
+    assert "(package valgrind)" in notes and "(package llvm)" in notes
+
+
+def test_a_processor_newer_than_llvm_gets_a_relative(me, program):
+    need_program("llvm-mca")
+    older = me.dir / "llvm-mca-13"
+    older.write_text('#!/bin/sh\n[ "$1" != --version ] || { echo "Host CPU: (unknown)"; exit; }\n'
+                     f'exec {shutil.which("llvm-mca")} "$@"\n')
+    older.chmod(0o755)
+    _, notes = explain(me, [program("simulated")], input="", env={"PATH": str(me.dir)})
+    assert "the nearest that it knows" in notes
