@@ -61,6 +61,10 @@ COUNT_ARCHIVES := $(if $(SANITIZE),,$(foreach name,jansson \
 	$(if $(filter libtracefs,$(PACKAGES)),tracefs traceevent),$(call has_archive,$(name))))
 $(BIN)/cst-count: ALL_LDLIBS := $(COUNT_ARCHIVES) $(ALL_LDLIBS)
 
+# libcurl is loaded on demand. A service has it from its start, so that a lack shows at once.
+$(O)/tools/fleet/curl_loader.o: private ALL_CFLAGS += $(CURL_CFLAGS)
+$(BIN)/cst-agent $(BIN)/cst-serve: ALL_LDLIBS := -Wl,--no-as-needed $(CURL_LIBS) $(ALL_LDLIBS)
+
 $(TOOLS:%=$(BIN)/cst-%): $(BIN)/cst-%: $$(call objects_in,tools/$$*) \
 		$$(if $$(filter $$*,$(FIRST_TOOLS)),$(FIRST_ARCHIVES),$(ARCHIVES))
 	$(LINK)

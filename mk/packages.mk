@@ -59,6 +59,8 @@ endif
 ifeq ($(call has_package,libcurl),yes)
 SHARED_PACKAGES += libcurl
 FEATURES += -DHAVE_LIBCURL
+CURL_CFLAGS := $(if $(findstring gnutls,$(realpath $(shell $(CC) -print-file-name=libcurl.so))),-DHAVE_LIBCURL_GNUTLS)
+CURL_LIBS := $(shell $(PKG_CONFIG) --libs libcurl)
 else
 WITHOUT += (no libcurl: no talking to a server)
 endif

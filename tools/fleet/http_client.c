@@ -54,7 +54,7 @@ int http_answer_explain(const struct http_answer *answer, struct error *error)
 }
 
 #ifdef HAVE_LIBCURL
-#include <curl/curl.h>
+#include "fleet/curl_loader.h"
 
 struct http_client {
     CURL *curl;
@@ -65,7 +65,9 @@ struct http_client {
 
 struct http_client *http_client_new(struct error *error)
 {
-    CURL *curl = curl_easy_init();
+    if (libcurl_load(error) < 0)
+        return NULL;
+    CURL *curl = libcurl.easy_init();
     if (!curl) {
         error_set(error, 0, "libcurl could not start");
         return NULL;
@@ -78,7 +80,7 @@ struct http_client *http_client_new(struct error *error)
 void http_client_free(struct http_client *client)
 {
     if (client)
-        curl_easy_cleanup(client->curl);
+        libcurl.easy_cleanup(client->curl);
     free(client);
 }
 
@@ -102,32 +104,32 @@ static void prepare(struct http_client *client, struct curl_slist *headers)
 {
     const struct http_call *call = client->call;
     CURL *curl = client->curl;
-    curl_easy_reset(curl);
-    curl_easy_setopt(curl, CURLOPT_URL, call->url);
+    libcurl.easy_reset(curl);
+    libcurl.easy_setopt(curl, CURLOPT_URL, call->url);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    libcurl.easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 #else
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+    libcurl.easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
 #endif
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "cst/" CST_VERSION);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_ns / NS_PER_MS + 1));
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->cause);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    libcurl.easy_setopt(curl, CURLOPT_USERAGENT, "cst/" CST_VERSION);
+    libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl.easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_ns / NS_PER_MS + 1));
+    libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, client->cause);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, client);
+    libcurl.easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    libcurl.easy_setopt(curl, CURLOPT_XFERINFODATA, client);
+    libcurl.easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (call->ca_file)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, call->ca_file);
+        libcurl.easy_setopt(curl, CURLOPT_CAINFO, call->ca_file);
     if (call->token) {
-        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, call->token);
+        libcurl.easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        libcurl.easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, call->token);
     }
     if (call->body) {
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body_size);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->body);
+        libcurl.easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body_size);
+        libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, call->body);
     }
 }
 
@@ -151,7 +153,7 @@ static int explain(const struct http_client *client, CURLcode result, struct err
                : distrusted                          ? EKEYREJECTED
                                                      : EAGAIN;
     return error_set(error, code, "no answer from %.*s: %s", length, host,
-                     *client->cause ? client->cause : curl_easy_strerror(result));
+                     *client->cause ? client->cause : libcurl.easy_strerror(result));
 }
 
 static bool has_line_break(const char *text)
@@ -167,23 +169,23 @@ int http_client_call(struct http_client *client, const struct http_call *call,
     client->cause[0] = '\0';
     text_truncate(&answer->body, 0);
     /* Without this, libcurl asks for leave before it sends a large body, and waits for it. */
-    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+    struct curl_slist *headers = libcurl.slist_append(NULL, "Expect:");
     bool broken = has_line_break(call->token);
     for (const char *const *header = call->headers; header && *header; header++) {
         broken |= has_line_break(*header);
-        headers = curl_slist_append(headers, *header);
+        headers = libcurl.slist_append(headers, *header);
     }
     prepare(client, headers);
-    CURLcode result = broken ? CURLE_OK : curl_easy_perform(client->curl);
-    curl_slist_free_all(headers);
+    CURLcode result = broken ? CURLE_OK : libcurl.easy_perform(client->curl);
+    libcurl.slist_free_all(headers);
     if (broken)
         return error_usage(error, "a token or a header has a line break in it");
     if (result != CURLE_OK)
         return explain(client, result, error);
     long status = 0;
     curl_off_t retry_after_s = 0;
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
-    curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+    libcurl.easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
     answer->status = (int)status;
     answer->retry_after_ns = retry_after_s > 0 ? (uint64_t)retry_after_s * NS_PER_S : 0;
     return 0;
