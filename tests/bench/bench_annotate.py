@@ -8,8 +8,8 @@ def compare(bench, me, function, *command):
     perf = need_program("perf")
     ours, theirs = watch_with_both(me, perf, function, *command)
     assert min(sum(ours.values()), sum(theirs.values())) > 1000
-    bench.row(f"annotate {function}: largest difference from perf", largest_difference(ours, theirs),
-              None, unit="standard errors", at_most=5)
+    bench.row(f"annotate {function}: largest difference from perf",
+              largest_difference(ours, theirs), None, unit="standard errors", at_most=5)
     bench.compare(f"annotate {function}: time", peer_name="perf annotate", at_most=0.5,
                   ours=lambda: me.cst("annotate", function, "run.cst"),
                   peer=lambda: perf_annotate(me, perf, function))

@@ -80,7 +80,8 @@ def test_samples_agree_with_perf_annotate(me, program):
 def test_a_recording_and_its_pprof_agree_and_a_part_can_be_selected(me, recorded):
     whole = annotate(me, "churn", recorded / "run.cst")
     counts = [row["samples"] for row in whole["instructions"]]
-    assert counts == [row["samples"] for row in annotate(me, recorded / "run.pb.gz")["instructions"]]
+    exported = annotate(me, recorded / "run.pb.gz")
+    assert counts == [row["samples"] for row in exported["instructions"]]
     early, late = (annotate(me, "churn", recorded / "run.cst", cut, "300ms")["instructions"]
                    for cut in ("--to", "--from"))
     assert [a["samples"] + b["samples"] for a, b in zip(early, late)] == counts

@@ -9,6 +9,7 @@
 #include "annotate/outputs.h"
 #include "annotate/why.h"
 #include "cli/report.h"
+#include "code/disassemble.h"
 
 enum {
     NAMESAKES = 5, /* functions shown for one name: it may be inlined into many */
@@ -71,6 +72,16 @@ static int annotate(const struct annotate_options *options, const struct samples
     return status;
 }
 
+/* Before the run, so that a build without Capstone wastes none. */
+static int check_disassembler(struct error *error)
+{
+    struct disassembler *trial = disassembler_new(ARCHITECTURE_X86_64, error);
+    if (!trial)
+        return -1;
+    disassembler_free(trial);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     struct annotate_options options = {0};
@@ -79,7 +90,7 @@ int main(int argc, char **argv)
     struct outputs outputs = {0};
     struct samples samples = {0};
     struct error error;
-    bool done = outputs_open(&outputs, &options, &error) == 0 &&
+    bool done = check_disassembler(&error) == 0 && outputs_open(&outputs, &options, &error) == 0 &&
                 samples_get(&samples, &options, outputs.need_stacks, &error) == 0 &&
                 annotate(&options, &samples, &outputs, &error) == 0;
     int status = done ? 0 : report_error(&error);
