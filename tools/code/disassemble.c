@@ -84,12 +84,19 @@ static bool step_over(enum architecture architecture, const uint8_t *bytes, size
     return known > 0;
 }
 
-/* Capstone 4 takes some AVX-512 instructions to be longer or shorter than they are. */
-static bool has_wrong_size(const uint8_t *bytes, size_t size, size_t claimed)
+/* Capstone 4 gets the size of some AVX-512 instructions wrong, and takes an index register of
+ * others for a vector. */
+static bool is_misread(const uint8_t *bytes, size_t size, const cs_insn *decoded)
 {
     bool has_memory;
     register_set addresses;
-    return bytes[0] == 0x62 && x86_form_size(bytes, size, &has_memory, &addresses) != claimed;
+    if (bytes[0] != 0x62)
+        return false;
+    const char *memory = strchr(decoded->op_str, '(');
+    bool has_vector_index = memory && memchr(memory, 'm', strcspn(memory, ")"));
+    return x86_form_size(bytes, size, &has_memory, &addresses) != decoded->size ||
+           (has_vector_index && !strstr(decoded->mnemonic, "gather") &&
+            !strstr(decoded->mnemonic, "scatter"));
 }
 
 bool disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
@@ -103,7 +110,7 @@ bool disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t
     const uint8_t *next = bytes;
     size_t left = size;
     if (!cs_disasm_iter(disassembler->handle, &next, &left, &address, decoded) ||
-        (is_x86 && has_wrong_size(bytes, size, decoded->size)))
+        (is_x86 && is_misread(bytes, size, decoded)))
         return step_over(disassembler->architecture, bytes, size, instruction);
     instruction->size = (uint8_t)decoded->size;
     memcpy(instruction->bytes, bytes, decoded->size);

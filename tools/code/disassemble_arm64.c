@@ -24,7 +24,7 @@ void arm64_undecoded_effects(uint32_t word, struct instruction *instruction)
         instruction->addresses = register_bit(word >> 5 & 31);
         instruction->reads =
             instruction->addresses | general(word >> 16) | (compares ? general(word) : 0);
-    } else if ((word & 0xfffffbff) == 0xd65f0bff) { /* retaa, retab */
+    } else if ((word & 0xfffffbff) == 0xd65f0bff || word >> 16 == 0) { /* retaa, retab; udf */
         instruction->flow = FLOW_RETURN;
     } else if ((word & 0xfedff800) == 0xd61f0800) { /* braa, blraa and the like */
         instruction->flow = word & 1 << 21 ? FLOW_CALL : FLOW_JUMP;

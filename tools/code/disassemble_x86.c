@@ -14,53 +14,10 @@ enum {
     RBP,
 };
 
-static const char NO_EFFECT[] = "nop endbr* fnop pause vzeroupper";
-/* These do not change their last operand. */
-static const char ONLY_READ[] =
-    "cmp test bt push call jmp ljmp lcall ptest vptest vtestp* comis* ucomis* vcomis* vucomis* "
-    "kortest* ktest* mul div idiv prefetch* clflush* clwb ldmxcsr vldmxcsr xrstor* fxrstor* "
-    "pcmpestr* pcmpistr* vpcmpestr* vpcmpistr* cmpsb cmpsw cmpsq scas* out*";
-/* These replace theirs, whatever it held. So do most of AVX's, which begin with v or k. */
-static const char REPLACE[] =
-    "mov* lea pop set* lods* stos* popcnt lzcnt tzcnt andn bextr bls* bzhi mulx pdep pext rorx "
-    "sarx shlx shrx pmov* pshufd pshufhw pshuflw pextr* extractps pabs* cvtt* cvtdq* cvtp* "
-    "cvtsd2si cvtss2si sqrtp* rcpps rsqrtps roundp* lddqu rdrand rdseed stmxcsr xsave* fxsave* "
-    "aesimc aeskeygenassist phminposuw";
-/* The exceptions to that: they keep a part of a register, or add to it. */
-static const char MERGE[] =
-    "movlp* movhp* movlhps movhlps vfm* vfnm* vpternlog* vpermi2* vpermt2* vpdp* vpmadd52* "
-    "vgather* vpgather* vfixupimm*";
-/* With one register for both sources, the result is a constant, and processors do not wait. */
-static const char CONSTANT_IF_SAME[] =
-    "xor sub pxor xorp* vpxor* vxorp* psubb psubw psubd psubq vpsubb vpsubw vpsubd vpsubq pcmpgt* "
-    "vpcmpgt* pcmpeq* vpcmpeq*";
-static const char READ_FLAGS[] = "adc adcx adox sbb rcl rcr cmc cmov* fcmov* set* lahf pushf*";
-static const char WRITE_FLAGS[] =
-    "add adc adcx adox sub sbb and andn or xor neg inc dec cmp test bt btc btr bts bsf bsr sal sar "
-    "shl shr shld shrd rol ror rcl rcr mul imul div idiv xadd cmpxchg* popcnt lzcnt tzcnt bextr "
-    "bls* bzhi ptest vptest vtestp* comis* ucomis* vcomis* vucomis* kortest* ktest* pcmpestr* "
-    "pcmpistr* vpcmpestr* vpcmpistr* fcomi* fucomi* clc stc cmc sahf popf* rdrand rdseed scas*";
-
 static register_set bit_of(csh handle, unsigned id)
 {
-    static const char *const GENERAL[] = {
-        "rax eax ax al ah", "rcx ecx cx cl ch", "rdx edx dx dl dh", "rbx ebx bx bl bh",
-        "rsp esp sp spl",   "rbp ebp bp bpl",   "rsi esi si sil",   "rdi edi di dil"};
     const char *name = id ? cs_reg_name(handle, id) : NULL;
-    if (!name)
-        return 0;
-    const char *digits = strpbrk(name, "0123456789");
-    for (unsigned i = 0; !digits && i < ARRAY_LENGTH(GENERAL); i++)
-        if (mnemonic_in(name, GENERAL[i]))
-            return register_bit(i);
-    if (!digits)
-        return 0;
-    unsigned number = strtoul(digits, NULL, 10);
-    return *name == 'r'                          ? register_bit(number)
-           : mnemonic_in(name, "xmm* ymm* zmm*") ? register_bit(X86_FIRST_VECTOR + number)
-           : *name == 'k'                        ? register_bit(X86_FIRST_MASK + number)
-           : *name == 'm'                        ? register_bit(X86_FIRST_MMX + number)
-                                                 : 0;
+    return name ? x86_register_bit(name) : 0;
 }
 
 static enum flow flow_of(const char *name)
@@ -84,15 +41,15 @@ static struct use use_of_last(const char *name, const cs_x86 *x86, size_t count,
         bool stores = mnemonic_in(name, "fst* fist* fnst* fbstp fnsave");
         return (struct use){!stores, stores};
     }
-    if (mnemonic_in(name, ONLY_READ) || (count == 1 && mnemonic_in(name, "imul")))
+    if (mnemonic_in(name, X86_ONLY_READ) || (count == 1 && mnemonic_in(name, "imul")))
         return (struct use){.read = true};
-    bool replaces = mnemonic_in(name, REPLACE) || *name == 'v' || *name == 'k' ||
+    bool replaces = mnemonic_in(name, X86_REPLACE) || *name == 'v' || *name == 'k' ||
                     (count == 3 && mnemonic_in(name, "imul"));
     if (in_memory)
         return (struct use){!replaces, true};
     /* A write to 8 or 16 bits keeps the rest; one to 32 bits clears it. */
     bool partial = last->size < 4 && *name != 'k' && *name != 'v';
-    merges |= mnemonic_in(name, MERGE) ||
+    merges |= mnemonic_in(name, X86_MERGE) ||
               (mnemonic_in(name, "movss movsd") && x86->operands[0].type == X86_OP_REG);
     return (struct use){!replaces || partial || merges, true};
 }
@@ -116,7 +73,7 @@ static bool gives_constant(const char *name, const cs_x86 *x86)
 {
     const cs_x86_op *a = &x86->operands[0], *b = &x86->operands[1];
     return x86->op_count >= 2 && a->type == X86_OP_REG && b->type == X86_OP_REG &&
-           a->reg == b->reg && a->size >= 4 && mnemonic_in(name, CONSTANT_IF_SAME);
+           a->reg == b->reg && a->size >= 4 && mnemonic_in(name, X86_CONSTANT_IF_SAME);
 }
 
 static void add_operands(csh handle, const cs_insn *decoded, const char *name,
@@ -125,7 +82,7 @@ static void add_operands(csh handle, const cs_insn *decoded, const char *name,
     const cs_x86 *x86 = &decoded->detail->x86;
     /* AVX-512's mask comes after the destination, which keeps the masked lanes unless {z}. */
     bool masked = strstr(decoded->op_str, "{%k") && x86->op_count > 1;
-    bool merges = masked && !strstr(decoded->op_str, "{z}");
+    bool merges = masked && !strstr(decoded->op_str, "{z}") && !strstr(decoded->op_str, ", %k");
     size_t count = x86->op_count - masked;
     for (size_t i = 0; i < x86->op_count; i++) {
         struct use use = {true,
@@ -182,11 +139,11 @@ static void add_implied(csh handle, const cs_insn *decoded, const char *name,
         reads |= register_bit(X87_STACK), writes |= register_bit(X87_STACK);
     if (strncmp(decoded->op_str, "%cl,", 4) == 0)
         reads |= register_bit(RCX);
-    if (mnemonic_in(name, READ_FLAGS) ||
+    if (mnemonic_in(name, X86_READ_FLAGS) ||
         (instruction->flow == FLOW_CONDITIONAL && !mnemonic_in(name, "jrcxz jecxz loop xbegin")))
         reads |= flags;
     instruction->reads |= reads;
-    instruction->writes |= writes | (mnemonic_in(name, WRITE_FLAGS) ? flags : 0);
+    instruction->writes |= writes | (mnemonic_in(name, X86_WRITE_FLAGS) ? flags : 0);
 }
 
 uint64_t x86_effects(csh handle, const cs_insn *decoded, struct instruction *instruction)
@@ -196,7 +153,7 @@ uint64_t x86_effects(csh handle, const cs_insn *decoded, struct instruction *ins
     /* Capstone gives the vector comparisons, such as cmpltsd, the names of their neighbours. */
     if (mnemonic_in(decoded->mnemonic, "cmp* vcmp* vpcmp*") && strstr(decoded->op_str, "mm"))
         name = decoded->mnemonic;
-    if (mnemonic_in(name, NO_EFFECT))
+    if (mnemonic_in(name, X86_NO_EFFECT))
         return 0;
     instruction->flow = flow_of(name);
     if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_RETURN && x86->op_count &&

@@ -51,9 +51,10 @@ struct instruction {
     enum flow flow;
     uint64_t target; /* 0 if it is computed */
     bool loads, stores, begins_block;
-    bool undecoded; /* Capstone does not know it: `assembly` is a .byte, and `writes` is empty */
+    bool undecoded; /* only its size is known: `assembly` is a .byte, and `writes` is empty */
     /* A bit for each register, whatever its width, and one for the flags. `addresses` are those of
      * `reads` that form a memory address. */
+    /* A call has only its own, not those of the function that it calls. */
     unsigned __int128 reads, writes, addresses;
     struct line_range lines; /* in the listing's table: outermost first, then what was inlined */
     int loop;                /* the innermost that it is in, or NO_LOOP */

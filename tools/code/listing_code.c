@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "code/listing_objdump.h"
 #include "code/loops.h"
 
 struct reader {
@@ -141,7 +142,7 @@ static void note_undecoded(const struct reader *reader, struct notes *notes)
     else if (count)
         notes_add(notes,
                   "Not decoded: %zu instruction%s of %s (newer than this Capstone). Sizes and "
-                  "samples are right; objdump -d shows the text.",
+                  "samples are right; objdump, of binutils, may know the text.",
                   count, plural(count), reader->listing->function);
 }
 
@@ -171,6 +172,7 @@ int listing_code_read(struct listing *listing, const struct listing_file *file, 
     int result = 0;
     for (size_t i = 0; result == 0 && i < pieces.list.count; i++)
         result = read_piece(&reader, pieces.list.items[i], error);
+    listing_ask_objdump(listing);
     loops_find(listing);
     note_undecoded(&reader, notes);
     vector_free(&pieces.list);

@@ -1,11 +1,10 @@
 /* A function's basic blocks and loops, from its control-flow graph.
  *
- * A jump backwards need not close a loop, since compilers move blocks about. An edge does if every
- * way to its source leads through its target, the loop's header. Loops of one header are one loop.
- *
- * Jump tables are not read. A computed jump is taken to reach each block that nothing else leads
- * to, after the nearest such jump before it, so a loop around a switch is found. A cycle that can
- * be entered at two places has no header, and is not marked. */
+ * A jump backwards need not close a loop, since compilers move blocks about. An edge does if it
+ * leads back to a block that a depth-first search has not yet left, the header (Havlak's method).
+ * Where a loop has one entrance, the header dominates it and this is the textbook's natural loop.
+ * Optimised code also has loops with several, and those are found too. Loops of one header are one
+ * loop. */
 #pragma once
 
 #include "code/listing.h"

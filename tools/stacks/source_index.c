@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "base/idmap.h"
 #include "base/text.h"
 #include "stacks/demangle.h"
 
@@ -30,7 +31,14 @@ struct unit {
     struct ranges function_ranges;
 };
 
+/* The blocks and inlined calls directly inside a scope. */
+struct inner_scopes {
+    VECTOR(Dwarf_Die) dies;
+    struct ranges ranges;
+};
+
 struct source_index {
+    struct idmap inner; /* by the address of a scope's entry */
     VECTOR(struct unit) units;
     struct ranges unit_ranges;
 };
@@ -77,6 +85,14 @@ struct source_index *source_index_new(Dwarf *dwarf)
     return index;
 }
 
+static void free_inner(void *scopes)
+{
+    struct inner_scopes *inner = scopes;
+    vector_free(&inner->dies);
+    vector_free(&inner->ranges.list);
+    free(inner);
+}
+
 void source_index_free(struct source_index *index)
 {
     if (!index)
@@ -85,6 +101,7 @@ void source_index_free(struct source_index *index)
         vector_free(&unit->functions);
         vector_free(&unit->function_ranges.list);
     }
+    idmap_free(&index->inner, free_inner);
     vector_free(&index->units);
     vector_free(&index->unit_ranges.list);
     free(index);
@@ -194,14 +211,32 @@ static string_id function_name(Dwarf_Die *call, struct stack_table *table)
     return id;
 }
 
-/* Moves `scope` to the block or inlined call inside it that holds the address. */
-static bool descend(Dwarf_Die *scope, uint64_t address)
+/* Walking the entries is slow, and a listing asks about every instruction of a function. */
+static const struct inner_scopes *inner_of(struct source_index *index, Dwarf_Die *scope)
 {
-    for (int end = dwarf_child(scope, scope); !end; end = dwarf_siblingof(scope, scope)) {
-        int tag = dwarf_tag(scope);
+    struct inner_scopes *inner = idmap_get(&index->inner, (uintptr_t)scope->addr);
+    if (inner)
+        return inner;
+    inner = idmap_ensure(&index->inner, (uintptr_t)scope->addr, sizeof *inner);
+    Dwarf_Die die;
+    for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
         if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(scope, address) > 0)
+            add_ranges(&inner->ranges, &die, inner->dies.count))
+            vector_push(&inner->dies, die);
+    }
+    return inner;
+}
+
+/* Moves `scope` to the block or inlined call inside it that holds the address. */
+static bool descend(struct source_index *index, Dwarf_Die *scope, uint64_t address)
+{
+    const struct inner_scopes *inner = inner_of(index, scope);
+    vector_each (range, &inner->ranges.list) {
+        if (range->start <= address && address < range->end) {
+            *scope = inner->dies.items[range->item];
             return true;
+        }
     }
     return false;
 }
@@ -231,7 +266,7 @@ void source_index_expand(struct source_index *index, uint64_t address, struct st
         return;
     const struct range *range = find_range(&unit->function_ranges, address);
     Dwarf_Die scope = range ? unit->functions.items[range->item] : (Dwarf_Die){0};
-    while (range && descend(&scope, address)) {
+    while (range && descend(index, &scope, address)) {
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
         /* An inlined call records where its caller made it. */
