@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlparse
 
 import pytest
 
-from support import REPO, read_json, wait_until
+from support import REPO, need_program, read_json, wait_until
 from support.user import User
 
 SOURCE, ASSEMBLY = '[aria-label="Source"]', '[aria-label="Assembly"]'
@@ -106,3 +106,13 @@ def test_a_flame_graph_gives_the_command_or_the_link(run, page):
     assert parse_qs(urlparse(page.js("location.href")).fragment)["function"] == ["churn"]
     assert shown(page) == "churn"
     assert "one page" in run.cst("report", "--annotate", "a run.cst", status=2).stderr
+
+
+def test_a_reason_is_shown_with_its_source_on_the_line_at_fault(me, page):
+    me.need_perf_event()
+    need_program("llvm-mca")
+    me.cst("sample", "-o", "run.cst", "--", me.cyclelab, "kernel", "--name=divide")
+    me.cst("annotate", "--why", "-o", "code.html", "run.cst")
+    page.open(me.dir / "code.html")
+    assert "busy-unit static, at" in page.text(".cst-verdicts")
+    assert "the cause" in page.text(f"{SOURCE} .cst-row:has(.cst-tag)")

@@ -49,7 +49,7 @@ static const struct output_format {
     {".txt", .write = annotation_write_text},
     {".json", .write = write_json},
     {".html", .write = annotation_write_page, .needs_stacks = true},
-    {".afdo", .write = write_afdo, .makes_own_listings = true},
+    {".afdo", .write = write_afdo, .needs_stacks = true, .makes_own_listings = true},
 };
 
 static const struct output_format *format_of(const char *name)

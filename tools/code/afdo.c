@@ -1,37 +1,24 @@
 #include "code/afdo.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "code/afdo_blocks.h"
 #include "code/afdo_tree.h"
 #include "fleet/symbol_folders.h"
 #include "stacks/names.h"
 
 #define FLAGS "clang -O2 -gline-tables-only -fdebug-info-for-profiling"
 
-enum {
-    COUNTS_PER_SAMPLE = 100 /* so that one sample in a long block is not rounded to none */
-};
-
 struct gathering {
     struct symbol_folders *folders; /* may hold debug files */
     struct afdo_node root;
     struct source_origins origins;
-    double counts_per_weight;
+    struct afdo_blocks blocks;
     uint64_t samples; /* of the functions that were added */
     bool has_other_compiler, has_discriminators;
 };
-
-static uint64_t block_count(const struct instruction *first, const struct instruction *end,
-                            double counts_per_weight)
-{
-    double weight = 0;
-    for (const struct instruction *each = first; each < end; each++)
-        weight += (double)each->amount.weight;
-    return (uint64_t)ceil(weight * counts_per_weight / (double)(end - first));
-}
 
 static bool add_instruction(struct gathering *gathering, struct source_index *sources,
                             uint64_t address, uint64_t count, bool is_entry)
@@ -54,9 +41,8 @@ static bool add_function(struct gathering *gathering, const struct listing *list
     const struct instruction *limit = first + listing->instructions.count;
     bool added = false;
     for (const struct instruction *end; first < limit; first = end) {
-        for (end = first + 1; end < limit && !end->begins_block;)
-            end++;
-        uint64_t count = block_count(first, end, gathering->counts_per_weight);
+        end = afdo_block_end(listing, first);
+        uint64_t count = afdo_block_count(&gathering->blocks, listing, first);
         for (const struct instruction *each = first; each < end; each++)
             added |= add_instruction(gathering, sources, each->address, count,
                                      first->address == listing->entry);
@@ -100,11 +86,6 @@ static bool is_system_library(const char *path)
 static void add_modules(struct gathering *gathering, const struct listings *listings,
                         struct notes *notes)
 {
-    struct amount total = {0};
-    vector_each (listing, &listings->all)
-        amount_add(&total, listing->amount);
-    gathering->counts_per_weight =
-        COUNTS_PER_SAMPLE * (double)(total.samples ?: 1) / (double)(total.weight ?: 1);
     struct intern paths = {0};
     vector_each (listing, &listings->all) {
         uint32_t known = intern_count(&paths);
@@ -141,7 +122,9 @@ int afdo_write(const struct profile *profile, struct listing_options options, FI
         .folders = symbol_folders_new(options.binaries, options.binary_count, error)};
     if (gathering.folders) {
         symbol_folders_search(gathering.folders);
+        afdo_blocks_init(&gathering.blocks, &listings, profile);
         add_modules(&gathering, &listings, notes);
+        afdo_blocks_free(&gathering.blocks);
     }
     listings_free(&listings);
     if (!gathering.folders)

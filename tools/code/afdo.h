@@ -1,9 +1,7 @@
 /* LLVM's sample profile, as text, for `clang -fprofile-sample-use`.
  *
- * The compiler wants to know how often each line ran, and time samples tell how long it took. All
- * instructions of a basic block run equally often, so a block's count is taken to be its samples
- * for each instruction. That evens out skid and single slow instructions, though a block that is
- * slow throughout still seems more frequent than it is. */
+ * The compiler wants to know how often each line ran, and time samples tell how long it took.
+ * afdo_blocks.h estimates the one from the other, and afdo_tree.h holds and writes the result. */
 #pragma once
 
 #include <stdio.h>

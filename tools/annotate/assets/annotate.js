@@ -62,6 +62,8 @@
   });
   page.viewer.table.element.parentElement.before(panel);
   panel.prepend(missing);
+  // The notes are many, so they follow the result.
+  panel.after(element("div", { class: "cst-heading" }, document.querySelector(".cst-heading ul")));
   const follow = () => readAddress(new URLSearchParams(location.hash.slice(1)));
   addEventListener("hashchange", follow);
   follow();
