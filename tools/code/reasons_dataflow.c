@@ -157,12 +157,12 @@ static size_t last_ready(const struct event *events, size_t first, size_t count)
     return last;
 }
 
-struct dataflow dataflow_follow(const struct listing *listing, struct dataflow_step *steps,
+double dataflow_follow(const struct listing *listing, struct dataflow_step *steps,
                                 size_t count, bool repeats)
 {
-    struct dataflow flow = {0};
+    double chain_cycles = 0;
     if (count == 0)
-        return flow;
+        return chain_cycles;
     size_t turns = repeats ? TURNS : 1;
     struct operation *operations = decode(listing, steps, count);
     struct value *values = xcalloc(REGISTERS + count + 2, sizeof(*values));
@@ -180,14 +180,11 @@ struct dataflow dataflow_follow(const struct listing *listing, struct dataflow_s
         if (at > to)
             continue;
         size_t step = (at - 1) % count;
-        const struct instruction *instruction = &listing->instructions.items[steps[step].index];
-        steps[step].on_chain = true;
         steps[step].latency_cycles = events[at].ready - events[events[at].waited_for.event].ready;
-        flow.chain_cycles += steps[step].latency_cycles / (repeats ? 2 : 1);
-        flow.through_memory |= instruction->stores && operations[step].variable;
+        chain_cycles += steps[step].latency_cycles / (repeats ? 2 : 1);
     }
     free(events);
     free(values);
     free(operations);
-    return flow;
+    return chain_cycles;
 }

@@ -44,9 +44,8 @@ static void model_chain(struct region *region, int loop, const struct loop_model
     const struct listing *listing = inquiry->listing;
     struct dataflow_step *steps = xcalloc(listing->instructions.count, sizeof(*steps));
     size_t count = usual_path(inquiry, loop, steps);
-    struct dataflow flow = dataflow_follow(listing, steps, count, loop != NO_LOOP);
-    /* llvm-mca takes it that no load reads what a store wrote. */
-    bool by_mca = model && !(flow.through_memory && flow.chain_cycles > model->chain_cycles);
+    double chain_cycles = dataflow_follow(listing, steps, count, loop != NO_LOOP);
+    bool by_mca = model != NULL;
     /* With a loop cut out of it, a path is no chain. */
     bool whole = !has_inner_loop(listing, loop) || (loop != NO_LOOP && inquiry->counted);
     for (size_t i = 0; i < count; i++) {
@@ -60,7 +59,7 @@ static void model_chain(struct region *region, int loop, const struct loop_model
                 model->instructions[i].latency_cycles;
     if (by_mca || whole)
         region->chain_cycles +=
-            inquiry_turns(inquiry, loop) * (by_mca ? model->chain_cycles : flow.chain_cycles);
+            inquiry_turns(inquiry, loop) * (by_mca ? model->chain_cycles : chain_cycles);
     region->chain_by_mca |= by_mca;
     free(steps);
 }
