@@ -20,6 +20,8 @@ static const double SLOWEST_DIVISION_CYCLES = 100;
 
 /* Instructions in a cycle at which there is little left to gain but by running fewer. */
 static const double FLAT_OUT = 2.25;
+/* Some unit is always the busiest. It is blamed only if it holds the loop below this many. */
+static const double UNIT_BOUND = 1.25;
 /* Shares of the time: for a cause to be named, and for all that are named to be an explanation. */
 static const double NAMED = 0.2, EXPLAINED = 0.4;
 /* A thread that shares its core takes up to this much longer, with no stall of its own. */
@@ -87,7 +89,8 @@ static double limit_cycles(const struct region *region)
 void region_list_suspects(struct region *region)
 {
     enum reason_kind limit = limit_of(region);
-    bool limited = limit_cycles(region) * FLAT_OUT > region->executions;
+    bool limited = limit_cycles(region) * (limit == REASON_DEPENDENCY ? FLAT_OUT : UNIT_BOUND) >
+                   region->executions;
     region_each (i, region) {
         const struct facts *facts = &region->inquiry->facts[i];
         suspect_misses(region, i);
@@ -188,7 +191,9 @@ enum verdict_kind region_share_out(struct region *region)
     /* While the processor stalls, the chain and the unit catch up. */
     shares[limit_of(region)] = fmin(limit_share(region, cycles), 1 - stalls);
     for (enum reason_kind kind = 0; kind <= REASON_DEPENDENCY; kind++) {
-        shares[kind] = shares[kind] < NAMED ? 0 : shares[kind] / fmax(1, stalls);
+        shares[kind] /= fmax(1, stalls);
+        if (shares[kind] < NAMED)
+            shares[kind] = 0;
         named += shares[kind];
     }
     if (named >= EXPLAINED)

@@ -18,7 +18,7 @@ enum {
 static const struct family {
     const char *pattern;
     double latency_cycles, divider_cycles;
-    bool linear; /* applied to a counter, it gives an even stride */
+    bool linear; /* applied to a counter, it gives an even stride, or wraps it */
 } families[] = {
     {"*sqrt[sp]d", 20, 8, false},
     {"sqrt*", 14, 5, false},
@@ -32,7 +32,7 @@ static const struct family {
     {"@(imul|mul|madd|msub|[su]mul|[su]madd)*", 3, 0, true},
     {"crc32*", 3, 0, false},
     {"@(mov|ld|st|push|pop|nop)*", 0, 0, true},
-    {"@(add|sub|inc|dec|lea|shl|sal|lsl|cltq|cdqe|[su]xt|cmp|test)*", 1, 0, true},
+    {"@(add|sub|inc|dec|and|lea|shl|sal|lsl|cltq|cdqe|[su]xt|cmp|test)*", 1, 0, true},
     {"*", 1, 0, false},
 };
 

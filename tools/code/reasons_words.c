@@ -80,6 +80,9 @@ static void describe(struct text *text, const struct region *region, const struc
                     region->chain_by_mca ? "llvm-mca" : "typical timings");
         break;
     }
+    double modelled = suspect->kind == REASON_BUSY_UNIT ? region->unit_cycles : region->chain_cycles;
+    if (suspect->kind >= REASON_BUSY_UNIT && modelled > 1.2 * region->cycles)
+        text_add(text, "; the real processor is quicker");
 }
 
 struct reason region_reason(const struct region *region, const struct suspect *suspect)
