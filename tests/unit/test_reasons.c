@@ -64,7 +64,7 @@ static void lay_out(const struct row *rows, double turn_cycles)
     loop = (struct loop){.last = count - 1, .parent = NO_LOOP, .depth = 1};
     listing.instructions.items = code;
     listing.instructions.count = count;
-    evidence = (struct evidence){.simulated = {SOURCE_SIMULATED, true, false, counts, NAN}};
+    evidence = (struct evidence){.simulated = {SOURCE_SIMULATED, .by_index = counts}};
     options = (struct reasons_options){.weight_is_time = true, .same_work = true, .cycle_ns = 1};
 }
 
@@ -181,6 +181,21 @@ Test(reasons, without_counts_only_what_the_code_shows_is_claimed)
     }
 }
 
+Test(reasons, a_simulation_that_was_cut_short_gives_no_time)
+{
+    lay_out(STREAM, 8);
+    evidence.simulated.partial = true;
+    cr_assert_eq(judge(), UNEXPLAINED);
+    cr_assert(isnan(verdict.turn_ns));
+    lay_out(FILTER, 12);
+    evidence.simulated.partial = true;
+    cr_assert_eq(judge(), REASON_BRANCH_MISS);
+    code[0].amount = code[2].amount;
+    code[1].amount = code[3].amount;
+    code[2].amount = code[3].amount = (struct amount){0};
+    cr_assert_eq(judge(), UNEXPLAINED);
+}
+
 Test(reasons, a_few_samples_prove_nothing)
 {
     lay_out(CHASE, 300);
@@ -193,7 +208,7 @@ Test(reasons, measured_counts_win_and_their_skid_is_undone)
     lay_out(CHASE, 300);
     struct instruction_counts measured[MOST] = {
         [1] = {4.0 * TURNS, 300.0 * TURNS, .first_level_misses = TURNS}};
-    evidence.measured = (struct count_evidence){SOURCE_MEASURED, false, false, measured, NAN};
+    evidence.measured = (struct count_evidence){SOURCE_MEASURED, .by_index = measured};
     cr_assert_eq(judge(), REASON_DCACHE_MISS);
     cr_assert_eq(verdict.reasons[0].source, SOURCE_MEASURED);
     cr_assert_eq(verdict.reasons[0].culprit, code[0].address);

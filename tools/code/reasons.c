@@ -152,7 +152,7 @@ void reasons_find(struct listing *listing, const struct evidence *evidence,
     struct inquiry inquiry = {.listing = listing, .evidence = evidence, .options = options};
     inquiry_gather(&inquiry);
     if (inquiry.counted && !inquiry.timed)
-        notes_add(notes, "The samples are not of one whole run, so the simulated misses and "
+        notes_add(notes, "The samples and the simulation do not cover the same work, so misses and "
                          "mispredictions could not be checked against the real time.");
     for (int loop = NO_LOOP; loop < (int)listing->loops.count; loop++) {
         struct region region = {.inquiry = &inquiry, .loop = loop};

@@ -48,7 +48,7 @@ static bool streams(const struct region *region, size_t index)
     };
     const struct inquiry *inquiry = region->inquiry;
     const struct instruction *all = inquiry->listing->instructions.items;
-    if (inquiry->facts[index].scattered || inquiry->sources[REASON_DCACHE_MISS] == SOURCE_MEASURED)
+    if (!inquiry->facts[index].steps_evenly || inquiry->sources[REASON_DCACHE_MISS] == SOURCE_MEASURED)
         return false;
     double misses = 0, accesses = 0;
     size_t first = index > NEARBY ? index - NEARBY : 0;
@@ -75,10 +75,15 @@ static void suspect_misses(struct region *region, size_t index)
     region->suspects.items[region->suspects.count - 1].streams = in_order;
 }
 
-/* The chain and the busiest unit work at the same time, so only the slower sets the pace. */
+/* The chain and the busiest unit work at the same time, so only the slower sets the pace. Some
+ * models hold the divider for a division's whole latency, so one on the chain breaks a tie. */
 static enum reason_kind limit_of(const struct region *region)
 {
-    return region->chain_cycles > 1.1 * region->unit_cycles ? REASON_DEPENDENCY : REASON_BUSY_UNIT;
+    double margin = 1.1;
+    region_each (i, region)
+        if (region->inquiry->facts[i].divides && region->inquiry->facts[i].chain_cycles > 0)
+            margin = 0.75;
+    return region->chain_cycles > margin * region->unit_cycles ? REASON_DEPENDENCY : REASON_BUSY_UNIT;
 }
 
 static double limit_cycles(const struct region *region)
@@ -106,7 +111,7 @@ void region_list_suspects(struct region *region)
 /* Of all the suspects of one kind. */
 struct claim {
     double usual_cycles, most_cycles, share;
-    double streamed_share, dividing_share;
+    double close_share, streamed_share, dividing_share;
 };
 
 static struct claim claim_of(const struct region *region, enum reason_kind kind)
@@ -118,6 +123,7 @@ static struct claim claim_of(const struct region *region, enum reason_kind kind)
         claim.usual_cycles += one->usual_cycles;
         claim.most_cycles += one->most_cycles;
         claim.share += one->share;
+        claim.close_share += fmin(one->close_share, one->share);
         claim.streamed_share += one->streams ? one->share : 0;
         claim.dividing_share += region->inquiry->facts[one->index].divides ? one->share : 0;
     }
@@ -132,6 +138,10 @@ static double stall_share(const struct region *region, enum reason_kind kind, do
     if (region->inquiry->sources[kind] != SOURCE_MEASURED) {
         double least = claim.usual_cycles / MISPREDICTION.usual * LEAST_MISPREDICTION_CYCLES;
         bool streamed = claim.streamed_share > claim.share / 2;
+        /* With no time to check them against, the samples must be just where they would be. */
+        if (isnan(region->cycles) &&
+            (streamed || (kind == REASON_BRANCH_MISS && claim.close_share < EXPLAINED)))
+            return 0;
         if (streamed)
             spare = cycles - CROWDING * fmax(limit_cycles(region), issue);
         if (spare < NAMED * cycles || (kind == REASON_BRANCH_MISS && spare < least))
@@ -151,7 +161,7 @@ static bool may_stall_unseen(const struct region *region)
         const struct instruction *instruction = &inquiry->listing->instructions.items[i];
         branches += instruction->flow == FLOW_CONDITIONAL;
         if ((instruction->flow != FLOW_NEXT && !instruction->target) ||
-            instruction->flow == FLOW_CALL || (instruction->loads && inquiry->facts[i].scattered))
+            instruction->flow == FLOW_CALL || (instruction->loads && !inquiry->facts[i].steps_evenly))
             return true;
     }
     return branches > 1;
@@ -185,6 +195,8 @@ enum verdict_kind region_share_out(struct region *region)
     if (region->executions >= FLAT_OUT * region->cycles)
         return VERDICT_FLAT_OUT;
     double cycles = isnan(region->cycles) ? usual_cycles(region) : region->cycles;
+    vector_each (one, &region->suspects) /* a rare event may be alone in casting a shadow */
+        one->share = fmin(one->share, one->most_cycles / cycles);
     double *shares = region->shares, stalls = 0, named = 0;
     for (enum reason_kind kind = 0; kind <= REASON_BRANCH_MISS; kind++)
         stalls += shares[kind] = stall_share(region, kind, cycles);

@@ -50,7 +50,7 @@ static void model_chain(struct region *region, int loop, const struct loop_model
     bool whole = !has_inner_loop(listing, loop) || (loop != NO_LOOP && inquiry->counted);
     for (size_t i = 0; i < count; i++) {
         struct facts *facts = &inquiry->facts[steps[i].index];
-        facts->scattered = steps[i].scattered;
+        facts->steps_evenly = loop != NO_LOOP && loop == region->loop && !steps[i].scattered;
         facts->chain_cycles = by_mca || !whole ? 0 : steps[i].latency_cycles;
     }
     for (size_t i = 0; by_mca && i < model->count; i++)

@@ -17,7 +17,8 @@ struct facts {
     int region;                       /* the loop whose verdict it shares, or NO_LOOP */
     struct instruction_counts moved;  /* to it, from where an imprecise counter put them */
     double chain_cycles, unit_cycles; /* its part in each, for one execution */
-    bool divides, scattered;
+    bool divides;
+    bool steps_evenly; /* its address is fixed, or follows the counter of its loop */
 };
 
 struct inquiry {
@@ -36,6 +37,7 @@ struct suspect {
     double usual_cycles, most_cycles; /* what it would cost as a rule, and at worst */
     bool streams;                     /* misses that a prefetcher can foresee */
     double share;                     /* of the region's samples, that lie in its shadow */
+    double close_share; /* and in the deepest part of it, whoever else's they may be */
 };
 
 /* An instruction on which a suspect's delay would be sampled. */

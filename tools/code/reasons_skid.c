@@ -39,6 +39,9 @@ static bool find_index(const struct listing *listing, uint64_t address, size_t *
 
 static void cast(struct region *region, size_t suspect, size_t index, double weight)
 {
+    double sampled = (double)region->inquiry->listing->instructions.items[index].amount.weight;
+    if (weight >= FADING_AFTER_BRANCH)
+        region->suspects.items[suspect].close_share += sampled / (double)region->amount.weight;
     if (weight >= FAINTEST && region->inquiry->facts[index].region == region->loop)
         vector_push(
             &region->shadows,
