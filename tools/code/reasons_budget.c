@@ -48,7 +48,8 @@ static bool streams(const struct region *region, size_t index)
     };
     const struct inquiry *inquiry = region->inquiry;
     const struct instruction *all = inquiry->listing->instructions.items;
-    if (!inquiry->facts[index].steps_evenly || inquiry->sources[REASON_DCACHE_MISS] == SOURCE_MEASURED)
+    if (!inquiry->facts[index].steps_evenly ||
+        inquiry->sources[REASON_DCACHE_MISS] == SOURCE_MEASURED)
         return false;
     double misses = 0, accesses = 0;
     size_t first = index > NEARBY ? index - NEARBY : 0;
@@ -83,7 +84,8 @@ static enum reason_kind limit_of(const struct region *region)
     region_each (i, region)
         if (region->inquiry->facts[i].divides && region->inquiry->facts[i].chain_cycles > 0)
             margin = 0.75;
-    return region->chain_cycles > margin * region->unit_cycles ? REASON_DEPENDENCY : REASON_BUSY_UNIT;
+    return region->chain_cycles > margin * region->unit_cycles ? REASON_DEPENDENCY
+                                                               : REASON_BUSY_UNIT;
 }
 
 static double limit_cycles(const struct region *region)
@@ -130,26 +132,32 @@ static struct claim claim_of(const struct region *region, enum reason_kind kind)
     return claim;
 }
 
+/* Does the real run bear out what was simulated? */
+static bool is_borne_out(const struct region *region, enum reason_kind kind, struct claim claim,
+                         double cycles)
+{
+    /* With no time to check them against, the samples must be just where they would be. */
+    if (isnan(region->cycles) && kind == REASON_BRANCH_MISS && claim.close_share < EXPLAINED)
+        return false;
+    double issue = region->executions / ISSUE_WIDTH;
+    double spare = cycles - fmax(limit_cycles(region), CROWDING * issue);
+    double least = kind == REASON_BRANCH_MISS
+                       ? claim.usual_cycles / MISPREDICTION.usual * LEAST_MISPREDICTION_CYCLES
+                       : 0;
+    return spare >= fmax(least, NAMED * cycles);
+}
+
 static double stall_share(const struct region *region, enum reason_kind kind, double cycles)
 {
     struct claim claim = claim_of(region, kind);
-    double issue = region->executions / ISSUE_WIDTH;
-    double spare = cycles - fmax(limit_cycles(region), issue);
-    if (region->inquiry->sources[kind] != SOURCE_MEASURED) {
-        double least = claim.usual_cycles / MISPREDICTION.usual * LEAST_MISPREDICTION_CYCLES;
-        bool streamed = claim.streamed_share > claim.share / 2;
-        /* With no time to check them against, the samples must be just where they would be. */
-        if (isnan(region->cycles) &&
-            (streamed || (kind == REASON_BRANCH_MISS && claim.close_share < EXPLAINED)))
-            return 0;
-        if (streamed)
-            spare = cycles - CROWDING * fmax(limit_cycles(region), issue);
-        if (spare < NAMED * cycles || (kind == REASON_BRANCH_MISS && spare < least))
-            return 0;
-        if (streamed)
-            return fmin(fmin(claim.most_cycles, spare) / cycles, claim.share * SPILL);
-    }
-    return fmin(fmin(claim.most_cycles, cycles - issue) / cycles, claim.share * SPILL);
+    if (region->inquiry->sources[kind] != SOURCE_MEASURED &&
+        !is_borne_out(region, kind, claim, cycles))
+        return 0;
+    double issue = region->executions / ISSUE_WIDTH, room = cycles - issue;
+    /* A prefetcher works while the loop does, so a stream costs only what is left over. */
+    if (claim.streamed_share > claim.share / 2)
+        room = isnan(region->cycles) ? 0 : cycles - CROWDING * fmax(limit_cycles(region), issue);
+    return fmin(fmax(0, fmin(claim.most_cycles, room)) / cycles, claim.share * SPILL);
 }
 
 /* Could the time have gone to something that nobody counted? */
@@ -161,7 +169,8 @@ static bool may_stall_unseen(const struct region *region)
         const struct instruction *instruction = &inquiry->listing->instructions.items[i];
         branches += instruction->flow == FLOW_CONDITIONAL;
         if ((instruction->flow != FLOW_NEXT && !instruction->target) ||
-            instruction->flow == FLOW_CALL || (instruction->loads && !inquiry->facts[i].steps_evenly))
+            instruction->flow == FLOW_CALL ||
+            (instruction->loads && !inquiry->facts[i].steps_evenly))
             return true;
     }
     return branches > 1;

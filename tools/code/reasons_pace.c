@@ -6,6 +6,7 @@
 
 /* An instruction that runs in fewer of the turns is left out of the usual path. */
 static const double USUAL_SHARE = 0.4;
+static const double LEAST_OF_A_CHAIN = 0.7;
 
 static const struct loop_model *model_of(const struct evidence *evidence, int loop)
 {
@@ -48,6 +49,9 @@ static void model_chain(struct region *region, int loop, const struct loop_model
     bool by_mca = model != NULL;
     /* With a loop cut out of it, a path is no chain. */
     bool whole = !has_inner_loop(listing, loop) || (loop != NO_LOOP && inquiry->counted);
+    /* The calls of a function wait for each other only if each takes about as long as its chain. */
+    if (loop == NO_LOOP)
+        whole = whole && region->cycles >= LEAST_OF_A_CHAIN * chain_cycles * region->turns;
     for (size_t i = 0; i < count; i++) {
         struct facts *facts = &inquiry->facts[steps[i].index];
         facts->steps_evenly = loop != NO_LOOP && loop == region->loop && !steps[i].scattered;
