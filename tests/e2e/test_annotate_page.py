@@ -112,7 +112,7 @@ def test_a_reason_is_shown_with_its_source_on_the_line_at_fault(me, page):
     me.need_perf_event()
     need_program("llvm-mca")
     me.cst("sample", "-o", "run.cst", "--", me.cyclelab, "kernel", "--name=divide")
-    me.cst("annotate", "--why", "-o", "code.html", "run.cst")
+    me.cst("annotate", "--why", "--source-dir", REPO, "-o", "code.html", "run.cst")
     page.open(me.dir / "code.html")
     assert "busy-unit static, at" in page.text(".cst-verdicts")
     assert "the cause" in page.text(f"{SOURCE} .cst-row:has(.cst-tag)")

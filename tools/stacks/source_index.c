@@ -302,7 +302,7 @@ void source_index_origins(struct source_index *index, uint64_t address,
         dwarf_diecu(&scope, &top, NULL, NULL) ? string_of(&top, DW_AT_producer) : NULL;
     origins->by_clang = producer && strstr(producer, "clang");
     struct source_origin *last = add_origin(origins, &scope);
-    while (descend(&scope, address)) {
+    while (descend(index, &scope, address)) {
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
         last->line = (uint32_t)number_of(&scope, DW_AT_call_line);
