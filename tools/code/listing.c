@@ -10,17 +10,6 @@ static int compare_leaves(const void *first, const void *second)
     return COMPARE(a->offset, b->offset);
 }
 
-/* One file may be several modules, if several processes mapped it. */
-static struct listing_file *file_of(struct listing_search *search, const struct module *module)
-{
-    vector_each (file, &search->files)
-        if (file->module.kind == module->kind && file->module.path == module->path &&
-            file->module.build_id == module->build_id && file->module.limit == module->limit)
-            return file;
-    vector_push(&search->files, (struct listing_file){search->table, .module = *module});
-    return &search->files.items[search->files.count - 1];
-}
-
 static void gather_leaves(struct listing_search *search, const struct profile *profile)
 {
     struct stack_table *table = profile->table;
@@ -35,14 +24,14 @@ static void gather_leaves(struct listing_search *search, const struct profile *p
         struct amount amount = by_frame.items[frame];
         if (!amount.samples && !amount.weight)
             continue;
-        struct listing_file *file = file_of(search, stack_table_module_of(table, frame));
+        struct listing_file *file =
+            listing_search_file(search, stack_table_module_of(table, frame));
         vector_push(&file->leaves,
                     (struct listing_leaf){stack_table_frame(table, frame)->offset, frame, amount});
     }
     vector_free(&by_frame);
     vector_each (module, &table->modules)
-        if (module->kind == MODULE_FILE)
-            file_of(search, module);
+        listing_search_file(search, module);
     vector_each (file, &search->files)
         vector_sort(&file->leaves, compare_leaves);
 }

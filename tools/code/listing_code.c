@@ -146,6 +146,18 @@ static void note_undecoded(const struct reader *reader, struct notes *notes)
                   count, plural(count), reader->listing->function);
 }
 
+static void note_computed_jumps(const struct listing *listing, struct notes *notes)
+{
+    size_t count = 0;
+    vector_each (instruction, &listing->instructions)
+        count += instruction->flow == FLOW_JUMP && !instruction->target;
+    if (count > 1 && listing->loops.count)
+        notes_add(
+            notes,
+            "Not sure of the loops of %s: it has %zu computed jumps, whose targets are guessed.",
+            listing->function, count);
+}
+
 /* Strings are kept by the table, and last as long as it does. */
 static const char *keep(struct stack_table *table, char *string)
 {
@@ -175,6 +187,7 @@ int listing_code_read(struct listing *listing, const struct listing_file *file, 
     listing_ask_objdump(listing);
     loops_find(listing);
     note_undecoded(&reader, notes);
+    note_computed_jumps(listing, notes);
     vector_free(&pieces.list);
     vector_free(&reader.lines.lines);
     return result;
