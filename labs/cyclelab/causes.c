@@ -17,13 +17,16 @@
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 #endif
 
+/* A short loop can take twice as long across two cache lines. So other code must not shift it. */
+#define KERNEL PROFILED __attribute__((aligned(64)))
+
 #define HASH_FACTOR UINT64_C(0x5851f42d4c957f2d)
 
 const char cause_file[] = __FILE__;
 
 /* The next address is not known until this load is back from memory, so no two misses overlap. */
 const int chase_line = __LINE__ + 8;
-PROFILED uint64_t kernel_chase(const struct kernel_input *input)
+KERNEL uint64_t kernel_chase(const struct kernel_input *input)
 {
     const struct node *node = input->list;
     uint64_t sum = 0;
@@ -39,7 +42,7 @@ PROFILED uint64_t kernel_chase(const struct kernel_input *input)
 }
 
 /* Sixteen values to a cache line, at addresses that the processor sees coming. */
-PROFILED uint64_t kernel_chase_fixed(const struct kernel_input *input)
+KERNEL uint64_t kernel_chase_fixed(const struct kernel_input *input)
 {
     const uint32_t *values = input->values;
     uint64_t sum = 0, steps = input->steps, last = input->nodes - 1;
@@ -54,7 +57,7 @@ PROFILED uint64_t kernel_chase_fixed(const struct kernel_input *input)
 
 /* The bytes are random, so any predictor guesses wrong half of the time. */
 const int branch_line = __LINE__ + 9;
-PROFILED uint64_t kernel_branch(const struct kernel_input *input)
+KERNEL uint64_t kernel_branch(const struct kernel_input *input)
 {
     const uint8_t *bytes = input->bytes;
     uint64_t sum = 0, steps = input->steps;
@@ -71,7 +74,7 @@ PROFILED uint64_t kernel_branch(const struct kernel_input *input)
 }
 
 /* Adds every byte, or zero in its place: more instructions, and nothing to guess. */
-PROFILED uint64_t kernel_branch_fixed(const struct kernel_input *input)
+KERNEL uint64_t kernel_branch_fixed(const struct kernel_input *input)
 {
     const uint8_t *bytes = input->bytes;
     uint64_t sum = 0, steps = input->steps;
@@ -88,7 +91,7 @@ PROFILED uint64_t kernel_branch_fixed(const struct kernel_input *input)
 
 /* No division needs another's result. They queue all the same, for the one divider. */
 const int divide_line = __LINE__ + 8;
-PROFILED uint64_t kernel_divide(const struct kernel_input *input)
+KERNEL uint64_t kernel_divide(const struct kernel_input *input)
 {
     uint32_t divisor = input->divisor;
     uint64_t sum = 0;
@@ -102,7 +105,7 @@ PROFILED uint64_t kernel_divide(const struct kernel_input *input)
 }
 
 /* Divides once, and multiplies by the reciprocal. 64 bits of it are exact for 32-bit numbers. */
-PROFILED uint64_t kernel_divide_fixed(const struct kernel_input *input)
+KERNEL uint64_t kernel_divide_fixed(const struct kernel_input *input)
 {
     uint64_t reciprocal = UINT64_MAX / input->divisor + 1;
     uint64_t sum = 0;
@@ -117,7 +120,7 @@ PROFILED uint64_t kernel_divide_fixed(const struct kernel_input *input)
 
 /* Hashes a countdown. Each multiplication waits for the last, and the multiplier mostly idles. */
 const int chain_line = __LINE__ + 7;
-PROFILED uint64_t kernel_chain(const struct kernel_input *input)
+KERNEL uint64_t kernel_chain(const struct kernel_input *input)
 {
     uint64_t hash = 0;
     KEEP_FRAME();
@@ -130,7 +133,7 @@ PROFILED uint64_t kernel_chain(const struct kernel_input *input)
 }
 
 /* The same polynomial as eight chains, which overlap. Each takes every eighth number. */
-PROFILED uint64_t kernel_chain_fixed(const struct kernel_input *input)
+KERNEL uint64_t kernel_chain_fixed(const struct kernel_input *input)
 {
     enum {
         CHAINS = 8

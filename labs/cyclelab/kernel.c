@@ -27,7 +27,7 @@ static const struct kernel {
     /* clang-format off */
     {"chase", "data cache miss", &chase_line, 0,
      {kernel_chase, input_scatter_list}, {kernel_chase_fixed, input_pack_values}},
-    {"branch", "mispredicted branch", &branch_line, UINT64_C(60) * MILLION,
+    {"branch", "mispredicted branch", &branch_line, UINT64_C(30) * MILLION,
      {kernel_branch, input_draw_bytes}, {kernel_branch_fixed, input_draw_bytes}},
     {"divide", "busy execution unit", &divide_line, UINT64_C(120) * MILLION,
      {kernel_divide, NULL}, {kernel_divide_fixed, NULL}},
@@ -81,7 +81,7 @@ int kernel_main(char **argv)
     const struct option_spec options[] = {
         {"name", "chase|branch|divide|chain", OPTION_CHOICE, &chosen, "the loop (chase)", 0, 0},
         {"fixed", NULL, OPTION_FLAG, &fixed, "compute the same without the cause", 0, 0},
-        {"steps", "N", OPTION_NUMBER, &input.steps, "steps to take (about 0.3 s of the slow loop)",
+        {"steps", "N", OPTION_NUMBER, &input.steps, "steps to take (a fraction of a second's worth)",
          1, UINT64_C(1000000) * MILLION},
         {"output", "FILE", OPTION_TEXT, &path, "write the JSON here (standard output)", 0, 0},
         {"quiet", NULL, OPTION_FLAG, &quiet, "print no progress", 0, 0},

@@ -23,7 +23,7 @@ def test_the_fix_has_the_same_checksum_and_the_cause_is_on_its_line(me, name):
     assert slow["cpu_per_step_ns"] == pytest.approx(slow["cpu_ns"] / steps, abs=1e-3)
     above = (REPO / slow["cause"]["file"]).read_text().splitlines()[:slow["cause"]["line"]]
     assert above[-1].endswith("/* the cause */")
-    assert f" kernel_{name}(" in [line for line in above if line.startswith("PROFILED")][-1]
+    assert f" kernel_{name}(" in [line for line in above if line.startswith("KERNEL")][-1]
 
 
 @pytest.mark.parametrize("steps", [1, 8, 1003])
