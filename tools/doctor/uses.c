@@ -32,6 +32,7 @@ const struct use lab_uses[] = {
     {"lab-10", NEEDS(SWITCH_RECORDS) | NEEDS(MARKS) | NEEDS(SLEEPER_STACK),
      NEEDS(PTRACE_CHILD) | NEEDS(SCHEDSTAT) | NEEDS(MARKS), "on the fallback sources"},
     {"lab-11", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "the agent on a timer and ptrace"},
+    {"lab-12", NEEDS(PERF_EVENT), NEEDS(PTRACE_CHILD), "on a timer and ptrace"},
     {0},
 };
 
