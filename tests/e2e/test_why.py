@@ -4,9 +4,9 @@ import pytest
 from support import REPO, need_program
 from support.why import ask_why, kinds_named, top_reason
 
-# Steps are few, for Valgrind's sake, and still give a hundred samples.
-KERNELS = {"chase": ("dcache-miss", 1_000_000), "branch": ("branch-miss", 10_000_000),
-           "divide": ("busy-unit", 20_000_000), "chain": ("dependency", 30_000_000)}
+# The cause, and millions of steps without the fix and with it: few, for Valgrind's sake.
+KERNELS = {"chase": ("dcache-miss", 1, 16), "branch": ("branch-miss", 3, 8),
+           "divide": ("busy-unit", 6, 12), "chain": ("dependency", 10, 24)}
 
 
 def guilty_line(name):
@@ -19,12 +19,14 @@ def guilty_line(name):
 def test_a_kernels_cause_is_found_on_its_line_and_goes_with_the_fix(ordinary, name):
     need_program("valgrind")
     ordinary.need_perf_event()
-    kind, steps = KERNELS[name]
-    command = (ordinary.cyclelab, "kernel", "--quiet", f"--name={name}", f"--steps={steps}")
+    kind, slow, fixed = KERNELS[name]
+    command = (ordinary.cyclelab, "kernel", "--quiet", f"--name={name}")
 
-    verdict, instructions = ask_why(ordinary, f"kernel_{name}", *command)
+    verdict, instructions = ask_why(ordinary, f"kernel_{name}", *command, f"--steps={slow}000000")
     assert top_reason(verdict) == (kind, guilty_line(name)), verdict
     assert top_reason(instructions[0])[0] == kind, instructions[0]
 
-    verdict, instructions = ask_why(ordinary, f"kernel_{name}_fixed", *command, "--fixed")
+    verdict, instructions = ask_why(ordinary, f"kernel_{name}_fixed", *command, "--fixed",
+                                    f"--steps={fixed}000000")
+    assert "too few samples" not in verdict["summary"]
     assert kind not in kinds_named(instructions), verdict

@@ -196,6 +196,24 @@ Test(reasons, a_simulation_that_was_cut_short_gives_no_time)
     cr_assert_eq(judge(), UNEXPLAINED);
 }
 
+Test(reasons, a_gloomy_model_hides_no_stall_and_is_not_believed)
+{
+    lay_out(FILTER, 12);
+    struct instruction_model part = {.index = 0, .latency_cycles = 13, .on_chain = true};
+    struct loop_model model = {.chain_cycles = 13, .instructions = &part, .count = 1};
+    evidence.models = (__typeof__(evidence.models)){&model, 1, 1};
+    cr_assert_eq(judge(), REASON_BRANCH_MISS);
+
+    lay_out(STREAM, 4);
+    part = (struct instruction_model){.index = 1, .unit_cycles = 4};
+    model =
+        (struct loop_model){.unit = "port", .unit_cycles = 4, .instructions = &part, .count = 1};
+    evidence.models = (__typeof__(evidence.models)){&model, 1, 1};
+    cr_assert_eq(judge(), REASON_BUSY_UNIT);
+    model.unit_cycles = 8;
+    cr_assert_eq(judge(), UNEXPLAINED);
+}
+
 Test(reasons, a_few_samples_prove_nothing)
 {
     lay_out(CHASE, 300);

@@ -93,6 +93,20 @@ static double limit_cycles(const struct region *region)
     return fmax(region->chain_cycles, region->unit_cycles);
 }
 
+/* The models are too gloomy about divisions, and about values that pass through memory, which some
+ * processors keep in registers. Such a limit may be half as high, and must not hide a stall. */
+static double least_limit_cycles(const struct region *region)
+{
+    region_each (i, region) {
+        const struct facts *facts = &region->inquiry->facts[i];
+        bool loads = region->inquiry->listing->instructions.items[i].loads;
+        if (facts->divides || (loads && facts->steps_evenly && facts->chain_cycles > 0 &&
+                               facts->counts.first_level_misses < facts->counts.executions / 1000))
+            return limit_cycles(region) / 2;
+    }
+    return limit_cycles(region);
+}
+
 void region_list_suspects(struct region *region)
 {
     enum reason_kind limit = limit_of(region);
@@ -140,7 +154,7 @@ static bool is_borne_out(const struct region *region, enum reason_kind kind, str
     if (isnan(region->cycles) && kind == REASON_BRANCH_MISS && claim.close_share < EXPLAINED)
         return false;
     double issue = region->executions / ISSUE_WIDTH;
-    double spare = cycles - fmax(limit_cycles(region), CROWDING * issue);
+    double spare = cycles - fmax(least_limit_cycles(region), CROWDING * issue);
     double least = kind == REASON_BRANCH_MISS
                        ? claim.usual_cycles / MISPREDICTION.usual * LEAST_MISPREDICTION_CYCLES
                        : 0;
@@ -183,7 +197,10 @@ static double limit_share(const struct region *region, double cycles)
         return 0;
     /* The time of a division depends on its operands, so there the samples know best. */
     double dividing = fmin(claim.dividing_share, claim.most_cycles / cycles);
-    if (!region->inquiry->counted && may_stall_unseen(region))
+    /* A unit cannot be busy for longer than the loop took: there the model is wrong. */
+    bool refuted = limit_of(region) == REASON_BUSY_UNIT && region->unit_cycles > 1.25 * cycles &&
+                   claim.dividing_share == 0;
+    if (refuted || (!region->inquiry->counted && may_stall_unseen(region)))
         return dividing;
     return fmax(dividing, fmin(1, limit_cycles(region) / cycles));
 }
