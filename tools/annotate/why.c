@@ -34,7 +34,9 @@ static void simulate(struct annotation *annotation, struct evidence *evidence,
                        options->simulation_limit_ns, annotation->notes) &&
         samples->run)
         notes_add(annotation->notes,
-                  "The command ran twice: once sampled, and once under Valgrind.");
+                  "The command ran twice: once sampled, and once under Valgrind. Cycles a turn are "
+                  "right only if it did the same work both times, which a program that runs for a "
+                  "set time does not.");
 }
 
 static bool covers_one_whole_run(const struct samples *samples,
