@@ -55,7 +55,7 @@ static void lay_out(const struct row *rows, double turn_cycles)
             .reads = row->reads | row->addresses,
             .writes = row->writes,
             .addresses = row->addresses,
-            .amount = {row->samples, (uint64_t)(share * turn_cycles * TURNS)},
+            .amount = {.samples = row->samples, .weight = (uint64_t)(share * turn_cycles * TURNS)},
         };
         listing.amount.weight += code[i].amount.weight;
         counts[i] = (struct instruction_counts){

@@ -110,8 +110,9 @@ static double least_limit_cycles(const struct region *region)
 void region_list_suspects(struct region *region)
 {
     enum reason_kind limit = limit_of(region);
-    bool limited = limit_cycles(region) * (limit == REASON_DEPENDENCY ? FLAT_OUT : UNIT_BOUND) >
-                   region->executions;
+    double surely = isnan(region->cycles) ? least_limit_cycles(region) : limit_cycles(region);
+    bool limited =
+        surely * (limit == REASON_DEPENDENCY ? FLAT_OUT : UNIT_BOUND) > region->executions;
     region_each (i, region) {
         const struct facts *facts = &region->inquiry->facts[i];
         suspect_misses(region, i);
