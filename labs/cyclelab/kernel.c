@@ -81,8 +81,8 @@ int kernel_main(char **argv)
     const struct option_spec options[] = {
         {"name", "chase|branch|divide|chain", OPTION_CHOICE, &chosen, "the loop (chase)", 0, 0},
         {"fixed", NULL, OPTION_FLAG, &fixed, "compute the same without the cause", 0, 0},
-        {"steps", "N", OPTION_NUMBER, &input.steps, "steps to take (a fraction of a second's worth)",
-         1, UINT64_C(1000000) * MILLION},
+        {"steps", "N", OPTION_NUMBER, &input.steps,
+         "steps to take (a fraction of a second's worth)", 1, UINT64_C(1000000) * MILLION},
         {"output", "FILE", OPTION_TEXT, &path, "write the JSON here (standard output)", 0, 0},
         {"quiet", NULL, OPTION_FLAG, &quiet, "print no progress", 0, 0},
         {0},

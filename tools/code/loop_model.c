@@ -151,7 +151,8 @@ void loop_models_make(const struct listing *listing, struct evidence *evidence, 
         if (!is_hot(listing, loop))
             continue;
         if (!mca.program && mca_open(&mca, listing->architecture, cpu, notes, &error) < 0) {
-            notes_add(notes, "Busy units and dependency chains were not looked for: %s.",
+            notes_add(notes,
+                      "Busy units and dependency chains are judged by typical timings alone: %s.",
                       error.message);
             break;
         }

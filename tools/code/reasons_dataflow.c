@@ -157,8 +157,8 @@ static size_t last_ready(const struct event *events, size_t first, size_t count)
     return last;
 }
 
-double dataflow_follow(const struct listing *listing, struct dataflow_step *steps,
-                                size_t count, bool repeats)
+double dataflow_follow(const struct listing *listing, struct dataflow_step *steps, size_t count,
+                       bool repeats)
 {
     double chain_cycles = 0;
     if (count == 0)

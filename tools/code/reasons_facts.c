@@ -92,7 +92,8 @@ static void count_executions(struct inquiry *inquiry)
             has_cycles && counts->executions > 0 ? counts->cycles / counts->executions : NAN;
     }
     inquiry->counted = measured || take(inquiry, &evidence->simulated, FIELD(executions));
-    inquiry->timed = measured || (inquiry->counted && inquiry->options->same_work && !evidence->simulated.partial);
+    inquiry->timed = measured || (inquiry->counted && inquiry->options->same_work &&
+                                  !evidence->simulated.partial);
     for (size_t i = 0; !inquiry->counted && i < listing->instructions.count; i++)
         inquiry->facts[i].counts.executions = 1;
 }

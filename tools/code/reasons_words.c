@@ -80,7 +80,8 @@ static void describe(struct text *text, const struct region *region, const struc
                     region->chain_by_mca ? "llvm-mca" : "typical timings");
         break;
     }
-    double modelled = suspect->kind == REASON_BUSY_UNIT ? region->unit_cycles : region->chain_cycles;
+    double modelled =
+        suspect->kind == REASON_BUSY_UNIT ? region->unit_cycles : region->chain_cycles;
     if (suspect->kind >= REASON_BUSY_UNIT && modelled > 1.2 * region->cycles)
         text_add(text, "; the real processor is quicker");
 }
@@ -127,7 +128,8 @@ void region_summarise(const struct region *region, struct verdict *verdict)
     if (isnan(region->cycles))
         text_printf(&text, "The time of a %s is not known.", turn_word(region));
     else
-        text_printf(&text, "A %s of %.0f instructions takes about %.1f cycles: %.2f a cycle.",
+        text_printf(&text,
+                    "A %s of %.0f instructions takes about %.1f cycles: %.2f instructions a cycle.",
                     turn_word(region), verdict->turn_instructions, region->cycles / region->turns,
                     region->executions / region->cycles);
     text_add(&text, conclusion(region, verdict->kind));
