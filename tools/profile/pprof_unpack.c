@@ -23,7 +23,7 @@ enum {
 static void *allocate(void *context, size_t size)
 {
     struct pprof_arena *arena = context;
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT ?: ALIGNMENT;
+    size = ((size ?: 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     arena->exceeded |= size > arena->left;
     if (arena->exceeded)
         return NULL;
