@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "analysis/counts.h"
+#include "cli/count_listing.h"
 #include "cli/options.h"
 #include "cli/report.h"
-#include "count/list.h"
 #include "count/output.h"
 #include "recorder/counters.h"
 
@@ -209,8 +209,8 @@ int main(int argc, char **argv)
     check_options(&job.target);
 
     const char *pattern = job.target.argv ? job.target.argv[0] : NULL;
-    if ((options.list ? list_events(pattern, options.output.json, &error) : count(&job, &error)) <
-        0)
+    if ((options.list ? count_listing_print(pattern, options.output.json, &error)
+                      : count(&job, &error)) < 0)
         job.exit_status = report_error(&error);
 
     recorder_free(job.recorder);

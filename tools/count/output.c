@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/counts_format.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/report.h"
-#include "count/formats.h"
 
 enum format {
     FORMAT_TABLE,
@@ -94,8 +94,8 @@ static void write_csv(const struct outputs *outputs, const struct output *output
                       const struct counts *counts, const char *time)
 {
     if (!outputs->intervals_written && has_extension(output->file.name, ".csv"))
-        csv_write_heading(separator(outputs), time != NULL, output->file.stream);
-    csv_write(counts, separator(outputs), time, output->file.stream);
+        counts_csv_write_heading(separator(outputs), time != NULL, output->file.stream);
+    counts_csv_write(counts, separator(outputs), time, output->file.stream);
 }
 
 static void write_interval(const struct outputs *outputs, struct output *output,
@@ -103,8 +103,8 @@ static void write_interval(const struct outputs *outputs, struct output *output,
 {
     if (output->format == FORMAT_TABLE) {
         if (!outputs->intervals_written)
-            table_write_interval_heading(output->file.stream);
-        table_write_interval(counts, offset_ns, output->file.stream);
+            counts_table_write_interval_heading(output->file.stream);
+        counts_table_write_interval(counts, offset_ns, output->file.stream);
     } else if (output->format == FORMAT_CSV) {
         char time[32];
         snprintf(time, sizeof time, "%.6f", (double)offset_ns / NS_PER_S);
@@ -139,7 +139,7 @@ static void write_totals(const struct outputs *outputs, struct output *output,
     FILE *stream = output->file.stream;
     if (output->format == FORMAT_TABLE) {
         fputs(outputs->intervals_written ? "\n" : "", stream);
-        table_write(totals, outputs->target_name, stream);
+        counts_table_write(totals, outputs->target_name, stream);
         fputs(notes->lines.count ? "\n" : "", stream);
         report_notes(notes, stream);
     } else if (output->format == FORMAT_CSV) {

@@ -9,13 +9,13 @@
 #include "analysis/selection.h"
 #include "base/clock.h"
 #include "capture/capture_models.h"
+#include "cli/denial.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/recording_option.h"
 #include "cli/report.h"
-#include "trace/denial.h"
-#include "trace/list.h"
-#include "trace/outputs.h"
+#include "cli/trace_files.h"
+#include "cli/trace_listing.h"
 #include "trace/summary.h"
 
 #define DEFAULT_STALL_NS (100 * NS_PER_MS)
@@ -113,7 +113,7 @@ struct trace {
     struct target_spec target;
     struct notes notes;
     struct selection selection;
-    struct outputs outputs;
+    struct trace_files outputs;
     struct outfile summary_file;
     struct summary summary;
     struct recorder *recorder;
@@ -179,19 +179,19 @@ static int prepare(struct trace *trace, struct error *error)
     if (select_events(trace, error) < 0)
         return -1;
     trace->events_at_stake = false;
-    if (outputs_open(&trace->outputs, &given.paths, report_default_fd(&trace->target), given.json,
-                     error) < 0)
+    if (trace_files_open(&trace->outputs, &given.paths, report_default_fd(&trace->target),
+                         given.json, error) < 0)
         return -1;
     if (given.summary_path &&
         outfile_open(&trace->summary_file, given.summary_path, OUTFILE_WHOLE, error) < 0)
         return -1;
-    outputs_adjust(&trace->outputs, &trace->selection.options);
+    trace_files_adjust(&trace->outputs, &trace->selection.options);
     trace->recorder = recorder_new(&trace->target, &trace->notes);
     trace->timeline = timeline_attach(trace->recorder, &trace->selection.options);
     if (given.recording && add_recording(trace, error) < 0)
         return -1;
     if (shows_lines())
-        outputs_attach(&trace->outputs, trace->recorder, trace->timeline);
+        trace_files_attach(&trace->outputs, trace->recorder, trace->timeline);
     summary_attach(&trace->summary, trace->recorder, trace->timeline, &trace->selection.options,
                    given.histograms);
     if (given.paths.strings.count || !shows_lines())
@@ -205,13 +205,13 @@ static int conclude(struct trace *trace, struct error *error)
     timeline_finish(trace->timeline);
     summary_finish(&trace->summary);
     bool unrecorded = trace->capture && capture_finish(trace->capture, error) < 0;
-    if ((shows_lines() && outputs_commit(&trace->outputs, error) < 0) || unrecorded)
+    if ((shows_lines() && trace_files_commit(&trace->outputs, error) < 0) || unrecorded)
         return -1;
     bool json_on_stderr = given.json && !given.paths.strings.count && trace->target.argv;
     FILE *results = trace->target.argv ? stderr : stdout;
     if (!shows_lines())
         (given.json ? summary_write_json : summary_print)(&trace->summary, results);
-    else if (!outputs_abandoned(&trace->outputs) && !json_on_stderr)
+    else if (!trace_files_abandoned(&trace->outputs) && !json_on_stderr)
         summary_print(&trace->summary, stderr);
     if (given.recording && !given.json)
         recording_option_print(given.recording, stderr);
@@ -242,7 +242,7 @@ static void release(struct trace *trace)
     timeline_free(trace->timeline);
     summary_free(&trace->summary);
     outfile_discard(&trace->summary_file);
-    outputs_free(&trace->outputs);
+    trace_files_free(&trace->outputs);
     selection_free(&trace->selection);
     notes_free(&trace->notes);
 }
@@ -254,7 +254,7 @@ int main(int argc, char **argv)
     options_parse(&command, argc, argv, &trace.target);
     if (given.list) {
         const char *pattern = trace.target.argv ? trace.target.argv[0] : NULL;
-        return list_events(pattern, stdout, &error) < 0 ? report_error(&error) : 0;
+        return trace_listing_print(pattern, stdout, &error) < 0 ? report_error(&error) : 0;
     }
     options_require_target(&trace.target);
     given.recording = recording_option_take(&given.paths);

@@ -1,4 +1,4 @@
-#include "count/list.h"
+#include "cli/count_listing.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -105,7 +105,7 @@ static void write_table(const struct listing *listing, FILE *stream)
     report_notes(&listing->notes, stream);
 }
 
-int list_events(const char *pattern, bool as_json, struct error *error)
+int count_listing_print(const char *pattern, bool as_json, struct error *error)
 {
     if (!pattern)
         pattern = "";

@@ -1,4 +1,4 @@
-#include "trace/denial.h"
+#include "cli/denial.h"
 
 #include <linux/seccomp.h>
 #include <string.h>

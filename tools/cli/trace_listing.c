@@ -1,4 +1,4 @@
-#include "trace/list.h"
+#include "cli/trace_listing.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -50,7 +50,7 @@ static void list_usdt(const char *name, void *stream)
     fprintf(stream, "%s\n", name);
 }
 
-int list_events(const char *pattern, FILE *stream, struct error *error)
+int trace_listing_print(const char *pattern, FILE *stream, struct error *error)
 {
     if (pattern && has_prefix(pattern, "usdt:"))
         return probe_list_usdt(pattern + strlen("usdt:"), list_usdt, stream, error) < 0 ? -1 : 0;

@@ -1,4 +1,4 @@
-/* Answers --list. */
+/* `cst trace --list`: the events that can be traced here. */
 #pragma once
 
 #include <stdio.h>
@@ -6,4 +6,4 @@
 #include "base/error.h"
 
 /* Prints the names that -e takes: all, or those that match or contain `pattern`. */
-int list_events(const char *pattern, FILE *stream, struct error *error);
+int trace_listing_print(const char *pattern, FILE *stream, struct error *error);

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "analysis/counts_format.h"
 #include "base/text.h"
-#include "count/formats.h"
 
 static const char *const columns[] = {
     "value",   "unit",         "event",      "running_ns", "running_percent",
@@ -82,7 +82,7 @@ static void add_count(struct row_writer *out, const struct counts *counts,
     add_number(out, counts->runs > 0, "%" PRIu64, count_series_mean(&counts->elapsed_ns));
 }
 
-void csv_write_heading(const char *separator, bool with_time, FILE *stream)
+void counts_csv_write_heading(const char *separator, bool with_time, FILE *stream)
 {
     struct row_writer out = {.stream = stream, .separator = separator};
     if (with_time)
@@ -92,7 +92,8 @@ void csv_write_heading(const char *separator, bool with_time, FILE *stream)
     fputc('\n', stream);
 }
 
-void csv_write(const struct counts *counts, const char *separator, const char *time, FILE *stream)
+void counts_csv_write(const struct counts *counts, const char *separator, const char *time,
+                      FILE *stream)
 {
     vector_each (row, &counts->rows) {
         struct row_writer out = {.stream = stream, .separator = separator};

@@ -1,6 +1,6 @@
 /* Formats each entry once for each format, buffers the lines, and flushes them on a timer: a write
  * for every line would cost more than the tracing. */
-#include "trace/outputs.h"
+#include "cli/trace_files.h"
 
 #include <errno.h>
 #include <string.h>
@@ -30,17 +30,17 @@ static int check_path(const struct string_list *paths, size_t index, struct erro
     return 0;
 }
 
-static enum output_format format_of(const char *path, bool json)
+static enum trace_format format_of(const char *path, bool json)
 {
     if (has_extension(path, ".json"))
-        return OUTPUT_PERFETTO;
+        return TRACE_FORMAT_PERFETTO;
     return has_extension(path, ".jsonl") || (json && !has_extension(path, ".txt"))
-               ? OUTPUT_JSON_LINES
-               : OUTPUT_TEXT;
+               ? TRACE_FORMAT_JSON_LINES
+               : TRACE_FORMAT_TEXT;
 }
 
-int outputs_open(struct outputs *outputs, const struct string_list *paths, int default_fd,
-                 bool json, struct error *error)
+int trace_files_open(struct trace_files *outputs, const struct string_list *paths, int default_fd,
+                     bool json, struct error *error)
 {
     size_t count = paths->strings.count;
     for (size_t i = 0; i < count; i++)
@@ -49,9 +49,9 @@ int outputs_open(struct outputs *outputs, const struct string_list *paths, int d
     vector_reserve(&outputs->all, count + 1); /* an open outfile must not move */
     for (size_t i = 0; i < count; i++) {
         const char *path = paths->strings.items[i];
-        struct output *output = vector_at(&outputs->all, i);
+        struct trace_file *output = vector_at(&outputs->all, i);
         output->format = format_of(path, json);
-        bool perfetto = output->format == OUTPUT_PERFETTO;
+        bool perfetto = output->format == TRACE_FORMAT_PERFETTO;
         outputs->wants_perfetto |= perfetto;
         /* A flight's file is for reading while the watch goes on, whatever its format. */
         enum outfile_mode mode = perfetto && !outputs->flight_ns ? OUTFILE_WHOLE : OUTFILE_STREAMED;
@@ -59,18 +59,18 @@ int outputs_open(struct outputs *outputs, const struct string_list *paths, int d
             return -1;
     }
     if (count == 0) {
-        vector_push(&outputs->all, (struct output){.format = format_of("", json)});
+        vector_push(&outputs->all, (struct trace_file){.format = format_of("", json)});
         outfile_open_fd(&outputs->all.items->file, default_fd, "the trace");
     }
     return 0;
 }
 
-void outputs_adjust(struct outputs *outputs, struct timeline_options *options)
+void trace_files_adjust(struct trace_files *outputs, struct timeline_options *options)
 {
     options->all_waits |= outputs->wants_perfetto;
 }
 
-static void write_heading(struct output *output)
+static void write_heading(struct trace_file *output)
 {
     struct text heading = {0};
     timeline_format_heading(&heading);
@@ -80,20 +80,20 @@ static void write_heading(struct output *output)
 
 static void write_bytes(const char *bytes, size_t length, void *context)
 {
-    struct output *output = context;
+    struct trace_file *output = context;
     size_t skipped = 0;
-    if (!output->begun && output->format == OUTPUT_PERFETTO) {
+    if (!output->begun && output->format == TRACE_FORMAT_PERFETTO) {
         fputs(PERFETTO_HEAD, output->file.stream);
         skipped = strlen(",");
     }
     /* A file has one line for each entry and no other, so that `wc -l` counts them. */
-    if (!output->begun && output->format == OUTPUT_TEXT && !output->file.path)
+    if (!output->begun && output->format == TRACE_FORMAT_TEXT && !output->file.path)
         write_heading(output);
     output->begun = true;
     fwrite_unlocked(bytes + skipped, 1, length - skipped, output->file.stream);
 }
 
-static void write_or_hold(struct output *output, const struct text *text, uint64_t since_ns,
+static void write_or_hold(struct trace_file *output, const struct text *text, uint64_t since_ns,
                           uint64_t time_ns)
 {
     if (output->flight.window_ns)
@@ -105,8 +105,8 @@ static void write_or_hold(struct output *output, const struct text *text, uint64
 /* A slice that reaches back into a flight's window is written whenever it ends. */
 static void write_chunk(const struct perfetto_chunk *chunk, void *context)
 {
-    vector_each (output, &((struct outputs *)context)->all) {
-        if (output->format != OUTPUT_PERFETTO || output->ended)
+    vector_each (output, &((struct trace_files *)context)->all) {
+        if (output->format != TRACE_FORMAT_PERFETTO || output->ended)
             continue;
         if (chunk->timeless)
             write_bytes(chunk->text.bytes, chunk->text.length, output);
@@ -122,14 +122,14 @@ static uint64_t end_of(const struct timeline_entry *entry)
     return entry->time_ns + (entry->kind == ENTRY_STALL ? entry->stall.duration_ns : 0);
 }
 
-static void write_lines(struct outputs *outputs, const struct timeline_entry *entry)
+static void write_lines(struct trace_files *outputs, const struct timeline_entry *entry)
 {
     text_truncate(&outputs->text_line, 0);
     text_truncate(&outputs->json_line, 0);
     vector_each (output, &outputs->all) {
-        if (output->ended || output->format == OUTPUT_PERFETTO)
+        if (output->ended || output->format == TRACE_FORMAT_PERFETTO)
             continue;
-        bool json = output->format == OUTPUT_JSON_LINES;
+        bool json = output->format == TRACE_FORMAT_JSON_LINES;
         struct text *line = json ? &outputs->json_line : &outputs->text_line;
         if (!line->length && json)
             timeline_format_json(line, entry);
@@ -141,17 +141,17 @@ static void write_lines(struct outputs *outputs, const struct timeline_entry *en
 
 static void flush(UNUSED uint64_t now_ns, void *context)
 {
-    struct outputs *outputs = context;
+    struct trace_files *outputs = context;
     struct error reported_at_commit;
     vector_each (output, &outputs->all)
         output->ended = outfile_flush(&output->file, &reported_at_commit) < 0;
-    if (outputs_abandoned(outputs))
+    if (trace_files_abandoned(outputs))
         recorder_stop(outputs->recorder);
 }
 
 static void write_entry(const struct timeline_entry *entry, void *context)
 {
-    struct outputs *outputs = context;
+    struct trace_files *outputs = context;
     write_lines(outputs, entry);
     if (outputs->wants_perfetto)
         perfetto_add_entry(&outputs->perfetto, entry);
@@ -164,13 +164,13 @@ static void write_entry(const struct timeline_entry *entry, void *context)
 
 static void add_wait(const struct wait *wait, void *context)
 {
-    struct outputs *outputs = context;
+    struct trace_files *outputs = context;
     perfetto_add_wait(&outputs->perfetto, wait, waits_table(timeline_waits(outputs->timeline)));
 }
 
 static void add_record(const struct record *record, void *context)
 {
-    struct outputs *outputs = context;
+    struct trace_files *outputs = context;
     const struct waits *waits = timeline_waits(outputs->timeline);
     if (record->source == waits_switches(waits) ||
         recorder_is_task_source(outputs->recorder, record->source))
@@ -179,10 +179,11 @@ static void add_record(const struct record *record, void *context)
 
 static const char *thread_name(int32_t tid, void *context)
 {
-    return recorder_thread_name(((struct outputs *)context)->recorder, tid);
+    return recorder_thread_name(((struct trace_files *)context)->recorder, tid);
 }
 
-void outputs_attach(struct outputs *outputs, struct recorder *recorder, struct timeline *timeline)
+void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
+                        struct timeline *timeline)
 {
     outputs->recorder = recorder;
     outputs->timeline = timeline;
@@ -201,7 +202,7 @@ void outputs_attach(struct outputs *outputs, struct recorder *recorder, struct t
     recorder_add_sink(recorder, add_record, outputs);
 }
 
-static void note_flight(const struct outputs *outputs)
+static void note_flight(const struct trace_files *outputs)
 {
     struct notes *notes = recorder_notes(outputs->recorder);
     struct short_text window = duration_text(outputs->flight_ns);
@@ -222,7 +223,7 @@ static void note_flight(const struct outputs *outputs)
                       output->file.name, FLIGHT_MEGABYTES);
 }
 
-static void write_tail(const struct outputs *outputs, struct output *output)
+static void write_tail(const struct trace_files *outputs, struct trace_file *output)
 {
     struct text tail = {0};
     if (!output->begun)
@@ -233,9 +234,9 @@ static void write_tail(const struct outputs *outputs, struct output *output)
     text_free(&tail);
 }
 
-static int commit(const struct outputs *outputs, struct output *output, struct error *error)
+static int commit(const struct trace_files *outputs, struct trace_file *output, struct error *error)
 {
-    if (output->format == OUTPUT_PERFETTO) {
+    if (output->format == TRACE_FORMAT_PERFETTO) {
         write_tail(outputs, output);
         return outfile_commit(&output->file, error);
     }
@@ -245,7 +246,7 @@ static int commit(const struct outputs *outputs, struct output *output, struct e
     return is_file ? flight_sort_file(&output->flight, output->file.name, error) : 0;
 }
 
-int outputs_commit(struct outputs *outputs, struct error *error)
+int trace_files_commit(struct trace_files *outputs, struct error *error)
 {
     int result = 0;
     perfetto_finish(&outputs->perfetto, recorder_result(outputs->recorder)->end_ns);
@@ -262,7 +263,7 @@ int outputs_commit(struct outputs *outputs, struct error *error)
     return result;
 }
 
-bool outputs_abandoned(const struct outputs *outputs)
+bool trace_files_abandoned(const struct trace_files *outputs)
 {
     vector_each (output, &outputs->all)
         if (!output->ended)
@@ -270,7 +271,7 @@ bool outputs_abandoned(const struct outputs *outputs)
     return true;
 }
 
-void outputs_free(struct outputs *outputs)
+void trace_files_free(struct trace_files *outputs)
 {
     vector_each (output, &outputs->all) {
         outfile_discard(&output->file);

@@ -6,4 +6,4 @@
 #include "base/error.h"
 
 /* Prints those whose name or kind holds `pattern`, which may have * ? and []. NULL means all. */
-int list_events(const char *pattern, bool as_json, struct error *error);
+int count_listing_print(const char *pattern, bool as_json, struct error *error);

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "analysis/counts_format.h"
 #include "base/clock.h"
-#include "count/formats.h"
 
 static void add_value(struct text *line, const struct count *count)
 {
@@ -100,7 +100,7 @@ static void write_time(const struct count_series *series, const char *name, int 
     write_line(&line, stream);
 }
 
-void table_write(const struct counts *counts, const char *target_name, FILE *stream)
+void counts_table_write(const struct counts *counts, const char *target_name, FILE *stream)
 {
     fprintf(stream, "Counts for %s", target_name);
     if (counts->runs > 1)
@@ -115,12 +115,12 @@ void table_write(const struct counts *counts, const char *target_name, FILE *str
     write_time(&counts->system_ns, "system", name_width(counts), stream);
 }
 
-void table_write_interval_heading(FILE *stream)
+void counts_table_write_interval_heading(FILE *stream)
 {
     fprintf(stream, "%10s%17s    %s\n", "time (s)", "count", "event");
 }
 
-void table_write_interval(const struct counts *counts, uint64_t offset_ns, FILE *stream)
+void counts_table_write_interval(const struct counts *counts, uint64_t offset_ns, FILE *stream)
 {
     char time[32];
     snprintf(time, sizeof time, "%10.3f", (double)offset_ns / NS_PER_S);
