@@ -31,6 +31,7 @@ static void decode(enum architecture architecture, const char *hex)
         struct instruction instruction;
         uint64_t data;
         disassemble(disassembler, bytes + at, size - at, 0x40000000 + at, &instruction, &data);
+        instruction.text = instruction.assembly;
         instruction.amount.samples = 10;
         listing.amount.samples += 10;
         vector_push(&listing.instructions, instruction);

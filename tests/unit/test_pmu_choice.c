@@ -130,7 +130,8 @@ static bool less_precise_on_cpu_4(const struct perf_event_attr *attr, int cpu)
 Test(pmu_choice, each_kind_of_core_is_tried_apart_and_gets_no_other_models_codes)
 {
     assume("spr");
-    struct core_kind both[] = {{.name = "cpu_core", .type = 4}, {.name = "cpu_atom", .type = 10}};
+    static struct core_kind both[] = {{.name = "cpu_core", .type = 4},
+                                      {.name = "cpu_atom", .type = 10}};
     cpu_list_parse(&both[0].cpus, "0-3");
     cpu_list_parse(&both[1].cpus, "4-7");
     pmu_choose(&choices, &(struct core_kinds){{both, 2, 2}}, less_precise_on_cpu_4);

@@ -90,6 +90,7 @@ static struct tallied_event *fire(struct tallied_event *event, uint64_t index, i
 
 static const struct instruction_counts *count(void)
 {
+    free(evidence.measured.by_index);
     pmu_tally_count(&tally, &listing, &evidence.measured);
     pmu_tally_describe(&tally, &notes);
     return evidence.measured.by_index;
@@ -206,7 +207,8 @@ static struct verdict weigh(int cycles, int hot, enum pmu_role cause, int at, bo
     count();
     listing.amount = listing.loops.items[0].amount = listing.instructions.items[hot].amount =
         (struct amount){.samples = 1000, .weight = 1000};
-    struct verdicts verdicts = {0};
+    static struct verdicts verdicts; /* the result may point into it */
+    verdicts_free(&verdicts);
     reasons_find(&listing, &evidence, &(struct reasons_options){0}, &verdicts, &notes);
     cr_assert_eq(verdicts.all.count, 1);
     return verdicts.all.items[0];
