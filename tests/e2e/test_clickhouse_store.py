@@ -198,3 +198,14 @@ def test_concurrent_uploads_share_inserts(relayed, open_store):
     assert buckets == "128"
     store.ask("compact", START + 60)
     assert store.ask("scan", 0, 0, 2**32) == [["2", samples]]
+
+
+def test_a_limit_in_the_users_profile_fails_a_compaction_and_loses_nothing(clickhouse, open_store):
+    url = clickhouse.new_urls()[0]
+    store = open_store(url)
+    for number in range(6):
+        store.put(number, START + number * 10, 1 << number)
+    with pytest.raises(StoreError, match="GROUP BY"):
+        open_store(url.replace("//", "//capped:@")).ask("compact", START + 100)
+    store.ask("compact", START + 100)
+    assert store.total() == store.total(False) == 63

@@ -10,7 +10,16 @@
 
     <users_config>config.xml</users_config>
     <default_profile>default</default_profile>
-    <profiles><default><fsync_metadata>0</fsync_metadata></default></profiles>
+    <profiles>
+        <default><fsync_metadata>0</fsync_metadata></default>
+        <!-- Past one group, GROUP BY leaves rows out and says nothing. -->
+        <capped>
+            <profile>default</profile>
+            <max_block_size>1</max_block_size>
+            <max_rows_to_group_by>1</max_rows_to_group_by>
+            <group_by_overflow_mode>any</group_by_overflow_mode>
+        </capped>
+    </profiles>
     <quotas><default/></quotas>
     <users>
         <default>
@@ -19,5 +28,11 @@
             <profile>default</profile>
             <quota>default</quota>
         </default>
+        <capped>
+            <password/>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>capped</profile>
+            <quota>default</quota>
+        </capped>
     </users>
 </yandex>

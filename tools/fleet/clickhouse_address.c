@@ -52,6 +52,7 @@ void ch_address_free(struct ch_address *address)
     vector_each (client, &address->idle)
         http_client_free(*client);
     vector_free(&address->idle);
+    text_free(&address->settings);
     free(address->url);
     free(address->database);
     free(address->name);

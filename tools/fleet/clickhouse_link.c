@@ -154,6 +154,9 @@ static void post(struct ch_link *link, struct text *url, struct http_call call)
     text_printf(url, "&buffer_size=%zu&max_execution_time=%" PRIu64, ANSWER_MAX / 8,
                 call.timeout_ns / NS_PER_S + 1);
     text_add(url, "&max_query_size=1000000");
+    pthread_mutex_lock(&link->address->lock);
+    text_add(url, text_string(&link->address->settings));
+    pthread_mutex_unlock(&link->address->lock);
     call.url = text_string(url);
 
     struct error error;
@@ -181,6 +184,28 @@ struct rows *ch_send(struct ch_link *link, const char *sql)
     struct text url = url_with_query(link, NULL);
     post(link, &url, (struct http_call){.body = sql, .body_size = strlen(sql)});
     return &link->rows;
+}
+
+static bool is_word(const struct text *text)
+{
+    return text->length && strspn(text->bytes, "abcdefghijklmnopqrstuvwxyz_0") == text->length;
+}
+
+/* One that is overridden already looks harmless, so the list only grows. */
+void ch_override_settings(struct ch_link *link)
+{
+    struct text name = {0}, value = {0}, *settings = &link->address->settings;
+    for (struct rows *rows = ch_run(link, "harmful_settings"); rows_remain(rows);) {
+        const char *key = ch_format(link, "&%s=", rows_string(rows, &name));
+        rows_string(rows, &value);
+        pthread_mutex_lock(&link->address->lock);
+        if (!rows->broken && is_word(&name) && is_word(&value) &&
+            !strstr(text_string(settings), key))
+            text_printf(settings, "%s%s", key, value.bytes);
+        pthread_mutex_unlock(&link->address->lock);
+    }
+    text_free(&name);
+    text_free(&value);
 }
 
 void ch_script(struct ch_link *link, const char *script)

@@ -16,6 +16,7 @@ struct ch_address {
     uint64_t from_s; /* it takes the uploads of this time and later */
     pthread_mutex_t lock;
     VECTOR(struct http_client *) idle;
+    struct text settings; /* "&NAME=VALUE" for each that every request overrides */
 };
 
 /* Takes http://HOST:PORT, with database=NAME and from=UNIX as parameters. Free it in any case. */
@@ -50,6 +51,10 @@ bool ch_ok(struct ch_link *link);
 PRINTF_LIKE(3) void ch_fail(struct ch_link *link, int code, const char *format, ...);
 /* Forgets the failure if it was this exception, and tells whether it was. */
 bool ch_forgive(struct ch_link *link, int exception);
+
+/* Finds the shard's settings that could lose counts, and overrides them from now on. It has to ask,
+ * since a version refuses the name of a setting that it lacks. */
+void ch_override_settings(struct ch_link *link);
 
 /* Pieces of SQL. Never give them users' text. */
 PRINTF_LIKE(2) const char *ch_format(struct ch_link *link, const char *format, ...);

@@ -70,6 +70,7 @@ void ch_connect(struct ch_store *store, struct ch_shard *shard, struct ch_link *
     ch_link_open(link, &shard->address, deadline_ns);
     if (shard->checked)
         return;
+    ch_override_settings(link);
     check_shard(store, (size_t)(shard - store->shards), link);
     shard->checked = ch_ok(link);
 }

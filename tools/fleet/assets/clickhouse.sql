@@ -1,6 +1,14 @@
 -- Each statement follows its name. @ is the database, and $1 to $9 are numbers, or SQL made of
 -- numbers. Users' text travels only as RowBinary data. ClickHouse 18.16 must accept all of it.
 
+-- What the user's profile, or a newer version's defaults, must not decide: that a statement at a
+-- limit ends early in silence, that an insert is queued, or that a sum of nothing is not 0.
+-- name: harmful_settings
+SELECT name, name LIKE '%overflow_mode' ? 'throw' : '0' AS wanted FROM system.settings
+WHERE value != wanted AND (name LIKE '%overflow_mode' OR name IN ('async_insert',
+    'empty_result_for_aggregation_by_empty_set', 'aggregate_functions_null_for_empty'))
+FORMAT RowBinary
+
 -- name: layout
 SELECT version, place, starts_s, created_s FROM @.layout
 ORDER BY version DESC, length(starts_s) DESC, created_s FORMAT RowBinary
