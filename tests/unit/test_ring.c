@@ -108,3 +108,12 @@ Test(decode, a_loss_has_its_count_and_time_and_blames_no_thread)
     cr_assert(record.kind == RECORD_LOST && record.lost.count == 4200);
     cr_assert(record.time_ns == 999 && record.tid == -1);
 }
+
+Test(decode, samples_that_the_pmu_dropped_are_a_loss_without_an_id)
+{
+    uint64_t words[] = {0, 17, THREAD(7, 8), 999};
+    struct record record;
+    cr_assert(decode_words(PERF_RECORD_LOST_SAMPLES, 0, words, ARRAY_LENGTH(words), 0, &record));
+    cr_assert(record.kind == RECORD_LOST && record.lost.count == 17 && record.time_ns == 999);
+    cr_assert_not(decode_words(PERF_RECORD_LOST_SAMPLES, 0, words, 3, 0, &record));
+}

@@ -192,9 +192,11 @@ static bool take_notice(struct cursor *in, const struct perf_event_header *heade
         take_task(in, record);
         return true;
     case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES: /* dropped by the PMU's driver, before they reached the ring */
         record->kind = RECORD_LOST;
         record->pid = record->tid = -1; /* the trailer names whoever found room again */
-        take_u64(in);                   /* the event's id */
+        if (header->type == PERF_RECORD_LOST)
+            take_u64(in); /* the event's id */
         record->lost.count = take_u64(in);
         return true;
     case PERF_RECORD_THROTTLE:

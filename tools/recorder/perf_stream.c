@@ -39,6 +39,7 @@ struct perf_stream {
     struct idmap origins;          /* by id, when there are several to tell apart */
     struct lineage lineage;        /* open only if there are probes */
     struct perf_event_attr layout; /* any one event's: all lay their records out alike */
+    uint64_t dropped_by_pmu;       /* losses that are in no event's tally */
 };
 
 static struct perf_event_attr attr_for(const struct perf_stream *stream, const struct event *event,
@@ -159,6 +160,7 @@ static int stream_open(struct source *source, struct error *error)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
     const struct perf_stream_options *options = &stream->options;
+    stream->dropped_by_pmu = 0;
     stream->rings.relaxed = recorder_is_relaxed(source->recorder);
     /* These records call for action: a mapped file must be opened before anyone deletes it. */
     bool urgent = (options->maps && !stream->rings.relaxed) || options->on_demand;
@@ -242,6 +244,11 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
     if (record.kind == RECORD_SAMPLE) {
         if (!identify(stream, extras.event_id, &record))
             return;
+    } else if (header->type == PERF_RECORD_LOST_SAMPLES) {
+        stream->dropped_by_pmu += record.lost.count;
+        notes_add(recorder_notes(stream->source.recorder),
+                  "The PMU dropped samples, as it does when precise events coincide. They count "
+                  "as lost, and a larger buffer would not help.");
     } else if (record.kind == RECORD_LOST) {
         /* It is stamped just after the record that follows it, and belongs just before. */
         ring->unreported += record.lost.count;
@@ -291,7 +298,7 @@ static struct reading read_event(const struct perf_stream *stream, int fd)
  * events' own tallies know of it. */
 static void emit_trailing_loss(struct perf_stream *stream)
 {
-    uint64_t tallied = 0;
+    uint64_t tallied = stream->dropped_by_pmu;
     bool in_gap = false;
     vector_each (ring, &stream->rings.rings)
         in_gap |= ring->in_gap;
