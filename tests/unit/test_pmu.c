@@ -107,6 +107,20 @@ Test(machines, a_socket_is_read_on_one_cpu)
     cr_assert(pmu_reads_on(20, 16) && !pmu_reads_on(20, 1) && pmu_reads_on(21, 1));
 }
 
+Test(machines, a_count_with_a_scale_says_what_it_is_worth)
+{
+    put("power/type", "20");
+    put("power/format/event", "config:0-7");
+    put("power/events/energy-pkg", "event=0x02");
+    put("power/events/energy-pkg.scale", "2.3283064365386962890625e-10");
+    put("power/events/energy-pkg.unit", "Joules");
+    char *worth = pmu_worth_of_count(&(struct perf_event_attr){.type = 20, .config = 2});
+    cr_assert_str_eq(worth, "2.32831e-10 Joules");
+    free(worth);
+    cr_assert_null(pmu_worth_of_count(&(struct perf_event_attr){.type = 20, .config = 1}));
+    cr_assert_null(pmu_worth_of_count(&(struct perf_event_attr){.type = 21, .config = 2}));
+}
+
 static struct count joined(struct reading core, struct reading atom)
 {
     struct count count = {0};

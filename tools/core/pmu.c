@@ -213,6 +213,38 @@ void pmu_event_names(event_name_visitor *visit, void *context)
     names_free(&pmus);
 }
 
+struct worth_search {
+    const struct perf_event_attr *attr;
+    char *found;
+};
+
+static void take_worth(const char *name, void *context)
+{
+    struct worth_search *search = context;
+    int pmu_length = (int)strcspn(name, "/");
+    const char *event = name + pmu_length + 1;
+    char *stem = xasprintf("%s/%.*s/events/%.*s", directory(), pmu_length, name,
+                           (int)strlen(event) - 1, event);
+    char *scale = file_read("%s.scale", stem), *unit = file_read("%s.unit", stem), *label = NULL;
+    struct perf_event_attr attr = {0};
+    struct error error;
+    if (scale && !search->found && pmu_parse(name, &attr, &label, &error) == 0 &&
+        attr.type == search->attr->type && attr.config == search->attr->config)
+        search->found = xasprintf("%g %s", strtod(scale, NULL), unit && *unit ? unit : "events");
+    free(label);
+    free(unit);
+    free(scale);
+    free(stem);
+}
+
+char *pmu_worth_of_count(const struct perf_event_attr *attr)
+{
+    struct worth_search search = {.attr = attr};
+    if (attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX)
+        pmu_event_names(take_worth, &search);
+    return search.found;
+}
+
 /* On x86 the cores' PMU is called "cpu". On Arm and on hybrid x86, each lists its `cpus`. */
 bool pmu_core_present(void)
 {

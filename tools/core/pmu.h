@@ -13,6 +13,9 @@ extern const char *pmu_directory;
 int pmu_parse(const char *text, struct perf_event_attr *attr, char **label, struct error *error);
 /* "msr/tsc/" for "tsc", or NULL if no PMU has an event of that name. The caller frees it. */
 char *pmu_qualify(const char *name);
+/* What one count is worth, as "2.32831e-10 Joules", if it is of a named event with a `.scale`.
+ * Otherwise NULL. The caller frees it. */
+char *pmu_worth_of_count(const struct perf_event_attr *attr);
 /* Visits every named event, as "pmu/name/". */
 void pmu_event_names(event_name_visitor *visit, void *context);
 

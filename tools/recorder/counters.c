@@ -129,6 +129,10 @@ static void note_scope(const struct counters *counters, const struct slot *slot)
                   "Not seen: kernel mode, in counts whose scope is user (%s). The clocks do "
                   "include it.",
                   perf_restriction());
+    char *worth = pmu_worth_of_count(&event->attr);
+    if (worth)
+        notes_add(notes_of(counters), "Each count of '%s' stands for %s.", event->name, worth);
+    free(worth);
     notes_of(counters)->topic = NULL;
 }
 
