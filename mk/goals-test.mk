@@ -5,7 +5,7 @@
 test: all
 	+@$(SUBMAKE) -f mk/build.mk unit-tests
 	+@$(SUBMAKE) -f mk/build.mk unit-tests O=build/sanitize SANITIZE=1 CFLAGS='-O1 -g'
-	@$(PYTHON) scripts/run_tests.py --reports build/test-reports --pytest tests/e2e \
+	@$(PYTHON) scripts/run_tests.py --reports build/test-reports --pytest tests/e2e --in-pairs \
 	    build/release/unit-tests build/sanitize/unit-tests
 
 lint:

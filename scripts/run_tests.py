@@ -4,6 +4,7 @@
 A suite that crashes, runs no test or upsets a sanitizer counts as a failure, whatever it reports.
 """
 import argparse
+import importlib.util
 import shutil
 import subprocess
 import sys
@@ -50,10 +51,19 @@ def unit_command(program: str, report: Path) -> list[str]:
             program, f"--timeout={UNIT_TEST_TIMEOUT_S}", f"--xml={report}"]
 
 
+def pytest_rounds(in_pairs: bool) -> dict[str, list[str]]:
+    """Most tests mind no neighbour and leave a CPU free, so two files can run at a time."""
+    if not in_pairs or not importlib.util.find_spec("xdist"):
+        return {"pytest": []}
+    return {"pytest": ["-m", "not alone", "-n", "2", "--dist", "loadfile"],
+            "pytest-alone": ["-m", "alone"]}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reports", type=Path, required=True, help="a folder to replace")
     parser.add_argument("--pytest", required=True, help="the folder of tests for pytest")
+    parser.add_argument("--in-pairs", action="store_true", help="if pytest-xdist is installed")
     parser.add_argument("programs", nargs="*", help="Criterion programs")
     options = parser.parse_args()
     reports = options.reports.resolve()
@@ -64,10 +74,11 @@ def main() -> int:
     for index, program in enumerate(options.programs):
         report = reports / f"unit-{index}.xml"
         total += run_suite(program, unit_command(program, report), report)
-    report = reports / "pytest.xml"
-    total += run_suite(
-        options.pytest,
-        [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", options.pytest], report)
+    for name, flags in pytest_rounds(options.in_pairs).items():
+        report = reports / f"{name}.xml"
+        total += run_suite(" ".join([options.pytest, *flags]),
+                           [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", *flags,
+                            options.pytest], report)
 
     line = f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped"
     (reports / "summary").write_text(line + "\n")

@@ -69,6 +69,18 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("repeatable")
 
 
+# On a busy machine, triage rightly finds that programs wait for a CPU, and races get closer.
+ALONE = {"test_agent", "test_marks", "test_stalls", "test_targets", "test_triage",
+         "test_triage_page"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.module.__name__.rpartition(".")[2] in ALONE:
+            item.add_marker("alone")
+
+
 @pytest.fixture(scope="session")
 def stage():
     with closing(Stage()) as opened:

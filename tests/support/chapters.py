@@ -61,11 +61,16 @@ def excerpt_is_in(excerpt, source):
 def copy_of_checkout(user):
     """With its files' times, so that make finds everything built."""
     copy = user.dir / "cst"
-    (copy / "build").mkdir(parents=True)
-    names = [path for path in REPO.iterdir()
+    copy.mkdir()
+    names = [path.name for path in REPO.iterdir()
              if path.name not in ("build", "lab-results") and not path.name.startswith(".")]
-    subprocess.run(["cp", "-a", *names, copy], check=True)
-    subprocess.run(["cp", "-a", REPO / "build/release", copy / "build"], check=True)
+    # Another test may be writing what is left out.
+    left_out = ("__pycache__", "build/release/static", "bin/portable")
+    with subprocess.Popen(["tar", "-cC", REPO, "--format=posix", "--warning=no-file-changed",
+                           *(f"--exclude={name}" for name in left_out), *names, "build/release"],
+                          stdout=subprocess.PIPE) as packer:
+        subprocess.run(["tar", "-xpC", copy, "--no-same-owner"], stdin=packer.stdout, check=True)
+    assert packer.returncode in (0, 1)  # 1: a folder changed while it was read
     return copy
 
 
