@@ -1,6 +1,7 @@
 """Profiles and counts lab-mirage, and keeps each result with that run's own truth."""
 
 import json
+import re
 from dataclasses import dataclass
 
 from labkit import CST, LabError, files, margins, program
@@ -26,8 +27,8 @@ class Profile:
     def misleads(self, step: str) -> bool:
         return self.samples > 0 and not self.agrees(step)
 
-    def note(self, start: str) -> str | None:
-        return next((note for note in self.notes if note.startswith(start)), None)
+    def note(self, pattern: str) -> str | None:
+        return next((note for note in self.notes if re.match(pattern, note)), None)
 
     def describe(self, step: str) -> str:
         return (f"{step} has {self.shares[step]:.0%} of {self.samples:,} samples, and really took "

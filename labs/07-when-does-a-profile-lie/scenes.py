@@ -14,7 +14,7 @@ class Scene:
     lying: str  # the flags of `cst sample`
     mended: str
     remedy: str
-    warning: str  # how the note begins with which cst gives the lie away
+    warning: str  # a pattern for the note with which cst gives the lie away
     event: str = "task-clock"  # what to count as a cross-check
     needs_perf_event: bool = True  # to lie
 
@@ -33,7 +33,7 @@ def scenes_for(machine: Machine) -> list[Scene]:
               "load_config calls a parser that goes 16 KiB deep. Each sample copies 8 KiB.",
               "load_config", "-e cpu-clock --call-graph dwarf --stack-size 8192",
               "-e cpu-clock --call-graph dwarf --stack-size 32768",
-              "A larger copy", "Truncated", needs_perf_event=False),
+              "A larger copy", "Truncated: .* reaching past", needs_perf_event=False),
         Scene("kernel", "Hidden kernel time",
               "make_token asks the kernel for random bytes, and only user mode is sampled.",
               "make_token", "-e cpu-clock:u",

@@ -4,7 +4,6 @@ instructors/adding-a-lab.md describes the comments that steer this.
 """
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass, field
 
 from .stage import REPO
@@ -59,18 +58,15 @@ def excerpt_is_in(excerpt, source):
 
 
 def copy_of_checkout(user):
-    """With its files' times, so that make finds everything built."""
-    copy = user.dir / "cst"
-    copy.mkdir()
-    names = [path.name for path in REPO.iterdir()
-             if path.name not in ("build", "lab-results") and not path.name.startswith(".")]
-    # Another test may be writing what is left out.
-    left_out = ("__pycache__", "build/release/static", "bin/portable")
-    with subprocess.Popen(["tar", "-cC", REPO, "--format=posix", "--warning=no-file-changed",
-                           *(f"--exclude={name}" for name in left_out), *names, "build/release"],
-                          stdout=subprocess.PIPE) as packer:
-        subprocess.run(["tar", "-xpC", copy, "--no-same-owner"], stdin=packer.stdout, check=True)
-    assert packer.returncode in (0, 1)  # 1: a folder changed while it was read
+    """With its files' times and links to what was built, so that make has nothing to do."""
+    copy, built = user.dir / "cst", ("bin", "build")
+
+    def left_out(folder, names):
+        at_top = [*built, "lab-results"] if folder == str(REPO) else []
+        return [name for name in names if name in at_top or name.startswith((".", "__pycache__"))]
+    shutil.copytree(REPO, copy, symlinks=True, ignore=left_out)
+    for name in built:
+        (copy / name).symlink_to(REPO / name)
     return copy
 
 
