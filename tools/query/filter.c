@@ -144,7 +144,7 @@ int filter_init(struct filter *filter, struct keys *keys, const struct selector 
     return 0;
 }
 
-void filter_free(struct filter *filter)
+void filter_release(struct filter *filter)
 {
     vector_each (bound, &filter->conditions)
         free(bound->condition.value);

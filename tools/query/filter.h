@@ -16,10 +16,10 @@ struct filter {
     VECTOR(struct bound_condition) conditions;
 };
 
-/* Call filter_free whether or not it fails. */
+/* Call filter_release whether or not it fails. */
 int filter_init(struct filter *filter, struct keys *keys, const struct selector *selector,
                 struct notes *notes, struct error *error);
-void filter_free(struct filter *filter);
+void filter_release(struct filter *filter);
 
 bool filter_passes(const struct filter *filter, const struct subject *subject);
 /* Leaves out the conditions on keys that change within a stretch. */

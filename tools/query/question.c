@@ -46,7 +46,7 @@ static int select_and_group(struct answer *answer, const struct question *questi
                         error);
     grouping_free(&menus);
     grouping_free(&groups);
-    filter_free(&filter);
+    filter_release(&filter);
     keys_free(&keys);
     return result;
 }
