@@ -81,9 +81,9 @@ static void take_callchain(struct cursor *in, struct raw_stack *stack)
 /* A kernel thread has no user registers, and those of a 32-bit program fit no rule of ours. */
 static void take_registers(struct cursor *in, struct registers *registers, struct raw_stack *stack)
 {
-    uint64_t abi = take_u64(in);
-    const uint64_t *values = take(in, abi ? REGISTER_COUNT : 0, sizeof *values);
-    if (values && abi == PERF_SAMPLE_REGS_ABI_64) {
+    uint64_t abi = take_u64(in), values[REGISTER_COUNT];
+    take_into(in, values, abi ? sizeof values : 0); /* a payload's size decides their alignment */
+    if (!in->overrun && abi == PERF_SAMPLE_REGS_ABI_64) {
         registers_from_perf(registers, values);
         stack->registers = registers;
     }
