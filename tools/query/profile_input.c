@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "profile/gunzip.h"
@@ -20,12 +21,16 @@ static int read_whole(const char *path, struct text *content, struct error *erro
         return error_errno(error, "cannot open it");
     char chunk[1 << 16];
     size_t size, limit = READ_LIMITS_OF_FILES.bytes;
-    while (content->length <= limit && (size = fread(chunk, 1, sizeof chunk, stream)) > 0)
+    struct stat status;
+    bool too_large = fstat(fileno(stream), &status) == 0 && status.st_size > (off_t)limit;
+    while (!too_large && (size = fread(chunk, 1, sizeof chunk, stream)) > 0) {
         text_add_bytes(content, chunk, size);
+        too_large = content->length > limit;
+    }
     int result = ferror(stream) ? error_errno(error, "cannot read it") : 0;
     if (stream != stdin)
         fclose(stream);
-    if (content->length > limit)
+    if (too_large)
         return error_set(error, EFBIG, "it exceeds the limit of %s", bytes_text(limit).text);
     return result;
 }

@@ -199,8 +199,8 @@ static int refill(struct text_file *file, struct error *error)
 {
     if (file->decoded.length - file->next > TEXT_LINE_MAX)
         return error_set(error, 0,
-                         "%s, line %s: longer than %d MiB. Write one request to a line; for a "
-                         "JSON array, `jq -c '.[]'` does that",
+                         "%s, line %s: longer than %d MiB. Write one request or stack to a line; "
+                         "for a JSON array, `jq -c '.[]'` does that",
                          file->name, with_commas(file->line + 1).text, TEXT_LINE_MAX >> 20);
     if (!file->may_rewind) {
         drop_front(&file->decoded, file->next);

@@ -6,7 +6,7 @@
 
 /* Far above real use, so that a damaged file cannot exhaust the stack or the memory. */
 enum {
-    CATALOG_DEPTH_MAX = 16384,
+    CATALOG_DEPTH_MAX = 65536, /* as deep as a profile that was read from a file can be */
     CATALOG_INLINED_MAX = 1024,
     CATALOG_LABELS_MAX = 256,
 };
