@@ -23,5 +23,7 @@ def built():
 @pytest.mark.parametrize("name", FUZZERS)
 def test_a_parser_survives_made_up_input(me, built, name):
     result = me.run(built / f"fuzz_{name}", "-seed=1", f"-runs={RUNS}", "-reload=0", me.dir,
-                    REPO / "tests/fuzz/seeds" / name, timeout=120)
-    assert f"Done {RUNS} runs" in result.stderr
+                    REPO / "tests/fuzz/seeds" / name, timeout=120, status=None)
+    if "This fuzzer needs libtracefs" in result.stderr:
+        pytest.skip("cst was built without libtracefs")
+    assert result.returncode == 0 and f"Done {RUNS} runs" in result.stderr, str(result)
