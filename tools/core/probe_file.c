@@ -19,7 +19,7 @@
 
 /* clang-format off */
 #define LIBELF_FUNCTIONS(each) \
-    each(elf_version) each(elf_begin) each(elf_cntl) each(elf_end) each(elf_nextscn) \
+    each(elf_version) each(elf_begin) each(elf_end) each(elf_nextscn) \
     each(elf_getdata) each(elf_strptr) each(elf_getshdrstrndx) each(gelf_getehdr) \
     each(gelf_getphdr) each(gelf_getshdr) each(gelf_getsym) each(gelf_getnote)
 /* clang-format on */
@@ -42,17 +42,19 @@ static bool load_libelf(void)
     return library LIBELF_FUNCTIONS(BIND) && libelf.elf_version(EV_CURRENT) != EV_NONE;
 }
 
-/* NULL, with errno set, if it cannot be read. */
-static Elf *map_file(const char *path, struct stat *status)
+/* NULL, with errno set, if it cannot be read. The file is read as needed and never mapped, since a
+ * mapping of a file that someone then truncates raises SIGBUS. */
+static Elf *open_elf(const char *path, struct stat *status, int *kept_fd)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return NULL;
     bool regular = fstat(fd, status) == 0 && S_ISREG(status->st_mode);
-    Elf *elf = regular ? libelf.elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+    Elf *elf = regular ? libelf.elf_begin(fd, ELF_C_READ, NULL) : NULL;
     if (elf)
-        libelf.elf_cntl(elf, ELF_C_FDREAD);
-    close(fd);
+        *kept_fd = fd;
+    else
+        close(fd);
     errno = ENOEXEC;
     return elf;
 }
@@ -67,7 +69,7 @@ static void open_debug_file(const char *build_id, size_t size, void *context)
         text_printf(&path, "%02x%s", (unsigned char)build_id[i], i ? "" : "/");
     text_add(&path, ".debug");
     if (!file->debug)
-        file->debug = map_file(path.bytes, &status);
+        file->debug = open_elf(path.bytes, &status, &file->debug_fd);
     text_free(&path);
 }
 
@@ -79,7 +81,7 @@ int probe_file_open(struct probe_file *file, const char *name, struct error *err
     if (!load_libelf())
         return error_set(error, ENOENT, "probes need libelf.so.1, which cannot be loaded.");
     struct stat status;
-    file->elf = map_file(file->path, &status);
+    file->elf = open_elf(file->path, &status, &file->fd);
     if (!file->elf && errno != ENOEXEC)
         return error_errno(error, "cannot read %s", file->path);
     GElf_Ehdr header;
@@ -98,10 +100,14 @@ int probe_file_open(struct probe_file *file, const char *name, struct error *err
 
 void probe_file_close(struct probe_file *file)
 {
-    if (file->elf)
+    if (file->elf) {
         libelf.elf_end(file->elf);
-    if (file->debug)
+        close(file->fd);
+    }
+    if (file->debug) {
         libelf.elf_end(file->debug);
+        close(file->debug_fd);
+    }
     free(file->path);
 }
 

@@ -12,6 +12,7 @@ struct probe_file {
     uint64_t identity; /* from the device and the inode */
     uint64_t entry_address;
     struct Elf *elf, *debug; /* `debug` is the separate file of symbols, or NULL */
+    int fd, debug_fd;
 };
 
 struct probe_symbol {
