@@ -126,9 +126,12 @@ static int try_file(struct listing_file *file, const char *path, const char *deb
     forget_file(file);
     bool is_vdso = strcmp(path, "[vdso]") == 0;
     file->path = xstrdup(path);
+    errno = 0;
     file->binary = (struct binary){MODULE_FILE, .path = file->path, .root = {.path = ""},
                                    .file = is_vdso ? elf_file_open_vdso() : elf_file_open(path),
                                    .is_vdso = is_vdso};
+    if (!file->binary.file && (errno == EMFILE || errno == ENFILE))
+        return error_errno(error, "cannot read %s", path);
     if (!file->binary.file && !is_vdso && access(path, R_OK) < 0) {
         int code = errno;
         return error_set(error, code, "cannot read %s: %s. " REMEDY, path, strerror(code));

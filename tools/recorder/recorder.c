@@ -188,6 +188,8 @@ int recorder_open(struct recorder *recorder, struct error *error)
 {
     if (process_state_take() < 0)
         return error_errno(error, "cannot listen for signals");
+    if (scopes_check_spare(error) < 0)
+        return -1;
     if (recorder->tasks.wanted && !recorder->tasks.source)
         add_task_source(recorder);
     recorder->is_open = true;

@@ -198,6 +198,7 @@ static void finish(struct recorder *recorder)
     uint64_t user_ns, system_ns;
     run->end_ns = clock_now_ns();
     run->exit_status = exit_status(recorder);
+    scopes_note_exhaustion(recorder->notes);
     vector_each (source, &recorder->sources)
         if ((*source)->operations->stop)
             (*source)->operations->stop(*source);

@@ -1,6 +1,7 @@
 /* Where a target's events are opened, and whether there are descriptors enough for that. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <unistd.h>
 
@@ -9,7 +10,8 @@
 #include "recorder/target.h"
 
 enum {
-    SPARE_FDS = 24 /* for /proc and the program's binaries, which are opened during the run */
+    SPARE_FDS = 24, /* for /proc and the program's binaries, which are opened during the run */
+    WORKING_FDS = 4 /* open at once, to read one process or binary */
 };
 
 static struct scope_list wide_scopes(const struct target *target)
@@ -58,4 +60,36 @@ int scopes_check_room(const struct scope_list *list, size_t events, struct error
         "take one for each CPU, and --source fallback none.",
         events, plural(events), with_commas(threads).text, plural(threads), cpus, plural(cpus),
         with_commas(needed).text, with_commas(limit.rlim_cur).text);
+}
+
+/* The limit, if fewer than `count` descriptors are free below it; otherwise 0. */
+static uint64_t limit_that_lacks(int count)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur > INT_MAX)
+        return 0;
+    for (int fd = (int)limit.rlim_cur - 1; fd >= 0 && count > 0; fd--)
+        count -= fcntl(fd, F_GETFD) < 0;
+    return count > 0 ? limit.rlim_cur : 0;
+}
+
+int scopes_check_spare(struct error *error)
+{
+    uint64_t limit = limit_that_lacks(SPARE_FDS);
+    if (!limit)
+        return 0;
+    return error_set(error, EMFILE,
+                     "out of file descriptors: a run needs %d to spare, and `ulimit -Hn` is %s. "
+                     "Raise that.",
+                     SPARE_FDS, with_commas(limit).text);
+}
+
+void scopes_note_exhaustion(struct notes *notes)
+{
+    uint64_t limit = limit_that_lacks(WORKING_FDS);
+    if (limit)
+        notes_add(notes,
+                  "cst ran out of file descriptors, so threads, stacks and names may be missing. "
+                  "Raise `ulimit -Hn`, which is %s.",
+                  with_commas(limit).text);
 }

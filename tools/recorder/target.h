@@ -13,6 +13,7 @@
 #include <sys/types.h>
 
 #include "base/memory.h"
+#include "base/notes.h"
 
 struct pid_list {
     VECTOR(pid_t) ids;
@@ -100,3 +101,7 @@ void target_close(struct target *target);
 struct scope_list target_scopes(const struct target *target, bool each_cpu);
 /* Fails, with the arithmetic, unless there are descriptors enough for `events` on every scope. */
 int scopes_check_room(const struct scope_list *list, size_t events, struct error *error);
+/* Fails unless there are a few descriptors to spare, which a run needs whatever its sources. */
+int scopes_check_spare(struct error *error);
+/* Adds a note if next to none is left: what could not be opened has then gone unseen. */
+void scopes_note_exhaustion(struct notes *notes);
