@@ -91,6 +91,10 @@ static void say_notes(struct agent *agent)
     if (windows_are_blurred(&agent->windows))
         notes_add(notes, "The agent waits for a CPU so long that its windows are not at random "
                          "times, and CPU time may be far off. Make them longer (--for).");
+    if (sampler_profile(agent->sampler)->throttled)
+        notes_add(notes, "The kernel throttled sampling, so busy stretches have too few samples; "
+                         "sample less often (-F).");
+    scopes_note_exhaustion(notes);
     while (notes->lines.count > NOTES_MAX)
         free(notes->lines.items[--notes->lines.count]);
     while (agent->notes_said < notes->lines.count)
