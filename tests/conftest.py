@@ -58,6 +58,7 @@ sys.path.insert(0, os.path.dirname(__file__))
 from support.bench import Bench, print_table  # noqa: E402
 from support.browser import start_browser  # noqa: E402
 from support.clickhouse import clickhouse  # noqa: E402, F401
+from support.outputs import small_recording  # noqa: E402, F401
 from support.fleet import Server  # noqa: E402
 from support.stage import Stage  # noqa: E402
 from support.user import NOBODY, User  # noqa: E402

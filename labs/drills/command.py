@@ -4,8 +4,9 @@ import re
 import sys
 from collections.abc import Callable
 
-from drills import DrillError, steps
+from drills import DrillError, steps, workspace
 from drills.kinds import KINDS, MODELS
+from labkit import trust
 
 
 def seconds(text: str) -> float:
@@ -56,6 +57,7 @@ def main() -> None:
         parser.print_help()
         return
     try:
+        trust.check_folder(workspace.HOME)
         sys.exit(options.run(options))
     except (DrillError, OSError) as error:
         print(f"cst drill: {error}", file=sys.stderr)

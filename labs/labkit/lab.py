@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from . import ROOT, LabError, console, predictions
+from . import ROOT, LabError, console, predictions, trust
 from .exercise import Exercise, Mark, check, present
 from .run import Comparison, Lab, Verdict
 
@@ -21,7 +21,9 @@ __all__ = ["Comparison", "Exercise", "Lab", "Mark", "Verdict", "main"]
 
 
 def prepare_folder(folder: Path) -> Path:
+    trust.check_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
+    trust.check_folder(folder)  # someone may have been quicker
     tempfile.TemporaryFile(dir=folder).close()
     return folder.resolve()
 

@@ -187,6 +187,12 @@ int main(int argc, char **argv)
     options.agent.finds_services = !labelling_value(&options.labels, "service");
     labelling_complete(&options.labels, &options.target);
 
+    outfile_spare(options.database);
+    outfile_spare(options.token_file);
+    outfile_spare(options.shipper.ca_file);
+    if (options.summary && options.database && strcmp(options.summary, options.database) == 0)
+        report_usage("--summary and --db name the same file");
+
     struct error error;
     struct outfile summary = {0};
     bool ready =

@@ -115,6 +115,7 @@ int outputs_write(struct outputs *outputs, const struct annotation *annotation, 
     int status = 0;
     bool notes_shown = false;
     struct text names = {0};
+    outfile_hold_sigpipe(true);
     vector_each (output, &outputs->all) {
         struct error later;
         bool is_file = (*output)->file.path;
@@ -124,6 +125,7 @@ int outputs_write(struct outputs *outputs, const struct annotation *annotation, 
             text_printf(&names, "%s %s", names.length ? "," : "", (*output)->file.name);
         notes_shown |= !is_file;
     }
+    outfile_hold_sigpipe(false);
     if (names.length && !notes_shown)
         report_notes(annotation->notes, stderr);
     if (names.length)

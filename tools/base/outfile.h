@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -13,6 +14,7 @@
 enum outfile_mode {
     OUTFILE_WHOLE,    /* has no name until it is committed, so a crash leaves nothing behind */
     OUTFILE_STREAMED, /* grows as PATH.partial, which a crash leaves for the user to read */
+    OUTFILE_PRIVATE,  /* streamed, and only its owner may read it */
 };
 
 struct outfile {
@@ -23,7 +25,11 @@ struct outfile {
     char *temporary; /* its name until then; NULL while it has none */
     int write_errno; /* of the first write that failed */
     int fd;
+    int folder; /* of `path`, held so that the file appears where it was checked (base/trust.h) */
 };
+
+/* From now on no outfile replaces this file, under any name. "-" is the standard input. */
+void outfile_spare(const char *input);
 
 /* The stream points back at `file`, which therefore must not move while it is open. */
 int outfile_open(struct outfile *file, const char *name, enum outfile_mode mode,
@@ -37,3 +43,7 @@ int outfile_commit(struct outfile *file, struct error *error);
 /* Closes it without touching what the name holds now. A streamed file stays as PATH.partial unless
  * it is empty. Does nothing to a committed or all-zero outfile. */
 void outfile_discard(struct outfile *file);
+
+/* While it is held, a reader that has gone (`-o - | head`) is an EPIPE, so that the other outputs
+ * still get written. On release the signal ends cst quietly, as it ends any filter. */
+void outfile_hold_sigpipe(bool hold);

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "base/outfile.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -140,6 +141,8 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     if (argc == 2)
         answer_packaging(command, table.specs.items, argv[1]);
     read_options(&table, command, argc, argv);
+    if (optind < argc && strchr(argv[optind], '/'))
+        outfile_spare(argv[optind]); /* the program to run */
     if (help) {
         help_print(command, table.specs.items, stdout);
         exit(0);

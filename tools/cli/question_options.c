@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/outfile.h"
 #include "cli/report.h"
 
 int option_selector(const char *argument, void *value, struct error *error)
@@ -67,6 +68,10 @@ const struct option_spec *question_options_table(struct question_options *option
 struct question question_options_question(const struct question_options *options,
                                           const struct string_list *inputs)
 {
+    const struct string_list *read[] = {inputs, &options->request_tables, &options->request_logs};
+    for (size_t i = 0; i < ARRAY_LENGTH(read); i++)
+        vector_each (path, &read[i]->strings)
+            outfile_spare(*path);
     return (struct question){
         .inputs = names_of_list(inputs),
         .request_tables = names_of_list(&options->request_tables),

@@ -1,6 +1,8 @@
 /* A function, instruction by instruction: what each does, where it came from, and its samples. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/notes.h"
 #include "profile/profile.h"
 
@@ -80,6 +82,7 @@ struct listing {
     uint64_t entry;     /* its address; a cold part may lie before that */
     const char *module, *build_id; /* as recorded */
     char *path;                    /* of the file that was read */
+    uid_t author;                  /* who may have written its debug information */
     enum architecture architecture;
     struct stack_table *table;               /* the profile's */
     VECTOR(struct instruction) instructions; /* by address; its cold part too */

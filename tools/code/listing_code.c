@@ -176,6 +176,7 @@ int listing_code_read(struct listing *listing, const struct listing_file *file, 
                                 .module = stack_table_string(table, file->module.path),
                                 .build_id = stack_table_string(table, file->module.build_id),
                                 .path = xstrdup(file->path),
+                                .author = listing_file_author(file),
                                 .architecture = file->architecture,
                                 .table = table};
     struct reader reader = {listing, .file = file};

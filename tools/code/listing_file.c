@@ -11,7 +11,8 @@
 #include "stacks/debug_file.h"
 
 enum {
-    DOWNLOAD_WAIT_S = 10
+    DOWNLOAD_WAIT_S = 10,
+    NOBODY = 65534,
 };
 
 #define REMEDY "Give the file that ran, or its folder, with --binary."
@@ -217,6 +218,24 @@ void listing_file_add_notes(const struct listing_file *file, struct notes *notes
                   "Not seen: the source lines of %s (no debug information). Compile with -g, or "
                   "install its debug symbols.",
                   path_basename(file->path));
+}
+
+uid_t listing_file_author(const struct listing_file *file)
+{
+    const struct elf_file *parts[] = {file->binary.file, file->names->debug.file,
+                                      file->names->shared.file};
+    uid_t author = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+        if (!parts[i])
+            continue;
+        const struct stat *status = &parts[i]->status;
+        bool shared = status->st_mode & S_IWOTH ||
+                      (status->st_mode & S_IWGRP && status->st_gid && !status->st_uid);
+        if (shared || (author && status->st_uid && status->st_uid != author))
+            return NOBODY;
+        author = author ?: status->st_uid;
+    }
+    return author;
 }
 
 void listing_file_close(struct listing_file *file)

@@ -36,6 +36,9 @@ int listing_file_open(struct listing_file *file, const struct listing_options *o
                       const struct symbol_folders *folders, struct error *error);
 /* Says what is unsure or missing in listings from an open file. */
 void listing_file_add_notes(const struct listing_file *file, struct notes *notes);
+/* Who could write the open file or its debug files: root, one other user, or "nobody" for several.
+ */
+uid_t listing_file_author(const struct listing_file *file);
 void listing_file_close(struct listing_file *file);
 
 /* The code from `start` to `end`, which the caller frees; NULL if the file does not hold it. */

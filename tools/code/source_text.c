@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/trust.h"
 #include "query/text_file.h"
 
 enum {
@@ -18,12 +19,24 @@ static bool may_be_source(const struct stat *status)
     return S_ISREG(status->st_mode) && status->st_size > 0 && status->st_size <= SOURCE_BYTES_MAX;
 }
 
+/* Whoever wrote the debug information chose the path, so root reads it with that user's rights. The
+ * whole path is walked, since the current folder may lie inside one that is closed to them. */
+static int open_for(uid_t author, const char *path)
+{
+    if (geteuid() != 0 || author == 0)
+        return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    char *whole = realpath(path, NULL);
+    int fd = whole ? trust_open_as(author, whole, O_NONBLOCK) : -1;
+    free(whole);
+    return fd;
+}
+
 /* Merely opening a device can set it going, so the path is looked at first. */
-static FILE *open_regular(const char *path, struct stat *status)
+static FILE *open_regular(uid_t author, const char *path, struct stat *status)
 {
     if (stat(path, status) != 0 || !may_be_source(status))
         return NULL;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open_for(author, path);
     FILE *stream =
         fd >= 0 && fstat(fd, status) == 0 && may_be_source(status) ? fdopen(fd, "r") : NULL;
     if (!stream && fd >= 0)
@@ -31,18 +44,19 @@ static FILE *open_regular(const char *path, struct stat *status)
     return stream;
 }
 
-static FILE *open_source(const struct source_texts *texts, const char *name, struct stat *status)
+static FILE *open_source(const struct source_texts *texts, uid_t author, const char *name,
+                         struct stat *status)
 {
     for (const char *end = name; end; end = strchr(end + 1, '/')) {
         for (size_t i = 0; i < texts->folder_count; i++) {
             char *path = xasprintf("%s/%s", texts->folders[i], end);
-            FILE *stream = open_regular(path, status);
+            FILE *stream = open_regular(author, path, status);
             free(path);
             if (stream)
                 return stream;
         }
     }
-    return open_regular(name, status);
+    return open_regular(author, name, status);
 }
 
 static char *printable_line(const char *at, const char *end)
@@ -92,7 +106,7 @@ static const struct source_text *load(struct source_texts *texts, const struct l
     struct source_text source = {.name = xstrdup(name)};
     char *shown = printable_line(name, name + strlen(name));
     struct stat status;
-    FILE *stream = open_source(texts, name, &status);
+    FILE *stream = open_source(texts, listing->author, name, &status);
     if (stream) {
         read_lines(&source, stream, shown, texts->notes);
         fclose(stream);
@@ -101,6 +115,12 @@ static const struct source_text *load(struct source_texts *texts, const struct l
                       "%s is newer than the binary, so the lines shown may not be those that were "
                       "compiled.",
                       shown);
+    } else if (!has_missed(texts) && geteuid() == 0 && listing->author) {
+        notes_add(texts->notes,
+                  "Not shown: source that could not be read, such as %s. The binary is another "
+                  "user's, so only what that user may read is shown. --source-dir DIR says where "
+                  "it is.",
+                  shown);
     } else if (!has_missed(texts)) {
         notes_add(texts->notes,
                   "Not shown: source that could not be read, such as %s. --source-dir DIR says "

@@ -8,6 +8,7 @@
 #include "diff/gate.h"
 #include "diff/outputs.h"
 #include "diff/print.h"
+#include "diff/runs.h"
 #include "diff/sides.h"
 
 enum {
@@ -174,9 +175,24 @@ static int exit_status_for(const struct difference *difference)
     return EXIT_GREW;
 }
 
+/* A side may be a folder. What is wrong with one is said when it is read. */
+static void spare_runs(void)
+{
+    vector_each (path, &paths.strings) {
+        struct run_paths runs = {0};
+        struct notes unused = {0};
+        runs_list(*path, &runs, &unused, &(struct error){0});
+        vector_each (run, &runs.paths)
+            outfile_spare(*run);
+        runs_free(&runs);
+        notes_free(&unused);
+    }
+}
+
 int main(int argc, char **argv)
 {
     read_command_line(argc, argv);
+    spare_runs();
     struct question question = question_options_question(&asked, &paths);
     struct comparison_plan plan = {.same_runs = are_same_runs(), .allowance = allowance};
     struct outputs outputs = {0};

@@ -44,12 +44,16 @@ int outputs_open(struct outputs *outputs, const struct string_list *names, bool 
 
 int outputs_write(struct outputs *outputs, const struct difference *difference, struct error *error)
 {
+    int status = 0;
+    outfile_hold_sigpipe(true);
     vector_each (output, &outputs->files) {
+        struct error later;
         output->write(difference, output->file.stream);
-        if (outfile_commit(&output->file, error) < 0)
-            return -1;
+        if (outfile_commit(&output->file, status < 0 ? &later : error) < 0)
+            status = -1;
     }
-    return 0;
+    outfile_hold_sigpipe(false);
+    return status;
 }
 
 void outputs_close(struct outputs *outputs)

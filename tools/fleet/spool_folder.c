@@ -10,17 +10,40 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/file.h"
+#include "base/trust.h"
 #include "fleet/spool_files.h"
 
-static void make_parents(const char *folder)
+/* Makes the folder if need be, and opens it. */
+static int make_one(const char *path, const char *subject, struct error *error)
 {
-    char *path = xstrdup(folder);
+    struct place place;
+    if (trust_find(&place, path, subject, error) < 0)
+        return -1;
+    const char *name = *path_basename(place.path) ? path_basename(place.path) : ".";
+    int fd = mkdirat(place.folder, name, 0700) == 0 || errno == EEXIST
+                 ? openat(place.folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                 : -1;
+    if (fd < 0)
+        error_errno(error, "%s", subject);
+    place_free(&place);
+    return fd;
+}
+
+static int make_with_parents(const char *folder, struct error *error)
+{
+    char *path = xstrdup(folder), *subject = xasprintf("cannot make the spool %s", folder);
     for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0700);
+        int parent = make_one(path, subject, error);
+        if (parent >= 0)
+            close(parent);
         *slash = '/';
     }
+    int fd = make_one(path, subject, error);
+    free(subject);
     free(path);
+    return fd;
 }
 
 static int take(int fd, const char *folder, struct error *error)
@@ -45,12 +68,9 @@ static int take(int fd, const char *folder, struct error *error)
 
 int spool_folder_claim(const char *folder, struct error *error)
 {
-    make_parents(folder);
-    if (mkdir(folder, 0700) && errno != EEXIST)
-        return error_errno(error, "cannot make the spool %s", folder);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = make_with_parents(folder, error);
     if (fd < 0)
-        return error_errno(error, "cannot open the spool %s", folder);
+        return -1;
     if (take(fd, folder, error) < 0) {
         close(fd);
         return -1;

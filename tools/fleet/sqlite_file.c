@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/embed.h"
+#include "base/file.h"
+#include "base/trust.h"
 #include "fleet/sqlite_store.h"
 #include "store/recording_reader.h"
 
@@ -86,14 +88,35 @@ static void create_tables(struct db *db)
     free(identity);
 }
 
-void sqlite_open_writer(struct db *db, const char *path, const char *subject)
+/* Makes the file if need be. Whoever owns it reads all that is stored in it. */
+static int claim_file(const char *path, const char *subject, struct error *error)
 {
+    struct place place;
+    if (trust_find(&place, path, subject, error) < 0)
+        return -1;
+    const char *name = *path_basename(place.path) ? path_basename(place.path) : ".";
+    struct stat folder, file;
+    int result = 0;
     /* SQLite gives its log the mode of the file. Unlike open and close, mknod cannot release the
      * locks that another connection of this process holds. */
-    int create_errno = mknod(path, S_IFREG | 0600, 0) == 0 || errno == EEXIST ? 0 : errno;
+    if ((mknodat(place.folder, name, S_IFREG | 0600, 0) < 0 && errno != EEXIST) ||
+        fstat(place.folder, &folder) < 0 ||
+        fstatat(place.folder, name, &file, AT_SYMLINK_NOFOLLOW) < 0)
+        result = error_errno(error, "%s", subject);
+    else if (trust_is_planted(&folder, &file))
+        result = error_set(error, EPERM, "%s: it is another user's file", subject);
+    place_free(&place);
+    return result;
+}
+
+void sqlite_open_writer(struct db *db, const char *path, const char *subject)
+{
+    *db = (struct db){.subject = subject};
+    if (claim_file(path, subject, &db->error) < 0) {
+        db->failure = SQLITE_CANTOPEN;
+        return;
+    }
     open_file(db, path, subject);
-    if (db->failure && create_errno)
-        error_set(&db->error, create_errno, "%s: %s", subject, strerror(create_errno));
     if (!db->failure && sqlite3_db_readonly(db->handle, "main"))
         db_fail(db, "%s", strerror(EACCES));
     if (is_empty(db))

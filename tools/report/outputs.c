@@ -124,21 +124,30 @@ static int write_recording(const char *path, const struct result *result,
     return status;
 }
 
-int outputs_write(struct outputs *outputs, const struct result *result,
-                  const struct stored_run *original, struct error *error)
+static int write_all(struct outputs *outputs, const struct result *result,
+                     const struct stored_run *original, struct error *error)
 {
     vector_each (path, &outputs->recordings.strings)
         if (write_recording(*path, result, original, error) < 0)
             return -1;
-    if (write_profile(&outputs->pprof, result, GROUP_BELOW_THREAD, error) < 0 ||
-        write_profile(&outputs->drawn, result, GROUP_ABOVE_THREAD, error) < 0)
-        return -1;
     vector_each (file, &outputs->documents) {
         json_write(result_json(result), (*file)->stream);
         if (outfile_commit(*file, error) < 0)
             return -1;
     }
-    return 0;
+    /* Last come those that the standard output may be among. */
+    if (write_profile(&outputs->pprof, result, GROUP_BELOW_THREAD, error) < 0)
+        return -1;
+    return write_profile(&outputs->drawn, result, GROUP_ABOVE_THREAD, error);
+}
+
+int outputs_write(struct outputs *outputs, const struct result *result,
+                  const struct stored_run *original, struct error *error)
+{
+    outfile_hold_sigpipe(true);
+    int status = write_all(outputs, result, original, error);
+    outfile_hold_sigpipe(false);
+    return status;
 }
 
 void outputs_close(struct outputs *outputs)

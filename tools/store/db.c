@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file.h"
+#include "base/trust.h"
+
 void db_fail(struct db *db, const char *format, ...)
 {
     if (db->failure)
@@ -32,6 +35,25 @@ static void note_result(struct db *db, int result)
     db->error.code = code;
 }
 
+/* SQLite plays a journal or a log that lies beside a file into it, whoever put it there. */
+static void check_neighbours(struct db *db, const char *path)
+{
+    static const char *const endings[] = {"-journal", "-wal", "-shm"};
+    char *real = realpath(path, NULL);
+    char *parent = real ? xasprintf("%.*s", (int)(path_basename(real) - real), real) : NULL;
+    struct stat folder, file, found;
+    bool exists = real && stat(parent, &folder) == 0 && stat(real, &file) == 0;
+    for (size_t i = 0; exists && !db->failure && i < ARRAY_LENGTH(endings); i++) {
+        char *name = xasprintf("%s%s", real, endings[i]);
+        if (lstat(name, &found) == 0 && found.st_uid != file.st_uid &&
+            trust_is_planted(&folder, &found))
+            db_fail(db, "%s is another user's file", name);
+        free(name);
+    }
+    free(parent);
+    free(real);
+}
+
 void db_open(struct db *db, const char *path, int flags, const char *subject,
              const char *statements)
 {
@@ -40,6 +62,7 @@ void db_open(struct db *db, const char *path, int flags, const char *subject,
     char *plain = xasprintf("%s%s", *path == '/' ? "" : "./", path);
     note_result(db, sqlite3_open_v2(plain, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL));
     free(plain);
+    check_neighbours(db, path);
     if (db->failure)
         return;
     sqlite3_extended_result_codes(db->handle, 1);

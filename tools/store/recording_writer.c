@@ -4,6 +4,7 @@
 #include "store/recording_writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ enum {
 struct recording_writer {
     struct outfile file; /* only for its name; SQLite does the writing */
     struct db db;
-    char *path, *subject;
+    char *path, *subject, *kept_journal;
     const struct stack_table *table;
     struct catalog_stored stored;
     struct intern threads;
@@ -33,13 +34,44 @@ struct recording_writer {
     bool flushed;
 };
 
+/* SQLite would make its journal anew at each flush, and use a file that it finds under that name.
+ * Where anyone may write, the name is therefore taken once, and kept. */
+static void keep_journal(struct recording_writer *writer, const char *journal)
+{
+    struct stat folder;
+    if (fstat(writer->file.folder, &folder) < 0 || !(folder.st_mode & S_IWOTH))
+        return;
+    int fd = open(journal, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        db_fail(&writer->db, "%s: %s", journal, strerror(errno));
+        return;
+    }
+    close(fd);
+    writer->kept_journal = xstrdup(journal);
+}
+
+static void close_file(struct recording_writer *writer)
+{
+    db_close(&writer->db);
+    struct stat status; /* one that is not empty is needed to mend the file */
+    if (writer->kept_journal && stat(writer->kept_journal, &status) == 0 &&
+        (!status.st_size || !writer->flushed))
+        unlink(writer->kept_journal);
+    free(writer->kept_journal);
+    writer->kept_journal = NULL;
+}
+
 static void begin_file(struct recording_writer *writer)
 {
     char *journal = xasprintf("%s-journal", writer->file.temporary);
     unlink(journal); /* of an earlier crash, whose file is gone now */
-    free(journal);
     db_open(&writer->db, writer->file.temporary, SQLITE_OPEN_READWRITE, writer->subject,
             recording_writes);
+    if (!writer->db.failure)
+        keep_journal(writer, journal);
+    free(journal);
+    if (writer->kept_journal)
+        db_script(&writer->db, "PRAGMA journal_mode = TRUNCATE");
     /* Waiting for the disk would hold up the run loop, and lose samples. Only a run of 64 MB
      * between two flushes spills into the file early. */
     char *settings = xasprintf("PRAGMA synchronous = OFF; PRAGMA cache_spill = 16384; BEGIN;"
@@ -59,14 +91,11 @@ struct recording_writer *recording_create(const char *path, const struct stack_t
     writer->path = xstrdup(path);
     writer->subject = xasprintf("cannot write %s", path);
     /* A recording holds a command line and the names of files, so it is private from the start. */
-    mode_t old_mask = umask(0077);
-    int result = outfile_open(&writer->file, writer->path, OUTFILE_STREAMED, error);
-    umask(old_mask);
+    int result = outfile_open(&writer->file, writer->path, OUTFILE_PRIVATE, error);
     if (result == 0 && !writer->file.temporary)
         result = error_set(error, ESPIPE, "%s: a recording needs a file, not a pipe or a device",
                            writer->subject);
     if (result == 0) {
-        fchmod(writer->file.fd, 0600);
         begin_file(writer);
         result = db_check(&writer->db, error);
     }
@@ -80,7 +109,7 @@ void recording_writer_free(struct recording_writer *writer)
 {
     if (!writer)
         return;
-    db_close(&writer->db);
+    close_file(writer);
     if (writer->file.temporary && !writer->flushed)
         unlink(writer->file.temporary);
     outfile_discard(&writer->file);
@@ -199,6 +228,6 @@ int recording_commit(struct recording_writer *writer, struct error *error)
     if (db_check(db, error) < 0)
         return -1;
     writer->flushed = true;
-    db_close(db);
+    close_file(writer);
     return outfile_commit(&writer->file, error);
 }
