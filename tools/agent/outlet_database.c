@@ -10,6 +10,7 @@
 
 #include "agent/outlet.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "fleet/fleet_store.h"
 
 #define COMPACT_EVERY_NS (300 * NS_PER_S)
@@ -205,14 +206,9 @@ struct outlet *outlet_to_database(const char *path, const struct common_labels *
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER,
                                      .store = store};
-    sigset_t all, before; /* signals are the recorder's */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&self->thread, NULL, work, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause == 0)
+    if (thread_start(&self->thread, work, self) == 0)
         return &self->outlet;
-    error_set(error, cause, "cannot start a thread: %s", strerror(cause));
+    error_errno(error, "cannot start a thread");
     free_outlet(self);
     return NULL;
 }

@@ -49,7 +49,7 @@ static void add_name(struct row_writer *row, const char *name)
     /* A spreadsheet would run it as a formula. */
     if (strspn(name, "=+-@"))
         text_add_char(&field, '\'');
-    text_add_printable(&field, name, strlen(name));
+    text_add_printable_string(&field, name);
     add_field(row, text_string(&field));
     text_free(&field);
 }

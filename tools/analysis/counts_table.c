@@ -79,7 +79,7 @@ static void write_rows(const struct counts *counts, const char *prefix, FILE *st
         const char *name = row->count.event->name;
         text_add(&line, prefix);
         add_value(&line, &row->count);
-        text_add_printable(&line, name, strlen(name));
+        text_add_printable_string(&line, name);
         text_printf(&line, "%*s", width - (int)strlen(name), "");
         add_margin(&line, &row->value);
         add_derived(&line, counts, row);

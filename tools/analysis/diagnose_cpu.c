@@ -159,7 +159,7 @@ static void report_syscalls(struct diagnosis *diagnosis)
                 with_commas((uint64_t)functions.total).text);
     const char *name = stack_table_string(diagnosis->survey->table, entry);
     text_add(&evidence, entry ? ", such as " : "");
-    text_add_printable(&evidence, name, strlen(name));
+    text_add_printable_string(&evidence, name);
     text_add(&evidence, ".");
     finding->evidence = evidence.bytes;
     finding->next = xasprintf("sudo cst trace --syscalls --hist %s", diagnosis->target);

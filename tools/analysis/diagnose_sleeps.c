@@ -4,10 +4,10 @@
  * the thread's home: the place where it usually waits for work.
  */
 #include <math.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "analysis/diagnosis.h"
+#include "analysis/idle.h"
 #include "base/clock.h"
 
 #define LEAST_TOTAL_NS 100e6   /* shorter ones must add up to this, */
@@ -52,7 +52,7 @@ static bool mostly_waits(const struct surveyed_thread *thread, double life_ns)
         total_ns += may_be_home(site->kind) ? (double)sleep_site_ns(site) : 0;
         count += may_be_home(site->kind) ? sleep_site_count(site) : 0;
     }
-    return total_ns > (count >= 4 ? 0.5 : 0.8) * life_ns;
+    return total_ns > idle_usual_share(count) * life_ns;
 }
 
 static bool is_idle(const struct surveyed_thread *thread, const struct sleep_site *site)
@@ -136,7 +136,7 @@ static void add_site(struct group *group, const struct surveyed_thread *thread,
 static void add_name(struct text *text, const char *before, const char *name)
 {
     text_add(text, before);
-    text_add_printable(text, name, strlen(name));
+    text_add_printable_string(text, name);
 }
 
 static void describe_culprit(struct diagnosis *diagnosis, const struct party *party,

@@ -13,7 +13,7 @@ static char *printable(const struct stack_table *table, string_id id)
     struct text text = {0};
     const char *name = stack_table_string(table, id);
     if (id)
-        text_add_printable(&text, name, strlen(name));
+        text_add_printable_string(&text, name);
     return text.bytes;
 }
 

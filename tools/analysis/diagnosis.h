@@ -12,7 +12,7 @@
 /* `target` is the arguments that name it again, quoted for a shell: "-p 4107", "-- ./server". */
 void diagnose(const struct survey *survey, const char *target, struct findings *findings);
 
-/* The rest is shared by the rules, in diagnose_cpu.c and diagnose_waits.c. */
+/* The rest is shared by the rules, in diagnose_*.c. */
 
 #define RARE_WEIGHT 1000.0
 

@@ -9,10 +9,14 @@ enum {
 };
 
 /* One long wait can be half of a short run, so it takes a larger share until it has recurred. */
+double idle_usual_share(uint64_t waits)
+{
+    return waits >= WAITS_IN_A_ROUTINE ? 0.5 : 0.8;
+}
+
 static bool mostly_waits_there(struct habit habit)
 {
-    bool routine = habit.long_waits + habit.short_waits >= WAITS_IN_A_ROUTINE;
-    return habit.share > (routine ? 0.5 : 0.8);
+    return habit.share > idle_usual_share(habit.long_waits + habit.short_waits);
 }
 
 static struct idle_verdict verdict(bool idle, const char *reason)

@@ -13,6 +13,8 @@ struct idle_verdict {
 };
 
 struct idle_verdict idle_judge(const struct wait *wait, bool in_request);
+/* A thread mostly waits somewhere if its `waits` there take more than this share of its time. */
+double idle_usual_share(uint64_t waits);
 
 /* One thread's record of where it waits. All zeroes is an empty one. */
 struct habits {

@@ -91,7 +91,7 @@ static void format_heading(const struct latency *latency, struct text *out)
 {
     const struct histogram *histogram = &latency->histogram;
     text_printf(out, "%s%s", latency->kind, *latency->name ? " " : "");
-    text_add_printable(out, latency->name, strlen(latency->name));
+    text_add_printable_string(out, latency->name);
     text_printf(out, ": %s timed", with_commas(histogram->count).text);
     if (latency->untimed)
         text_printf(out, " (and %s not seen whole)", with_commas(latency->untimed).text);

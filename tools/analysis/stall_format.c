@@ -1,7 +1,5 @@
 #include "analysis/stall_format.h"
 
-#include <string.h>
-
 #include "analysis/json_line.h"
 #include "analysis/timeline_format.h"
 #include "base/clock.h"
@@ -16,7 +14,7 @@ static const struct wait_detail *detail_of(const struct stall *stall)
 static void add_printable(struct text *line, const char *before, const char *name)
 {
     text_add(line, before);
-    text_add_printable(line, name, strlen(name));
+    text_add_printable_string(line, name);
 }
 
 static void add_stack(struct text *line, const char *before, const struct stack_table *table,

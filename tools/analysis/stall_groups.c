@@ -1,7 +1,5 @@
 #include "analysis/stall_groups.h"
 
-#include <string.h>
-
 #include "analysis/stall_format.h"
 #include "base/clock.h"
 #include "profile/stack_text.h"
@@ -54,7 +52,7 @@ void stall_groups_add(struct stall_groups *groups, const struct timeline_entry *
     text_printf(&group->line, "at %.3f s  thread %d (",
                 (double)(entry->time_ns > origin_ns ? entry->time_ns - origin_ns : 0) / NS_PER_S,
                 entry->tid);
-    text_add_printable(&group->line, comm, strlen(comm));
+    text_add_printable_string(&group->line, comm);
     text_add(&group->line, ")  ");
     stall_format_line(&group->line, entry);
     stall_format_chain(&group->line, entry, CHAIN_INDENT);

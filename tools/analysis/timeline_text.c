@@ -2,7 +2,6 @@
 #include "analysis/timeline_format.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "analysis/entry_fields.h"
 #include "analysis/stall_format.h"
@@ -21,7 +20,7 @@ enum {
 static void add_name(struct text *line, const char *name)
 {
     name = name ? name : "?";
-    text_add_printable(line, name, strlen(name));
+    text_add_printable_string(line, name);
 }
 
 static void pad_to(struct text *line, size_t length)

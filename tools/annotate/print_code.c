@@ -136,7 +136,7 @@ static struct text inlining_of(const struct listing *listing, const struct instr
     for (uint32_t i = 1; i < instruction->lines.count; i++) {
         const char *function = stack_table_string(listing->table, lines[i].function);
         text_add(&words, i > 1 ? " > " : "");
-        text_add_printable(&words, function, strlen(function));
+        text_add_printable_string(&words, function);
     }
     text_add(&words, ", inlined at ");
     add_place(&words, listing, lines[0]);
@@ -190,7 +190,7 @@ static void print_instruction(const struct layout *layout, size_t index)
     fprintf(printer->stream, "  %*" PRIx64, layout->address_columns, instruction->address);
     print_brackets(layout, index, ROW_OWN);
     text_add(&text, layout->side_by_side ? "" : "  ");
-    text_add_printable(&text, instruction->text, strlen(instruction->text));
+    text_add_printable_string(&text, instruction->text);
     size_t used = print_cut(printer, text_string(&text), source.length ? layout->text_columns : 0);
     if (source.length) {
         fprintf(printer->stream, "%*s", (int)(layout->text_columns - used + 2), "");

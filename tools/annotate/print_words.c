@@ -21,7 +21,7 @@ void print_style(const struct printer *printer, enum style style)
 void print_name(const struct printer *printer, const char *name)
 {
     struct text text = {0};
-    text_add_printable(&text, name, strlen(name));
+    text_add_printable_string(&text, name);
     fputs(text_string(&text), printer->stream);
     text_free(&text);
 }
@@ -56,7 +56,7 @@ void print_amount(const struct printer *printer, struct amount amount)
 void add_place(struct text *text, const struct listing *listing, struct source_line line)
 {
     const char *file = path_basename(stack_table_string(listing->table, line.file));
-    text_add_printable(text, file, strlen(file));
+    text_add_printable_string(text, file);
     text_printf(text, ":%u", line.line);
 }
 

@@ -15,7 +15,7 @@ void notes_add(struct notes *notes, const char *format, ...)
     va_end(arguments);
 
     struct text line = {0};
-    text_add_printable(&line, raw, strlen(raw));
+    text_add_printable_string(&line, raw);
     vector_each (known, &notes->lines) {
         if (strcmp(*known, line.bytes) == 0) {
             text_free(&line);

@@ -131,6 +131,11 @@ void text_add_printable(struct text *text, const char *bytes, size_t length)
     text_add_bytes(text, bytes + done, length - done);
 }
 
+void text_add_printable_string(struct text *text, const char *string)
+{
+    text_add_printable(text, string, strlen(string));
+}
+
 void text_add_json(struct text *text, const char *bytes, size_t length)
 {
     size_t done = 0;

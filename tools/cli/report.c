@@ -31,7 +31,7 @@ int report_error(const struct error *error)
         [ERROR_COMMAND_NOT_RUN] = EXIT_COMMAND_NOT_RUN,
     };
     struct text message = {0};
-    text_add_printable(&message, error->message, strlen(error->message));
+    text_add_printable_string(&message, error->message);
     fprintf(stderr, "cst%s%s: %s\n", *tool_name ? " " : "", tool_name, text_string(&message));
     text_free(&message);
     return statuses[error->kind];
@@ -63,13 +63,13 @@ char *report_target_name(const struct target_spec *target)
     struct text name = {0};
     if (target_is_wide(target)) {
         text_add(&name, target->cgroup ? "cgroup " : "the whole machine");
-        text_add_printable(&name, target->cgroup ?: "", strlen(target->cgroup ?: ""));
+        text_add_printable_string(&name, target->cgroup ?: "");
         return name.bytes;
     }
     text_add(&name, target->argv ? "" : target->pids.ids.count == 1 ? "process" : "processes");
     for (char **word = target->argv; word && *word; word++) {
         text_add(&name, word == target->argv ? "" : " ");
-        text_add_printable(&name, *word, strlen(*word));
+        text_add_printable_string(&name, *word);
     }
     vector_each (pid, &target->pids.ids)
         text_printf(&name, "%s %d", pid == target->pids.ids.items ? "" : ",", *pid);

@@ -42,7 +42,7 @@ static void add_place(struct text *text, const struct listing_file *file, uint64
         return;
     char *name = listing_function_label(file, symbol->start);
     text_add(text, " <");
-    text_add_printable(text, name, strlen(name));
+    text_add_printable_string(text, name);
     if (address != symbol->start)
         text_printf(text, "+0x%" PRIx64, address - symbol->start);
     text_add_char(text, '>');

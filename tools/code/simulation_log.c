@@ -21,13 +21,13 @@ static void name_failure(struct simulation_log *log, const char *line, const cha
         log->debug_failure = true;
         add_unreadable(log, object);
         text_add(&log->failure, "it cannot read the debug information of ");
-        text_add_printable(&log->failure, object, strlen(object));
+        text_add_printable_string(&log->failure, object);
         text_add(&log->failure, ". Compile that with -gdwarf-4, or use Valgrind 3.20 or later");
     } else if (strstr(line, "valgrind: Unrecognised instruction")) {
         text_add(&log->failure, "the program has an instruction that Valgrind does not know, as "
                                 "it knows none of AVX-512 or SVE. Compile without -march=native");
     } else if (crashed || strstr(line, "Valgrind's memory management: out of memory")) {
-        text_add_printable(&log->failure, line, strlen(line));
+        text_add_printable_string(&log->failure, line);
     }
 }
 

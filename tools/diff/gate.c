@@ -1,7 +1,5 @@
 #include "diff/gate.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 /* When one function gets cheaper, the shares of all others rise. So where the total surely fell,
@@ -25,7 +23,7 @@ char *gate_breach(const struct difference *difference, double percent)
             points = 100 * growth_of(function->total, scale);
         if (points > percent) {
             struct text text = {0};
-            text_add_printable(&text, function->name, strlen(function->name));
+            text_add_printable_string(&text, function->name);
             text_printf(&text, " grew by %.1f points, which is over %g.", points, percent);
             return text.bytes;
         }

@@ -13,7 +13,7 @@ enum {
 static void print_line_end(const char *name, FILE *stream)
 {
     struct text text = {0};
-    text_add_printable(&text, name, strlen(name));
+    text_add_printable_string(&text, name);
     fprintf(stream, "%s\n", text_string(&text));
     text_free(&text);
 }

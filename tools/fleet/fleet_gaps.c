@@ -127,7 +127,7 @@ static void note_some_silent(const struct fleet_tally *tally, struct silences al
     for (size_t i = 0; i < silent.count && i < SENDERS_NAMED; i++) {
         const struct silent_sender *sender = &silent.items[i];
         text_add(&list, i ? "; " : "");
-        text_add_printable(&list, sender->name, strlen(sender->name));
+        text_add_printable_string(&list, sender->name);
         text_printf(&list, " %s %s", sender->stopped ? "since" : "from",
                     fleet_time_text(sender->silence.from_ns).text);
         if (!sender->stopped)

@@ -116,7 +116,7 @@ static void note_skew(const struct fleet_tally *tally, struct notes *notes)
         return;
     struct text who = {0};
     text_add(&who, !*worst->name ? "a sender" : tally->read.by_host ? "host " : "a host of ");
-    text_add_printable(&who, worst->name, strlen(worst->name));
+    text_add_printable_string(&who, worst->name);
     notes_add(notes,
               "Clock skew: the clock of %s was %s from the server's, so its samples may lie at the "
               "wrong time.%s",

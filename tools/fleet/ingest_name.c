@@ -85,7 +85,7 @@ int ingest_label_add(struct stack_table *table, label_set_id *set, const char *k
     bool kept = *key && *value && !is_left_out(key);
     int result = kept ? check_label(key, value, error) : 0;
     if (kept && result == 0) {
-        text_add_printable(&printable, value, strlen(value));
+        text_add_printable_string(&printable, value);
         *set = labels_with(table, *set, key, text_string(&printable));
     }
     text_free(&word);

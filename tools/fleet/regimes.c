@@ -225,7 +225,7 @@ void regimes_find(const struct fleet_tally *tally, struct fleet_answer *answer)
 
 void regime_describe(const struct regime *regime, struct text *text)
 {
-    text_add_printable(text, regime->function, strlen(regime->function));
+    text_add_printable_string(text, regime->function);
     text_printf(text, " took %.1f%% from %s", 100 * regime->share_inside,
                 fleet_time_text(regime->from_ns).text);
     if (regime->lasting)

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "fleet/shipper_send.h"
 
 enum {
@@ -191,13 +192,9 @@ static int start_thread(struct shipper *shipper, struct error *error)
         shipper->random[i] = (unsigned short)(seed >> 16 * i);
     pthread_mutex_init(&shipper->lock, NULL);
     pthread_cond_init(&shipper->changed, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(&shipper->thread, NULL, run, shipper);
-    int result = errno ? error_errno(error, "cannot start a thread") : 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return result;
+    if (thread_start(&shipper->thread, run, shipper) < 0)
+        return error_errno(error, "cannot start a thread");
+    return 0;
 }
 
 struct shipper *shipper_start(const struct shipper_options *options, struct error *error)

@@ -1,7 +1,6 @@
 #include "profile/compare_words.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -19,7 +18,7 @@ static void add_shares(struct text *text, const struct difference *difference, s
 {
     const struct function_change *first = difference->functions.items;
     struct change change = first->self.significant ? first->self : first->total;
-    text_add_printable(text, first->name, strlen(first->name));
+    text_add_printable_string(text, first->name);
     text_printf(text, "%s went from %.1f%% to %.1f%%",
                 first->self.significant ? "" : ", with what it calls,", 100 * change.before,
                 100 * change.after);

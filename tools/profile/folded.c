@@ -23,7 +23,7 @@ static const char *safe_name(struct folder *folder, string_id id)
     if (!*safe) {
         const char *name = stack_table_string(folder->table, id);
         struct text text = {0};
-        text_add_printable(&text, name, strlen(name));
+        text_add_printable_string(&text, name);
         text_add(&text, *name ? "" : UNNAMED);
         for (char *separator = text.bytes; (separator = strchr(separator, ';'));)
             *separator = ':';

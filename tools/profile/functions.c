@@ -67,7 +67,7 @@ static void print_row(const struct profile *profile, const struct function_row *
     const char *module = path_basename(row->module);
     if (*module && !has_prefix(row->name, module)) {
         text_add(&name, "  (");
-        text_add_printable(&name, module, strlen(module));
+        text_add_printable_string(&name, module);
         text_add(&name, ")");
     }
     struct short_text amount = shows_weight(profile)

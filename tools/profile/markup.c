@@ -8,7 +8,7 @@
 static void write_escaped(const char *string, const char *special, const char *format, FILE *stream)
 {
     struct text text = {0};
-    text_add_printable(&text, string ?: "", string ? strlen(string) : 0);
+    text_add_printable_string(&text, string ?: "");
     for (const char *rest = text_string(&text); *rest;) {
         size_t plain = strcspn(rest, special);
         fwrite(rest, 1, plain, stream);

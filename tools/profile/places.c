@@ -14,7 +14,7 @@ struct place {
 static void add_name(struct text *text, const struct call_tree *tree, const struct tree_node *node)
 {
     const char *name = tree->functions.items[node->function].name;
-    text_add_printable(text, name, strlen(name));
+    text_add_printable_string(text, name);
 }
 
 /* The program's innermost function is often a small helper, so its caller is shown too. Where the

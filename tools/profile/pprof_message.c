@@ -46,7 +46,7 @@ static void *new_part(struct builder *builder, const ProtobufCMessageDescriptor 
 static int64_t add_string(struct builder *builder, const char *string)
 {
     text_truncate(&builder->scratch, 0);
-    text_add_printable(&builder->scratch, string, strlen(string));
+    text_add_printable_string(&builder->scratch, string);
     return intern_add_string(&builder->message->strings, text_string(&builder->scratch));
 }
 

@@ -36,7 +36,7 @@ static char *list_types(struct pprof_file *file)
     for (size_t i = 0; i < file->root->n_sample_types && list.length < 500; i++) {
         const char *name = pprof_string(file, file->root->sample_types[i]->type);
         text_add(&list, i ? ", " : "");
-        text_add_printable(&list, name, strlen(name));
+        text_add_printable_string(&list, name);
     }
     return list.bytes;
 }
@@ -74,7 +74,7 @@ void pprof_use_type(struct pprof_file *file, size_t index)
     const char *unit = pprof_string(file, type->unit);
     struct text name = {0};
     const char *raw = pprof_string(file, type->type);
-    text_add_printable(&name, raw, strlen(raw));
+    text_add_printable_string(&name, raw);
     profile->event = stack_table_string(
         profile->table, stack_table_add_string(profile->table, *raw ? name.bytes : "events"));
     text_free(&name);

@@ -91,7 +91,7 @@ void stack_text_brief(struct text *text, const struct stack_table *table, stack_
         }
         const char *name = stack_table_string(table, calls[i].line.function);
         text_add(text, i > first ? " > " : "");
-        text_add_printable(text, name, strlen(name));
+        text_add_printable_string(text, name);
     }
     vector_free(&list.calls);
 }

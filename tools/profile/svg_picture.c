@@ -46,7 +46,7 @@ static size_t bytes_that_fit(const char *string, size_t columns)
 static void write_cut(const char *string, size_t columns, FILE *stream)
 {
     struct text text = {0};
-    text_add_printable(&text, string, strlen(string));
+    text_add_printable_string(&text, string);
     if (bytes_that_fit(text_string(&text), columns) < text.length) {
         text_truncate(&text, columns < 3 ? 0 : bytes_that_fit(text.bytes, columns - 1));
         text_add(&text, columns < 3 ? "" : "…");
@@ -59,7 +59,7 @@ static void write_cut(const char *string, size_t columns, FILE *stream)
 static void add_wrapped(struct notes *lines, const char *sentence, size_t columns)
 {
     struct text text = {0};
-    text_add_printable(&text, sentence, strlen(sentence));
+    text_add_printable_string(&text, sentence);
     for (const char *rest = text_string(&text); *rest;) {
         size_t length = bytes_that_fit(rest, columns);
         const char *space = rest[length] ? memrchr(rest, ' ', length) : NULL;

@@ -47,7 +47,7 @@ const char *choices_sentence(struct choices *choices)
 
     struct text *text = &choices->sentence;
     const char *guess = suggestions_sentence(&near);
-    text_add_printable(text, guess, strlen(guess));
+    text_add_printable_string(text, guess);
     text_add(text, count > 1 ? " There are: " : count ? " There is only: " : " There are none");
     for (; shown < count && shown < CHOICES_SHOWN && text->length < SENTENCE_BYTES; shown++) {
         text_add(text, shown ? ", " : "");

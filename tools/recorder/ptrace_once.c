@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/thread.h"
 #include "recorder/procfs.h"
 #include "recorder/ptrace_tracer.h"
 
@@ -53,8 +54,9 @@ int ptrace_take_stack(pid_t pid, pid_t tid, uint64_t timeout_ns, struct snapshot
 {
     struct errand errand = {pid, tid, timeout_ns, space, stack, 0};
     pthread_t thread;
-    return tracer_thread_start(&thread, run_errand, &errand) ?: pthread_join(thread, NULL)
-                                                             ?: errand.result;
+    if (thread_start(&thread, run_errand, &errand) < 0)
+        return errno;
+    return pthread_join(thread, NULL) ?: errand.result;
 }
 
 /* Opening a thread's memory takes the same right as attaching to it. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "recorder/procfs.h"
 #include "recorder/ptrace_credit.h"
 #include "recorder/ptrace_once.h"
@@ -197,9 +198,8 @@ static int begin_thread(struct ptrace_source *self)
     self->ending = false;
     copy_threads(&self->threads, recorder_polled_threads(self->source.recorder));
     credits_begin(&self->credits, &self->threads);
-    int cause = tracer_thread_start(&self->thread, sample_until_ended, self);
-    self->started = cause == 0;
-    return cause;
+    self->started = thread_start(&self->thread, sample_until_ended, self) == 0;
+    return self->started ? 0 : errno;
 }
 
 static int start(struct source *source, struct error *error)

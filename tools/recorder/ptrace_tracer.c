@@ -85,16 +85,6 @@ static void mask_alarm(int how)
     pthread_sigmask(how, &alarm, NULL);
 }
 
-int tracer_thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(thread, NULL, run, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return cause;
-}
-
 struct tracer *tracer_new(size_t stack_bytes, stack_function *take, void *context)
 {
     struct tracer *tracer = xcalloc(1, sizeof *tracer + stack_bytes);

@@ -9,17 +9,12 @@
  */
 #pragma once
 
-#include <pthread.h>
-
 #include "recorder/ptrace_stopped.h"
 
 struct tracer;
 
 /* Called once the thread is running again. What it is given is valid only during the call. */
 typedef void stack_function(const struct stopped_thread *thread, void *context);
-
-/* Returns 0 or an errno, as pthread_create does. The thread has all signals blocked. */
-int tracer_thread_start(pthread_t *thread, void *(*run)(void *context), void *context);
 
 /* NULL, with errno set, on failure. */
 struct tracer *tracer_new(size_t stack_bytes, stack_function *take, void *context);

@@ -12,11 +12,6 @@ struct listing {
     struct text line;
 };
 
-static void add_printable(struct text *line, const char *string)
-{
-    text_add_printable(line, string, strlen(string));
-}
-
 /* Those that are known and plain. The rest, such as a waker's stack, is in the JSON. */
 static void add_fields(struct text *line, struct event_view *view)
 {
@@ -26,7 +21,7 @@ static void add_fields(struct text *line, struct event_view *view)
         if (!value || strcmp(key, "duration_ns") == 0)
             continue;
         text_add_char(line, ' ');
-        add_printable(line, key);
+        text_add_printable_string(line, key);
         text_add_char(line, '=');
         report_add_quoted(line, value);
     }
@@ -47,9 +42,9 @@ static void describe(struct text *line, struct event_view *view)
                 (double)(int64_t)(event->time_ns - recording->run.start_ns) / 1e9,
                 event->duration_ns >= 0 ? duration_text((uint64_t)event->duration_ns).text : "",
                 thread->tid);
-    add_printable(line, thread->name);
+    text_add_printable_string(line, thread->name);
     text_add(line, "  ");
-    add_printable(line, event->name);
+    text_add_printable_string(line, event->name);
     add_fields(line, view);
     if (event->stack != EMPTY_STACK) {
         text_printf(line, "\n%26s", "");

@@ -65,7 +65,7 @@ void table_print(struct table *table, FILE *stream)
 void print_safely(const char *string, FILE *stream)
 {
     struct text text = {0};
-    text_add_printable(&text, string, strlen(string));
+    text_add_printable_string(&text, string);
     fputs(text_string(&text), stream);
     text_free(&text);
 }

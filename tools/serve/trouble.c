@@ -23,7 +23,7 @@ void trouble_report(const char *format, ...)
         skipped++;
     } else {
         struct text line = {0};
-        text_add_printable(&line, message, strlen(message));
+        text_add_printable_string(&line, message);
         if (skipped)
             text_printf(&line, " (%s earlier not shown)", with_commas(skipped).text);
         fprintf(stderr, "cst serve: %s\n", text_string(&line));

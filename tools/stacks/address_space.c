@@ -2,18 +2,12 @@
 
 #include <string.h>
 
+#include "base/search.h"
+
 /* The index of the first mapping that ends after `address`. */
 static size_t first_after(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_up_to(&space->mappings, end, address);
 }
 
 void address_space_map(struct address_space *space, struct mapping mapping)

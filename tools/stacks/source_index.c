@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/idmap.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "stacks/demangle.h"
 
@@ -63,15 +64,8 @@ static int compare_ranges(const void *first, const void *second)
 static const struct range *find_range(const struct ranges *ranges, uint64_t address)
 {
     const struct range *list = ranges->list.items;
-    size_t low = 0, high = ranges->list.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address < list[low - 1].end ? &list[low - 1] : NULL;
+    size_t count = vector_count_up_to(&ranges->list, start, address);
+    return count && address < list[count - 1].end ? &list[count - 1] : NULL;
 }
 
 struct source_index *source_index_new(Dwarf *dwarf)

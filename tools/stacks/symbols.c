@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/search.h"
+
 enum {
     UNSIZED_RANK = 1 << 24
 };
@@ -124,16 +126,7 @@ void symbols_free(struct symbols *symbols)
 
 size_t symbols_count_up_to(const struct symbols *symbols, uint64_t address)
 {
-    const struct symbol *list = symbols->list.items;
-    size_t low = 0, high = symbols->list.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_up_to(&symbols->list, start, address);
 }
 
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
