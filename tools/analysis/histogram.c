@@ -9,7 +9,7 @@ enum {
     BAR_WIDTH = 40
 };
 
-unsigned histogram_power_of(uint64_t duration_ns)
+static unsigned histogram_power_of(uint64_t duration_ns)
 {
     return 63 - (unsigned)__builtin_clzll(duration_ns | 1);
 }

@@ -19,6 +19,5 @@ void histogram_add(struct histogram *histogram, uint64_t duration_ns);
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 /* How many are from 2^power up to, but without, twice that. Power 0 holds the zeroes too. */
 uint64_t histogram_bucket(const struct histogram *histogram, unsigned power);
-unsigned histogram_power_of(uint64_t duration_ns);
 /* A line with a bar for each power of two, from the shortest duration to the longest. */
 void histogram_draw(const struct histogram *histogram, struct text *out);

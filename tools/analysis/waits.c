@@ -1,74 +1,22 @@
-/* Joins what the sleepers source finds out to the waits that the switches delimit. */
+/* Follows the threads through their records, and hands each wait to the listeners as it ends. */
 #include "analysis/waits.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "analysis/exits.h"
-#include "analysis/idle.h"
-#include "analysis/throttling.h"
-#include "analysis/wait_tracker.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "core/syscalls.h"
 #include "recorder/proc_switches.h"
 #include "recorder/procfs.h"
 #include "recorder/sleepers.h"
+#include "analysis/waits_state.h"
 
 enum {
-    DEFAULT_GLIMPSES = 4,
-    RETIRED_MAX = 64
+    DEFAULT_GLIMPSES = 4
 };
 
-/* A sample this soon after a thread got a CPU back shows where it had lost it. */
-#define JUST_RESUMED_NS NS_PER_MS
 #define POLLED_EXIT_LAG_NS (25 * NS_PER_MS)
 #define SHORTEST_THROTTLE_NS NS_PER_MS
-
-struct thread {
-    uint64_t watched_since_ns;
-    bool ended;
-    struct habits habits;
-    /* Of its latest wait that was looked at, which began at `wait.start_ns`, and has a duration
-     * once it is over. A thread that this one wakes may need it for its chain. */
-    struct wait wait;
-    struct wait_detail detail;
-    stack_id running_stack;
-    uint64_t running_ns;
-};
-
-struct listener {
-    wait_listener *call;
-    void *context;
-};
-
-struct waits {
-    struct recorder *recorder;
-    struct stacks *stacks;
-    const struct source *switches, *sleepers;
-    uint64_t long_ns, tick_ns, start_ns;
-    bool names_later;
-    pid_t own_pid;
-    struct wait_tracker tracker;
-    struct throttling *throttling;
-    struct idmap threads;
-    int32_t retired[RETIRED_MAX]; /* threads that have ended, and are about to be forgotten */
-    size_t retired_count;
-    VECTOR(struct record *) upcoming; /* samples of running threads, read and not yet delivered */
-    VECTOR(struct listener) listeners;
-    struct call_list calls;
-    struct exits exits;
-};
-
-static struct thread *thread_of(struct waits *waits, int32_t tid, uint64_t time_ns)
-{
-    struct thread *thread = idmap_ensure(&waits->threads, tid, sizeof *thread);
-    if (!thread->watched_since_ns)
-        thread->watched_since_ns = time_ns;
-    return thread;
-}
 
 static void free_thread(void *value)
 {
@@ -87,110 +35,7 @@ static void retire_thread(struct waits *waits, int32_t tid)
     if (oldest && oldest->ended)
         free_thread(idmap_remove(&waits->threads, *slot));
     *slot = tid;
-    thread_of(waits, tid, 0)->ended = true;
-}
-
-static stack_id named_stack(struct waits *waits, int32_t pid, const struct raw_stack *raw)
-{
-    if (!raw->registers && !raw->kernel_depth && !raw->user_depth)
-        return EMPTY_STACK;
-    stack_id stack = stacks_intern_raw(waits->stacks, pid, raw);
-    if (!waits->names_later)
-        stacks_name(waits->stacks, stack);
-    return stack;
-}
-
-/* The thread, with its detail made ready for `wait` unless it is that wait's already. */
-static struct thread *detail_for(struct waits *waits, const struct wait *wait)
-{
-    struct thread *thread = thread_of(waits, wait->tid, wait->start_ns);
-    if (thread->wait.start_ns != wait->start_ns) {
-        thread->wait = *wait;
-        thread->wait.duration_ns = 0;
-        thread->detail = (struct wait_detail){0};
-    }
-    return thread;
-}
-
-static struct party party_of(const struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
-{
-    struct party party = {.pid = pid, .tid = tid, .time_ns = time_ns};
-    snprintf(party.comm, sizeof party.comm, "%s", recorder_thread_name(waits->recorder, tid));
-    return party;
-}
-
-/* If the party was in a long wait of its own after `since_ns`, says so and returns its detail. */
-static const struct wait_detail *add_own_wait(const struct waits *waits, struct party *party,
-                                              uint64_t since_ns)
-{
-    const struct thread *thread = idmap_get(&waits->threads, party->tid);
-    if (!thread || thread->wait.duration_ns < waits->long_ns ||
-        thread->wait.start_ns + thread->wait.duration_ns <= since_ns)
-        return NULL;
-    party->waited_ns = thread->wait.duration_ns;
-    party->waited_kind = thread->wait.kind;
-    party->waited_stack = thread->detail.stack;
-    return &thread->detail;
-}
-
-static void on_snapshot(struct waits *waits, const struct record *record)
-{
-    const struct thread_call *call = record->snapshot.call;
-    const struct wait *wait = wait_tracker_current(&waits->tracker, record->tid);
-    if (call->state == 'R' && record->snapshot.stack.registers) {
-        struct thread *thread = thread_of(waits, record->tid, record->time_ns);
-        thread->running_stack = named_stack(waits, record->pid, &record->snapshot.stack);
-        thread->running_ns = record->time_ns;
-        return;
-    }
-    if (!wait || wait->start_ns > call->began_ns) /* it ran while it was being read */
-        return;
-    struct thread *thread = detail_for(waits, wait);
-    struct wait_detail *detail = &thread->detail;
-    detail->stack = named_stack(waits, record->pid, &record->snapshot.stack);
-    detail->call = syscall_name(call->number);
-    /* Only its callers tell a wait for a lock from one for a condition. */
-    if (waits->names_later && detail->call &&
-        (has_prefix(detail->call, "futex") || has_prefix(detail->call, "restart_syscall")))
-        stacks_name_promptly(waits->stacks, detail->stack);
-    memcpy(detail->file, call->file, sizeof detail->file);
-    stack_table_calls(stacks_table(waits->stacks), detail->stack, &waits->calls);
-    thread->wait.kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
-    if (thread->wait.kind == WAIT_LOCK && call->lock_owner)
-        detail->holder = party_of(waits, record->pid, call->lock_owner, record->time_ns);
-}
-
-static void on_wake(struct waits *waits, const struct record *record)
-{
-    const struct wait *wait = wait_tracker_current(&waits->tracker, record->wake.woken_tid);
-    /* The filter lags behind, and for a moment lets through the thread's next, short waits. */
-    if (!wait || record->time_ns < wait->start_ns + (wait->began_earlier ? 0 : waits->long_ns))
-        return;
-    struct wait_detail *detail = &detail_for(waits, wait)->detail;
-    if (detail->woken_ns)
-        return;
-    detail->woken_ns = record->time_ns;
-    detail->woken_by_interrupt = record->wake.by_interrupt;
-    if (record->wake.by_interrupt)
-        return;
-    struct party *waker = &detail->wakers[detail->waker_count++];
-    *waker = party_of(waits, record->pid, record->tid, record->time_ns);
-    waker->stack = named_stack(waits, record->pid, &record->wake.stack);
-    const struct wait_detail *earlier = add_own_wait(waits, waker, wait->start_ns);
-    for (size_t i = 0; earlier && i < MIN(earlier->waker_count, WAKER_CHAIN_MAX - 1); i++)
-        detail->wakers[detail->waker_count++] = earlier->wakers[i];
-}
-
-/* The sample comes a moment after the end of the wait that it is for, so it is fetched ahead. */
-static void add_stack_of_runnable(struct waits *waits, const struct wait *wait)
-{
-    uint64_t end_ns = wait->start_ns + wait->duration_ns;
-    for (size_t i = 0; i < waits->upcoming.count; i++) { /* it can grow while a stack is named */
-        const struct record *sample = waits->upcoming.items[i];
-        if (sample->tid == wait->tid && sample->time_ns - end_ns < JUST_RESUMED_NS)
-            detail_for(waits, wait)->detail.stack =
-                named_stack(waits, sample->pid, &sample->snapshot.stack);
-    }
+    waits_thread(waits, tid, 0)->ended = true;
 }
 
 /* Polling finds that a thread has ended up to a round after its last wait. */
@@ -212,7 +57,7 @@ static void on_wait(struct wait *wait, void *context)
     struct waits *waits = context;
     if (wait->pid == waits->own_pid) /* -a sees cst too */
         return;
-    struct thread *thread = thread_of(waits, wait->tid, wait->start_ns);
+    struct thread *thread = waits_thread(waits, wait->tid, wait->start_ns);
     bool is_long = wait->duration_ns >= waits->long_ns;
     if (thread->wait.start_ns == wait->start_ns && thread->wait.kind != WAIT_UNKNOWN)
         wait->kind = thread->wait.kind;
@@ -220,7 +65,7 @@ static void on_wait(struct wait *wait, void *context)
     if (wait->blocked && is_long)
         wait->unfinished |= cut_short(waits, *wait);
     if (!wait->blocked && is_long)
-        add_stack_of_runnable(waits, wait);
+        waits_add_stack_of_runnable(waits, wait);
     if (!wait->blocked && wait->duration_ns >= SHORTEST_THROTTLE_NS &&
         throttling_explains(waits->throttling, wait->start_ns, wait->duration_ns))
         wait->kind = WAIT_THROTTLED;
@@ -235,7 +80,7 @@ static void on_wait(struct wait *wait, void *context)
     if (detail) {
         detail->habit = habit;
         detail->waker_count = wait->unfinished ? 0 : detail->waker_count;
-        add_own_wait(waits, &detail->holder, wait->start_ns);
+        waits_add_own_wait(waits, &detail->holder, wait->start_ns);
         wait->detail = detail;
         thread->wait = *wait;
     }
@@ -278,13 +123,13 @@ static void on_record(const struct record *record, void *context)
     if (record->kind == RECORD_FORK) /* its id may have been another thread's */
         free_thread(idmap_remove(&waits->threads, record->tid));
     if (record->kind == RECORD_FORK || record->kind == RECORD_COMM)
-        thread_of(waits, record->tid, record->time_ns);
+        waits_thread(waits, record->tid, record->time_ns);
     else if (record->kind == RECORD_EXIT)
         retire_thread(waits, record->tid);
     else if (record->source == waits->sleepers && record->kind == RECORD_SNAPSHOT)
-        on_snapshot(waits, record);
+        waits_on_snapshot(waits, record);
     else if (record->source == waits->sleepers && record->kind == RECORD_WAKE)
-        on_wake(waits, record);
+        waits_on_wake(waits, record);
     if (is_running_sample(waits, record))
         drop_upcoming(waits, record->time_ns);
 }

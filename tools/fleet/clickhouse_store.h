@@ -47,9 +47,6 @@ void ch_connect(struct ch_store *store, struct ch_shard *shard, struct ch_link *
 void ch_refresh_series(struct ch_store *store);
 int ch_admit_series(struct ch_store *store, const struct upload *upload, struct error *error);
 
-/* Notes that a shard's data is missing from an answer. */
-void ch_note_missing(const struct fleet_read *read, const struct ch_store *store,
-                     const struct error *cause);
 /* When to give a shard up, so that one that hangs leaves time for the others. */
 uint64_t ch_patience_ns(const struct ch_store *store, const struct fleet_read *read);
 

@@ -5,7 +5,7 @@
  * traced at all, and if cst dies during one, the kernel lets the thread go.
  *
  * The kernel ties a tracee to one thread of the tracer. Make every call on a thread that was begun
- * by tracer_thread_start and does nothing slow; its end releases those that have not yet stopped.
+ * by thread_start and does nothing slow; its end releases those that have not yet stopped.
  */
 #pragma once
 

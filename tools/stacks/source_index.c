@@ -5,12 +5,7 @@
 
 #include "base/idmap.h"
 #include "base/search.h"
-#include "base/text.h"
-#include "stacks/demangle.h"
-
-enum {
-    NESTING_MAX = 256 /* a damaged file must not overflow the stack */
-};
+#include "stacks/die.h"
 
 enum {
     CALL_DISCRIMINATOR = 0x2136 /* DW_AT_GNU_discriminator, which not every dwarf.h has */
@@ -101,18 +96,6 @@ void source_index_free(struct source_index *index)
     free(index);
 }
 
-static bool is_named_scope(int tag)
-{
-    return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
-           tag == DW_TAG_union_type;
-}
-
-static bool is_c(Dwarf_Die *unit)
-{
-    int language = dwarf_srclang(unit);
-    return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): scopes nest, and `levels` bounds it */
 static void list_functions(struct unit *unit, Dwarf_Die *scope, int levels)
 {
@@ -122,7 +105,7 @@ static void list_functions(struct unit *unit, Dwarf_Die *scope, int levels)
         if (tag == DW_TAG_subprogram &&
             add_ranges(&unit->function_ranges, &die, unit->functions.count))
             vector_push(&unit->functions, die);
-        if (levels && (is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_module ||
+        if (levels && (die_is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_module ||
                        tag == DW_TAG_lexical_block))
             list_functions(unit, &die, levels - 1);
     }
@@ -141,68 +124,9 @@ static struct unit *unit_at(struct source_index *index, uint64_t address)
     bool is_split = dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
                     type == DW_UT_skeleton && split.addr;
     Dwarf_Die *top = is_split ? &split : &unit->die;
-    list_functions(unit, top, is_c(top) ? 0 : NESTING_MAX);
+    list_functions(unit, top, die_is_c(top) ? 0 : NESTING_MAX);
     vector_sort(&unit->function_ranges.list, compare_ranges);
     return unit;
-}
-
-static const char *string_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
-}
-
-/* Adds "space::Class::". An entry does not know its parent, so descend to it from the top. */
-static void add_scopes(struct text *name, Dwarf_Die function)
-{
-    Dwarf_Attribute link;
-    for (int i = 0; i < NESTING_MAX && (dwarf_attr(&function, DW_AT_abstract_origin, &link) ||
-                                        dwarf_attr(&function, DW_AT_specification, &link));
-         i++)
-        if (!dwarf_formref_die(&link, &function))
-            return;
-    Dwarf_Die scope, next;
-    if (!dwarf_diecu(&function, &scope, NULL, NULL) || is_c(&scope))
-        return;
-    while (dwarf_child(&scope, &scope) == 0) {
-        while (dwarf_siblingof(&scope, &next) == 0 && next.addr <= function.addr)
-            scope = next;
-        if (scope.addr >= function.addr)
-            return;
-        int tag = dwarf_tag(&scope);
-        const char *unnamed = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
-        if (is_named_scope(tag) || tag == DW_TAG_subprogram)
-            text_printf(name, "%s::", dwarf_diename(&scope) ?: unnamed);
-    }
-}
-
-static const char *linkage_name(Dwarf_Die *function)
-{
-    return string_of(function, DW_AT_linkage_name) ?: string_of(function, DW_AT_MIPS_linkage_name);
-}
-
-static string_id function_name(Dwarf_Die *call, struct stack_table *table)
-{
-    const char *linkage = linkage_name(call);
-    struct text name = {0};
-    char *readable = linkage && is_mangled(linkage) ? demangle(linkage) : NULL;
-    if (readable && !is_mangled(readable)) {
-        text_add(&name, readable);
-    } else {
-        add_scopes(&name, *call);
-        text_add(&name, string_of(call, DW_AT_name) ?: "[inlined]");
-    }
-    string_id id = stack_table_add_string(table, text_string(&name));
-    free(readable);
-    text_free(&name);
-    return id;
 }
 
 /* Walking the entries is slow, and a listing asks about every instruction of a function. */
@@ -241,7 +165,7 @@ static const char *call_file(Dwarf_Die *call)
     Dwarf_Files *files;
     if (!dwarf_diecu(call, &unit, NULL, NULL) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
         return NULL;
-    return dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
+    return dwarf_filesrc(files, die_number(call, DW_AT_call_file), NULL, NULL);
 }
 
 static void place_last(struct source_lines *list, struct stack_table *table, const char *file,
@@ -264,8 +188,8 @@ void source_index_expand(struct source_index *index, uint64_t address, struct st
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
         /* An inlined call records where its caller made it. */
-        place_last(list, table, call_file(&scope), number_of(&scope, DW_AT_call_line));
-        vector_push(&list->lines, (struct source_line){.function = function_name(&scope, table)});
+        place_last(list, table, call_file(&scope), die_number(&scope, DW_AT_call_line));
+        vector_push(&list->lines, (struct source_line){.function = die_function_name(&scope, table)});
     }
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line;
@@ -277,7 +201,7 @@ static struct source_origin *add_origin(struct source_origins *origins, Dwarf_Di
 {
     int first_line = 0;
     dwarf_decl_line(function, &first_line);
-    const char *name = linkage_name(function) ?: string_of(function, DW_AT_name);
+    const char *name = die_linkage_name(function) ?: die_string(function, DW_AT_name);
     vector_push(&origins->all,
                 (struct source_origin){.linkage_name = name, .first_line = (uint32_t)first_line});
     return &origins->all.items[origins->all.count - 1];
@@ -293,14 +217,14 @@ void source_index_origins(struct source_index *index, uint64_t address,
         return;
     Dwarf_Die scope = unit->functions.items[range->item], top;
     const char *producer =
-        dwarf_diecu(&scope, &top, NULL, NULL) ? string_of(&top, DW_AT_producer) : NULL;
+        dwarf_diecu(&scope, &top, NULL, NULL) ? die_string(&top, DW_AT_producer) : NULL;
     origins->by_clang = producer && strstr(producer, "clang");
     struct source_origin *last = add_origin(origins, &scope);
     while (descend(index, &scope, address)) {
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
-        last->line = (uint32_t)number_of(&scope, DW_AT_call_line);
-        last->discriminator = (uint32_t)number_of(&scope, CALL_DISCRIMINATOR);
+        last->line = (uint32_t)die_number(&scope, DW_AT_call_line);
+        last->discriminator = (uint32_t)die_number(&scope, CALL_DISCRIMINATOR);
         last = add_origin(origins, &scope);
     }
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);

@@ -1,0 +1,59 @@
+/* What the files of `struct waits` share. waits.c follows the threads and delivers their waits;
+ * waits_detail.c adds where a thread waited, and for whom. */
+#pragma once
+
+#include "analysis/exits.h"
+#include "analysis/idle.h"
+#include "analysis/throttling.h"
+#include "analysis/wait_tracker.h"
+#include "analysis/waits.h"
+
+enum {
+    RETIRED_MAX = 64
+};
+
+struct thread {
+    uint64_t watched_since_ns;
+    bool ended;
+    struct habits habits;
+    /* Of its latest wait that was looked at, which began at `wait.start_ns`, and has a duration
+     * once it is over. A thread that this one wakes may need it for its chain. */
+    struct wait wait;
+    struct wait_detail detail;
+    stack_id running_stack;
+    uint64_t running_ns;
+};
+
+struct listener {
+    wait_listener *call;
+    void *context;
+};
+
+struct waits {
+    struct recorder *recorder;
+    struct stacks *stacks;
+    const struct source *switches, *sleepers;
+    uint64_t long_ns, tick_ns, start_ns;
+    bool names_later;
+    pid_t own_pid;
+    struct wait_tracker tracker;
+    struct throttling *throttling;
+    struct idmap threads;
+    int32_t retired[RETIRED_MAX]; /* threads that have ended, and are about to be forgotten */
+    size_t retired_count;
+    VECTOR(struct record *) upcoming; /* samples of running threads, read and not yet delivered */
+    VECTOR(struct listener) listeners;
+    struct call_list calls;
+    struct exits exits;
+};
+
+/* Begins to watch the thread at `time_ns`, if it is new. */
+struct thread *waits_thread(struct waits *waits, int32_t tid, uint64_t time_ns);
+
+/* Each adds what it learns to the detail of the wait that it is about. */
+void waits_on_snapshot(struct waits *waits, const struct record *record);
+void waits_on_wake(struct waits *waits, const struct record *record);
+void waits_add_stack_of_runnable(struct waits *waits, const struct wait *wait);
+
+/* If the party was in a long wait of its own after `since_ns`, says so and returns its detail. */
+const struct wait_detail *waits_add_own_wait(const struct waits *waits, struct party *party, uint64_t since_ns);
