@@ -5,11 +5,11 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "analysis/waits_state.h"
 #include "base/clock.h"
 #include "recorder/proc_switches.h"
 #include "recorder/procfs.h"
 #include "recorder/sleepers.h"
-#include "analysis/waits_state.h"
 
 enum {
     DEFAULT_GLIMPSES = 4

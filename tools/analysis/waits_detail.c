@@ -49,7 +49,7 @@ static struct party party_of(const struct waits *waits, int32_t pid, int32_t tid
 }
 
 const struct wait_detail *waits_add_own_wait(const struct waits *waits, struct party *party,
-                                              uint64_t since_ns)
+                                             uint64_t since_ns)
 {
     const struct thread *thread = idmap_get(&waits->threads, party->tid);
     if (!thread || thread->wait.duration_ns < waits->long_ns ||

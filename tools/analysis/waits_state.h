@@ -56,4 +56,5 @@ void waits_on_wake(struct waits *waits, const struct record *record);
 void waits_add_stack_of_runnable(struct waits *waits, const struct wait *wait);
 
 /* If the party was in a long wait of its own after `since_ns`, says so and returns its detail. */
-const struct wait_detail *waits_add_own_wait(const struct waits *waits, struct party *party, uint64_t since_ns);
+const struct wait_detail *waits_add_own_wait(const struct waits *waits, struct party *party,
+                                             uint64_t since_ns);

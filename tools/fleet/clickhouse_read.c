@@ -36,7 +36,7 @@ uint64_t ch_patience_ns(const struct ch_store *store, const struct fleet_read *r
 
 /* Notes that a shard's data is missing from an answer. */
 static void ch_note_missing(const struct fleet_read *read, const struct ch_store *store,
-                     const struct error *cause)
+                            const struct error *cause)
 {
     notes_add(read->notes, "A shard is missing, with about 1 in %zu of the uploads: %s.",
               store->count, cause->message);

@@ -116,15 +116,12 @@ static bool is_socket(int fd)
 }
 
 static void take_sample(enum preload_ring_index index, struct preload_ring *ring,
-                        const struct preload_sample *call, uint64_t distance, uint64_t now_ns)
+                        const struct preload_sample *call, uint64_t now_ns)
 {
     fill_bucket(ring, now_ns);
     struct preload_sample *sample = channel_claim(index, now_ns);
-    if (!sample) { /* one interval, and the bytes after the point: as unbiased, and without exp */
-        __atomic_fetch_add(&ring->lost_bytes, call->interval_bytes + call->bytes - distance,
-                           __ATOMIC_RELAXED);
+    if (!sample)
         return;
-    }
     struct preload_author author = sample->author;
     *sample = *call;
     sample->author = author;
@@ -150,7 +147,7 @@ void sampling_slow_path(enum preload_ring_index index, uint64_t bytes, int fd, v
                                           .return_address = (uintptr_t)return_address,
                                           .sp = (uintptr_t)sp,
                                           .fp = (uintptr_t)frame[0]};
-            take_sample(index, ring, &call, distance, now_ns);
+            take_sample(index, ring, &call, now_ns);
         }
         countdowns[index] = draw(ring, now_ns);
     } else if (settled) {

@@ -32,7 +32,7 @@ enum {
 struct preload_ring {
     uint64_t wanted;
     uint64_t busy_until_ns; /* sets the sampling interval: see preload/sampling.c */
-    uint64_t lost, lost_bytes;
+    uint64_t lost;
     uint64_t claimed[PRELOAD_WORDS], ready[PRELOAD_WORDS]; /* a bit for each slot */
 };
 

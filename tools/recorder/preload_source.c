@@ -35,9 +35,9 @@ struct preload_source {
     struct preload *preload;
     enum preload_ring_index ring;
     uint64_t drained_ns;
-    pid_t looked_at;                    /* the latest process whose maps this drain has checked */
-    uint64_t samples, lost, lost_bytes; /* in this run */
-    double fraction_bytes;              /* left over from rounding weights */
+    pid_t looked_at;        /* the latest process whose maps this drain has checked */
+    uint64_t samples, lost; /* in this run */
+    double fraction_bytes;  /* left over from rounding weights */
     char *unmeasured;
 };
 
@@ -55,10 +55,9 @@ static bool identify(struct translator *translator, const struct preload_author 
            translator_find(translator, author->pid_namespace, author->tid, id);
 }
 
-static void lose(struct preload_source *self, uint64_t count, uint64_t bytes, const char *reason)
+static void lose(struct preload_source *self, uint64_t count, const char *reason)
 {
     self->lost += count;
-    self->lost_bytes += bytes;
     notes_add(recorder_notes(self->source.recorder), "Samples of %s were lost: %s.",
               ring_bytes[self->ring], reason);
 }
@@ -98,12 +97,11 @@ static void take_sample(const void *slot, void *context)
     struct preload_sample sample;
     struct outer_id id;
     if (!preload_read_sample(slot, recorder_result(recorder)->start_ns, clock_now_ns(), &sample))
-        lose(self, 1, 0, "the program damaged them, or runs in another time namespace");
+        lose(self, 1, "the program damaged them, or runs in another time namespace");
     else if (!identify(&self->preload->translator, &sample.author, &id))
-        lose(self, 1, (uint64_t)preload_weight_bytes(&sample),
-             "threads in another PID namespace ended before cst could identify them");
+        lose(self, 1, "threads in another PID namespace ended before cst could identify them");
     else if (recorder_room_bytes(recorder) < PRELOAD_SLOT_BYTES)
-        lose(self, 1, (uint64_t)preload_weight_bytes(&sample), "cst could not keep up");
+        lose(self, 1, "cst could not keep up");
     else
         emit_sample(self, &sample, ((const struct preload_sample *)slot)->stack, id);
 }
@@ -133,11 +131,10 @@ static void emit_loss(struct preload_source *self, uint64_t count, uint64_t now_
 static void count_overflow(struct preload_source *self, struct preload_ring *ring)
 {
     uint64_t count = __atomic_exchange_n(&ring->lost, 0, __ATOMIC_RELAXED);
-    uint64_t bytes = __atomic_exchange_n(&ring->lost_bytes, 0, __ATOMIC_RELAXED);
     if (count > UINT32_MAX) /* ten days' worth */
-        lose(self, 1, 0, "the program damaged their ring");
-    else if (count || bytes)
-        lose(self, count, bytes, "the program made them faster than cst read them");
+        lose(self, 1, "the program damaged their ring");
+    else if (count)
+        lose(self, count, "the program made them faster than cst read them");
 }
 
 static void preload_drain(struct source *source)
@@ -178,7 +175,7 @@ static int preload_start(struct source *source, struct error *error UNUSED)
     struct preload_source *self = (struct preload_source *)source;
     const struct target *target = recorder_target(source->recorder);
     self->drained_ns = clock_now_ns();
-    self->samples = self->lost = self->lost_bytes = 0;
+    self->samples = self->lost = 0;
     source->drain_period_ns = BUSY_PERIOD_NS;
     struct preload_news exec = {
         .author = {.time_ns = self->drained_ns,
@@ -280,9 +277,4 @@ struct source *preload_source_add(struct recorder *recorder, enum preload_metric
 const char *preload_source_unmeasured(const struct source *source)
 {
     return ((const struct preload_source *)source)->unmeasured;
-}
-
-uint64_t preload_source_lost_bytes(const struct source *source)
-{
-    return ((const struct preload_source *)source)->lost_bytes;
 }

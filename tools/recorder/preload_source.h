@@ -22,5 +22,3 @@ struct source *preload_source_add(struct recorder *recorder, enum preload_metric
 /* After recorder_run. NULL if the metric was measured. Otherwise a sentence on why not (a static
  * program, Go, set-uid, an allocator of its own): the total is then unknown, and not 0. */
 const char *preload_source_unmeasured(const struct source *source);
-/* After recorder_run: the bytes that the lost samples stood for. */
-uint64_t preload_source_lost_bytes(const struct source *source);

@@ -56,7 +56,8 @@ static void add_scopes(struct text *name, Dwarf_Die function)
 
 const char *die_linkage_name(Dwarf_Die *function)
 {
-    return die_string(function, DW_AT_linkage_name) ?: die_string(function, DW_AT_MIPS_linkage_name);
+    return die_string(function, DW_AT_linkage_name)
+               ?: die_string(function, DW_AT_MIPS_linkage_name);
 }
 
 string_id die_function_name(Dwarf_Die *call, struct stack_table *table)

@@ -105,8 +105,8 @@ static void list_functions(struct unit *unit, Dwarf_Die *scope, int levels)
         if (tag == DW_TAG_subprogram &&
             add_ranges(&unit->function_ranges, &die, unit->functions.count))
             vector_push(&unit->functions, die);
-        if (levels && (die_is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_module ||
-                       tag == DW_TAG_lexical_block))
+        if (levels && (die_is_named_scope(tag) || tag == DW_TAG_subprogram ||
+                       tag == DW_TAG_module || tag == DW_TAG_lexical_block))
             list_functions(unit, &die, levels - 1);
     }
 }
@@ -189,7 +189,8 @@ void source_index_expand(struct source_index *index, uint64_t address, struct st
             continue;
         /* An inlined call records where its caller made it. */
         place_last(list, table, call_file(&scope), die_number(&scope, DW_AT_call_line));
-        vector_push(&list->lines, (struct source_line){.function = die_function_name(&scope, table)});
+        vector_push(&list->lines,
+                    (struct source_line){.function = die_function_name(&scope, table)});
     }
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line;
