@@ -71,8 +71,9 @@ hypothesis.settings.load_profile("repeatable")
 
 
 # On a busy machine, triage rightly finds that programs wait for a CPU, and races get closer.
-ALONE = {"test_agent", "test_marks", "test_stalls", "test_targets", "test_triage",
-         "test_triage_page"}
+# Tests that run out of locked memory share the ordinary user's allowance with any neighbour.
+ALONE = {"test_agent", "test_marks", "test_stalls", "test_target_faults_short", "test_targets",
+         "test_triage", "test_triage_page"}
 
 
 @pytest.hookimpl(tryfirst=True)

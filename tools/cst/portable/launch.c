@@ -52,6 +52,7 @@ const char *launch_limits(void)
 {
     return "This is the portable build. It lacks:\n"
            "  - the labs and drills\n"
+           "  - report, diff, annotate, agent and serve: take a recording elsewhere for those\n"
            "  - symbols from debuginfod\n"
 #ifndef HAVE_LIBTRACEFS
            "  - kernel tracepoints\n"
