@@ -15,15 +15,13 @@
     "  --release  the exercise: luck, and in one release a real change\n"               \
     "  --output   where to write the ground truth, as JSON\n"
 
-#define EACH_JOB(JOB)                                                                         \
-    JOB(chop)                                                                                 \
-    JOB(stir)                                                                                 \
-    JOB(bake)                                                                                 \
-    JOB(baste)                                                                                \
-    JOB(blanch)                                                                               \
-    JOB(blend) JOB(boil) JOB(braise) JOB(carve) JOB(chill) JOB(drain) JOB(fry) JOB(glaze)     \
-        JOB(grate) JOB(grill) JOB(knead) JOB(mash) JOB(mince) JOB(peel) JOB(poach) JOB(rinse) \
-            JOB(roast) JOB(sear) JOB(sift) JOB(steam) JOB(whisk)
+/* clang-format off */
+#define EACH_JOB(JOB) \
+    JOB(chop) JOB(stir) JOB(bake) JOB(baste) JOB(blanch) JOB(blend) JOB(boil) \
+    JOB(braise) JOB(carve) JOB(chill) JOB(drain) JOB(fry) JOB(glaze) JOB(grate) \
+    JOB(grill) JOB(knead) JOB(mash) JOB(mince) JOB(peel) JOB(poach) JOB(rinse) \
+    JOB(roast) JOB(sear) JOB(sift) JOB(steam) JOB(whisk)
+/* clang-format on */
 #define NUMBER(name) JOB_##name,
 #define DEFINE(name)                  \
     KEEP_APART static void name(void) \

@@ -97,7 +97,7 @@ def test_man_pages_render_and_agree_with_the_help(me, prefix, tool):
     ("cst trace -e cst:mar", "mark"),
     ("cst sample --call-graph dw", "dwarf"),
     ("cst sample -F 99 --source f", "fallback"),
-    ("cst sample -p ", str(os.getpid())),
+    pytest.param("cst sample -p ", str(os.getpid()), id="a pid"),
     ("cst count -- slee", "sleep"),
     ("cst lab ", "1"),
     ("cst lab 1 --qu", "--quick"),
