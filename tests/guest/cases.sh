@@ -34,9 +34,12 @@ run annotate-attached cst annotate --why -o out.json -p $! -d 200ms
 kill $!
 run annotate-lines drop cst annotate compute -o out.json -- busy 100
 
+# A stack that is taken while the loader binds a function is cut short, which is not the point here.
+export LD_BIND_NOW=1
 for shape in deep leaf signal last-call realigned clock; do
     run "shape-$shape" drop cst sample --summary s.json -- shapes "$shape" 100
 done
+unset LD_BIND_NOW
 
 run stalls-waiters drop cst trace --stalls 200ms -o t.jsonl -- waiters mutex
 run stalls-waiters-bare drop cst trace --stalls 200ms -o t.jsonl -- waiters-bare mutex
