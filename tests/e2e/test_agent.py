@@ -103,7 +103,8 @@ def test_files_are_closed_once_their_programs_have_ended(me, program):
     # It has seen all the brief ones by the time that it has stored their successor.
     before = wait_until(parsed)
     listing = ["ls", "-l", f"/proc/{agent.pid}/fd"]
-    wait_until(lambda: "brief" not in me.run(*listing, status=None).stdout)
+    # It tidies up after 64 new files. If that falls among these, the rest stay until next time.
+    wait_until(lambda: len(set(re.findall(r"brief\d+", me.run(*listing, status=None).stdout))) < 64)
     wait_until(lambda: parsed() > before)
 
 
