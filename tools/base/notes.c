@@ -6,13 +6,10 @@
 
 #include "base/text.h"
 
-void notes_add(struct notes *notes, const char *format, ...)
+static void add(struct notes *notes, const char *topic, const char *format, va_list arguments)
 {
     char raw[2048];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
-    va_end(arguments);
 
     struct text line = {0};
     text_add_printable_string(&line, raw);
@@ -22,9 +19,25 @@ void notes_add(struct notes *notes, const char *format, ...)
             return;
         }
     }
-    if (notes->topic)
-        *vector_at(&notes->topics, notes->lines.count) = notes->topic;
+    if (topic)
+        *vector_at(&notes->topics, notes->lines.count) = topic;
     vector_push(&notes->lines, line.bytes);
+}
+
+void notes_add(struct notes *notes, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add(notes, NULL, format, arguments);
+    va_end(arguments);
+}
+
+void notes_add_on(struct notes *notes, const char *topic, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add(notes, topic, format, arguments);
+    va_end(arguments);
 }
 
 const char *notes_topic_of(const struct notes *notes, size_t index)

@@ -8,14 +8,14 @@
 
 struct notes {
     VECTOR(char *) lines;
-    /* While this is set, what is added concerns one metric alone: "cpu", "touched", "allocated",
-     * "network" or "counts". A report on another leaves it out. The string is not copied. */
-    const char *topic;
     VECTOR(const char *) topics;
 };
 
 /* A sentence that is already there is not added again. */
 PRINTF_LIKE(2) void notes_add(struct notes *notes, const char *format, ...);
+/* One that concerns a single metric: "cpu", "touched", "allocated", "network" or "counts". A report
+ * on another leaves it out. `topic` is not copied, and NULL stands for the whole run. */
+PRINTF_LIKE(3) void notes_add_on(struct notes *notes, const char *topic, const char *format, ...);
 /* NULL if that line concerns the whole run. */
 const char *notes_topic_of(const struct notes *notes, size_t index);
 /* Adds the lines that concern the whole run or `topic`, which may be NULL. */

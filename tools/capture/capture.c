@@ -105,11 +105,9 @@ int capture_finish(struct capture *capture, struct error *error)
 {
     for (size_t i = capture->meters.count; i > 0; i--) {
         const struct meter *meter = &capture->meters.items[i - 1];
-        recorder_notes(capture->recorder)->topic = meter->topic;
         if (meter->finish)
             meter->finish(meter->context);
     }
-    recorder_notes(capture->recorder)->topic = NULL;
     if (capture->stacks)
         stacks_name_all(capture->stacks);
     capture->run.complete = true;

@@ -34,7 +34,6 @@ struct meter {
     void (*free)(void *context);
     void *context;
     void (*update)(void *context); /* before each flush, the last one too; may be NULL */
-    const char *topic;             /* of the notes that `finish` adds, or NULL */
 };
 
 /* Meters finish in the reverse of this order, so each may lean on an earlier one. */

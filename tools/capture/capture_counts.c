@@ -43,7 +43,5 @@ void capture_counts(struct capture *capture, struct counters *counters)
         meter->counters = counters_add(recorder, recorder_target(recorder)->spec,
                                        &(struct counters_options){.events = &meter->events});
     }
-    capture_add_meter(
-        capture,
-        (struct meter){.finish = store, .free = release, .context = meter, .topic = "counts"});
+    capture_add_meter(capture, (struct meter){.finish = store, .free = release, .context = meter});
 }

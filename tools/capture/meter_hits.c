@@ -173,11 +173,11 @@ const struct source *capture_hits(struct capture *capture, struct perf_stream_op
     return hits->brief;
 }
 
-void hits_note_truncated(struct notes *notes, uint64_t count, const char *hits)
+void hits_note_truncated(struct notes *notes, const char *topic, uint64_t count, const char *hits)
 {
     if (count)
-        notes_add(notes,
-                  "Truncated: the stacks of %s %s, whose bytes still count. When they come "
-                  "thousands a second, only code with frame pointers is followed to its root.",
-                  with_commas(count).text, hits);
+        notes_add_on(notes, topic,
+                     "Truncated: the stacks of %s %s, whose bytes still count. When they come "
+                     "thousands a second, only code with frame pointers is followed to its root.",
+                     with_commas(count).text, hits);
 }

@@ -19,4 +19,4 @@ typedef struct byte_stream *hit_function(const struct record *record, uint64_t *
 const struct source *capture_hits(struct capture *capture, struct perf_stream_options what,
                                   hit_function *weigh, void *context);
 /* Says so, if any stacks were truncated. `hits` names them: "socket calls". */
-void hits_note_truncated(struct notes *notes, uint64_t count, const char *hits);
+void hits_note_truncated(struct notes *notes, const char *topic, uint64_t count, const char *hits);

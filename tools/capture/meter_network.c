@@ -49,17 +49,19 @@ static void finish(void *context)
     struct network *network = context;
     struct notes *notes = byte_stream_notes(&network->sent);
     const struct stream *sent = network->sent.stream, *received = network->received.stream;
-    notes_add(notes, "Network bytes are the payload of every kind of socket, local ones included.");
+    notes_add_on(notes, "network",
+                 "Network bytes are the payload of every kind of socket, local ones included.");
     if (network->calls)
         socket_calls_add_notes(network->calls, notes);
     else
-        notes_add(notes, "Not seen: bytes that splice takes out of a socket.");
-    hits_note_truncated(notes, sent->truncated + received->truncated, "socket calls");
+        notes_add_on(notes, "network", "Not seen: bytes that splice takes out of a socket.");
+    hits_note_truncated(notes, "network", sent->truncated + received->truncated, "socket calls");
     if (sent->lost)
-        notes_add(notes,
-                  "Lost: %s records of socket calls, because a ring buffer was full. Their bytes "
-                  "are missing from the totals.",
-                  with_commas(sent->lost).text);
+        notes_add_on(
+            notes, "network",
+            "Lost: %s records of socket calls, because a ring buffer was full. Their bytes "
+            "are missing from the totals.",
+            with_commas(sent->lost).text);
 }
 
 static void release(void *context)
@@ -76,9 +78,8 @@ static void release(void *context)
 static void trace_hits(struct network *network, struct capture *capture, const struct event *events,
                        size_t count, hit_function *weigh)
 {
-    capture_add_meter(
-        capture,
-        (struct meter){.finish = finish, .free = release, .context = network, .topic = "network"});
+    capture_add_meter(capture,
+                      (struct meter){.finish = finish, .free = release, .context = network});
     struct perf_stream_options what = {.events = events, .event_count = count, .period = 1};
     const struct source *source = capture_hits(capture, what, weigh, network);
     network->sent = byte_stream_make(capture, STREAM_SENT, events[0].name, source, true);

@@ -53,30 +53,33 @@ static void finish(void *context)
     struct touched *touched = context;
     struct notes *notes = byte_stream_notes(&touched->bytes);
     uint64_t lost = touched->bytes.stream->lost;
-    notes_add(notes,
-              "Touched bytes are estimated from one page fault in %.1f. They include mapped files "
-              "and copies after fork, but not pages mapped ahead of use (around a file's fault, "
-              "MAP_POPULATE) or memory that the allocator reuses.",
-              faults_per_sample());
+    notes_add_on(
+        notes, "touched",
+        "Touched bytes are estimated from one page fault in %.1f. They include mapped files "
+        "and copies after fork, but not pages mapped ahead of use (around a file's fault, "
+        "MAP_POPULATE) or memory that the allocator reuses.",
+        faults_per_sample());
     if (!perf_kernel_allowed())
-        notes_add(notes,
-                  "Not seen: memory that the kernel touches first, as when read fills a new "
-                  "buffer (%s).",
-                  perf_restriction());
+        notes_add_on(notes, "touched",
+                     "Not seen: memory that the kernel touches first, as when read fills a new "
+                     "buffer (%s).",
+                     perf_restriction());
     if (touched->huge_samples)
-        notes_add(notes,
-                  "Huge pages: %s of the %s samples of touched memory. Each counts in full, "
-                  "however little of it was used.",
-                  with_commas(touched->huge_samples).text, with_commas(touched->samples).text);
+        notes_add_on(notes, "touched",
+                     "Huge pages: %s of the %s samples of touched memory. Each counts in full, "
+                     "however little of it was used.",
+                     with_commas(touched->huge_samples).text, with_commas(touched->samples).text);
     if (touched->samples && !touched->sized_samples)
-        notes_add(notes, "A huge page counts as one small page: only Linux 5.11 and later tell "
-                         "the size of a fault's page.");
-    hits_note_truncated(notes, touched->bytes.stream->truncated, "page faults");
+        notes_add_on(notes, "touched",
+                     "A huge page counts as one small page: only Linux 5.11 and later tell "
+                     "the size of a fault's page.");
+    hits_note_truncated(notes, "touched", touched->bytes.stream->truncated, "page faults");
     if (lost)
-        notes_add(notes,
-                  "Lost: %s samples of touched memory (%.1f%%), because a ring buffer was full. "
-                  "Their bytes are missing from the total.",
-                  with_commas(lost).text, 100 * (double)lost / (double)(lost + touched->samples));
+        notes_add_on(notes, "touched",
+                     "Lost: %s samples of touched memory (%.1f%%), because a ring buffer was full. "
+                     "Their bytes are missing from the total.",
+                     with_commas(lost).text,
+                     100 * (double)lost / (double)(lost + touched->samples));
 }
 
 static void release(void *context)
@@ -104,9 +107,8 @@ int capture_touched(struct capture *capture, struct error *error)
                                        .period = periods[0],
                                        .periods = periods,
                                        .page_sizes = true};
-    capture_add_meter(
-        capture,
-        (struct meter){.finish = finish, .free = release, .context = touched, .topic = "touched"});
+    capture_add_meter(capture,
+                      (struct meter){.finish = finish, .free = release, .context = touched});
     const struct source *source = capture_hits(capture, what, weigh_fault, touched);
     touched->page_bytes = (uint64_t)getpagesize();
     touched->bytes = byte_stream_make(capture, STREAM_TOUCHED, "page-faults", source, false);

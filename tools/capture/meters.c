@@ -18,12 +18,10 @@ int capture_bytes(struct capture *capture, bool memory, bool network, struct err
             attached += meters[i].wanted;
     }
     struct notes *notes = recorder_notes(capture_recorder(capture));
-    notes->topic = "cpu";
     if (attached)
-        notes_add(notes,
-                  "Metering bytes slows faults, allocations and socket calls, and CPU samples "
-                  "include that. For CPU time alone, record without --metric.");
-    notes->topic = NULL;
+        notes_add_on(notes, "cpu",
+                     "Metering bytes slows faults, allocations and socket calls, and CPU samples "
+                     "include that. For CPU time alone, record without --metric.");
     if (!failed || attached) {
         for (size_t i = 0; i < failed; i++)
             notes_add(notes, "Not measured: %s.", causes[i].message);

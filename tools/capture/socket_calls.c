@@ -225,11 +225,13 @@ const struct event *socket_calls_event(const struct socket_calls *calls)
 
 void socket_calls_add_notes(const struct socket_calls *calls, struct notes *notes)
 {
-    notes_add(notes, "Not seen: sendmmsg, recvmmsg, splice and io_uring. This kernel lacks "
-                     "sock:sock_send_length (Linux 6.3), so system calls were traced.");
+    notes_add_on(notes, "network",
+                 "Not seen: sendmmsg, recvmmsg, splice and io_uring. This kernel lacks "
+                 "sock:sock_send_length (Linux 6.3), so system calls were traced.");
     if (calls->unplaced_bytes)
-        notes_add(notes,
-                  "Left out: %s bytes read or written through descriptors that were closed before "
-                  "cst could tell whether they were sockets.",
-                  with_commas(calls->unplaced_bytes).text);
+        notes_add_on(
+            notes, "network",
+            "Left out: %s bytes read or written through descriptors that were closed before "
+            "cst could tell whether they were sockets.",
+            with_commas(calls->unplaced_bytes).text);
 }

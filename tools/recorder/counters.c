@@ -120,20 +120,19 @@ static void note_scope(const struct counters *counters, const struct slot *slot)
     const struct event *event = slot->event;
     if (slot->method != BY_COUNTER || slot->refused)
         return;
-    notes_of(counters)->topic = "counts";
     if (event_is_clock(event) && (event->attr.exclude_kernel || event->attr.exclude_user))
-        notes_add(notes_of(counters), "'%s' runs in user and kernel mode, whatever its modifier.",
-                  event->name);
+        notes_add_on(notes_of(counters), "counts",
+                     "'%s' runs in user and kernel mode, whatever its modifier.", event->name);
     else if (!event->scope_given && counter_scope(&slot->counter, event) == COUNT_SCOPE_USER)
-        notes_add(notes_of(counters),
-                  "Not seen: kernel mode, in counts whose scope is user (%s). The clocks do "
-                  "include it.",
-                  perf_restriction());
+        notes_add_on(notes_of(counters), "counts",
+                     "Not seen: kernel mode, in counts whose scope is user (%s). The clocks do "
+                     "include it.",
+                     perf_restriction());
     char *worth = pmu_worth_of_count(&event->attr);
     if (worth)
-        notes_add(notes_of(counters), "Each count of '%s' stands for %s.", event->name, worth);
+        notes_add_on(notes_of(counters), "counts", "Each count of '%s' stands for %s.", event->name,
+                     worth);
     free(worth);
-    notes_of(counters)->topic = NULL;
 }
 
 static int counters_open(struct source *source, struct error *error)

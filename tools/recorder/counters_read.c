@@ -29,15 +29,17 @@ static void read_counter(const struct counters *counters, const struct slot *slo
     bool on_pmu = counter_read(&slot->counter, &reading);
     /* With one kind of core, a short time may only mean that the command ran on the others. */
     if (on_pmu && slot->counter.kind_count != 1 && was_detached(counters, &reading)) {
-        notes_add(notes_of(counters), "Not counted: the kernel takes counters off a program that "
-                                      "is set-id or unreadable. Run cst with sudo.");
+        notes_add_on(notes_of(counters), "counts",
+                     "Not counted: the kernel takes counters off a program that "
+                     "is set-id or unreadable. Run cst with sudo.");
         return;
     }
     if (on_pmu && !reading.raw && counter_is_dead(slot->event)) {
         count->status = COUNT_UNSUPPORTED;
-        notes_add(notes_of(counters),
-                  "Not counted: hardware counters that open here but always read 0, as under some "
-                  "hypervisors. Try -e task-clock,page-faults.");
+        notes_add_on(
+            notes_of(counters), "counts",
+            "Not counted: hardware counters that open here but always read 0, as under some "
+            "hypervisors. Try -e task-clock,page-faults.");
         return;
     }
     if (on_pmu)
@@ -45,12 +47,14 @@ static void read_counter(const struct counters *counters, const struct slot *slo
     if (counters->phase != STOPPED || count->status == COUNT_EXACT)
         return;
     if (count->status == COUNT_SCALED && missed_only_switches(counters, reading))
-        notes_add(notes_of(counters), "Scaled by under 0.5%%: hardware counters start a moment "
-                                      "after each switch into the cgroup.");
+        notes_add_on(notes_of(counters), "counts",
+                     "Scaled by under 0.5%%: hardware counters start a moment "
+                     "after each switch into the cgroup.");
     else
-        notes_add(notes_of(counters),
-                  "There were more events than counters, so they took turns. A scaled count is an "
-                  "estimate; a not-counted one never had a turn. Ask for fewer at once.");
+        notes_add_on(
+            notes_of(counters), "counts",
+            "There were more events than counters, so they took turns. A scaled count is an "
+            "estimate; a not-counted one never had a turn. Ask for fewer at once.");
 }
 
 static void read_usage(const struct counters *counters, struct count *count)
@@ -65,9 +69,9 @@ static void read_switch_records(const struct counters *counters, struct count *c
     uint64_t lost = counters->tally.lost;
     switch_tally_read(&counters->tally, count);
     if (counters->phase == STOPPED && lost)
-        notes_add(notes_of(counters),
-                  "Lost: %s context-switch record%s. The counts taken from them are scaled up.",
-                  with_commas(lost).text, plural(lost));
+        notes_add_on(notes_of(counters), "counts",
+                     "Lost: %s context-switch record%s. The counts taken from them are scaled up.",
+                     with_commas(lost).text, plural(lost));
 }
 
 static void read_probe_records(const struct counters *counters, struct count *count)
@@ -75,8 +79,8 @@ static void read_probe_records(const struct counters *counters, struct count *co
     uint64_t lost = counters->probes.lost;
     probe_tally_read(&counters->probes, count);
     if (counters->phase == STOPPED && lost)
-        notes_add(
-            notes_of(counters),
+        notes_add_on(
+            notes_of(counters), "counts",
             "Lost: %s probe hit%s, perhaps of other processes. The probes' counts are scaled up.",
             with_commas(lost).text, plural(lost));
 }

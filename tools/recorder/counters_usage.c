@@ -119,15 +119,18 @@ static void read_polled(const struct usage_poll *poll, unsigned set, struct coun
     set_value(count, "proc", sum(poll->totals, set));
     if (missed) {
         count->status = count->value ? COUNT_SCALED : COUNT_NOT_COUNTED;
-        notes_add(notes, "Threads or processes ended between two looks at /proc. Their last "
-                         "moments are missing from the counts that are not exact.");
+        notes_add_on(notes, "counts",
+                     "Threads or processes ended between two looks at /proc. Their last "
+                     "moments are missing from the counts that are not exact.");
     }
     if (of_threads)
-        notes_add(notes, "Not seen in /proc: the switches and migrations of a thread that begins "
-                         "and ends between two looks.");
+        notes_add_on(notes, "counts",
+                     "Not seen in /proc: the switches and migrations of a thread that begins "
+                     "and ends between two looks.");
     else
-        notes_add(notes, "Not seen in /proc: a process that begins and ends between two looks, "
-                         "unless a watched parent waits for it.");
+        notes_add_on(notes, "counts",
+                     "Not seen in /proc: a process that begins and ends between two looks, "
+                     "unless a watched parent waits for it.");
 }
 
 void usage_tally_read(const struct usage_tally *tally, const struct target *target,
@@ -142,13 +145,14 @@ void usage_tally_read(const struct usage_tally *tally, const struct target *targ
         set_value(count, target->group_folder ? "cgroup" : "proc",
                   MAX(sum(tally->wide_now, set), start) - start);
         if (set == 1 << CPU_NS && !target->group_folder)
-            notes_add(notes,
-                      "CPU time is the busy time of /proc/stat, which moves in clock ticks.");
+            notes_add_on(notes, "counts",
+                         "CPU time is the busy time of /proc/stat, which moves in clock ticks.");
     } else if (target->spec->all_cpus) {
-        notes_add(notes, "Not counted: /proc does not show '%s' here.", count->event->name);
+        notes_add_on(notes, "counts", "Not counted: /proc does not show '%s' here.",
+                     count->event->name);
     } else if (has_rusage && from_rusage(target, set) >= sum(tally->poll.totals, set)) {
         set_value(count, "rusage", from_rusage(target, set));
-        notes_add(notes, "Not seen in rusage: children that nobody waited for.");
+        notes_add_on(notes, "counts", "Not seen in rusage: children that nobody waited for.");
     } else {
         read_polled(&tally->poll, set, count, notes);
     }

@@ -207,13 +207,14 @@ static void preload_stop(struct source *source)
     free(reason);
     if (self->unmeasured)
         return;
-    notes->topic = allocations ? "allocated" : "network";
-    notes_add(notes, allocations
-                         ? "Bytes allocated are those asked of malloc and new. Not seen: mmap, and "
-                           "what a runtime hands out from its own pools."
-                         : "Bytes sent and received are those of the C library's socket calls. Not "
-                           "seen: io_uring, stdio on a socket, and direct system calls.");
-    notes->topic = NULL;
+    if (allocations)
+        notes_add_on(notes, "allocated",
+                     "Bytes allocated are those asked of malloc and new. Not seen: mmap, and "
+                     "what a runtime hands out from its own pools.");
+    else
+        notes_add_on(notes, "network",
+                     "Bytes sent and received are those of the C library's socket calls. Not "
+                     "seen: io_uring, stdio on a socket, and direct system calls.");
 }
 
 static void preload_close(struct source *source)

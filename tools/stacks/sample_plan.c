@@ -68,11 +68,9 @@ int sample_plan_make(struct sample_plan *plan, const struct sampler_options *opt
         return error_usage(error, "'%s' names %zu events, and a profile is of one", name,
                            plan->events.events.count);
     const struct event *event = plan->events.events.items;
-    if (!options->event && event_is_clock(event)) {
-        notes->topic = "cpu";
-        notes_add(notes, "Sampled on the CPU clock: no hardware cycle counter can be used here.");
-        notes->topic = NULL;
-    }
+    if (!options->event && event_is_clock(event))
+        notes_add_on(notes, "cpu",
+                     "Sampled on the CPU clock: no hardware cycle counter can be used here.");
 
     if (options->period && event_is_clock(event)) {
         if (options->period < CLOCK_PERIOD_MIN_NS)

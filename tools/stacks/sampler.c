@@ -161,6 +161,11 @@ struct profile *sampler_profile(struct sampler *sampler)
     return sampler->profile;
 }
 
+static const char *topic_of(const struct sampler *sampler)
+{
+    return sampler->profile->weight_is_time ? "cpu" : NULL;
+}
+
 /* Without this, 30% of what was seen could be mistaken for 30% of the program. */
 static void note_hidden_kernel(const struct sampler *sampler, struct notes *notes)
 {
@@ -172,25 +177,27 @@ static void note_hidden_kernel(const struct sampler *sampler, struct notes *note
         event->attr.exclude_kernel ? "the event asks for user mode" : perf_restriction();
     double cpu_ns = (double)(run->user_ns + run->system_ns);
     if (run->cpu_time_known && cpu_ns >= CPU_TIME_WORTH_SPLITTING_NS)
-        notes_add(notes,
-                  "Not seen: the kernel, where %.0f%% of the CPU time went (%s). Shares are of "
-                  "user mode alone.",
-                  100 * (double)run->system_ns / cpu_ns, why);
+        notes_add_on(notes, topic_of(sampler),
+                     "Not seen: the kernel, where %.0f%% of the CPU time went (%s). Shares are of "
+                     "user mode alone.",
+                     100 * (double)run->system_ns / cpu_ns, why);
     else
-        notes_add(notes, "Not seen: the kernel (%s). Shares are of user mode alone.", why);
+        notes_add_on(notes, topic_of(sampler),
+                     "Not seen: the kernel (%s). Shares are of user mode alone.", why);
 }
 
 static void note_ptrace(const struct sampler *sampler, struct notes *notes)
 {
-    notes_add(notes,
-              "Sampled on the CPU clock with ptrace, not perf_event (%s): each sample stops its "
-              "thread for some tens of microseconds.",
-              perf_user_allowed() ? "--source asked for it" : perf_restriction());
-    notes_add(notes,
-              "Not seen: kernel stacks (a system call's time goes to its caller), and threads "
-              "that live for only a few milliseconds.");
+    notes_add_on(notes, topic_of(sampler),
+                 "Sampled on the CPU clock with ptrace, not perf_event (%s): each sample stops its "
+                 "thread for some tens of microseconds.",
+                 perf_user_allowed() ? "--source asked for it" : perf_restriction());
+    notes_add_on(notes, topic_of(sampler),
+                 "Not seen: kernel stacks (a system call's time goes to its caller), and threads "
+                 "that live for only a few milliseconds.");
     if (sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
-        notes_add(notes, "--call-graph fp needs perf_event, so copies of the stack were unwound.");
+        notes_add_on(notes, topic_of(sampler),
+                     "--call-graph fp needs perf_event, so copies of the stack were unwound.");
 }
 
 /* Each new thread or process must run for a whole period before its first sample, so a program
@@ -207,12 +214,13 @@ static void note_shortfall(const struct sampler *sampler, struct notes *notes)
     double taken = (double)(profile->total.samples + profile->lost);
     if (profile->weight_is_time && !profile->throttled &&
         cpu_ns >= 5 * CPU_TIME_WORTH_SPLITTING_NS && expected >= 20 && taken < 0.7 * expected)
-        notes_add(notes, "The samples cover only %.0f%% of the %s of CPU time. %s",
-                  100 * taken / expected, duration_text((uint64_t)cpu_ns).text,
-                  sampler->plan.by_ptrace ? "ptrace misses brief threads and processes, and falls "
-                                            "behind when cst itself waits for a CPU."
-                                          : "A thread or process that runs for less than one "
-                                            "period gets none: try a higher -F.");
+        notes_add_on(
+            notes, topic_of(sampler), "The samples cover only %.0f%% of the %s of CPU time. %s",
+            100 * taken / expected, duration_text((uint64_t)cpu_ns).text,
+            sampler->plan.by_ptrace ? "ptrace misses brief threads and processes, and falls "
+                                      "behind when cst itself waits for a CPU."
+                                    : "A thread or process that runs for less than one "
+                                      "period gets none: try a higher -F.");
 }
 
 /* No margin of error shows lockstep: it makes the samples agree with one another. */
@@ -222,24 +230,26 @@ static void note_exact_period(const struct sampler *sampler, struct notes *notes
     if (sampler->plan.by_ptrace || sampler->plan.period == 1 || options->period_built_in)
         return;
     if (options->period || options->no_jitter)
-        notes_add(notes,
-                  "Exact period: work that repeats in step with it is always caught at the same "
-                  "point. To check, run again %s.",
-                  options->period ? "with another -c, such as a prime" : "without --no-jitter");
+        notes_add_on(notes, topic_of(sampler),
+                     "Exact period: work that repeats in step with it is always caught at the same "
+                     "point. To check, run again %s.",
+                     options->period ? "with another -c, such as a prime" : "without --no-jitter");
 }
 
-static void note_losses(const struct profile *profile, struct notes *notes)
+static void note_losses(const struct sampler *sampler, struct notes *notes)
 {
+    const struct profile *profile = sampler->profile;
     if (profile->lost)
-        notes_add(notes,
-                  "Lost: %s sample%s, because a ring buffer was full. The rest may not be typical; "
-                  "sample less often (-F, -c).",
-                  with_commas(profile->lost).text, plural(profile->lost));
+        notes_add_on(
+            notes, topic_of(sampler),
+            "Lost: %s sample%s, because a ring buffer was full. The rest may not be typical; "
+            "sample less often (-F, -c).",
+            with_commas(profile->lost).text, plural(profile->lost));
     if (profile->throttled)
-        notes_add(notes,
-                  "The kernel throttled sampling %s time%s, so busy stretches have too few "
-                  "samples; sample less often (-F, -c).",
-                  with_commas(profile->throttled).text, plural(profile->throttled));
+        notes_add_on(notes, topic_of(sampler),
+                     "The kernel throttled sampling %s time%s, so busy stretches have too few "
+                     "samples; sample less often (-F, -c).",
+                     with_commas(profile->throttled).text, plural(profile->throttled));
 }
 
 static void note_truncation(const struct sampler *sampler, struct notes *notes)
@@ -250,23 +260,25 @@ static void note_truncation(const struct sampler *sampler, struct notes *notes)
     uint32_t copied = by_ptrace ? ptrace_stack_bytes(&sampler->options)
                                 : perf_stream_stack_bytes(sampler->source);
     if (!by_ptrace && sampler->options.call_graph == CALL_GRAPH_FRAME_POINTERS)
-        notes_add(notes, "Not seen: the callers of code without frame pointers (--call-graph fp).");
+        notes_add_on(notes, topic_of(sampler),
+                     "Not seen: the callers of code without frame pointers (--call-graph fp).");
     if (too_deep && !copied)
-        notes_add(notes,
-                  "Truncated: %s stack%s, deeper than the kernel walks. Try --call-graph dwarf.",
-                  with_commas(too_deep).text, plural(too_deep));
+        notes_add_on(notes, topic_of(sampler),
+                     "Truncated: %s stack%s, deeper than the kernel walks. Try --call-graph dwarf.",
+                     with_commas(too_deep).text, plural(too_deep));
     else if (too_deep)
-        notes_add(
-            notes, "Truncated: %s stack%s, reaching past the %s bytes that could be copied. %s",
-            with_commas(too_deep).text, plural(too_deep), with_commas(copied).text,
-            copied < STACK_BYTES_MAX ? "Try --stack-size 65528."
-            : by_ptrace              ? "That is the most that --stack-size allows."
-                                     : "That is the most that --stack-size allows; code built with "
-                                       "-fno-omit-frame-pointer can be followed further with --call-graph fp.");
+        notes_add_on(notes, topic_of(sampler),
+                     "Truncated: %s stack%s, reaching past the %s bytes that could be copied. %s",
+                     with_commas(too_deep).text, plural(too_deep), with_commas(copied).text,
+                     copied < STACK_BYTES_MAX ? "Try --stack-size 65528."
+                     : by_ptrace
+                         ? "That is the most that --stack-size allows."
+                         : "That is the most that --stack-size allows; code built with "
+                           "-fno-omit-frame-pointer can be followed further with --call-graph fp.");
     if (unclear)
-        notes_add(notes,
-                  "Truncated: %s stack%s, at code that has no unwinding rules or frame pointer.",
-                  with_commas(unclear).text, plural(unclear));
+        notes_add_on(notes, topic_of(sampler),
+                     "Truncated: %s stack%s, at code that has no unwinding rules or frame pointer.",
+                     with_commas(unclear).text, plural(unclear));
 }
 
 struct profile *sampler_finish(struct sampler *sampler)
@@ -278,15 +290,13 @@ struct profile *sampler_finish(struct sampler *sampler)
     profile->end_ns = run->end_ns;
     profile->start_wall_ns = run->start_wall_ns;
     stacks_name_all(sampler->stacks);
-    notes->topic = profile->weight_is_time ? "cpu" : NULL;
     if (sampler->plan.by_ptrace)
         note_ptrace(sampler, notes);
     else if (!sampler->options.kernel_accounted_for)
         note_hidden_kernel(sampler, notes);
     note_exact_period(sampler, notes);
     note_shortfall(sampler, notes);
-    note_losses(profile, notes);
+    note_losses(sampler, notes);
     note_truncation(sampler, notes);
-    notes->topic = NULL;
     return profile;
 }

@@ -105,11 +105,8 @@ static void read_run(struct recording *recording)
     }
     if (run->end_ns < run->start_ns)
         run->end_ns = run->start_ns;
-    db_each (row, db, "notes") {
-        recording->notes.topic = keep_or_null(file, row, 1);
-        notes_add(&recording->notes, "%s", db_text(row, 0));
-    }
-    recording->notes.topic = NULL;
+    db_each (row, db, "notes")
+        notes_add_on(&recording->notes, keep_or_null(file, row, 1), "%s", db_text(row, 0));
     if (!run->complete)
         notes_add(&recording->notes, "Incomplete: this recording was not finished. It ends at its "
                                      "last flush, and may lack counts, names and notes.");
