@@ -15,6 +15,7 @@ from pathlib import Path
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "labs"))
 
+from drills.text import decode  # noqa: E402
 from labkit import CST, console  # noqa: E402
 
 PROBE = Path(__file__).with_name("room_probe.sh")
@@ -75,10 +76,7 @@ def examine(host: str, cst: str, portable: bytes) -> Report:
 
 
 def read_hosts(path: Path) -> list[str]:
-    data = path.read_bytes()
-    wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    text = data.decode("utf-16" if wide else "utf-8-sig", "replace")
-    hosts = [word.strip('"') for line in text.splitlines()
+    hosts = [word.strip('"') for line in decode(path.read_bytes()).splitlines()
              for word in line.partition("#")[0].replace(",", " ").replace(";", " ").split()]
     if not any(hosts):
         raise OSError(f"{path} names no host")

@@ -4,14 +4,13 @@ What the three models measured is kept apart from `truth`, the workload's own re
 """
 
 import json
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import CYCLELAB, ROOT, LabError, commands
+from . import CYCLELAB, ROOT, LabError, commands, margins
 from .files import read_lines
 
 OBSERVE = ROOT / "bin" / "lab-observe"
@@ -66,7 +65,7 @@ class Observation:
         return {name: count / len(self.samples) for name, count in tally.most_common()}
 
     def standard_error(self, share: float) -> float:
-        return math.sqrt(share * (1 - share) / len(self.samples))
+        return margins.standard_error(share, len(self.samples))
 
     def samples_during(self, stalls: Sequence[Stall]) -> list[Sample]:
         return [sample for sample in self.samples

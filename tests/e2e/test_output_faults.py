@@ -68,6 +68,8 @@ def test_a_descriptor_for_reading_is_known_before_the_run(me):
     "diff a.txt runs/1.txt -o a.txt",
     "diff a.txt runs -o runs/1.txt",
     "annotate run.cst.partial --json -o run.cst.partial",
+    "annotate run.cst.partial --requests a.txt -o a.txt",
+    "report run.cst.partial -o new.cst -o link.cst",
     "sample -o program -- ./program",
     "agent --db a.txt --summary ./a.txt -- true",
 ])
@@ -76,6 +78,7 @@ def test_an_input_is_never_the_output(me, small_recording, line):
     for name in "a.txt", "runs/1.txt":
         (me.dir / name).write_text("main;work 5\n")
     (me.dir / "link.txt").symlink_to("a.txt")
+    (me.dir / "link.cst").symlink_to("run.cst.partial")
     shutil.copy(small_recording, me.dir / "run.cst.partial")
     shutil.copy(shutil.which("true"), me.dir / "program")
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "profile/named_frames.h"
 
 #define OVERLAP_OF_ONE_CAUSE 0.6
 
@@ -21,7 +22,7 @@ struct finding *diagnosis_add(struct diagnosis *diagnosis, enum finding_kind kin
                               string_id function, stack_id stack)
 {
     const struct stack_table *table = diagnosis->survey->table;
-    bool unnamed = strstr(stack_table_string(table, function), "+0x");
+    bool unnamed = name_is_place(stack_table_string(table, function));
     struct finding finding = {
         .kind = kind,
         .function = printable(table, function),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "profile/named_frames.h"
 #include "profile/stack_text.h"
 
 /* By name, since without root a sample can show only the wrapper and never the call itself. */
@@ -137,7 +138,7 @@ string_id own_named_function_of(struct own_code *own, stack_id stack)
     const struct own_path *path = own_path_of(own, stack);
     for (size_t i = path->functions.count; i > 0; i--) {
         const char *name = stack_table_string(own->table, path->functions.items[i - 1]);
-        if (*name != '[' && !strstr(name, "+0x"))
+        if (name_is_function(name))
             return path->functions.items[i - 1];
     }
     return 0;

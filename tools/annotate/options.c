@@ -171,6 +171,7 @@ void annotate_options_parse(struct annotate_options *options, int argc, char **a
     check_exist(&options->binaries, "--binary");
     check_exist(&options->source_folders, "--source-dir");
     find_remote(options);
+    options->question = question_options_question(&options->asked, &options->inputs);
     if (is_of_stored_samples(options))
         check_stored(options);
     else

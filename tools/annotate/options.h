@@ -11,6 +11,7 @@ struct annotate_options {
     /* The samples come from these, from a fleet, or else from the target. */
     struct string_list inputs;
     struct question_options asked;
+    struct question question; /* made of those two */
     const struct remote *remote;
     struct target_spec target;
     struct sampler_options sampler;

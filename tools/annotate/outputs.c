@@ -81,10 +81,6 @@ int outputs_open(struct outputs *outputs, const struct annotate_options *options
                                                                                : NULL;
         if (!format)
             return error_usage(error, "'%s' does not end in .txt, .json, .html or .afdo", *name);
-        vector_each (input, &options->inputs.strings)
-            if (file_is_same(*name, *input))
-                return error_usage(error, "'%s' is an input, and writing to it would replace it",
-                                   *name);
         if (outfile_open(add(outputs, format), *name, OUTFILE_WHOLE, error) < 0)
             return -1;
     }

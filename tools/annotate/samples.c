@@ -19,11 +19,10 @@ static bool has_addresses(const struct profile *profile)
 static int read_stored(struct samples *samples, const struct annotate_options *options,
                        struct error *error)
 {
-    struct question question = question_options_question(&options->asked, &options->inputs);
     if (!options->remote) {
-        samples->answer = question_ask(&question, error);
+        samples->answer = question_ask(&options->question, error);
         samples->profile = samples->answer ? samples->answer->profile : NULL;
-    } else if ((samples->fleet = remote_ask(options->remote, &question, false, error))) {
+    } else if ((samples->fleet = remote_ask(options->remote, &options->question, false, error))) {
         samples->fleet->profile->title = samples->title = remote_name(options->remote);
         samples->profile = samples->fleet->profile;
     }

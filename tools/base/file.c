@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -60,13 +59,6 @@ bool file_field(const char *content, const char *label, uint64_t *value)
         }
     }
     return false;
-}
-
-bool file_is_same(const char *path, const char *other_path)
-{
-    struct stat file, other;
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && stat(other_path, &other) == 0 &&
-           file.st_dev == other.st_dev && file.st_ino == other.st_ino;
 }
 
 bool has_prefix(const char *string, const char *prefix)

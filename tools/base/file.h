@@ -16,9 +16,6 @@ bool file_read_number(const char *path, long *value);
 /* The number after `label` at the start of a line of `content`, as in /proc/PID/status. */
 bool file_field(const char *content, const char *label, uint64_t *value);
 
-/* Whether both paths lead to one regular file. */
-bool file_is_same(const char *path, const char *other_path);
-
 bool has_prefix(const char *string, const char *prefix);
 /* Ignores case, since it is meant for file extensions. */
 bool has_extension(const char *path, const char *extension);

@@ -72,6 +72,8 @@ struct question question_options_question(const struct question_options *options
     for (size_t i = 0; i < ARRAY_LENGTH(read); i++)
         vector_each (path, &read[i]->strings)
             outfile_spare(*path);
+    outfile_spare(options->remote.token_file);
+    outfile_spare(options->remote.ca_file);
     return (struct question){
         .inputs = names_of_list(inputs),
         .request_tables = names_of_list(&options->request_tables),

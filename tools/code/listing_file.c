@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "code/listing_function.h"
+#include "profile/named_frames.h"
 #include "stacks/content_id.h"
 #include "stacks/debug_file.h"
 
@@ -53,8 +54,7 @@ static bool has_same_names(const struct listing_file *file)
         listing_function_lines(file, address, &now);
         size_t count;
         const struct source_line *then = stack_table_lines(file->table, leaf->frame, &count);
-        const char *name = count ? stack_table_string(file->table, then->function) : "[";
-        if (*name == '[' || strstr(name, "+0x"))
+        if (!count || !name_is_function(stack_table_string(file->table, then->function)))
             continue;
         uint32_t line = now.lines.items[now.lines.count - 1].line;
         same = then->function == now.lines.items[0].function &&

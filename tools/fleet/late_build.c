@@ -88,15 +88,13 @@ static bool address_of(const struct late_build *build, const struct module *modu
     return elf_file_address(build->binary.file, offset, address);
 }
 
-bool late_build_name(struct late_build *build, struct stack_table *table, frame_id frame,
+void late_build_name(struct late_build *build, struct stack_table *table, frame_id frame,
                      struct notes *notes)
 {
     const struct names *names = build->names;
     uint64_t address;
-    if (!address_of(build, stack_table_module_of(table, frame),
-                    stack_table_frame(table, frame)->offset, &address) ||
-        !(symbols_find(&names->functions, address) || symbols_find(&names->stubs, address)))
-        return false;
-    naming_set_lines(table, frame, &build->binary, names, address, notes);
-    return true;
+    if (address_of(build, stack_table_module_of(table, frame),
+                   stack_table_frame(table, frame)->offset, &address) &&
+        (symbols_find(&names->functions, address) || symbols_find(&names->stubs, address)))
+        naming_set_lines(table, frame, &build->binary, names, address, notes);
 }

@@ -21,6 +21,6 @@ struct late_build *late_build_from_files(const char *build_id, struct build_file
 struct late_build *late_build_download(const char *build_id, _Atomic uint64_t *deadline_ns);
 void late_build_free(struct late_build *build);
 
-/* Renames a frame of that build. False, and nothing changes, if no symbol covers it. */
-bool late_build_name(struct late_build *build, struct stack_table *table, frame_id frame,
+/* Renames a frame of that build, if a symbol covers it. */
+void late_build_name(struct late_build *build, struct stack_table *table, frame_id frame,
                      struct notes *notes);

@@ -1,9 +1,10 @@
 #include "fleet/late_frames.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/short_list.h"
+#include "profile/named_frames.h"
 
 enum {
     BUILDS_LISTED_MAX = 4
@@ -37,38 +38,26 @@ struct late_frames late_frames_find(struct stack_table *table)
     return found;
 }
 
-static void name_by_place(struct stack_table *table, frame_id frame)
-{
-    const char *path = stack_table_string(table, stack_table_module_of(table, frame)->path);
-    char *name =
-        xasprintf("%s+0x%" PRIx64, path_basename(path), stack_table_frame(table, frame)->offset);
-    struct source_line line = {.function = stack_table_add_string(table, name)};
-    stack_table_name_frame(table, frame, &line, 1);
-    free(name);
-}
-
 static bool lacks_names(const struct stack_table *table, const struct build_frames *build)
 {
     vector_each (frame, &build->frames) {
         size_t count;
         const char *name =
             stack_table_string(table, stack_table_lines(table, *frame, &count)->function);
-        if (strstr(name, "+0x") || *name == '[')
+        if (!name_is_function(name))
             return true;
     }
     return false;
 }
 
-static void list_builds(const struct late_frames *frames, bool pending, struct text *list)
+/* NULL if there are none. */
+static char *list_builds(const struct late_frames *frames, bool pending)
 {
-    size_t count = 0;
+    struct short_list list = {.shown_max = BUILDS_LISTED_MAX};
     vector_each (build, &frames->builds)
-        if (build->pending == pending && lacks_names(frames->table, build) &&
-            ++count <= BUILDS_LISTED_MAX)
-            text_printf(list, "%s%.80s (build %s)", count > 1 ? ", " : "",
-                        path_basename(build->path), build->id);
-    if (count > BUILDS_LISTED_MAX)
-        text_printf(list, " and %zu more", count - BUILDS_LISTED_MAX);
+        if (build->pending == pending && lacks_names(frames->table, build))
+            short_list_add(&list, "%.80s (build %s)", path_basename(build->path), build->id);
+    return short_list_end(&list);
 }
 
 void late_frames_finish(struct late_frames *frames, struct notes *notes)
@@ -76,21 +65,19 @@ void late_frames_finish(struct late_frames *frames, struct notes *notes)
     for (frame_id frame = 0; frame < intern_count(&frames->table->frames); frame++) {
         size_t count;
         if (!stack_table_lines(frames->table, frame, &count))
-            name_by_place(frames->table, frame);
+            frame_name_by_place(frames->table, frame);
     }
-    struct text missing = {0}, loading = {0};
-    list_builds(frames, false, &missing);
-    list_builds(frames, true, &loading);
-    if (missing.length)
+    char *missing = list_builds(frames, false), *loading = list_builds(frames, true);
+    if (missing)
         notes_add(
             notes,
             "Not seen: some function names in %s. Put the symbols in a folder that the server "
             "has with --symbols, or give it --debuginfod; old samples then gain their names.",
-            missing.bytes);
-    if (loading.length)
-        notes_add(notes, "The symbols of %s are still being fetched. Ask again.", loading.bytes);
-    text_free(&missing);
-    text_free(&loading);
+            missing);
+    if (loading)
+        notes_add(notes, "The symbols of %s are still being fetched. Ask again.", loading);
+    free(missing);
+    free(loading);
     vector_each (build, &frames->builds)
         vector_free(&build->frames);
     vector_free(&frames->builds);

@@ -1,6 +1,9 @@
 #include "profile/named_frames.h"
 
+#include <inttypes.h>
 #include <string.h>
+
+#include "base/file.h"
 
 #define FNV_BASIS UINT64_C(0xcbf29ce484222325)
 #define FNV_PRIME UINT64_C(0x100000001b3)
@@ -56,7 +59,35 @@ bool frame_is_only_named(const struct stack_table *table, frame_id frame)
     return stack_table_frame(table, frame)->offset / FIRST_NAMED == 1;
 }
 
+char *name_of_place(const char *path, uint64_t offset)
+{
+    return xasprintf("%s%s0x%" PRIx64, path_basename(path), *path ? "+" : "", offset);
+}
+
+void frame_name_by_place(struct stack_table *table, frame_id frame)
+{
+    const char *path = stack_table_string(table, stack_table_module_of(table, frame)->path);
+    char *name = name_of_place(path, stack_table_frame(table, frame)->offset);
+    struct source_line line = {.function = stack_table_add_string(table, name)};
+    stack_table_name_frame(table, frame, &line, 1);
+    free(name);
+}
+
+bool name_is_place(const char *name)
+{
+    const char *plus = strrchr(name, '+'), *offset = plus ? plus + 1 : name;
+    if (!has_prefix(offset, "0x"))
+        return false;
+    const char *digits = offset + strlen("0x");
+    return *digits && !digits[strspn(digits, "0123456789abcdef")];
+}
+
 bool name_is_label(const char *name)
 {
     return name[0] == '[' && name[strlen(name) - 1] == ']';
+}
+
+bool name_is_function(const char *name)
+{
+    return !name_is_place(name) && !name_is_label(name);
 }

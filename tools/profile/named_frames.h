@@ -1,6 +1,7 @@
-/* Frames that are known by name alone, as those of folded stacks and of interpreted code are.
+/* Frames that are known by name alone, as those of folded stacks and of interpreted code are, and
+ * the names that stand in where a function has none.
  *
- * Their module mostly has no path. Their offset is a hash of their lines, so the same
+ * Such a frame's module mostly has no path. Its offset is a hash of its lines, so the same
  * name is the same frame in every stack table and recording. */
 #pragma once
 
@@ -15,5 +16,14 @@ bool frame_is_only_named(const struct stack_table *table, frame_id frame);
 /* Whether a frame has exactly these lines. */
 bool frame_has_lines(const struct stack_table *table, frame_id frame,
                      const struct source_line *lines, size_t count);
+
+/* "libc.so.6+0x1234", or "0x1234" if the path is empty. The caller frees it. */
+char *name_of_place(const char *path, uint64_t offset);
+/* Names a frame after its module and offset. */
+void frame_name_by_place(struct stack_table *table, frame_id frame);
+/* Whether name_of_place made it. */
+bool name_is_place(const char *name);
 /* Whether a name such as "[truncated]" says something, and names no function. */
 bool name_is_label(const char *name);
+/* Whether it is neither a place nor a label. */
+bool name_is_function(const char *name);

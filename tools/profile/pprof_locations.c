@@ -83,8 +83,7 @@ static void read_lines(struct locator *locator, const Pprof__Location *location)
 
 static void name_by_address(struct locator *locator, string_id path, uint64_t offset)
 {
-    char *name = xasprintf("%s%s0x%llx", path_basename(stack_table_string(locator->table, path)),
-                           path ? "+" : "", (unsigned long long)offset);
+    char *name = name_of_place(stack_table_string(locator->table, path), offset);
     vector_push(&locator->lines,
                 (struct source_line){.function = stack_table_add_string(locator->table, name)});
     free(name);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "cli/report.h"
 #include "profile/profile.h"
+#include "base/short_list.h"
 #include "report/info.h"
 #include "report/table.h"
 
@@ -114,16 +115,14 @@ static void add_labels(struct table *table, const json_t *labels)
     json_t *values;
     json_object_foreach((json_t *)labels, key, values)
     {
-        struct text list = {0};
-        size_t count = json_array_size(values);
-        for (size_t i = 0; i < count && i < VALUES_SHOWN; i++)
-            text_printf(&list, "%s%s", i ? ", " : "", json_string_value(json_array_get(values, i)));
-        if (count > VALUES_SHOWN)
-            text_printf(&list, " and %s more", with_commas(count - VALUES_SHOWN).text);
+        struct short_list list = {.shown_max = VALUES_SHOWN};
+        for (size_t i = 0; i < json_array_size(values); i++)
+            short_list_add(&list, "%s", json_string_value(json_array_get(values, i)));
+        char *shown = short_list_end(&list);
         table_add(table, LEFT, "%s", key);
-        table_add(table, LEFT, "%s", text_string(&list));
+        table_add(table, LEFT, "%s", shown ?: "");
         table_end_row(table);
-        text_free(&list);
+        free(shown);
     }
 }
 

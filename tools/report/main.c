@@ -132,7 +132,7 @@ static bool is_about_events(const struct event_source *first)
 
 static int open_outputs(struct outputs *outputs, struct question *question, struct error *error)
 {
-    if (outputs_open(outputs, &options.outputs, question, error) < 0)
+    if (outputs_open(outputs, &options.outputs, error) < 0)
         return -1;
     if (options.json && outputs->uses_stdout)
         return error_usage(error, "--json and -o - would both write to the standard output");

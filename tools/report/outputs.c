@@ -1,18 +1,24 @@
 #include "report/outputs.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/json.h"
 #include "report/export.h"
 #include "report/grouped.h"
 
-static bool is_among(const char *path, struct names others)
+/* A recording can be created only once the answer has its stacks, so its path is merely tried. */
+static int try_recording_path(const char *name, struct error *error)
 {
-    for (size_t i = 0; i < others.count; i++)
-        if (file_is_same(path, others.items[i]))
-            return true;
-    return false;
+    struct stat status;
+    if (stat(name, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(error, ESPIPE, "cannot write %s: a recording needs a file", name);
+    struct outfile trial = {0};
+    int result = outfile_open(&trial, name, OUTFILE_WHOLE, error);
+    outfile_discard(&trial);
+    return result;
 }
 
 static int open_one(struct outputs *outputs, const char *name, struct error *error)
@@ -24,7 +30,7 @@ static int open_one(struct outputs *outputs, const char *name, struct error *err
     outputs->needs_labels |= shows_all || is_pprof;
     if (has_extension(name, ".cst")) {
         vector_push(&outputs->recordings.strings, name);
-        return 0;
+        return try_recording_path(name, error);
     }
     if (has_extension(name, ".json")) {
         struct outfile *file = xcalloc(1, sizeof *file);
@@ -34,17 +40,11 @@ static int open_one(struct outputs *outputs, const char *name, struct error *err
     return profile_files_open(is_pprof ? &outputs->pprof : &outputs->drawn, &one, NULL, error);
 }
 
-int outputs_open(struct outputs *outputs, const struct string_list *names,
-                 const struct question *question, struct error *error)
+int outputs_open(struct outputs *outputs, const struct string_list *names, struct error *error)
 {
-    vector_each (name, &names->strings) {
-        if (is_among(*name, question->inputs) || is_among(*name, question->request_tables) ||
-            is_among(*name, question->request_logs))
-            return error_usage(error, "'%s' is an input, and writing to it would replace it",
-                               *name);
+    vector_each (name, &names->strings)
         if (open_one(outputs, *name, error) < 0)
             return -1;
-    }
     outputs->uses_stdout = profile_files_use_stdout(&outputs->drawn);
     return 0;
 }

@@ -13,9 +13,8 @@ struct outputs {
     bool needs_time, needs_labels, uses_stdout;
 };
 
-/* Call it before the work, so that a bad path is known at once. None may replace an input. */
-int outputs_open(struct outputs *outputs, const struct string_list *names,
-                 const struct question *question, struct error *error);
+/* Call it before the work, so that a bad path is known at once. */
+int outputs_open(struct outputs *outputs, const struct string_list *names, struct error *error);
 /* `original` is the run of the first input, or NULL. Adds to the answer's notes if folded stacks
  * have to count in another unit. */
 int outputs_write(struct outputs *outputs, const struct result *result,

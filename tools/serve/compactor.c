@@ -1,8 +1,7 @@
 #include "serve/compactor.h"
 
-#include <string.h>
-
 #include "base/clock.h"
+#include "base/thread.h"
 
 static void *run(void *context)
 {
@@ -26,8 +25,9 @@ int compactor_start(struct compactor *compactor, struct server *server, uint64_t
 {
     *compactor = (struct compactor){.server = server, .interval_ns = interval_ns};
     gate_init(&compactor->stop, 0);
-    int failure = pthread_create(&compactor->thread, NULL, run, compactor);
-    return failure ? error_set(error, failure, "cannot start a thread: %s", strerror(failure)) : 0;
+    if (thread_start(&compactor->thread, run, compactor) < 0)
+        return error_errno(error, "cannot start a thread");
+    return 0;
 }
 
 void compactor_stop(struct compactor *compactor)

@@ -1,10 +1,11 @@
 #include "stacks/naming.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/short_list.h"
+#include "profile/named_frames.h"
 #include "stacks/demangle.h"
 #include "stacks/jit_map.h"
 #include "stacks/name_loader.h"
@@ -86,7 +87,7 @@ char *naming_function(struct binary *binary, const struct names *names, uint64_t
     }
     binary->has_unnamed |= binary->file && !binary->is_vdso && !names->sources;
     if ((symbol = symbols_find(&names->ranges, address)))
-        return xasprintf("%s+0x%" PRIx64, path_basename(binary->path), symbol->start);
+        return name_of_place(binary->path, symbol->start);
     return module_label(binary);
 }
 
@@ -209,14 +210,12 @@ static bool lacks_map(const struct binaries *binaries, const struct runtime *run
 
 static void note_stripped(const struct binaries *binaries, struct notes *notes)
 {
-    struct text list = {0};
-    size_t count = 0;
+    struct short_list list = {.shown_max = MODULES_LISTED_MAX};
     vector_each (slot, &binaries->by_key)
-        if ((*slot)->file && (*slot)->has_unnamed && ++count <= MODULES_LISTED_MAX)
-            text_printf(&list, "%s%s", count > 1 ? ", " : "", path_basename((*slot)->path));
-    if (count > MODULES_LISTED_MAX)
-        text_printf(&list, " and %zu more", count - MODULES_LISTED_MAX);
-    if (count)
+        if ((*slot)->file && (*slot)->has_unnamed)
+            short_list_add(&list, "%s", path_basename((*slot)->path));
+    char *modules = short_list_end(&list);
+    if (modules)
         notes_add(notes,
                   "Not seen: some function names in %s (stripped). Install the debug symbols "
 #ifdef CST_STATIC
@@ -224,8 +223,8 @@ static void note_stripped(const struct binaries *binaries, struct notes *notes)
 #else
                   "(a -dbgsym or -dbg package), or set DEBUGINFOD_URLS.",
 #endif
-                  text_string(&list));
-    text_free(&list);
+                  modules);
+    free(modules);
 }
 
 void naming_finish(struct binaries *binaries, struct notes *notes)

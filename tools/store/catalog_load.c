@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "profile/named_frames.h"
 #include "store/catalog.h"
 
 struct loader {
@@ -86,16 +86,10 @@ static void name_frame(struct loader *loader, frame_id frame, uint64_t stored_id
         if (loader->lines.count > CATALOG_INLINED_MAX)
             db_fail(db, "a frame has more than %d inlined functions", CATALOG_INLINED_MAX);
     }
-    if (!loader->lines.count) {
-        const char *path =
-            stack_table_string(loader->table, stack_table_module_of(loader->table, frame)->path);
-        char *name = xasprintf("%s+0x%" PRIx64, path_basename(path),
-                               stack_table_frame(loader->table, frame)->offset);
-        vector_push(&loader->lines,
-                    (struct source_line){.function = stack_table_add_string(loader->table, name)});
-        free(name);
-    }
-    stack_table_name_frame(loader->table, frame, loader->lines.items, loader->lines.count);
+    if (loader->lines.count)
+        stack_table_name_frame(loader->table, frame, loader->lines.items, loader->lines.count);
+    else
+        frame_name_by_place(loader->table, frame);
 }
 
 static frame_id load_frame(struct loader *loader, sqlite3_stmt *row)
