@@ -109,6 +109,15 @@ def test_every_lab_has_a_row_and_every_check_is_documented(me):
     assert [name for name in report["checks"] if f"`{name}`" not in manual] == []
 
 
+def test_programs_are_found_as_annotate_finds_them(me):
+    (me.dir / "llvm-mca-14").touch(0o755)
+    only_here = {"PATH": str(me.dir)}
+    assert json.loads(me.cst("doctor", "--json", env=only_here).stdout)["programs"] == \
+        {"valgrind": False, "llvm-mca": True}
+    text = me.cst("doctor", env=only_here).stdout
+    assert "the package valgrind" in text and "the package llvm" not in text
+
+
 def test_it_takes_no_target(me):
     me.cst("doctor", "--", "true", status=2)
 

@@ -96,6 +96,8 @@ def test_diff_gives_the_servers_verdict_on_selectors_and_on_ranges(fleet):
 def test_mistakes_are_explained(me, serve):
     server = serve(token="a-long-enough-secret-token")
     server.upload({"main": 5}, "edge.cpu")
+    (me.dir / "token.json").symlink_to("token")
+    (me.dir / "fleet.json").symlink_to("fleet.db")
     asked = ["--server", server.url, "--token-file", "token"]
     assert "main" in me.cst("report", *asked, env=OFFLINE).stdout
     for arguments, status, words in [
@@ -106,7 +108,8 @@ def test_mistakes_are_explained(me, serve):
         (["report", *asked, "service=edge"], 2, "--query"),
         (["report", "--server", server.url + "/no", *asked[2:]], 125, "cst serve"),
         (["report", "token", "fleet.db"], 2, "by itself"),
-        (["report", "fleet.db", "-o", "fleet.db"], 2, "is an input"),
+        (["report", "fleet.db", "-o", "fleet.json"], 2, "is an input"),
+        (["report", *asked, "-o", "token.json"], 2, "is an input"),
         (["diff", *asked], 2, "--before"),
         (["diff", *asked, "--before-to", "now-1h"], 125, "nothing to compare"),
     ]:

@@ -47,6 +47,7 @@ static void lay_out(const struct row *rows, double turn_cycles)
         code[i] = (struct instruction){
             .address = i + 1,
             .text = row->text,
+            .assembly = row->text,
             .flow = row->jumps_to ? FLOW_CONDITIONAL : FLOW_NEXT,
             .target = row->jumps_to,
             .loads = row->addresses && !row->stores,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "code/simulation.h"
 #include "code/simulation_caches.h"
 #include "code/simulation_counts.h"
@@ -63,7 +64,8 @@ static void check_three_sweeps(const char *file, const char *wanted_note)
     char *argv[] = {xasprintf("%s/main", folder), "family", NULL};
     struct evidence evidence = {0};
     struct notes notes = {0};
-    bool worked = simulation_run(&(struct listings){{&listing, 1, 0}}, &evidence, argv, 0, &notes);
+    bool worked = simulation_run(&(struct listings){{&listing, 1, 0}}, &evidence,
+                                 &(struct simulation_spec){.argv = argv}, &notes);
     const char *last_note = notes.lines.items[notes.lines.count - 1];
     cr_assert(worked && evidence.simulated.by_index, "%s", last_note);
     cr_assert(!wanted_note || strstr(last_note, wanted_note), "%s", last_note);
@@ -104,6 +106,30 @@ Test(simulation, a_library_with_clangs_dwarf_5)
           "cd $T; ln -s libs.so.1.0 lib/libs.so.1;"
           "$cc one.c two.c lib/libs.so.1 -Wl,--enable-new-dtags,-rpath,'$ORIGIN/lib' -o main");
     check_three_sweeps("lib/libs.so.1.0", NULL);
+}
+
+/* The script ends at once, where the sampled run is said to have taken a day. */
+static bool seems_to_run_for_a_set_time(char *script)
+{
+    struct listing listing = {.function = "sweep", .path = folder};
+    struct simulation_spec spec = {.argv = (char *[]){"sh", "-c", script, NULL},
+                                   .sampled_ns = 86400 * NS_PER_S};
+    struct evidence evidence = {0};
+    struct notes notes = {0};
+    cr_assert(simulation_run(&(struct listings){{&listing, 1, 0}}, &evidence, &spec, &notes));
+    cr_assert(evidence.simulated.partial);
+    bool said = false;
+    vector_each (line, &notes.lines)
+        said |= strstr(*line, "for a set time") != NULL;
+    notes_free(&notes);
+    return said;
+}
+
+Test(simulation, a_run_that_was_not_slowed_watched_the_clock_unless_it_was_cut_short)
+{
+    need("valgrind");
+    cr_assert(seems_to_run_for_a_set_time("true"));
+    cr_assert_not(seems_to_run_for_a_set_time("kill $$"));
 }
 
 Test(simulation, the_second_level_is_l2_with_sets_that_valgrind_takes)

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "code/loop_model.h"
 #include "code/simulation.h"
 
@@ -21,41 +20,25 @@ static const char *objection_to_simulating(const struct samples *samples,
     return NULL;
 }
 
-/* Valgrind takes under a second to start, and then slows down even a program that only misses the
- * cache. One that was not slowed has watched the clock, and so has done less. */
-static bool ran_for_a_set_time(const struct profile *profile, uint64_t simulated_ns)
-{
-    uint64_t sampled_ns = profile->end_ns - profile->start_ns;
-    return sampled_ns > 900 * NS_PER_MS &&
-           simulated_ns < sampled_ns + sampled_ns / 8 + 750 * NS_PER_MS;
-}
-
-/* False if the simulation is known to have done other work than the sampled run. */
-static bool simulate(struct annotation *annotation, struct evidence *evidence,
+static void simulate(struct annotation *annotation, struct evidence *evidence,
                      const struct samples *samples, const struct annotate_options *options)
 {
     const char *objection = objection_to_simulating(samples, options);
     if (objection) {
         notes_add(annotation->notes, "Caches and branches were not simulated: %s.", objection);
-        return true;
+        return;
     }
     if (isatty(STDERR_FILENO))
         fputs("cst annotate: running the command under Valgrind, which is slow.\n", stderr);
-    uint64_t start_ns = clock_now_ns();
-    if (!simulation_run(&annotation->listings, evidence, options->target.argv,
-                        options->simulation_limit_ns, annotation->notes))
-        return true;
-    bool by_the_clock = ran_for_a_set_time(samples->profile, clock_now_ns() - start_ns);
-    if (by_the_clock)
-        notes_add(
-            annotation->notes,
-            "The command ran twice, and Valgrind hardly slowed it, so it seems to run for a set "
-            "time. Cycles a turn are then unknown. Give it a set amount of work.");
-    else if (samples->run)
+    const struct profile *profile = samples->profile;
+    struct simulation_spec spec = {.argv = options->target.argv,
+                                   .limit_ns = options->simulation_limit_ns,
+                                   .sampled_ns = profile->end_ns - profile->start_ns};
+    if (simulation_run(&annotation->listings, evidence, &spec, annotation->notes) && samples->run &&
+        !evidence->simulated.partial)
         notes_add(annotation->notes,
                   "The command ran twice: once sampled, and once under Valgrind. Cycles a turn are "
                   "right only if it did the same work both times.");
-    return !by_the_clock;
 }
 
 static bool covers_one_whole_run(const struct samples *samples,
@@ -73,15 +56,15 @@ void why_find(struct annotation *annotation, const struct samples *samples,
     size_t count = annotation->listings.all.count;
     struct evidence *evidence = xcalloc(count, sizeof *evidence);
     struct reasons_options weighing = {.weight_is_time = samples->profile->weight_is_time,
-                                       .same_work = covers_one_whole_run(samples, options),
-                                       .cycle_ns = reasons_measure_cycle_ns()};
+                                       .same_work = covers_one_whole_run(samples, options)};
+    if (weighing.weight_is_time && !pmu_evidence_has_cycles(samples->pmu))
+        weighing.cycle_ns = reasons_measure_cycle_ns();
     annotation->verdicts = xcalloc(count, sizeof *annotation->verdicts);
     if (!pmu_evidence_is_enough(samples->pmu))
-        weighing.same_work &= simulate(annotation, evidence, samples, options);
+        simulate(annotation, evidence, samples, options);
     for (size_t i = 0; i < count; i++) {
         struct listing *listing = &annotation->listings.all.items[i];
         pmu_evidence_count(samples->pmu, listing, &evidence[i].measured);
-        weighing.same_work &= !evidence[i].simulated.partial;
         loop_models_make(listing, &evidence[i], options->cpu, annotation->notes);
         reasons_find(listing, &evidence[i], &weighing, &annotation->verdicts[i], annotation->notes);
         loop_models_free(&evidence[i]);

@@ -24,7 +24,7 @@ struct question_options {
 /* --requests, --request-log, --where, --from, --to, --metric, --unit, and those for a fleet, which
  * fill `options`. */
 const struct option_spec *question_options_table(struct question_options *options);
-/* The question borrows from both arguments. */
+/* The question borrows from both arguments. No output that is opened later replaces its files. */
 struct question question_options_question(const struct question_options *options,
                                           const struct string_list *inputs);
 /* The fleet that --server names, or whose store `path` is. NULL if neither; `path` may be NULL.

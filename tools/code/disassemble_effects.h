@@ -14,7 +14,8 @@ enum {
     ARM64_STACK = 31,
     ARM64_FIRST_VECTOR = 32,
     REGISTER_FLAGS = 64,
-    X87_STACK = 65, /* its registers are renumbered by every push, so they count as one */
+    X87_STACK = 65,  /* its registers are renumbered by every push, so they count as one */
+    REGISTERS = 128, /* the bits of a register_set */
 };
 
 typedef unsigned __int128 register_set;

@@ -15,7 +15,7 @@ struct instruction_counts {
 struct count_evidence {
     enum reason_source source;
     bool precise;                        /* the counts do not skid */
-    bool partial;                        /* the run was cut short: ratios hold, totals do not */
+    bool partial;                        /* the run did less work: ratios hold, totals do not */
     struct instruction_counts *by_index; /* of the listing's instructions; NULL if there are none */
     double total_executions;             /* of the whole program, or NAN */
 };

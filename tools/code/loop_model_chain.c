@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "base/idmap.h"
 #include "code/disassemble_effects.h"
+#include "code/memory_operand.h"
 
 enum {
     TURNS = 64,
-    REGISTERS = 128,
     X86_STACK = 4,
 };
 
@@ -40,17 +40,12 @@ static uint64_t mixed(uint64_t hash, uint64_t value)
  * 0 if there is no operand, as with push. */
 static uint64_t slot_of(const struct machine *machine, const struct instruction *instruction)
 {
-    const char *text = instruction->assembly, *start = strpbrk(text, "([");
-    if (!start)
-        return 0;
-    bool is_relative = has_prefix(start, "(%rip)");
-    while (start > text && start[-1] != ' ')
-        start--;
-    if (is_relative)
-        return instruction->address + instruction->size + strtoull(start, NULL, 0);
+    struct memory_operand operand = memory_operand_of(instruction);
+    if (!operand.spelling || operand.address)
+        return operand.address;
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *start && *start != ')' && *start != ']'; start++)
-        hash = mixed(hash, (unsigned char)*start);
+    for (size_t i = 0; i < operand.length; i++)
+        hash = mixed(hash, (unsigned char)operand.spelling[i]);
     for (unsigned i = 0; i < REGISTERS; i++) {
         if (instruction->addresses & register_bit(i))
             hash = mixed(hash, machine->versions[i]);

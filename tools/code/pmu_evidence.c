@@ -124,6 +124,11 @@ void pmu_evidence_finish(struct pmu_evidence *pmu, struct notes *notes)
     pmu_tally_describe(&pmu->tally, notes);
 }
 
+bool pmu_evidence_has_cycles(const struct pmu_evidence *pmu)
+{
+    return pmu && pmu_tally_has(&pmu->tally, ROLE_CYCLES);
+}
+
 bool pmu_evidence_is_enough(const struct pmu_evidence *pmu)
 {
     return pmu && pmu_tally_has(&pmu->tally, ROLE_INSTRUCTIONS) &&

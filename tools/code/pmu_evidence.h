@@ -20,6 +20,7 @@ void pmu_evidence_free(struct pmu_evidence *pmu);
 
 /* After the run, before the recorder is closed. Notes which events skid and which are missing. */
 void pmu_evidence_finish(struct pmu_evidence *pmu, struct notes *notes);
+bool pmu_evidence_has_cycles(const struct pmu_evidence *pmu);
 /* Whether misses of data and of branches were both measured, so that a simulation would add little.
  */
 bool pmu_evidence_is_enough(const struct pmu_evidence *pmu);

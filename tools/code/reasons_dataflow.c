@@ -4,12 +4,12 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/intern.h"
+#include "code/disassemble_effects.h"
+#include "code/memory_operand.h"
 
 enum {
-    REGISTERS = 128,
     TURNS = 8,
     LOAD_CYCLES = 4, /* from the first-level cache, or from a store just before */
 };
@@ -71,23 +71,16 @@ double dataflow_divider_cycles(const struct instruction *instruction)
 /* Two operands that are spelled alike are one variable, if their registers do not change. */
 static size_t variable_of(const struct instruction *instruction, struct intern *variables)
 {
-    const char *open = strpbrk(instruction->text, "([");
-    if (!open)
-        return 0;
-    const char *start = open;
-    while (*open == '(' && start > instruction->text && !strchr(" ,\t*", start[-1]))
-        start--;
-    if (strncmp(open, "(%rip)", strlen("(%rip)")) == 0) {
-        uint64_t address = instruction->address + instruction->size + strtoll(start, NULL, 0);
-        return 1 + intern_add(variables, &address, sizeof(address));
-    }
-    return 1 + intern_add(variables, start, strcspn(start, ")]"));
+    struct memory_operand operand = memory_operand_of(instruction);
+    if (operand.address)
+        return 1 + intern_add(variables, &operand.address, sizeof operand.address);
+    return operand.spelling ? 1 + intern_add(variables, operand.spelling, operand.length) : 0;
 }
 
 static struct operation *decode(const struct listing *listing, const struct dataflow_step *steps,
                                 size_t count)
 {
-    unsigned __int128 changing = 0;
+    register_set changing = 0;
     for (size_t i = 0; i < count; i++) {
         const struct instruction *instruction = &listing->instructions.items[steps[i].index];
         if (instruction->flow == FLOW_NEXT && instruction->loop != NO_LOOP)
@@ -112,7 +105,7 @@ static struct value later(struct value a, struct value b)
     return last;
 }
 
-static struct value latest_of(const struct value *values, unsigned __int128 registers)
+static struct value latest_of(const struct value *values, register_set registers)
 {
     struct value last = {0};
     for (size_t bit = 0; registers; bit++, registers >>= 1)
@@ -139,7 +132,7 @@ static struct event execute(const struct instruction *instruction, struct operat
                            input.scattered || !operation.family->linear};
     if (instruction->flow == FLOW_CALL)
         result = (struct value){.scattered = true};
-    unsigned __int128 writes = instruction->writes;
+    register_set writes = instruction->writes;
     for (size_t bit = 0; writes; bit++, writes >>= 1)
         if (writes & 1)
             values[bit] = result;

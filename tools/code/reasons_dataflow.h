@@ -1,7 +1,8 @@
 /* What the code alone says of one turn of a loop: which results wait for which.
  *
  * It is cruder than llvm-mca, with one latency for each family of instructions on any processor.
- * But it is always there, and it also serves code outside loops. */
+ * But it is always there, and it also serves code outside loops. Where llvm-mca has modelled a
+ * loop, the chain is loop_model_chain.h's, and this says only which addresses are scattered. */
 #pragma once
 
 #include "code/listing.h"

@@ -28,6 +28,20 @@ static bool take(struct inquiry *inquiry, const struct count_evidence *witness, 
     return known;
 }
 
+/* The instruction that most often runs just before; itself if there is none. */
+static size_t runs_before(const struct inquiry *inquiry, size_t index)
+{
+    const struct instruction *all = inquiry->listing->instructions.items;
+    size_t best = index;
+    double most = -1;
+    if (index > 0 && all[index - 1].flow != FLOW_JUMP && all[index - 1].flow != FLOW_RETURN)
+        most = inquiry->facts[best = index - 1].counts.executions;
+    for (size_t i = 0; all[index].begins_block && i < inquiry->listing->instructions.count; i++)
+        if (all[i].target == all[index].address && inquiry->facts[i].counts.executions >= most)
+            most = inquiry->facts[best = i].counts.executions;
+    return best;
+}
+
 /* An imprecise counter stops a few instructions late. Its counts go back to the nearest one that
  * can have caused them. */
 static void undo_skid(struct inquiry *inquiry, size_t field)
@@ -40,7 +54,7 @@ static void undo_skid(struct inquiry *inquiry, size_t field)
         double *count = field_of(&inquiry->facts[i].counts, field);
         size_t at = i;
         for (int back = 0; *count > 0 && back < FURTHEST; back++) {
-            at = inquiry_runs_before(inquiry, at);
+            at = runs_before(inquiry, at);
             const struct instruction *earlier = &listing->instructions.items[at];
             bool branches = earlier->flow == FLOW_CONDITIONAL ||
                             (earlier->flow != FLOW_NEXT && !earlier->target);
@@ -96,19 +110,6 @@ static void count_executions(struct inquiry *inquiry)
                                   !evidence->simulated.partial);
     for (size_t i = 0; !inquiry->counted && i < listing->instructions.count; i++)
         inquiry->facts[i].counts.executions = 1;
-}
-
-size_t inquiry_runs_before(const struct inquiry *inquiry, size_t index)
-{
-    const struct instruction *all = inquiry->listing->instructions.items;
-    size_t best = index;
-    double most = -1;
-    if (index > 0 && all[index - 1].flow != FLOW_JUMP && all[index - 1].flow != FLOW_RETURN)
-        most = inquiry->facts[best = index - 1].counts.executions;
-    for (size_t i = 0; all[index].begins_block && i < inquiry->listing->instructions.count; i++)
-        if (all[i].target == all[index].address && inquiry->facts[i].counts.executions >= most)
-            most = inquiry->facts[best = i].counts.executions;
-    return best;
 }
 
 double inquiry_turns(const struct inquiry *inquiry, int loop)

@@ -71,8 +71,6 @@ struct region {
 /* reasons_facts.c. The caller frees `facts`. */
 void inquiry_gather(struct inquiry *inquiry);
 double inquiry_turns(const struct inquiry *inquiry, int loop);
-/* The instruction that most often runs just before; itself if there is none. */
-size_t inquiry_runs_before(const struct inquiry *inquiry, size_t index);
 void region_count(struct region *region);
 /* reasons_pace.c */
 void region_model(struct region *region);

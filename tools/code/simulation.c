@@ -26,12 +26,13 @@ struct simulation {
     struct evidence *evidence;
     char *const *argv;
     char *valgrind;
-    uint64_t limit_ns;
+    uint64_t limit_ns, sampled_ns;
     struct simulated_caches caches;
     struct simulation_log log;
 
     /* Of the last attempt. */
     size_t copy_count;
+    uint64_t duration_ns;
     int wait_status;
     bool timed_out, counts_lost;
     double total_executions;
@@ -150,10 +151,12 @@ static int attempt(struct simulation *simulation, struct error *error)
                               .limit_ns = simulation->limit_ns,
                               .scratch = folder};
     struct child child = {0};
+    uint64_t start_ns = clock_now_ns();
     if (result < 0)
         child_remove_scratch(folder);
     else if ((result = child_run(&child, &spec, error)) == 0)
         read_results(simulation, folder);
+    simulation->duration_ns = clock_now_ns() - start_ns;
     simulation->wait_status = child.wait_status;
     simulation->timed_out = child.timed_out;
     child_free(&child);
@@ -197,6 +200,20 @@ static int simulate(struct simulation *simulation, struct error *error)
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 }
 
+static bool was_cut_short(const struct simulation *simulation)
+{
+    return simulation->timed_out || simulation->counts_lost || WIFSIGNALED(simulation->wait_status);
+}
+
+/* Valgrind takes under a second to start, and then slows down even a program that only misses the
+ * cache. One that was not slowed has watched the clock, and so has done less. */
+static bool ran_for_a_set_time(const struct simulation *simulation)
+{
+    uint64_t sampled_ns = simulation->sampled_ns;
+    return !was_cut_short(simulation) && sampled_ns > 900 * NS_PER_MS &&
+           simulation->duration_ns < sampled_ns + sampled_ns / 8 + 750 * NS_PER_MS;
+}
+
 static void describe(const struct simulation *simulation, struct notes *notes)
 {
     const struct simulated_caches *caches = &simulation->caches;
@@ -225,6 +242,10 @@ static void describe(const struct simulation *simulation, struct notes *notes)
         notes_add(notes, "Under Valgrind the command ended with status %d.", WEXITSTATUS(status));
     if (simulation->counts_lost)
         notes_add(notes, "A process was killed before Valgrind had written its counts.");
+    if (ran_for_a_set_time(simulation))
+        notes_add(notes, "The command ran twice, and Valgrind hardly slowed it, so it seems to run "
+                         "for a set time. Cycles a turn are then unknown. Give it a set amount of "
+                         "work.");
 }
 
 static void finish_evidence(const struct simulation *simulation, struct notes *notes)
@@ -232,8 +253,7 @@ static void finish_evidence(const struct simulation *simulation, struct notes *n
     for (size_t i = 0; i < simulation->listings->all.count; i++) {
         struct count_evidence *evidence = &simulation->evidence[i].simulated;
         evidence->total_executions = simulation->total_executions;
-        evidence->partial = simulation->timed_out || simulation->counts_lost ||
-                            WIFSIGNALED(simulation->wait_status);
+        evidence->partial = was_cut_short(simulation) || ran_for_a_set_time(simulation);
         if (!evidence->by_index)
             notes_add(notes,
                       "%s did not run in the simulation, which may have lacked its input, ended "
@@ -242,15 +262,16 @@ static void finish_evidence(const struct simulation *simulation, struct notes *n
     }
 }
 
-bool simulation_run(const struct listings *listings, struct evidence *evidence, char *const *argv,
-                    uint64_t limit_ns, struct notes *notes)
+bool simulation_run(const struct listings *listings, struct evidence *evidence,
+                    const struct simulation_spec *spec, struct notes *notes)
 {
     struct simulation simulation = {
         .listings = listings,
         .evidence = evidence,
-        .argv = argv,
+        .argv = spec->argv,
         .valgrind = child_find_program("valgrind"),
-        .limit_ns = limit_ns ? limit_ns : SIMULATION_LIMIT_NS,
+        .limit_ns = spec->limit_ns ?: SIMULATION_LIMIT_NS,
+        .sampled_ns = spec->sampled_ns,
         .caches = simulation_caches_choose("/sys/devices/system/cpu/cpu0/cache"),
     };
     struct error error;

@@ -9,8 +9,13 @@
 
 #define SIMULATION_LIMIT_NS UINT64_C(30000000000)
 
-/* Fills in `simulated` of evidence[i] for each listing i; the caller frees its by_index. After
- * `limit_ns` (0 for the default) the run is stopped, and its counts so far are used. What was
+struct simulation_spec {
+    char *const *argv;
+    uint64_t limit_ns;   /* then it is stopped, and its counts so far are used. 0: the default */
+    uint64_t sampled_ns; /* how long the command took without Valgrind; 0 if unknown */
+};
+
+/* Fills in `simulated` of evidence[i] for each listing i; the caller frees its by_index. What was
  * simulated goes to `notes`. So does a failure, which leaves by_index NULL and returns false. */
-bool simulation_run(const struct listings *listings, struct evidence *evidence, char *const *argv,
-                    uint64_t limit_ns, struct notes *notes);
+bool simulation_run(const struct listings *listings, struct evidence *evidence,
+                    const struct simulation_spec *spec, struct notes *notes);

@@ -68,6 +68,22 @@ static void print_remedies(const struct verdict *verdicts)
     }
 }
 
+static void print_optional(void)
+{
+    puts("Optional libraries:");
+    for (const struct optional_library *library = optional_libraries; library->name; library++) {
+        const char *fault = optional_library_fault(library);
+        printf("  %-4s%-21s%s%s%s\n", fault ? "NO" : "yes", library->name, library->gives,
+               fault ? ": " : "", fault ?: "");
+    }
+    puts("Optional programs:");
+    for (const struct optional_program *program = optional_programs; program->name; program++) {
+        bool found = optional_program_is_installed(program);
+        printf("  %-4s%-21s%s%s%s\n", found ? "yes" : "NO", program->name, program->gives,
+               found ? "" : ": install the package ", found ? "" : program->package);
+    }
+}
+
 static void print_text(const struct host *host, const struct verdict *verdicts)
 {
     printf("Linux %s on %s, as user %u%s%s\n", host->system.release, host->system.machine,
@@ -86,12 +102,7 @@ static void print_text(const struct host *host, const struct verdict *verdicts)
     for (const struct verdict *verdict = verdicts + 1; verdict < verdicts + CHECK_COUNT; verdict++)
         printf("  %-4s%-*s%s\n", verdict->works ? "yes" : "NO", verdict->detail[0] ? 21 : 0,
                verdict->title, verdict->detail);
-    puts("Optional libraries:");
-    for (const struct optional_library *library = optional_libraries; library->name; library++) {
-        const char *fault = optional_library_fault(library);
-        printf("  %-4s%-21s%s%s%s\n", fault ? "NO" : "yes", library->name, library->gives,
-               fault ? ": " : "", fault ?: "");
-    }
+    print_optional();
     print_remedies(verdicts);
 }
 
@@ -134,16 +145,19 @@ static json_t *uses_json(const struct use *uses, const char *const names[],
 
 static void print_json(const struct host *host, const struct verdict *verdicts)
 {
-    json_t *checks = json_object(), *libraries = json_object();
+    json_t *checks = json_object(), *libraries = json_object(), *programs = json_object();
     for (int id = CHECK_NONE + 1; id < CHECK_COUNT; id++)
         json_object_set_new(checks, verdicts[id].name, verdict_json(&verdicts[id]));
     for (const struct optional_library *library = optional_libraries; library->name; library++)
         json_object_set_new(libraries, library->name,
                             json_boolean(!optional_library_fault(library)));
-    json_write(json_pack("{so so so so so}", "host", host_json(host), "tools",
+    for (const struct optional_program *program = optional_programs; program->name; program++)
+        json_object_set_new(programs, program->name,
+                            json_boolean(optional_program_is_installed(program)));
+    json_write(json_pack("{so so so so so so}", "host", host_json(host), "tools",
                          uses_json(tool_uses, source_names, verdicts), "labs",
                          uses_json(lab_uses, form_names, verdicts), "checks", checks, "libraries",
-                         libraries),
+                         libraries, "programs", programs),
                stdout);
 }
 

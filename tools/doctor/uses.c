@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 #include <stddef.h>
+#include <stdlib.h>
+
+#include "base/child.h"
 
 #define NEEDS(check) (1u << CHECK_##check)
 
@@ -85,4 +88,18 @@ const char *optional_library_fault(const struct optional_library *library)
     if (library->loaded_from && !dlopen(library->loaded_from, RTLD_LAZY))
         return "built for, and it does not load here; install it";
     return NULL;
+}
+
+const struct optional_program optional_programs[] = {
+    {"valgrind", "misses without a PMU, for --why and lab 12", "valgrind"},
+    {"llvm-mca", "a model of the processor, for --why", "llvm"},
+    {0},
+};
+
+bool optional_program_is_installed(const struct optional_program *program)
+{
+    char *path = child_find_program(program->name);
+    bool found = path;
+    free(path);
+    return found;
 }

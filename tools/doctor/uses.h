@@ -1,4 +1,4 @@
-/* What the verdicts mean for each tool and lab, and which libraries this build has. */
+/* What the verdicts mean for each tool and lab, and which libraries and programs are at hand. */
 #pragma once
 
 #include "doctor/checks.h"
@@ -30,3 +30,13 @@ extern const struct optional_library optional_libraries[];
 
 /* NULL if it can be used, or why not. */
 const char *optional_library_fault(const struct optional_library *library);
+
+struct optional_program {
+    const char *name, *gives;
+    const char *package; /* Debian's */
+};
+
+extern const struct optional_program optional_programs[];
+
+/* Looks for it as the tools do. It is not run. */
+bool optional_program_is_installed(const struct optional_program *program);

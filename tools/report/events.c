@@ -44,7 +44,8 @@ const char *event_field(struct event_view *view, const char *key)
     return view->number;
 }
 
-const char *event_value(struct event_view *view, const char *key)
+/* As event_field, for any key. NULL if the event has no such key. */
+static const char *event_value(struct event_view *view, const char *key)
 {
     const struct stored_event *event = view->event;
     const struct stored_thread *thread = &view->source->recording->threads.items[event->thread];

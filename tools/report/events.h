@@ -37,8 +37,6 @@ struct event_view {
 json_t *event_fields(struct event_view *view);
 /* One of them as text, or NULL. The result lives until the next call. */
 const char *event_field(struct event_view *view, const char *key);
-/* Likewise for any key. NULL if the event has no such key. */
-const char *event_value(struct event_view *view, const char *key);
 /* Visits those in the time range, and if `filtered` only those that --where selects. A key that no
  * event has is a usage error. */
 int events_each(const struct event_source *source, bool filtered,

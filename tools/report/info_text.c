@@ -2,9 +2,9 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/short_list.h"
 #include "cli/report.h"
 #include "profile/profile.h"
-#include "base/short_list.h"
 #include "report/info.h"
 #include "report/table.h"
 
