@@ -128,6 +128,12 @@ def test_bad_input_names_its_cause(me, cause):
     assert not (me.dir / "out.svg").exists()
 
 
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_stacks_on_the_standard_output_have_it_to_themselves(me, name):
+    result = me.cst("report", put(me, "main;work 5\n"), "-o", name)
+    assert result.stdout == "main;work 5\n"
+
+
 def test_an_input_is_never_replaced(me):
     result = me.cst("report", put(me, SAMPLE), "-o", "./in.folded", status=2)
     assert "is an input" in result.stderr

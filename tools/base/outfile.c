@@ -137,6 +137,11 @@ static int named_descriptor(const char *name)
     return end != digits && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
 }
 
+bool outfile_is_stdout(const char *name)
+{
+    return named_descriptor(name) == STDOUT_FILENO;
+}
+
 /* With stderr closed, a new file would get its number, and with it every message. */
 static int above_standard_streams(int fd)
 {

@@ -31,6 +31,9 @@ struct outfile {
 /* From now on no outfile replaces this file, under any name. "-" is the standard input. */
 void outfile_spare(const char *input);
 
+/* Whether it is "-", /dev/stdout or the like. */
+bool outfile_is_stdout(const char *name);
+
 /* The stream points back at `file`, which therefore must not move while it is open. */
 int outfile_open(struct outfile *file, const char *name, enum outfile_mode mode,
                  struct error *error);

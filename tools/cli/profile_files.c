@@ -43,15 +43,10 @@ static const struct profile_format *format_for(const char *name)
     return strchr(path_basename(name), '.') ? NULL : &formats[0]; /* "-", /dev/stdout */
 }
 
-static bool is_stdout(const char *name)
-{
-    return strcmp(name, "-") == 0 || strcmp(name, "/dev/stdout") == 0;
-}
-
 /* The file need not exist yet, but its folder does. */
 static char *identity_of(const char *name)
 {
-    char *identity = is_stdout(name) ? xstrdup("-") : realpath(name, NULL);
+    char *identity = outfile_is_stdout(name) ? xstrdup("-") : realpath(name, NULL);
     if (identity)
         return identity;
     const char *base = path_basename(name);
@@ -133,7 +128,7 @@ void profile_files_close(struct profile_files *files)
 bool profile_files_use_stdout(const struct profile_files *files)
 {
     vector_each (file, &files->files)
-        if (is_stdout((*file)->file.name))
+        if (outfile_is_stdout((*file)->file.name))
             return true;
     return false;
 }
@@ -142,7 +137,7 @@ void profile_files_print_names(const struct profile_files *files, FILE *stream)
 {
     size_t printed = 0;
     vector_each (file, &files->files)
-        if ((*file)->written && !is_stdout((*file)->file.name))
+        if ((*file)->written && !outfile_is_stdout((*file)->file.name))
             fprintf(stream, "%s %s", printed++ ? "," : "Wrote", (*file)->file.name);
     if (printed)
         fputs(".\n", stream);

@@ -37,7 +37,7 @@ int outputs_open(struct outputs *outputs, const struct string_list *names, bool 
         if (pick_format(output, *name, json, error) < 0 ||
             outfile_open(&output->file, *name, OUTFILE_WHOLE, error) < 0)
             return -1;
-        outputs->use_stdout |= strcmp(*name, "-") == 0 || strcmp(*name, "/dev/stdout") == 0;
+        outputs->use_stdout |= outfile_is_stdout(*name);
     }
     return 0;
 }

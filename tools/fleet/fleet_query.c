@@ -11,6 +11,7 @@
 #include "fleet/regimes.h"
 
 #define NAMING_WAIT_NS (3 * NS_PER_S)
+#define DEFAULT_RANGE_NS (15 * 60 * NS_PER_S)
 
 int fleet_check_deadline(uint64_t deadline_ns, struct error *error)
 {
@@ -18,6 +19,11 @@ int fleet_check_deadline(uint64_t deadline_ns, struct error *error)
         return 0;
     return error_set(error, ETIMEDOUT,
                      "the query took longer than it may. Ask for less time or fewer series");
+}
+
+uint64_t fleet_default_from_ns(uint64_t to_ns)
+{
+    return to_ns > DEFAULT_RANGE_NS ? to_ns - DEFAULT_RANGE_NS : 0;
 }
 
 int fleet_check_range(const struct fleet_query *query, struct error *error)

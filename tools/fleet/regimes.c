@@ -236,3 +236,13 @@ void regime_describe(const struct regime *regime, struct text *text)
     if (regime->diluted)
         text_add(text, " Its buckets may have diluted it: it may have been shorter and stronger.");
 }
+
+void regimes_add_notes(const struct fleet_answer *answer, const char *prefix, struct notes *notes)
+{
+    vector_each (regime, &answer->regimes) {
+        struct text sentence = {0};
+        regime_describe(regime, &sentence);
+        notes_add(notes, "%s%s", prefix, sentence.bytes);
+        text_free(&sentence);
+    }
+}

@@ -8,8 +8,6 @@
 #include "fleet/remote_wire.h"
 #include "fleet/token_file.h"
 
-#define DEFAULT_RANGE_NS (15 * 60 * NS_PER_S)
-
 char *remote_name(const struct remote *remote)
 {
     if (!remote->server)
@@ -120,16 +118,6 @@ static int check_question(const struct question *question, struct error *error)
     return 0;
 }
 
-static void note_regimes(struct fleet_answer *answer)
-{
-    vector_each (regime, &answer->regimes) {
-        struct text sentence = {0};
-        regime_describe(regime, &sentence);
-        notes_add(&answer->notes, "%s", sentence.bytes);
-        text_free(&sentence);
-    }
-}
-
 struct fleet_answer *remote_ask(const struct remote *remote, const struct question *question,
                                 bool for_comparison, struct error *error)
 {
@@ -139,7 +127,7 @@ struct fleet_answer *remote_ask(const struct remote *remote, const struct questi
     const char *metric = selector.metric ?: question->metric;
     selector.metric = (char *)(metric && strcmp(metric, "cpu") != 0 ? metric : METRIC_CPU);
     uint64_t to_ns = moment_wall_ns(question->to, 0, clock_wall_ns());
-    uint64_t earlier_ns = to_ns > DEFAULT_RANGE_NS ? to_ns - DEFAULT_RANGE_NS : 0;
+    uint64_t earlier_ns = fleet_default_from_ns(to_ns);
     struct fleet_query query = {.selector = &selector,
                                 .from_ns = moment_wall_ns(question->from, 0, earlier_ns),
                                 .to_ns = to_ns,
@@ -148,6 +136,6 @@ struct fleet_answer *remote_ask(const struct remote *remote, const struct questi
     struct fleet_answer *answer =
         remote->server ? ask_server(remote, &query, error) : ask_file(remote, &query, error);
     if (answer)
-        note_regimes(answer);
+        regimes_add_notes(answer, "", &answer->notes);
     return answer;
 }

@@ -76,7 +76,7 @@ static int print_result(const struct result *result, const struct event_source *
     const struct string_list *names = &options.outputs;
     size_t named = 0;
     vector_each (name, &names->strings)
-        if (strcmp(*name, "-") != 0 && strcmp(*name, "/dev/stdout") != 0)
+        if (!outfile_is_stdout(*name))
             fprintf(stream, "%s %s", named++ ? "," : "Wrote", *name);
     fputs(named ? ".\n" : "", stream);
     return 0;

@@ -1,18 +1,9 @@
 #include "serve/api.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <semaphore.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
-
-#define DEFAULT_RANGE_NS (900 * NS_PER_S)
-
-enum {
-    QUERIES_AT_ONCE = 4 /* each has a bound on its memory, and so the server has */
-};
 
 const char *api_parameter(const struct api_call *call, const char *name)
 {
@@ -74,7 +65,7 @@ int api_query_read(const struct api_call *call, const char *side, struct api_que
     if ((text && selector_parse(&asked->selector, text, call->error) < 0) ||
         read_time(call, side, "to", &query->to_ns) < 0)
         return -1;
-    query->from_ns = query->to_ns > DEFAULT_RANGE_NS ? query->to_ns - DEFAULT_RANGE_NS : 0;
+    query->from_ns = fleet_default_from_ns(query->to_ns);
     if (read_time(call, side, "from", &query->from_ns) < 0 ||
         fleet_check_range(query, call->error) < 0)
         return -1;
@@ -116,27 +107,6 @@ void api_reply(struct http_reply *reply, json_t *document, const char *key,
     fclose(stream);
 }
 
-static sem_t turns;
-
-static void make_turns(void)
-{
-    sem_init(&turns, 0, QUERIES_AT_ONCE);
-}
-
-static int answer_in_turn(const struct api_call *call, int (*answer)(const struct api_call *))
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_turns);
-    uint64_t deadline_ns = request_deadline_ns(call->request);
-    struct timespec until = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
-    while (sem_clockwait(&turns, CLOCK_MONOTONIC, &until) < 0)
-        if (errno != EINTR)
-            return error_set(call->error, EAGAIN, "the server is busy with other queries");
-    int status = answer(call);
-    sem_post(&turns);
-    return status;
-}
-
 bool api_route(const struct service *service, const struct http_request *request,
                struct http_reply *reply)
 {
@@ -152,7 +122,7 @@ bool api_route(const struct service *service, const struct http_request *request
             continue;
         struct error error = {0};
         struct api_call call = {service, request, reply, clock_wall_ns(), &error};
-        if (answer_in_turn(&call, routes[i].answer) == 0)
+        if (routes[i].answer(&call) == 0)
             return true;
         if (error.code == E2BIG || error.code == ENODATA)
             reply_error(reply, 422, "%s", error.message);

@@ -49,12 +49,8 @@ static void add_notes(struct difference *difference, const struct side sides[2])
     fleet_notes_add_overlap(sides[0].answer, sides[1].answer, &difference->notes);
     for (size_t i = 0; i < 2; i++) {
         const char *which = i ? "After" : "Before";
-        vector_each (regime, &sides[i].answer->regimes) {
-            struct text text = {0};
-            regime_describe(regime, &text);
-            notes_add(&difference->notes, "%s is not steady: %s", which, text.bytes);
-            text_free(&text);
-        }
+        regimes_add_notes(sides[i].answer, i ? "After is not steady: " : "Before is not steady: ",
+                          &difference->notes);
         vector_each (line, &sides[i].answer->notes.lines)
             notes_add(&difference->notes, "%s: %s", which, *line);
     }

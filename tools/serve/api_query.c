@@ -138,12 +138,7 @@ int api_answer_query(const struct api_call *call)
 
 static int write_pprof(const struct api_call *call, struct fleet_answer *answer, FILE *stream)
 {
-    vector_each (regime, &answer->regimes) {
-        struct text text = {0};
-        regime_describe(regime, &text);
-        notes_add(&answer->notes, "A change of regime: %s", text.bytes);
-        text_free(&text);
-    }
+    regimes_add_notes(answer, "A change of regime: ", &answer->notes);
     call->reply->content_type = "application/octet-stream";
     call->reply->file_name = "profile.pb.gz";
     return pprof_write(answer->profile, stream, call->error);

@@ -7,7 +7,7 @@
 #include "serve/server.h"
 
 enum {
-    QUERIES_AT_ONCE = 8
+    QUERIES_AT_ONCE = 4 /* each has a bound on its memory, and so the server has */
 };
 
 void routes_prepare(struct server *server)

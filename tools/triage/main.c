@@ -80,7 +80,7 @@ static int open_outputs(struct output *outputs, struct error *error)
         const char *path = options.paths.strings.items[i];
         outputs[i].write = writer_for(path);
         json_has_a_file |= outputs[i].write == triage_write_json;
-        uses_stdout |= strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+        uses_stdout |= outfile_is_stdout(path);
         if (outfile_open(&outputs[i].file, path, OUTFILE_WHOLE, error) < 0)
             return -1;
     }
