@@ -7,7 +7,7 @@
 #include "analysis/pairs.h"
 #include "base/file.h"
 #include "core/probe.h"
-#include "core/trace_syscalls.h"
+#include "core/syscalls.h"
 
 static void choose(struct selection *selection, enum entry_kind kind, size_t event)
 {
@@ -115,12 +115,12 @@ static int name_tracepoints(const char *pattern, struct text *names, struct erro
     struct suggestions near = {.typed = pattern};
     size_t before = names->length;
     for (long number = 0; number < SYSCALL_NUMBER_LIMIT; number++) {
-        const char *name = trace_syscall_name(number);
+        const char *name = syscall_name(number);
         if (name && fnmatch(pattern, name, 0) != 0)
             suggestions_consider(&near, name, name);
         for (int end = 0; name && fnmatch(pattern, name, 0) == 0 && end < 2; end++) {
-            char *full =
-                xasprintf("syscalls:sys_%s_%s", end ? "exit" : "enter", trace_syscall_stem(name));
+            char *full = xasprintf("syscalls:sys_%s_%s", end ? "exit" : "enter",
+                                   syscall_tracepoint_stem(name));
             int found = tracepoint_match(full, add_tracepoint_name, names, error);
             free(full);
             if (found < 0)

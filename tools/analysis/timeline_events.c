@@ -5,7 +5,7 @@
 
 #include "analysis/timeline_state.h"
 #include "core/probe.h"
-#include "core/trace_syscalls.h"
+#include "core/syscalls.h"
 
 /* Every tracepoint of a system call has its number here, after the fields that all events share. */
 enum {
@@ -30,7 +30,7 @@ static const struct syscall *syscall_of(struct timeline *timeline, struct call_e
     struct syscall *call = idmap_ensure(&timeline->syscalls, (uint64_t)number, sizeof *call);
     if (call->name[0])
         return call;
-    const char *name = trace_syscall_name(number);
+    const char *name = syscall_name(number);
     if (!name) {
         snprintf(call->name, sizeof call->name, "syscall_%" PRId64, number);
         if (number == SYSCALL_NUMBER_LIMIT)
@@ -39,7 +39,7 @@ static const struct syscall *syscall_of(struct timeline *timeline, struct call_e
     }
     snprintf(call->name, sizeof call->name, "%s", name);
     if (end.family == PAIR_RAW_SYSCALL) {
-        char *pattern = xasprintf("syscalls:sys_enter_%s", trace_syscall_stem(name));
+        char *pattern = xasprintf("syscalls:sys_enter_%s", syscall_tracepoint_stem(name));
         struct error unnamed; /* then its arguments are shown as six numbers */
         tracepoint_match(pattern, take_arguments, call, &unnamed);
         free(pattern);
@@ -105,7 +105,7 @@ static int64_t key_of(const struct event_plan *plan, const struct record *record
 static bool is_new_child(struct call_end end, const struct event_plan *plan,
                          const struct record *record)
 {
-    const char *name = end.family == PAIR_FUNCTION ? NULL : trace_syscall_name(end.key);
+    const char *name = end.family == PAIR_FUNCTION ? NULL : syscall_name(end.key);
     return name && (strstr(name, "fork") || strstr(name, "clone")) &&
            payload_field(payload_of(record, plan->fields), "ret").number == 0;
 }

@@ -1,7 +1,11 @@
-/* The system calls in which a thread can wait, and what each waits for. */
+/* System calls: their names, and what a thread that is in one waits for. */
 #pragma once
 
 #include <stdbool.h>
+
+enum {
+    SYSCALL_NUMBER_LIMIT = 1024
+};
 
 enum call_family {
     CALL_OTHER,
@@ -17,7 +21,9 @@ enum call_family {
     CALL_SIGNAL,
 };
 
-/* NULL for a call that is not listed. */
+/* NULL for a number that the headers of this build did not have. */
 const char *syscall_name(long number);
+/* What follows "sys_enter_" and "sys_exit_": mostly the name itself. */
+const char *syscall_tracepoint_stem(const char *name);
 enum call_family syscall_family(long number);
 bool syscall_takes_file(long number);

@@ -1,9 +1,9 @@
-#include "core/trace_syscalls.h"
-
+/* The names of this architecture's system calls, and of their tracepoints. */
 #include <string.h>
 #include <sys/syscall.h>
 
 #include "base/memory.h"
+#include "core/syscalls.h"
 
 /* A number is kept as text, so that a call which this architecture lacks still compiles: its text
  * is then the macro's own name. */
@@ -78,7 +78,7 @@ static const struct {
 };
 /* clang-format on */
 
-const char *trace_syscall_name(long number)
+const char *syscall_name(long number)
 {
     static const char *names[SYSCALL_NUMBER_LIMIT];
     for (size_t i = 0, missing = !names[0]; missing && i < ARRAY_LENGTH(calls); i++) {
@@ -90,7 +90,7 @@ const char *trace_syscall_name(long number)
     return number >= 0 && number < SYSCALL_NUMBER_LIMIT ? names[number] : NULL;
 }
 
-const char *trace_syscall_stem(const char *name)
+const char *syscall_tracepoint_stem(const char *name)
 {
     static const char *const renamed[][2] = {{"stat", "newstat"},        {"lstat", "newlstat"},
                                              {"fstat", "newfstat"},      {"uname", "newuname"},
