@@ -1,5 +1,5 @@
-/* What the files of the timeline share. timeline.c has the sources and routes their records;
- * timeline_events.c and timeline_marks.c make entries of them. */
+/* What the files of the timeline share. timeline.c has the sources, timeline_route.c passes
+ * their records on, and timeline_events.c and timeline_marks.c make entries of them. */
 #pragma once
 
 #include "analysis/pairs.h"
@@ -38,6 +38,12 @@ struct timeline_entry timeline_entry_of(enum entry_kind kind, const struct recor
 /* Completes the entry, and gives it to the listeners if it passes `filter`, which may be NULL. */
 void timeline_deliver(struct timeline *timeline, struct timeline_entry *entry,
                       const struct filter *filter);
+
+/* The recorder's sink and the stall finder's. Their context is the timeline. */
+void timeline_route_record(const struct record *record, void *context);
+void timeline_route_stall(const struct stall *stall, void *context);
+/* Once the run is over. */
+void timeline_route_missed_switches(struct timeline *timeline);
 
 void timeline_events_prepare(struct timeline *timeline);
 void timeline_events_add(struct timeline *timeline, const struct record *record);

@@ -1,0 +1,37 @@
+/* Looks at each thread's schedstat and stat, in rounds, and turns what has changed into records of
+ * switches and gaps. Part of proc_switches, which decides when, and emits them. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/idmap.h"
+#include "recorder/recorder.h"
+
+/* The shortest time from one round to the next. */
+#define POLLER_ROUND_NS (2 * NS_PER_MS)
+
+/* A thread that has ended, and whose RECORD_EXIT is still to come. */
+struct departure {
+    struct thread_id id;
+    uint64_t time_ns;
+};
+
+struct poller {
+    VECTOR(struct record) found; /* for the caller to take */
+    uint64_t round, due_ns, period_ns;
+    uint64_t cost_ns, gaps;
+    uint64_t turns, turns_seen; /* on a CPU: by the kernel's count, and in `found` */
+
+    struct thread_list live;
+    VECTOR(struct departure) departures;
+    struct idmap threads;
+    int fd_limit; /* descriptors above this are not kept open */
+    uint64_t round_cost_ns;
+};
+
+void poller_init(struct poller *poller);
+/* One round. A thread that is no longer among `threads` has ended. */
+void poller_look_at(struct poller *poller, const struct thread_list *threads);
+/* One round over the same threads as last time. */
+void poller_look_again(struct poller *poller);
+/* The totals stay readable. */
+void poller_free(struct poller *poller);
