@@ -5,6 +5,7 @@
 
 #include "analysis/idle.h"
 #include "analysis/survey.h"
+#include "analysis/wall_pool.h"
 #include "base/clock.h"
 
 enum {
@@ -148,8 +149,7 @@ static void add_sleep(struct surveyed_thread *thread, const struct wait *wait, b
         add_long_sleep(site, episode);
         site->in_request_ns += in_request ? wait->duration_ns : 0;
     } else {
-        /* A sleep shorter than the tick is seen that much less often, and so stands for more. */
-        double stands_for_ns = (double)MAX(wait->duration_ns, SURVEY_TICK_NS);
+        double stands_for_ns = glimpse_weight_ns(wait->duration_ns, SURVEY_TICK_NS);
         site->class_ns[class_of(wait->duration_ns)] += stands_for_ns;
         site->class_count[class_of(wait->duration_ns)] +=
             stands_for_ns / (double)MAX(wait->duration_ns, 10 * NS_PER_US);
