@@ -144,7 +144,7 @@ static void on_start(void *context)
     waits->start_ns = clock_now_ns();
     vector_each (tid, &target->threads.ids) {
         uint64_t now_ns = clock_now_ns();
-        pid_t pid = target_is_launched(target->spec) ? 0 : procfs_process_of(*tid);
+        pid_t pid = target_process_of(target, *tid);
         struct task_stat stat;
         if (pid && procfs_stat(pid, *tid, &stat) && !strchr("ZX", stat.state))
             wait_tracker_adopt(&waits->tracker, pid, *tid, stat.state != 'R', now_ns);

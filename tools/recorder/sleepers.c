@@ -195,7 +195,7 @@ static int sleepers_start(struct source *source, UNUSED struct error *error)
     struct target *target = recorder_target(source->recorder);
     source->drain_period_ns = 1;
     vector_each (tid, &target->threads.ids) {
-        pid_t pid = target_is_launched(target->spec) ? 0 : procfs_process_of(*tid);
+        pid_t pid = target_process_of(target, *tid);
         struct task_stat stat;
         if (pid && procfs_stat(pid, *tid, &stat) && stat.state != 'R')
             *thread_of(sleepers, pid, *tid) =

@@ -111,14 +111,30 @@ static int adopt_process(struct target *target, pid_t pid, struct error *error)
     return 0;
 }
 
+static void list_threads(struct target *target)
+{
+    target->threads.ids.count = 0;
+    vector_each (pid, &target->processes.ids) {
+        size_t first = target->threads.ids.count;
+        procfs_threads(*pid, &target->threads);
+        for (size_t i = first; i < target->threads.ids.count; i++)
+            idmap_put(&target->owners, target->threads.ids.items[i], pid);
+    }
+}
+
+pid_t target_process_of(const struct target *target, pid_t tid)
+{
+    const pid_t *pid = idmap_get(&target->owners, tid);
+    return pid ? *pid : 0;
+}
+
 static int hold_wide(struct target *target, struct error *error)
 {
     if (wide_open(target, error) < 0 || (target->spec->argv && hold_command(target, error) < 0))
         return -1;
-    target->processes.ids.count = target->threads.ids.count = 0;
+    target->processes.ids.count = 0;
     wide_processes(target, &target->processes);
-    vector_each (pid, &target->processes.ids)
-        procfs_threads(*pid, &target->threads);
+    list_threads(target);
     return 0;
 }
 
@@ -196,26 +212,13 @@ int target_release(struct target *target, struct error *error)
     return -1;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
-}
-
 bool target_list_threads(struct target *target)
 {
     if (target->child || target_is_wide(target->spec))
         return false;
-    struct pid_list now = {0}, before = target->threads;
-    vector_each (pid, &target->processes.ids)
-        procfs_threads(*pid, &now);
-    vector_sort(&now.ids, compare_ids);
-    bool any_new = false;
-    vector_each (tid, &now.ids)
-        any_new |= !before.ids.count ||
-                   !bsearch(tid, before.ids.items, before.ids.count, sizeof *tid, compare_ids);
-    vector_free(&before.ids);
-    target->threads = now;
-    return any_new;
+    size_t known = target->owners.count;
+    list_threads(target);
+    return target->owners.count > known;
 }
 
 bool target_has_ended(struct target *target)
@@ -266,4 +269,5 @@ void target_close(struct target *target)
     vector_free(&target->shared_fds);
     vector_free(&target->processes.ids);
     vector_free(&target->threads.ids);
+    idmap_free(&target->owners, NULL);
 }

@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include "base/idmap.h"
 #include "base/memory.h"
 #include "base/notes.h"
 
@@ -61,6 +62,7 @@ struct target {
     struct pid_list
         processes;           /* the command, those of -p, or those in a wide target at its start */
     struct pid_list threads; /* theirs, when they were last listed */
+    struct idmap owners;     /* of each of those, its entry in `processes` */
     pid_t child;             /* the command, or 0 */
     bool child_ended;
     int wait_status;     /* once it has ended */
@@ -89,6 +91,8 @@ int target_hold(struct target *target, struct error *error);
 int target_release(struct target *target, struct error *error);
 /* With -p, lists the threads again, and returns whether there are new ones. */
 bool target_list_threads(struct target *target);
+/* The process of one of `threads`. 0 for a launched command, which has no past to look up. */
+pid_t target_process_of(const struct target *target, pid_t tid);
 /* Whether the command, or every process of -p, has ended. Does not block. */
 bool target_has_ended(struct target *target);
 /* The CPU time that the target has used since it began, by the kernel's accounting. */
