@@ -8,10 +8,10 @@ PYTHON_FILES := $(filter %.py,$(FILES))
 SHELL_FILES := $(filter %.sh .ci/run tests/guest/init,$(FILES))
 TIDY_STAMPS := $(patsubst %,build/lint/%.tidy,$(filter %.c,$(FILES)))
 
-.PHONY: lint format clang-format includes flake8 mypy shellcheck warnings clang-tidy FORCE
+.PHONY: lint format clang-format includes symbols flake8 mypy shellcheck warnings clang-tidy FORCE
 .DELETE_ON_ERROR:
 
-lint: clang-format includes flake8 mypy shellcheck warnings clang-tidy
+lint: clang-format includes symbols flake8 mypy shellcheck warnings clang-tidy
 	@echo "lint: clean"
 
 format:
@@ -22,6 +22,9 @@ clang-format:
 
 includes:
 	@$(PYTHON) scripts/check_includes.py
+
+symbols:
+	@PYTHONDONTWRITEBYTECODE=1 $(PYTHON) scripts/check_symbols.py
 
 flake8:
 	@flake8 $(PYTHON_FILES)

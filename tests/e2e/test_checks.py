@@ -57,3 +57,35 @@ def test_includes_point_only_downward(me, folder, header, allowed):
     (me.dir / "tools" / folder / "it.c").write_text(f'#include <stdio.h>\n#include "{header}"\n')
     result = me.run(sys.executable, REPO / "scripts/check_includes.py", status=int(not allowed))
     assert allowed or f"tools/{folder}/it.c:2:" in result.stderr
+
+
+def function(head, body=""):
+    return f"{head}(void)\n{{\n    {body}\n}}\n"
+
+
+@pytest.mark.parametrize("path, source, complaint", [
+    ("tools/core/it.c", function("static int used"), ""),
+    ("labs/alone/it.c", function("int used"), ""),
+    ("tools/marks/cst.h", function("static inline void cst_mark"), ""),
+    ("tools/core/it.c", function("int used"), "used is also defined in tools/core/it.c"),
+    ("tools/count/it.c", "int total = 1;\n", "total is also defined in tools/count/it.c"),
+    ("tools/core/it.c", function("int spare"), "tools/core/it.c:1: no tool, lab or library uses"),
+    ("tools/core/it.c", function("struct it *\nspare", "spare();"), "uses spare"),
+    ("tools/core/it.h", function("static inline int spare"), "uses spare"),
+], ids=["static", "apart", "public", "twice", "variable", "dead", "recursive", "inline"])
+def test_library_names_are_defined_once_and_used(me, path, source, complaint):
+    files = {
+        "mk/build.mk": "LIBRARIES := core marks base\n",
+        "tools/base/it.h": "extern int total;\nint used(void);\nint spare(void);\n",
+        "tools/base/it.c": "int total;\n" + function("int used"),
+        "tools/count/main.c": '#include "base/it.h"\n'
+                              + function("int main", 'used("spare", it->spare); /* spare */'),
+        "tests/unit/it.c": function("int main", "spare();"),
+        path: source,
+    }
+    for name, text in files.items():
+        (me.dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (me.dir / name).write_text(text)
+    result = me.run(sys.executable, "-B", REPO / "scripts/check_symbols.py",
+                    status=int(bool(complaint)))
+    assert complaint in result.stderr

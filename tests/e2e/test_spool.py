@@ -241,5 +241,5 @@ def test_the_default_folder_is_found_again_and_goes_when_empty(user, program, mo
     mock.always(200)
     runs = [ship(), ship()]
     for run in runs:
-        run.process.wait_for_output("spool ")
+        run.process.wait_for_output("started")
     assert sum(run.stop()["sent"] for run in runs) == 3 and not list(state.iterdir())

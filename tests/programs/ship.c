@@ -51,7 +51,7 @@ int main(int argc, char **argv)
         puts(error.message);
         return 1;
     }
-    printf("spool %s\n", shipper_folder(shipper));
+    puts("started");
     char line[4096];
     while (fgets(line, sizeof line, stdin))
         put(shipper, line);

@@ -236,11 +236,6 @@ void shipper_put(struct shipper *shipper, const struct shipment *shipment)
     pthread_mutex_unlock(&shipper->lock);
 }
 
-const char *shipper_folder(const struct shipper *shipper)
-{
-    return shipper->folder;
-}
-
 struct shipper_totals shipper_stop(struct shipper *shipper, uint64_t patience_ns)
 {
     pthread_mutex_lock(&shipper->lock);

@@ -51,8 +51,5 @@ struct shipper *shipper_start(const struct shipper_options *options, struct erro
 /* Never waits for the network, and never fails: what finds no room is counted as dropped. */
 void shipper_put(struct shipper *shipper, const struct shipment *shipment);
 
-/* The spool's folder, until shipper_stop. */
-const char *shipper_folder(const struct shipper *shipper);
-
 /* Tries at once to send what waits, until a try fails or `patience_ns` is over. Frees it. */
 struct shipper_totals shipper_stop(struct shipper *shipper, uint64_t patience_ns);
