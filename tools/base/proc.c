@@ -56,3 +56,22 @@ pid_t proc_inner_tid(pid_t pid, pid_t tid)
     free(status);
     return inner;
 }
+
+uint64_t proc_own_capabilities(const char *label)
+{
+    char *status = file_read("/proc/self/status");
+    const char *line = status ? strstr(status, "\nCap") : NULL;
+    line = line ? strstr(line, label) : NULL;
+    uint64_t set = line ? strtoull(line + strlen(label), NULL, 16) : 0;
+    free(status);
+    return set;
+}
+
+/* Only the first user namespace maps every id. */
+bool proc_in_user_namespace(void)
+{
+    char *map = file_read("/proc/self/uid_map");
+    bool partial = map && !strstr(map, " 4294967295");
+    free(map);
+    return partial;
+}

@@ -1,6 +1,7 @@
 /* Lists and ids from /proc. Each call is a snapshot, and the process may be gone. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -20,3 +21,8 @@ uint64_t proc_status_number(pid_t pid, const char *label);
 pid_t proc_parent(pid_t pid);
 /* A thread's id in its own PID namespace, or 0. */
 pid_t proc_inner_tid(pid_t pid, pid_t tid);
+
+/* One of this process's sets of capabilities, such as "CapEff:", with a bit for each. */
+uint64_t proc_own_capabilities(const char *label);
+/* In a user namespace, capabilities do not count for what the whole machine shares. */
+bool proc_in_user_namespace(void);

@@ -18,8 +18,8 @@ struct decoded_extras {
     struct registers registers;
 };
 
-/* Understands the base fields and IP, ID, PERIOD, CALLCHAIN, RAW, REGS_USER and STACK_USER. The
- * record points into `header` and `extras`. Returns false for a record that is of no use to cst,
- * or is shorter than its fields. */
+/* Understands the base fields and IP, ID, PERIOD, CALLCHAIN, RAW, REGS_USER, STACK_USER and
+ * DATA_PAGE_SIZE. The record points into `header` and `extras`. Returns false for a record that is
+ * of no use to cst, or is shorter than its fields. */
 bool record_decode(const struct perf_event_header *header, const struct perf_event_attr *attr,
                    struct record *record, struct decoded_extras *extras);

@@ -68,11 +68,7 @@ bool perf_machine_allowed(void)
 
 static bool has_capability(int number)
 {
-    char *status = file_read("/proc/self/status");
-    const char *line = status ? strstr(status, "\nCapEff:") : NULL;
-    bool has = line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> number & 1;
-    free(status);
-    return has;
+    return proc_own_capabilities("CapEff:") >> number & 1;
 }
 
 /* The kernel rejects unknown flags before it checks any permission. So another answer than EINVAL

@@ -27,30 +27,19 @@ static bool exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-static uint64_t capability_set(const char *label)
-{
-    char *status = file_read("/proc/self/status");
-    const char *line = status ? strstr(status, label) : NULL;
-    uint64_t mask = line ? strtoull(line + strlen(label), NULL, 16) : 0;
-    free(status);
-    return mask;
-}
-
 struct host host_read(void)
 {
     struct host host = {
         .paranoid = setting("/proc/sys/kernel/perf_event_paranoid"),
         .ptrace_scope = setting("/proc/sys/kernel/yama/ptrace_scope"),
         .kptr_restrict = setting("/proc/sys/kernel/kptr_restrict"),
-        .capabilities = capability_set("\nCapEff:"),
-        .root_capabilities = capability_set("\nCapBnd:"),
+        .capabilities = proc_own_capabilities("CapEff:"),
+        .root_capabilities = proc_own_capabilities("CapBnd:"),
         .root = geteuid() == 0,
         .seccomp = proc_status_number(getpid(), "Seccomp:") != 0,
         .container = exists("/.dockerenv") || exists("/run/.containerenv") ||
                      exists("/run/systemd/container") || getenv("KUBERNETES_SERVICE_HOST"),
-        /* Only the first user namespace maps every id. */
-        .user_namespace =
-            exists("/proc/self/uid_map") && !file_holds("/proc/self/uid_map", " 4294967295"),
+        .user_namespace = proc_in_user_namespace(),
         .virtual_machine = file_holds("/proc/cpuinfo", " hypervisor"),
         .lockdown = file_holds("/sys/kernel/security/lockdown", "[confidentiality]"),
     };

@@ -1,11 +1,11 @@
 #include "recorder/ring_budget.h"
 
 #include <linux/capability.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "core/cpus.h"
 
 enum {
@@ -16,11 +16,8 @@ static bool may_lock_any_amount(void)
 {
     long paranoid = 2;
     file_read_number("/proc/sys/kernel/perf_event_paranoid", &paranoid);
-    char *status = file_read("/proc/self/status");
-    const char *line = status ? strstr(status, "\nCapEff:") : NULL;
-    bool capable = line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> CAP_IPC_LOCK & 1;
-    free(status);
-    return capable || paranoid < 0;
+    bool capable = proc_own_capabilities("CapEff:") >> CAP_IPC_LOCK & 1;
+    return (capable && !proc_in_user_namespace()) || paranoid < 0;
 }
 
 size_t ring_allowance(void)
@@ -42,10 +39,19 @@ static double plenty(const struct source *source)
            (double)source->ring_bytes_wanted;
 }
 
+/* A ring's size is a power of two, and all of it is locked. */
+static size_t ring_size_for(size_t bytes)
+{
+    size_t size = bytes != 0;
+    while (size < bytes)
+        size *= 2;
+    return size;
+}
+
 void ring_budget_share(struct source *const *sources, size_t count, size_t allowance)
 {
     for (size_t i = 0; i < count; i++)
-        sources[i]->ring_bytes = sources[i]->ring_bytes_wanted;
+        sources[i]->ring_bytes = ring_size_for(sources[i]->ring_bytes_wanted);
     for (;;) {
         struct source *richest = NULL;
         size_t total = 0;
