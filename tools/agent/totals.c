@@ -39,7 +39,7 @@ void totals_print(const struct totals *totals, FILE *stream)
 void totals_print_next(const char *database, FILE *stream)
 {
     struct text word = {0};
-    report_add_quoted(&word, database);
+    text_add_shell_word(&word, database);
     fprintf(stream, "To look at them: cst serve --db %s\n", text_string(&word));
     text_free(&word);
 }

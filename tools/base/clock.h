@@ -14,6 +14,8 @@
 uint64_t clock_now_ns(void);
 /* Nanoseconds since 1970. */
 uint64_t clock_wall_ns(void);
+/* The CPU time that the calling thread has used, by which pollers set their pace. */
+uint64_t clock_own_cpu_ns(void);
 
 /* Reads "250us", "200ms", "1.5s", "5m", "2h" or "1d". A bare number counts in `bare_unit_ns`. */
 int duration_parse(const char *string, uint64_t bare_unit_ns, uint64_t *duration_ns,

@@ -158,6 +158,32 @@ void text_add_json(struct text *text, const char *bytes, size_t length)
     text_add_char(text, '"');
 }
 
+/* Bytes that would steer a terminal go into bash's $'...', where they can be written as \xNN. */
+void text_add_shell_word(struct text *text, const char *word)
+{
+    struct text shown = {0};
+    size_t length = strlen(word);
+    text_add_printable(&shown, word, length);
+    bool escaped = shown.length != length;
+    text_free(&shown);
+    if (length &&
+        strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%") ==
+            length) {
+        text_add(text, word);
+        return;
+    }
+    text_add(text, escaped ? "$'" : "'");
+    for (const unsigned char *byte = (const unsigned char *)word; *byte; byte++) {
+        if (escaped && (*byte < ' ' || *byte > '~' || *byte == '\'' || *byte == '\\'))
+            text_printf(text, "\\x%02x", *byte);
+        else if (*byte == '\'')
+            text_add(text, "'\\''");
+        else
+            text_add_char(text, (char)*byte);
+    }
+    text_add_char(text, '\'');
+}
+
 struct short_text with_commas(uint64_t value)
 {
     struct short_text result = {0};

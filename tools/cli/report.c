@@ -83,45 +83,19 @@ char *report_target_name(const struct target_spec *target)
     return name.bytes;
 }
 
-/* Bytes that would steer a terminal go into bash's $'...', where they can be written as \xNN. */
-void report_add_quoted(struct text *line, const char *word)
-{
-    struct text shown = {0};
-    size_t length = strlen(word);
-    text_add_printable(&shown, word, length);
-    bool escaped = shown.length != length;
-    text_free(&shown);
-    if (length &&
-        strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%") ==
-            length) {
-        text_add(line, word);
-        return;
-    }
-    text_add(line, escaped ? "$'" : "'");
-    for (const unsigned char *byte = (const unsigned char *)word; *byte; byte++) {
-        if (escaped && (*byte < ' ' || *byte > '~' || *byte == '\'' || *byte == '\\'))
-            text_printf(line, "\\x%02x", *byte);
-        else if (*byte == '\'')
-            text_add(line, "'\\''");
-        else
-            text_add_char(line, (char)*byte);
-    }
-    text_add_char(line, '\'');
-}
-
 char *report_target_arguments(const struct target_spec *target)
 {
     struct text line = {0};
     if (target->cgroup) {
         text_add(&line, "--cgroup ");
-        report_add_quoted(&line, target->cgroup);
+        text_add_shell_word(&line, target->cgroup);
     }
     text_add(&line, target->all_cpus ? "-a" : target->pids.ids.count ? "-p " : "");
     if (target->argv)
         text_add(&line, line.length ? " --" : "--");
     for (char **word = target->argv; word && *word; word++) {
         text_add_char(&line, ' ');
-        report_add_quoted(&line, *word);
+        text_add_shell_word(&line, *word);
     }
     vector_each (pid, &target->pids.ids)
         text_printf(&line, "%s%d", pid == target->pids.ids.items ? "" : ",", *pid);

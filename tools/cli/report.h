@@ -32,5 +32,3 @@ int report_default_fd(const struct target_spec *target);
 char *report_target_name(const struct target_spec *target);
 /* "-- sleep 1" or "-p 4107", to be pasted into a shell. The caller frees it. */
 char *report_target_arguments(const struct target_spec *target);
-/* Adds a word as a shell must be given it. */
-void report_add_quoted(struct text *line, const char *word);

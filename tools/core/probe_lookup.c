@@ -75,11 +75,8 @@ static void add_command_line(struct text *out)
     FILE *file = fopen("/proc/self/cmdline", "re");
     char *word = NULL;
     for (size_t room = 0; file && getdelim(&word, &room, '\0', file) > 0;) {
-        const char *quote = !*word || strpbrk(word, " \t\n\"'\\$`*?[]{}()<>|&;#~!") ? "'" : "";
-        text_printf(out, " %s", quote);
-        for (const char *next = word; *next; next++)
-            *next == '\'' ? text_add(out, "'\\''") : text_add_char(out, *next);
-        text_add(out, quote);
+        text_add_char(out, ' ');
+        text_add_shell_word(out, word);
     }
     free(word);
     if (file)

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -163,22 +162,15 @@ static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
     return total;
 }
 
-static uint64_t own_cpu_time_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static void search_family(struct marks_source *marks, uint64_t now_ns)
 {
-    uint64_t cpu_before_ns = own_cpu_time_ns();
+    uint64_t cpu_before_ns = clock_own_cpu_ns();
     struct proc_numbers members = family_take_census(&marks->family);
     vector_each (pid, &members.numbers)
         finder_search(&marks->finder, *pid, now_ns);
     vector_free(&members.numbers);
     finder_prune(&marks->finder, now_ns);
-    uint64_t rest_ns = (own_cpu_time_ns() - cpu_before_ns) * SEARCH_REST_FACTOR;
+    uint64_t rest_ns = (clock_own_cpu_ns() - cpu_before_ns) * SEARCH_REST_FACTOR;
     marks->next_search_ns = now_ns + MAX(SEARCH_PERIOD_NS, rest_ns);
 }
 

@@ -43,14 +43,14 @@ void proc_maps_refresh(struct proc_maps *maps, struct source *source, pid_t pid,
         (age_ns < TRUSTED_NS && mapped_bytes == maps->mapped_bytes))
         return;
     struct reading reading = {.before = &maps->known, .source = source, .time_ns = time_ns};
-    uint64_t used_ns = procfs_own_cpu_ns();
+    uint64_t used_ns = clock_own_cpu_ns();
     if (!procfs_maps(pid, on_map, &reading))
         notes_add(recorder_notes(source->recorder),
                   "Not seen: the names of functions in processes whose /proc/PID/maps is hidden.");
     idmap_free(&maps->known, NULL);
     *maps = (struct proc_maps){.known = reading.now,
                                .read_ns = now_ns,
-                               .cost_ns = procfs_own_cpu_ns() - used_ns,
+                               .cost_ns = clock_own_cpu_ns() - used_ns,
                                .mapped_bytes = mapped_bytes};
 }
 

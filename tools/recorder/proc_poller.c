@@ -44,13 +44,11 @@ static bool read_line(const struct poller *poller, struct thread_id id, const ch
 /* False if it has ended. A sleeper that has had no turn costs a single read. */
 static bool look_at(const struct poller *poller, struct thread *thread, struct look *look)
 {
-    char line[LINE_BYTES], *next = line;
+    char line[LINE_BYTES];
     *look = (struct look){.began_ns = clock_now_ns(), .asleep = true};
     if (!read_line(poller, thread->id, "schedstat", &thread->schedule_fd, line))
         return false;
-    look->schedule.running_ns = strtoull(next, &next, 10);
-    look->schedule.queued_ns = strtoull(next, &next, 10);
-    look->schedule.turns = strtoull(next, &next, 10);
+    look->schedule = procfs_parse_schedule(line);
     const struct task_schedule *before = &thread->inference.last.schedule;
     bool moved =
         look->schedule.turns != before->turns || look->schedule.running_ns != before->running_ns;
@@ -194,12 +192,12 @@ static void cover_late_exits(struct poller *poller)
 
 void poller_look_again(struct poller *poller)
 {
-    uint64_t now_ns = clock_now_ns(), used_ns = procfs_own_cpu_ns();
+    uint64_t now_ns = clock_now_ns(), used_ns = clock_own_cpu_ns();
     poller->round++;
     vector_each (id, &poller->live.ids)
         poll_thread(poller, *id);
     end_missing_threads(poller);
-    used_ns = procfs_own_cpu_ns() - used_ns;
+    used_ns = clock_own_cpu_ns() - used_ns;
     poller->cost_ns += used_ns;
     poller->round_cost_ns = (poller->round_cost_ns * 7 + used_ns) / 8;
     poller->period_ns = MAX(POLLER_ROUND_NS, poller->round_cost_ns * REST_PER_COST);

@@ -196,7 +196,7 @@ static void end_missing_threads(struct proc_tasks *tasks, const struct thread_li
 static void poll_all(struct source *source)
 {
     struct proc_tasks *tasks = (struct proc_tasks *)source;
-    uint64_t now_ns = clock_now_ns(), used_ns = procfs_own_cpu_ns();
+    uint64_t now_ns = clock_now_ns(), used_ns = clock_own_cpu_ns();
     struct thread_list before = tasks->live;
     tasks->live = (struct thread_list){0};
     tasks->round++;
@@ -214,7 +214,7 @@ static void poll_all(struct source *source)
     vector_free(&before.ids);
     tasks->round_ns = now_ns;
     uint64_t round_ns = recorder_is_relaxed(source->recorder) ? RELAXED_ROUND_NS : ROUND_NS;
-    source->drain_period_ns = MAX(round_ns, (procfs_own_cpu_ns() - used_ns) * REST_PER_COST);
+    source->drain_period_ns = MAX(round_ns, (clock_own_cpu_ns() - used_ns) * REST_PER_COST);
     tasks->due_ns = now_ns + source->drain_period_ns;
 }
 

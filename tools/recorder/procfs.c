@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -66,14 +65,20 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     return true;
 }
 
+struct task_schedule procfs_parse_schedule(char *line)
+{
+    struct task_schedule schedule = {.running_ns = strtoull(line, &line, 10)};
+    schedule.queued_ns = strtoull(line, &line, 10);
+    schedule.turns = strtoull(line, &line, 10);
+    return schedule;
+}
+
 bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule)
 {
-    char *line = file_read("/proc/%d/task/%d/schedstat", pid, tid), *next = line;
+    char *line = file_read("/proc/%d/task/%d/schedstat", pid, tid);
     if (!line)
         return false;
-    schedule->running_ns = strtoull(next, &next, 10);
-    schedule->queued_ns = strtoull(next, &next, 10);
-    schedule->turns = strtoull(next, &next, 10);
+    *schedule = procfs_parse_schedule(line);
     free(line);
     return true;
 }
@@ -84,13 +89,6 @@ pid_t procfs_newest_id(void)
     pid_t id = last ? (pid_t)strtol(last, NULL, 10) : 0;
     free(line);
     return id;
-}
-
-uint64_t procfs_own_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * NS_PER_S + used.tv_nsec;
 }
 
 pid_t procfs_process_of(pid_t tid)

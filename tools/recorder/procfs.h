@@ -27,10 +27,10 @@ struct task_schedule {
 };
 
 bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule);
+/* For a caller that keeps the schedstat file open. */
+struct task_schedule procfs_parse_schedule(char *line);
 /* The id that the kernel gave out last, to any thread or process; 0 if it does not say. */
 pid_t procfs_newest_id(void);
-/* The CPU time that the calling thread has used, by which pollers set their pace. */
-uint64_t procfs_own_cpu_ns(void);
 /* Whether no thread or process has this id. */
 bool procfs_is_gone(pid_t tid);
 /* The process that a thread belongs to, or 0 if it is gone. */

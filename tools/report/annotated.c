@@ -51,7 +51,7 @@ int annotated_prepare(struct annotated *annotated, const struct report_options *
     bool has_code = !options->remote && input && input_is_recording(input) && answer->metric &&
                     strcmp(answer->metric, STREAM_CPU) == 0;
     if (has_code) {
-        report_add_quoted(&annotated->arguments, input);
+        text_add_shell_word(&annotated->arguments, input);
         answer->profile->annotate_arguments = annotated->arguments.bytes;
     }
     if (!options->annotate)

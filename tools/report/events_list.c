@@ -23,13 +23,13 @@ static void add_fields(struct text *line, struct event_view *view)
         text_add_char(line, ' ');
         text_add_printable_string(line, key);
         text_add_char(line, '=');
-        report_add_quoted(line, value);
+        text_add_shell_word(line, value);
     }
     const char *waker =
         json_string_value(json_object_get(json_object_get(fields, "waker"), "comm"));
     if (waker) {
         text_add(line, " waker=");
-        report_add_quoted(line, waker);
+        text_add_shell_word(line, waker);
     }
 }
 

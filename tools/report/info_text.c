@@ -45,7 +45,7 @@ static void print_run(const json_t *info, FILE *stream)
                  *machine = json_object_get(info, "machine");
     for (size_t i = 0; i < json_array_size(command); i++) {
         text_add(&line, i ? " " : "");
-        report_add_quoted(&line, json_string_value(json_array_get(command, i)) ?: "");
+        text_add_shell_word(&line, json_string_value(json_array_get(command, i)) ?: "");
     }
     print_line("Command", &line, stream);
     if (has(machine, "host"))

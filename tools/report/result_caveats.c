@@ -8,7 +8,7 @@ static void add_option(struct text *line, const char *option, struct names value
 {
     for (size_t i = 0; i < values.count; i++) {
         text_printf(line, "%s ", option);
-        report_add_quoted(line, values.items[i]);
+        text_add_shell_word(line, values.items[i]);
     }
 }
 

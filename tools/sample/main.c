@@ -162,7 +162,7 @@ static char *annotate_arguments(bool recorded)
     if (!recorded)
         return report_target_arguments(&options.target);
     struct text word = {0};
-    report_add_quoted(&word, options.recording);
+    text_add_shell_word(&word, options.recording);
     return word.bytes;
 }
 
