@@ -2,6 +2,7 @@
  * none. */
 #include <errno.h>
 
+#include "base/thread.h"
 #include "fleet/clickhouse_state.h"
 
 enum {
@@ -85,7 +86,7 @@ static int fetch_all(const struct fetch *model, void *context, struct error *err
     for (size_t i = 0; i < count; i++) {
         fetches[i] = *model;
         fetches[i].shard = &model->store->shards[i];
-        fetches[i].threaded = !pthread_create(&fetches[i].thread, NULL, fetch_shard, &fetches[i]);
+        fetches[i].threaded = thread_start(&fetches[i].thread, fetch_shard, &fetches[i]) == 0;
     }
     for (struct fetch *fetch = fetches; fetch < fetches + count; fetch++) {
         if (fetch->threaded)
