@@ -17,12 +17,13 @@ enum {
 /* Nothing else is polled while cst waits for a thread to stop. */
 #define STOP_TIMEOUT_NS (10 * NS_PER_MS)
 #define FORGET_RUNNING_NS (60 * NS_PER_S)
+#define FORGET_ENDED_NS NS_PER_S /* by then its earlier switches have all been read */
 
 /* By the latest switch that has been read. Rings are read in turn, so earlier ones still arrive. */
 struct thread {
     pid_t pid;
     uint64_t since_ns;
-    bool off_cpu, blocked;
+    bool off_cpu, blocked, ended;
     bool looked_at;   /* during this wait */
     bool wants_waker; /* likewise */
     uint64_t mark_ns; /* of its latest mark, until it has been sampled for the silence after it */
@@ -48,6 +49,24 @@ static struct thread *thread_of(struct sleepers *sleepers, pid_t pid, pid_t tid)
     return thread;
 }
 
+static void change_state(struct sleepers *sleepers, const struct record *record)
+{
+    struct thread *thread = thread_of(sleepers, record->pid, record->tid);
+    if (record->time_ns < thread->since_ns)
+        return;
+    if (thread->wants_waker)
+        wakers_forget(sleepers->wakers, record->tid);
+    if (record->kind == RECORD_EXIT)
+        *thread = (struct thread){.pid = record->pid, .since_ns = record->time_ns, .ended = true};
+    else
+        *thread = (struct thread){.pid = record->pid,
+                                  .since_ns = record->time_ns,
+                                  .off_cpu = record->context_switch.out,
+                                  .blocked = !record->context_switch.preempted,
+                                  .mark_ns = thread->mark_ns,
+                                  .stops_tried = thread->stops_tried};
+}
+
 static void follow(const struct record *record, void *context)
 {
     struct sleepers *sleepers = context;
@@ -57,18 +76,9 @@ static void follow(const struct record *record, void *context)
         struct thread *thread = thread_of(sleepers, record->pid, record->tid);
         thread->mark_ns = record->time_ns;
         thread->stops_tried = 0;
-    } else if (record->kind == RECORD_SWITCH && record->source == sleepers->options.switches) {
-        struct thread *thread = thread_of(sleepers, record->pid, record->tid);
-        if (record->time_ns < thread->since_ns)
-            return;
-        if (thread->wants_waker)
-            wakers_forget(sleepers->wakers, record->tid);
-        *thread = (struct thread){.pid = record->pid,
-                                  .since_ns = record->time_ns,
-                                  .off_cpu = record->context_switch.out,
-                                  .blocked = !record->context_switch.preempted,
-                                  .mark_ns = thread->mark_ns,
-                                  .stops_tried = thread->stops_tried};
+    } else if (record->kind == RECORD_EXIT ||
+               (record->kind == RECORD_SWITCH && record->source == sleepers->options.switches)) {
+        change_state(sleepers, record);
     }
 }
 
@@ -129,7 +139,10 @@ static void visit(struct sleepers *sleepers, pid_t tid, struct thread *thread, s
     bool silent = thread->mark_ns && thread->mark_ns + long_ns <= round->now_ns;
     bool asleep = thread->off_cpu && thread->blocked;
     unsigned *allowance = is_long ? &round->long_looks : &round->glimpses;
-    if (asleep && !thread->looked_at && *allowance) {
+    if (thread->ended) {
+        if (thread->since_ns + FORGET_ENDED_NS < round->now_ns)
+            vector_push(&round->gone.ids, tid);
+    } else if (asleep && !thread->looked_at && *allowance) {
         --*allowance;
         if (!look_at_sleeper(sleepers, tid, thread, is_long))
             vector_push(&round->gone.ids, tid);
@@ -143,7 +156,7 @@ static void visit(struct sleepers *sleepers, pid_t tid, struct thread *thread, s
         one_shots_ask(sleepers->one_shots, tid);
     } else if (!asleep && thread->since_ns + FORGET_RUNNING_NS < round->now_ns &&
                !thread->mark_ns) {
-        vector_push(&round->gone.ids, tid); /* a thread that ends leaves no last switch */
+        vector_push(&round->gone.ids, tid); /* the record of its end may have been lost */
     }
     if (asleep && is_long && sleepers->wakers && !thread->wants_waker) {
         thread->wants_waker = true;
