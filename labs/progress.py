@@ -46,7 +46,7 @@ def main() -> None:
             next_steps.append(f"`make exercise-{number}` shows the exercise again"
                               if by_make else f"cst lab {number} --exercise")
     console.table(["lab", "question", "last run", "exercise"], rows, cell_width=50)
-    drill = "make drill SEED=1" if by_make else "cst drill 1"
+    drill = "make drill SEED=1" if by_make else "cst drill start 1"
     print(f"Next: {next_steps[0]}" if next_steps else f"All done. For more practice: {drill}")
 
 

@@ -158,3 +158,13 @@ def test_a_terminal_is_asked_until_the_answer_is_usable(me):
     os.close(keyboard)
     os.close(terminal)
     assert result.stdout.count("Which model") == 2 and "Solved" in result.stdout
+
+
+def test_a_student_who_has_solved_every_lab_is_sent_to_a_drill(me):
+    for lab in (REPO / "labs").glob("[0-9][0-9]-*"):
+        results = me.dir / "lab-results" / f"lab-{int(lab.name[:2])}"
+        results.mkdir(parents=True)
+        (results / "results.json").write_text('{"conclusions": {}}')
+        (results / "solved.json").write_text("{}")
+    output = me.run(sys.executable, "-B", REPO / "labs/progress.py", "--results=lab-results").stdout
+    me.cst(*output.rpartition("practice: cst ")[2].split(), "--help")
