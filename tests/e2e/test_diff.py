@@ -95,6 +95,7 @@ def test_periods_are_not_taken_for_samples(me):
     pair = folded(me, "a", 2e9), folded(me, "b", 2e9, parse=0.32, verify=0.38)
     result = diff(me, *pair)
     assert result["verdict"] is None and "--unit samples" in " ".join(result["notes"])
+    assert "taken for samples" not in " ".join(result["notes"])
     assert diff(me, *pair, "--unit", "samples")["verdict"] == "different"
 
 

@@ -53,6 +53,7 @@ def test_report_says_what_the_server_says(fleet):
     assert rounded(ours["functions"]) == rounded(theirs["functions"])
     assert set(theirs["notes"]) <= set(ours["notes"])
     [regime] = ours["fleet"]["regimes"]
+    assert regime["text"] == theirs["regimes"][0]["text"]
     assert (regime["function"], regime["from_ns"]) == ("parse", (fleet.start + 120) * 10**9)
     assert theirs["regimes"][0]["text"] in " ".join(fleet.cst("report", *asked).stdout.split())
     small = fleet.json("report", "--where", "service=db", "-o", "db.folded")

@@ -97,6 +97,30 @@ def bare_pprof(address=0x7010, value=20, period=10, location=1, depth=1):
             + b"".join(field(6, s) for s in [b"", b"cpu", b"nanoseconds", b"/lib/x.so"]))
 
 
+def test_a_duration_that_a_file_lacks_is_not_given_as_zero(me):
+    headline = me.cst("report", put(me, bare_pprof(), "in.pb")).stdout.splitlines()[0]
+    assert headline.endswith(" Hz (pprof)")
+
+
+@pytest.mark.parametrize("library", [b"/lib/x.so", b"/app/addon.node", b"/lib/x.so (deleted)"])
+def test_a_library_never_becomes_the_main_program_of_a_pprof_file(me, library):
+    mappings = b"".join(field(3, field(1, n) + field(2, n << 12) + field(3, n + 1 << 12)
+                              + field(5, 2 + n)) for n in (1, 2))
+    locations = b"".join(field(4, field(1, n) + field(2, n) + field(3, n << 12)) for n in (1, 2))
+    strings = b"".join(field(6, s) for s in [b"", b"samples", b"count", b"/bin/app", library])
+    put(me, field(1, field(1, 1) + field(2, 2)) + mappings + locations + strings
+        + field(2, field(1, 2) + field(1, 1) + field(2, 5)), "in.pb")
+    me.cst("report", "in.pb", "-o", "out.pb.gz")
+    # Strings are written in the order of their first use.
+    written = gzip.decompress((me.dir / "out.pb.gz").read_bytes())
+    assert written.index(b"/bin/app") < written.index(library)
+
+
+def test_the_suggested_command_keeps_the_unit(me):
+    result = me.cst("report", put(me, SAMPLE), "--unit", "ns", "--where", "thread=app")
+    assert "--unit ns" in result.stdout.partition("Next: ")[2]
+
+
 def test_mixed_rates_fold_to_the_right_shares(me):
     slow = put(me, bare_pprof(value=3000, period=1000), "slow.pb")
     fast = put(me, bare_pprof(address=0x7020, value=1000, period=100), "fast.pb")

@@ -40,6 +40,14 @@ def test_it_needs_no_configuration(user):
     assert (user.dir / "cst-fleet.db").exists()
 
 
+def test_a_large_reply_is_compressed_for_those_who_accept_that(serve):
+    server = serve()
+    plain, packed = (server.get("/site.js", headers={"Accept-Encoding": offer})
+                     for offer in ("gzip;q=0", "br, gzip"))
+    assert (plain.headers["Content-Encoding"], packed.headers["Content-Encoding"]) == (None, "gzip")
+    assert plain.body == packed.body and int(packed.headers["Content-Length"]) < len(plain.body) / 2
+
+
 def test_sigterm_lets_an_upload_finish(serve):
     server = serve()
     with raw(server, POST + b"Content-Length: 3\r\nExpect: 100-continue\r\n\r\n") as connection:

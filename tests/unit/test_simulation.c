@@ -57,7 +57,7 @@ static void check_three_sweeps(const char *file, const char *wanted_note)
     uint64_t start = shell(script);
     struct instruction instructions[SWEEP_BYTES] = {0};
     for (size_t i = 0; i < SWEEP_BYTES; i++)
-        instructions[i].address = start + i;
+        instructions[i] = (struct instruction){.address = start + i, .size = 1};
     struct listing listing = {.function = "sweep",
                               .path = xasprintf("%s/%s", folder, file),
                               .instructions = {instructions, SWEEP_BYTES, 0}};

@@ -62,20 +62,12 @@ static json_t *places_json(const struct stack_table *table, struct line_range ra
     return array;
 }
 
-static int compare_to_instruction(const void *address, const void *instruction)
-{
-    return COMPARE(*(const uint64_t *)address, ((const struct instruction *)instruction)->address);
-}
-
 /* -1 unless it jumps to somewhere in the listing. */
 static ptrdiff_t target_index(const struct listing *listing, const struct instruction *jump)
 {
     if (!jump->target || (jump->flow != FLOW_JUMP && jump->flow != FLOW_CONDITIONAL))
         return -1;
-    const struct instruction *all = listing->instructions.items;
-    const struct instruction *target = bsearch(&jump->target, all, listing->instructions.count,
-                                               sizeof *all, compare_to_instruction);
-    return target ? target - all : -1;
+    return listing_index_at(listing, jump->target);
 }
 
 static json_t *instruction_json(const struct listing *listing, const struct instruction *each)

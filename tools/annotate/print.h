@@ -30,8 +30,6 @@ void print_code(const struct printer *printer);
 
 /* Does nothing but on a terminal. */
 void print_style(const struct printer *printer, enum style style);
-/* A string that the program under study chose, as text. */
-void print_name(const struct printer *printer, const char *name);
 /* The heading of the next, and a share of the function with its margin and its samples. */
 void print_amount_heading(const struct printer *printer);
 void print_amount(const struct printer *printer, struct amount amount);

@@ -16,10 +16,10 @@ static void print_function_heading(const struct printer *printer)
     const struct listing *listing = printer->listing;
     struct share share = profile_share(profile, listing->amount);
     print_style(printer, STYLE_HEADING);
-    print_name(printer, listing->function);
+    report_print_safely(listing->function, printer->stream);
     print_style(printer, STYLE_PLAIN);
     fputs(" in ", printer->stream);
-    print_name(printer, path_basename(listing->module));
+    report_print_safely(path_basename(listing->module), printer->stream);
     if (!listing->amount.weight)
         fputs(" has no samples.\n\n", printer->stream);
     else if (profile->uncounted)
@@ -82,7 +82,7 @@ static void print_reason(const struct printer *printer, const struct reason *rea
             reason_source_name(reason->source));
     print_style(printer, STYLE_PLAIN);
     fputs(": ", stream);
-    print_name(printer, reason->evidence);
+    report_print_safely(reason->evidence, printer->stream);
     fputc('\n', stream);
     if (culprit) {
         struct source_line line = line_of_instruction(printer->listing, culprit);
@@ -92,7 +92,7 @@ static void print_reason(const struct printer *printer, const struct reason *rea
             fprintf(stream, "    %s\n", words.bytes);
         }
         fprintf(stream, "    %" PRIx64 "  ", culprit->address);
-        print_name(printer, culprit->text);
+        report_print_safely(culprit->text, printer->stream);
         fputc('\n', stream);
         text_free(&words);
     }
@@ -128,7 +128,7 @@ int annotation_write_text(const struct annotation *annotation, FILE *stream,
     struct text headline = {0};
     summary_headline(annotation->profile, &headline);
     fputc('\n', stream);
-    print_name(&printer, annotation->profile->title ?: "profile");
+    report_print_safely(annotation->profile->title ?: "profile", stream);
     fprintf(stream, ": %s\n\n", headline.bytes);
     text_free(&headline);
 

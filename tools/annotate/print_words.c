@@ -2,6 +2,7 @@
 
 #include "annotate/print.h"
 #include "base/file.h"
+#include "cli/report.h"
 
 enum {
     FEWEST_COLUMNS = 20
@@ -16,14 +17,6 @@ void print_style(const struct printer *printer, enum style style)
         [STYLE_FAINT] = "2", [STYLE_SOURCE] = "36", [STYLE_REASON] = "35"};
     if (printer->annotation->colour)
         fprintf(printer->stream, "\033[%sm", codes[style]);
-}
-
-void print_name(const struct printer *printer, const char *name)
-{
-    struct text text = {0};
-    text_add_printable_string(&text, name);
-    fputs(text_string(&text), printer->stream);
-    text_free(&text);
 }
 
 void print_amount_heading(const struct printer *printer)
@@ -68,17 +61,9 @@ void add_source(struct text *text, const struct printer *printer, struct source_
         text_printf(text, "  %s", source + strspn(source, " "));
 }
 
-static size_t count_columns(const char *text)
-{
-    size_t columns = 0;
-    for (; *text; text++)
-        columns += (*text & 0xc0) != 0x80; /* not a continuation byte */
-    return columns;
-}
-
 size_t print_cut(const struct printer *printer, const char *text, size_t columns)
 {
-    size_t wanted = count_columns(text), length = 0, bytes = strlen(text);
+    size_t wanted = report_columns(text), length = 0, bytes = strlen(text);
     if (!columns || wanted <= columns) {
         fputs(text, printer->stream);
         return wanted;

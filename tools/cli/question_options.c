@@ -17,14 +17,15 @@ int option_moment(const char *argument, void *value, struct error *error)
     return moment_parse(argument, clock_wall_ns(), value, error);
 }
 
+const char *const unit_names[] = {
+    [UNIT_SAMPLES] = "samples", [UNIT_MICROSECONDS] = "us", [UNIT_NANOSECONDS] = "ns",
+    [UNIT_EVENTS] = "events",   [UNIT_BYTES] = "bytes",
+};
+
 static int option_unit(const char *argument, void *value, struct error *error)
 {
-    static const char *const names[] = {
-        [UNIT_SAMPLES] = "samples", [UNIT_MICROSECONDS] = "us", [UNIT_NANOSECONDS] = "ns",
-        [UNIT_EVENTS] = "events",   [UNIT_BYTES] = "bytes",
-    };
-    for (size_t unit = UNIT_SAMPLES; unit < ARRAY_LENGTH(names); unit++)
-        if (strcasecmp(argument, names[unit]) == 0) {
+    for (size_t unit = UNIT_SAMPLES; unit < ARRAY_LENGTH(unit_names); unit++)
+        if (strcasecmp(argument, unit_names[unit]) == 0) {
             *(enum weight_unit *)value = (enum weight_unit)unit;
             return 0;
         }

@@ -32,6 +32,8 @@ struct question question_options_question(const struct question_options *options
 const struct remote *question_options_remote(struct question_options *options, const char *path);
 void question_options_free(struct question_options *options);
 
+extern const char *const unit_names[]; /* by enum weight_unit, as --unit takes them */
+
 option_parser option_moment;   /* struct moment */
 option_parser option_selector; /* struct selector: the option may repeat, and all must hold */
 

@@ -53,6 +53,22 @@ void report_notes(const struct notes *notes, FILE *stream)
         fprintf(stream, "%s\n", *line);
 }
 
+void report_print_safely(const char *string, FILE *stream)
+{
+    struct text text = {0};
+    text_add_printable_string(&text, string);
+    fputs(text_string(&text), stream);
+    text_free(&text);
+}
+
+size_t report_columns(const char *string)
+{
+    size_t columns = 0;
+    for (; *string; string++)
+        columns += (*string & 0xc0) != 0x80; /* not a continuation byte */
+    return columns;
+}
+
 int report_default_fd(const struct target_spec *target)
 {
     return target->argv ? STDERR_FILENO : STDOUT_FILENO;

@@ -25,6 +25,10 @@ int report_error(const struct error *error);
 PRINTF_LIKE(1) _Noreturn void report_usage(const char *format, ...);
 /* One line for each note. */
 void report_notes(const struct notes *notes, FILE *stream);
+/* Prints untrusted text so that it cannot steer a terminal. */
+void report_print_safely(const char *string, FILE *stream);
+/* The width of UTF-8 text, at one column for each character. */
+size_t report_columns(const char *string);
 
 /* Where results go without -o: stderr when a command owns stdout, else stdout. */
 int report_default_fd(const struct target_spec *target);

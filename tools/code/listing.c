@@ -88,3 +88,25 @@ void listings_free(struct listings *listings)
     }
     vector_free(&listings->all);
 }
+
+struct instruction *listing_instruction_holding(const struct listing *listing, uint64_t address)
+{
+    size_t low = 0, high = listing->instructions.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        struct instruction *instruction = &listing->instructions.items[middle];
+        if (address < instruction->address)
+            high = middle;
+        else if (address - instruction->address >= instruction->size)
+            low = middle + 1;
+        else
+            return instruction;
+    }
+    return NULL;
+}
+
+ptrdiff_t listing_index_at(const struct listing *listing, uint64_t address)
+{
+    const struct instruction *found = listing_instruction_holding(listing, address);
+    return found && found->address == address ? found - listing->instructions.items : -1;
+}

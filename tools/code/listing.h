@@ -110,6 +110,8 @@ int listings_make(struct listings *listings, const struct profile *profile,
 void listings_free(struct listings *listings);
 /* The instruction that has a byte at `address`, or NULL. */
 struct instruction *listing_instruction_holding(const struct listing *listing, uint64_t address);
+/* The index of the instruction that begins at `address`, or -1. */
+ptrdiff_t listing_index_at(const struct listing *listing, uint64_t address);
 
 /* "dcache-miss"; "simulated". */
 const char *reason_kind_name(enum reason_kind kind);

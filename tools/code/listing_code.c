@@ -15,22 +15,6 @@ struct reader {
     uint64_t lost_at; /* the first byte that begins no instruction, or 0 */
 };
 
-struct instruction *listing_instruction_holding(const struct listing *listing, uint64_t address)
-{
-    size_t low = 0, high = listing->instructions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        struct instruction *instruction = &listing->instructions.items[middle];
-        if (address < instruction->address)
-            high = middle;
-        else if (address - instruction->address >= instruction->size)
-            low = middle + 1;
-        else
-            return instruction;
-    }
-    return NULL;
-}
-
 /* " <name+0x1c>", if that is code. */
 static void add_place(struct text *text, const struct listing_file *file, uint64_t address)
 {
@@ -158,27 +142,27 @@ static void note_computed_jumps(const struct listing *listing, struct notes *not
             listing->function, count);
 }
 
-/* Strings are kept by the table, and last as long as it does. */
-static const char *keep(struct stack_table *table, char *string)
+static const char *keep_and_free(struct stack_table *table, char *string)
 {
-    string_id id = stack_table_add_string(table, string);
+    const char *kept = stack_table_keep(table, string);
     free(string);
-    return stack_table_string(table, id);
+    return kept;
 }
 
 int listing_code_read(struct listing *listing, const struct listing_file *file, uint64_t entry,
                       struct notes *notes, struct error *error)
 {
     struct stack_table *table = file->table;
-    *listing = (struct listing){.function = keep(table, listing_function_name(file, entry)),
-                                .symbol = keep(table, listing_function_symbol(file, entry)),
-                                .entry = entry,
-                                .module = stack_table_string(table, file->module.path),
-                                .build_id = stack_table_string(table, file->module.build_id),
-                                .path = xstrdup(file->path),
-                                .author = listing_file_author(file),
-                                .architecture = file->architecture,
-                                .table = table};
+    *listing =
+        (struct listing){.function = keep_and_free(table, listing_function_name(file, entry)),
+                         .symbol = keep_and_free(table, listing_function_symbol(file, entry)),
+                         .entry = entry,
+                         .module = stack_table_string(table, file->module.path),
+                         .build_id = stack_table_string(table, file->module.build_id),
+                         .path = xstrdup(file->path),
+                         .author = listing_file_author(file),
+                         .architecture = file->architecture,
+                         .table = table};
     struct reader reader = {listing, .file = file};
     struct code_ranges pieces = {0};
     listing_function_pieces(file, entry, &pieces);

@@ -14,15 +14,6 @@ struct place {
     bool inside, visited;
 };
 
-static size_t index_at(const struct listing *listing, uint64_t address)
-{
-    for (size_t i = 0; i < listing->instructions.count; i++) {
-        if (listing->instructions.items[i].address == address)
-            return i;
-    }
-    return NOWHERE;
-}
-
 static bool is_within(const struct listing *listing, int inner, int loop)
 {
     while (inner != NO_LOOP && inner != loop)
@@ -42,7 +33,8 @@ static void link_places(const struct listing *listing, int loop, struct place *p
         bool falls = flow != FLOW_JUMP && flow != FLOW_RETURN;
         bool jumps = (flow == FLOW_JUMP || flow == FLOW_CONDITIONAL) && instruction->target;
         place->next[0] = falls && i + 1 < listing->instructions.count ? i + 1 : NOWHERE;
-        place->next[1] = jumps ? index_at(listing, instruction->target) : NOWHERE;
+        ptrdiff_t target = jumps ? listing_index_at(listing, instruction->target) : -1;
+        place->next[1] = target < 0 ? NOWHERE : (size_t)target;
         for (size_t way = 0; way < 2; way++) {
             if (place->next[way] != NOWHERE)
                 places[place->next[way]].entries++;

@@ -23,20 +23,6 @@ struct walk {
     unsigned __int128 waiting; /* registers that hold the suspect's result, or come from it */
 };
 
-static bool find_index(const struct listing *listing, uint64_t address, size_t *index)
-{
-    size_t low = 0, high = listing->instructions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (listing->instructions.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *index = low;
-    return low < listing->instructions.count && listing->instructions.items[low].address == address;
-}
-
 static void cast(struct region *region, size_t suspect, size_t index, double weight)
 {
     double sampled = (double)region->inquiry->listing->instructions.items[index].amount.weight;
@@ -61,13 +47,13 @@ static void go_on(walks *pending, const struct inquiry *inquiry, struct walk wal
 {
     const struct listing *listing = inquiry->listing;
     const struct instruction *all = listing->instructions.items, *from = &all[walk.index];
-    size_t target;
     if (from->flow != FLOW_JUMP && from->flow != FLOW_RETURN)
         go_to(pending, inquiry, walk, walk.index + 1);
     if (from->flow != FLOW_JUMP && from->flow != FLOW_CONDITIONAL)
         return;
-    if (from->target && find_index(listing, from->target, &target))
-        go_to(pending, inquiry, walk, target);
+    ptrdiff_t target = from->target ? listing_index_at(listing, from->target) : -1;
+    if (target >= 0)
+        go_to(pending, inquiry, walk, (size_t)target);
     if (from->target || walk.steps > 1)
         return;
     /* A jump through a table: any block may be one of its arms. */

@@ -39,11 +39,6 @@ static void enter_object(struct simulation_join *join, const char *object)
     elf_file_close(file);
 }
 
-static int compare_address(const void *address, const void *instruction)
-{
-    return COMPARE(*(const uint64_t *)address, ((const struct instruction *)instruction)->address);
-}
-
 void simulation_join_add(void *context, const char *object, uint64_t address,
                          const struct instruction_counts *counts)
 {
@@ -53,15 +48,13 @@ void simulation_join_add(void *context, const char *object, uint64_t address,
         enter_object(join, object);
     vector_each (index, &join->its_listings) {
         const struct listing *listing = &join->listings->all.items[*index];
-        const struct instruction *found =
-            bsearch(&address, listing->instructions.items, listing->instructions.count,
-                    sizeof *found, compare_address);
-        if (!found)
+        ptrdiff_t at = listing_index_at(listing, address);
+        if (at < 0)
             continue;
         struct count_evidence *evidence = &join->evidence[*index].simulated;
         if (!evidence->by_index)
             begin_counts(evidence, listing->instructions.count);
-        struct instruction_counts *sum = &evidence->by_index[found - listing->instructions.items];
+        struct instruction_counts *sum = &evidence->by_index[at];
         sum->executions += counts->executions;
         sum->first_level_misses += counts->first_level_misses;
         sum->last_level_misses += counts->last_level_misses;

@@ -12,10 +12,8 @@ enum {
 
 static void print_line_end(const char *name, FILE *stream)
 {
-    struct text text = {0};
-    text_add_printable_string(&text, name);
-    fprintf(stream, "%s\n", text_string(&text));
-    text_free(&text);
+    report_print_safely(name, stream);
+    fputc('\n', stream);
 }
 
 static void print_side(const char *role, const char *name, struct evidence evidence, FILE *stream)

@@ -6,9 +6,6 @@
 #include "diff/run_notes.h"
 #include "fleet/fleet_notes.h"
 
-/* A day of CPU time gives fewer samples than this, and a second gives more nanoseconds. */
-#define IMPLAUSIBLE_SAMPLES 100000000
-
 const char *const basis_names[] = {
     [BASIS_RUN] = "run", [BASIS_SECOND] = "second", [BASIS_REQUEST] = "request"};
 

@@ -42,8 +42,7 @@ static void describe_profile(struct fleet_answer *answer, const struct fleet_que
     struct text title = {0};
     selector.metric = (char *)answer->metric;
     selector_write(&selector, &title);
-    profile->title =
-        stack_table_string(answer->table, stack_table_add_string(answer->table, title.bytes));
+    profile->title = stack_table_keep(answer->table, title.bytes);
     profile->source = "fleet";
     profile->event = strcmp(answer->metric, METRIC_CPU) == 0 ? "cpu" : answer->metric;
     profile->weight_is_time = has_extension(answer->metric, "_nanoseconds");
@@ -174,8 +173,7 @@ struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *nam
     struct fleet_answer *answer = xcalloc(1, sizeof *answer);
     struct stack_table *table = answer->table = stack_table_new();
     answer->profile = profile_new(table);
-    answer->metric =
-        stack_table_string(table, stack_table_add_string(table, fleet_metric_of(query->selector)));
+    answer->metric = stack_table_keep(table, fleet_metric_of(query->selector));
     struct fleet_tally tally = {
         query,
         .read = {query->from_ns, query->to_ns, fleet_query_names(query, LABEL_HOST),

@@ -66,10 +66,10 @@ struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *nam
                                const struct fleet_query *query, struct error *error);
 void fleet_answer_free(struct fleet_answer *answer);
 
-/* Adds a sentence such as "json_parse took 55.0% from ... to ..., and 20.0% otherwise." */
-void regime_describe(const struct regime *regime, struct text *text);
-/* Adds that sentence for each of the answer's regimes, after `prefix`. */
+/* Adds a note for each regime: `prefix`, and then a sentence such as "json_parse took 55.0% from
+ * ... to ..., and 20.0% otherwise." */
 void regimes_add_notes(const struct fleet_answer *answer, const char *prefix, struct notes *notes);
+json_t *regimes_json(const struct fleet_answer *answer);
 /* Where a range begins if only its end is given: 15 minutes before. */
 uint64_t fleet_default_from_ns(uint64_t to_ns);
 /* A range that is empty, or ends past FLEET_TIME_MAX_NS, is a usage error. */

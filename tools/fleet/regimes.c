@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fleet/fleet_notes.h"
 #include "fleet/shifts.h"
 #include "profile/compare.h"
 
@@ -221,28 +220,4 @@ void regimes_find(const struct fleet_tally *tally, struct fleet_answer *answer)
     vector_free(&search->candidates);
     vector_free(&search->shifts);
     free(search);
-}
-
-void regime_describe(const struct regime *regime, struct text *text)
-{
-    text_add_printable_string(text, regime->function);
-    text_printf(text, " took %.1f%% from %s", 100 * regime->share_inside,
-                fleet_time_text(regime->from_ns).text);
-    if (regime->lasting)
-        text_printf(text, " on, and %.1f%% before.", 100 * regime->share_outside);
-    else
-        text_printf(text, " to %s, and %.1f%% otherwise.", fleet_time_text(regime->to_ns).text,
-                    100 * regime->share_outside);
-    if (regime->diluted)
-        text_add(text, " Its buckets may have diluted it: it may have been shorter and stronger.");
-}
-
-void regimes_add_notes(const struct fleet_answer *answer, const char *prefix, struct notes *notes)
-{
-    vector_each (regime, &answer->regimes) {
-        struct text sentence = {0};
-        regime_describe(regime, &sentence);
-        notes_add(notes, "%s%s", prefix, sentence.bytes);
-        text_free(&sentence);
-    }
 }

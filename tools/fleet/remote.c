@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "fleet/fleet_match.h"
 #include "fleet/http_client.h"
 #include "fleet/remote_wire.h"
 #include "fleet/token_file.h"
@@ -124,8 +125,8 @@ struct fleet_answer *remote_ask(const struct remote *remote, const struct questi
     if (check_question(question, error) < 0)
         return NULL;
     struct selector selector = question->where;
-    const char *metric = selector.metric ?: question->metric;
-    selector.metric = (char *)(metric && strcmp(metric, "cpu") != 0 ? metric : METRIC_CPU);
+    selector.metric = selector.metric ?: (char *)question->metric;
+    selector.metric = (char *)fleet_metric_of(&selector);
     uint64_t to_ns = moment_wall_ns(question->to, 0, clock_wall_ns());
     uint64_t earlier_ns = fleet_default_from_ns(to_ns);
     struct fleet_query query = {.selector = &selector,

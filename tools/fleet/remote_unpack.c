@@ -4,11 +4,6 @@
 #include "fleet/remote_wire.h"
 #include "profile/pprof_read.h"
 
-static const char *keep(struct fleet_answer *answer, const char *string)
-{
-    return stack_table_string(answer->table, stack_table_add_string(answer->table, string));
-}
-
 static bool read_part(json_t *json, struct amount *amount, struct share *share)
 {
     json_int_t samples, weight;
@@ -26,8 +21,8 @@ static bool read_function(struct fleet_answer *answer, json_t *json)
         !read_part(self, &row.self, &row.self_share) ||
         !read_part(total, &row.total, &row.total_share))
         return false;
-    row.name = keep(answer, row.name);
-    row.module = keep(answer, row.module);
+    row.name = stack_table_keep(answer->table, row.name);
+    row.module = stack_table_keep(answer->table, row.module);
     vector_push(&answer->functions.rows, row);
     return true;
 }
@@ -41,8 +36,9 @@ static bool read_regime(struct fleet_answer *answer, json_t *json)
     if (json_unpack(json, "[IIsFFbb]", &from_ns, &to_ns, &function, &inside, &outside, &lasting,
                     &diluted))
         return false;
-    vector_push(&answer->regimes, (struct regime){from_ns, to_ns, keep(answer, function), inside,
-                                                  outside, lasting, diluted});
+    vector_push(&answer->regimes,
+                (struct regime){from_ns, to_ns, stack_table_keep(answer->table, function), inside,
+                                outside, lasting, diluted});
     return true;
 }
 
@@ -100,15 +96,15 @@ static bool read_description(struct fleet_answer *answer, json_t *head)
                     &from_ns, "to_ns", &to_ns, "lost", &lost, "dropped", &dropped,
                     "too_few_samples", &too_few, "squared_weights", &profile->squared_weights))
         return false;
-    answer->metric = keep(answer, metric);
+    answer->metric = stack_table_keep(answer->table, metric);
     answer->from_ns = from_ns;
     answer->to_ns = to_ns;
     answer->losses = (struct upload_losses){lost, dropped};
     answer->covered_ns = json_integer_value(json_object_get(head, "covered_ns"));
     answer->too_few_samples = too_few;
     answer->functions.profile = profile;
-    profile->title = keep(answer, title);
-    profile->event = keep(answer, event);
+    profile->title = stack_table_keep(answer->table, title);
+    profile->event = stack_table_keep(answer->table, event);
     profile->source = "fleet";
     profile->weight_is_time = is_time;
     profile->weight_is_bytes = is_bytes;

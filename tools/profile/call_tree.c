@@ -30,7 +30,7 @@ static bool is_library(const char *path)
            strstr(name, ".so.") || strstr(name, ".so (deleted)");
 }
 
-static enum code_kind kind_of(const struct stack_table *table, const struct module *module)
+enum code_kind code_kind_of(const struct stack_table *table, const struct module *module)
 {
     switch (module->kind) {
     case MODULE_FILE:
@@ -74,7 +74,7 @@ static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t func
 static uint32_t add_frame(struct builder *builder, uint32_t node, frame_id frame)
 {
     const struct module *module = stack_table_module_of(builder->table, frame);
-    enum code_kind kind = kind_of(builder->table, module);
+    enum code_kind kind = code_kind_of(builder->table, module);
     size_t count;
     const struct source_line *lines = stack_table_lines(builder->table, frame, &count);
     for (size_t i = 0; i < count; i++)

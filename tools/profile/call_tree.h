@@ -38,5 +38,6 @@ struct call_tree {
 struct call_tree call_tree_of(const struct profile *profile);
 void call_tree_free(struct call_tree *tree);
 
+enum code_kind code_kind_of(const struct stack_table *table, const struct module *module);
 /* "program", "library", ...: the class that styles and scripts know a kind by. */
 const char *code_kind_name(enum code_kind kind);

@@ -10,8 +10,6 @@
 #include "profile/named_frames.h"
 
 enum {
-    /* A day of sampling at 1,000 Hz gives fewer. */
-    PLAUSIBLE_SAMPLES = 100000000,
     PLAUSIBLE_COMMON_FACTOR = 1000,
 };
 
@@ -181,7 +179,8 @@ static bool looks_like_samples(const struct folded_lines *text)
         factor = common_factor(factor, line->whole);
         sum += (double)line->whole;
     }
-    return sum < PLAUSIBLE_SAMPLES && (factor < PLAUSIBLE_COMMON_FACTOR || text->lines.count < 10);
+    return sum < IMPLAUSIBLE_SAMPLES &&
+           (factor < PLAUSIBLE_COMMON_FACTOR || text->lines.count < 10);
 }
 
 /* difffolded.pl writes two numbers after each stack. */
@@ -204,9 +203,8 @@ static void note_doubts(const struct profile *profile, const struct folded_lines
         notes_add(notes, "The folded weights have decimals, so they are not samples. --unit says "
                          "what they are.");
     else if (unit == UNIT_NOT_GIVEN && !looks_like_samples(text))
-        notes_add(notes, "The folded weights were taken for samples, but look like times or "
-                         "periods, which would make the intervals far too narrow. --unit says "
-                         "what they are.");
+        notes_add(notes, "The folded weights look like times or periods. Intervals that take them "
+                         "for samples are far too narrow. --unit says what they are.");
     if (has_two_columns(text))
         notes_add(notes, "Every folded line ends in two numbers, as in a differential file. The "
                          "second was read, and the first is part of the function's name.");

@@ -8,6 +8,9 @@
 #include "profile/profile.h"
 #include "profile/read_limits.h"
 
+/* A day of CPU time gives fewer samples than this, and a second gives more nanoseconds. */
+#define IMPLAUSIBLE_SAMPLES 100000000
+
 /* What the numbers of folded stacks are. */
 enum weight_unit {
     UNIT_NOT_GIVEN, /* taken as samples; a note says if they do not look it */

@@ -3,33 +3,8 @@
 
 #ifdef HAVE_PROTOBUF_C
 
-#define ZLIB_CONST
-#include <zlib.h>
-
+#include "profile/gzip.h"
 #include "profile/pprof_message.h"
-
-enum {
-    GZIP_WINDOW_BITS = MAX_WBITS + 16, /* adding 16 asks zlib for gzip's header */
-    GZIP_MEMORY_LEVEL = 8,
-};
-
-static int write_gzip(const uint8_t *bytes, uInt size, FILE *stream, struct error *error)
-{
-    z_stream zip = {.next_in = bytes, .avail_in = size};
-    int status = deflateInit2(&zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
-                              Z_DEFAULT_STRATEGY);
-    while (status == Z_OK) {
-        uint8_t chunk[1 << 14];
-        zip.next_out = chunk;
-        zip.avail_out = sizeof chunk;
-        status = deflate(&zip, Z_FINISH);
-        fwrite(chunk, 1, sizeof chunk - zip.avail_out, stream);
-    }
-    deflateEnd(&zip);
-    if (status != Z_STREAM_END)
-        return error_set(error, 0, "cannot compress the pprof file: %s", zError(status));
-    return 0;
-}
 
 static int write_message(const Pprof__Profile *root, FILE *stream, struct error *error)
 {
@@ -38,7 +13,7 @@ static int write_message(const Pprof__Profile *root, FILE *stream, struct error 
         return error_set(error, 0, "the profile exceeds pprof's limit of 2 GiB; write .folded");
     uint8_t *bytes = xmalloc(size);
     pprof__profile__pack(root, bytes);
-    int result = write_gzip(bytes, (uInt)size, stream, error);
+    int result = gzip_write(bytes, (uint32_t)size, stream, error);
     free(bytes);
     return result;
 }

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "profile/call_tree.h"
 #include "profile/named_frames.h"
 #include "profile/summary.h"
 
@@ -190,13 +190,6 @@ static Pprof__Sample *new_sample(struct builder *builder, const struct profile_r
     return sample;
 }
 
-static bool is_program(const struct stack_table *table, const struct module *module)
-{
-    const char *name = path_basename(stack_table_string(table, module->path));
-    return module->kind == MODULE_FILE && *name && *name != '[' && !has_extension(name, ".so") &&
-           !strstr(name, ".so.");
-}
-
 /* pprof takes the first mapping for the main program. Where several ran, as under a shell, that
  * is the one on the most stacks. */
 static void add_main_mapping(struct builder *builder)
@@ -207,7 +200,8 @@ static void add_main_mapping(struct builder *builder)
     vector_each (row, &builder->profile->rows) {
         for (stack_id stack = row->stack; stack; stack = stack_table_caller(table, stack)) {
             uint64_t module = stack_table_frame(table, stack_table_leaf(table, stack))->module;
-            if (!is_program(table, &table->modules.items[module]))
+            const struct module *code = &table->modules.items[module];
+            if (!code->path || code_kind_of(table, code) != CODE_PROGRAM)
                 continue;
             samples[module] += row->amount.samples ?: row->amount.weight;
             best = samples[module] > samples[best] ? module : best;

@@ -75,8 +75,7 @@ void pprof_use_type(struct pprof_file *file, size_t index)
     struct text name = {0};
     const char *raw = pprof_string(file, type->type);
     text_add_printable_string(&name, raw);
-    profile->event = stack_table_string(
-        profile->table, stack_table_add_string(profile->table, *raw ? name.bytes : "events"));
+    profile->event = stack_table_keep(profile->table, *raw ? name.bytes : "events");
     text_free(&name);
     profile->weight_is_time = nanoseconds_in(unit) != 0;
     profile->weight_is_bytes = strcmp(unit, "bytes") == 0;

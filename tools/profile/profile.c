@@ -12,15 +12,21 @@ struct profile *profile_new(struct stack_table *table)
     return profile;
 }
 
+struct profile profile_like(const struct profile *model)
+{
+    struct profile profile = *model;
+    profile.row_keys = (struct intern){0};
+    memset(&profile.rows, 0, sizeof profile.rows);
+    profile.total = (struct amount){0};
+    profile.squared_weights = 0;
+    profile.slices = (struct slices){0};
+    return profile;
+}
+
 struct profile *profile_new_like(const struct profile *model)
 {
     struct profile *profile = xmalloc(sizeof *profile);
-    *profile = *model;
-    profile->row_keys = (struct intern){0};
-    memset(&profile->rows, 0, sizeof profile->rows);
-    profile->total = (struct amount){0};
-    profile->squared_weights = 0;
-    profile->slices = (struct slices){0};
+    *profile = profile_like(model);
     return profile;
 }
 

@@ -73,6 +73,7 @@ struct profile {
 
 struct profile *profile_new(struct stack_table *table);
 /* An empty profile that says the same of itself as `model`. */
+struct profile profile_like(const struct profile *model);
 struct profile *profile_new_like(const struct profile *model);
 void profile_free(struct profile *profile);
 

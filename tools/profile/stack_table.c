@@ -38,6 +38,11 @@ string_id stack_table_add_string(struct stack_table *table, const char *string)
     return intern_add_string(&table->strings, string);
 }
 
+const char *stack_table_keep(struct stack_table *table, const char *string)
+{
+    return string ? stack_table_string(table, stack_table_add_string(table, string)) : NULL;
+}
+
 uint32_t stack_table_add_module(struct stack_table *table, const struct module *module)
 {
     vector_push(&table->modules, *module);

@@ -59,6 +59,8 @@ struct stack_table *stack_table_new(void);
 void stack_table_free(struct stack_table *table);
 
 string_id stack_table_add_string(struct stack_table *table, const char *string);
+/* A copy that lasts as long as the table. NULL stays NULL. */
+const char *stack_table_keep(struct stack_table *table, const char *string);
 uint32_t stack_table_add_module(struct stack_table *table, const struct module *module);
 /* Adds a module of another table. */
 uint32_t stack_table_copy_module(struct stack_table *table, const struct stack_table *from,

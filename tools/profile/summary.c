@@ -20,32 +20,25 @@ static const char *joining_word(const struct profile *profile)
     return has_unit && !is_verb ? "of " : "";
 }
 
-void summary_headline(const struct profile *profile, struct text *text)
+/* Each of these three ends in a comma if its last words are an aside. */
+static void add_weight(const struct profile *profile, struct text *text)
 {
-    uint64_t duration_ns = profile->end_ns - profile->start_ns;
-    struct short_text weight = profile_weight_text(profile, (double)profile->total.weight);
-    if (profile->uncounted || profile->weight_is_bytes || strcmp(profile->event, "samples") == 0) {
-        text_printf(text, "%s", weight.text);
-        if (strcmp(profile->event, "bytes") != 0)
-            text_printf(text, " %s%s", joining_word(profile), profile->event);
-        if (!profile->uncounted && profile->weight_is_bytes)
-            text_printf(text, ", from %s sample%s,", with_commas(profile->total.samples).text,
-                        plural(profile->total.samples));
-        if (duration_ns)
-            text_printf(text, " in %s", duration_text(duration_ns).text);
-        text_printf(text, " (%s)", profile->source);
-        if (profile->lost)
-            text_printf(text, ", %s more lost", with_commas(profile->lost).text);
-        return;
-    }
-    if (profile->elapsed) {
-        text_printf(text, "%s of %s time, summed over threads, in %s (%s)",
-                    duration_text(profile->total.weight).text, profile->event,
-                    duration_text(profile->end_ns - profile->start_ns).text, profile->source);
-        if (profile->lost)
-            text_printf(text, ", %s records lost", with_commas(profile->lost).text);
-        return;
-    }
+    text_add(text, profile_weight_text(profile, (double)profile->total.weight).text);
+    if (strcmp(profile->event, "bytes") != 0)
+        text_printf(text, " %s%s", joining_word(profile), profile->event);
+    if (!profile->uncounted && profile->weight_is_bytes)
+        text_printf(text, ", from %s sample%s,", with_commas(profile->total.samples).text,
+                    plural(profile->total.samples));
+}
+
+static void add_elapsed_time(const struct profile *profile, struct text *text)
+{
+    text_printf(text, "%s of %s time, summed over threads,",
+                duration_text(profile->total.weight).text, profile->event);
+}
+
+static void add_samples(const struct profile *profile, struct text *text)
+{
     text_printf(text, "%s sample%s of %s", with_commas(profile->total.samples).text,
                 plural(profile->total.samples), profile->event);
     if (profile->rate_hz >= 100)
@@ -54,10 +47,22 @@ void summary_headline(const struct profile *profile, struct text *text)
         text_printf(text, " at %.3g Hz", profile->rate_hz);
     else if (profile->period > 1)
         text_printf(text, ", one for every %s,", with_commas(profile->period).text);
-    text_printf(text, " in %s (%s)", duration_text(profile->end_ns - profile->start_ns).text,
-                profile->source);
+}
+
+void summary_headline(const struct profile *profile, struct text *text)
+{
+    bool by_weight =
+        profile->uncounted || profile->weight_is_bytes || strcmp(profile->event, "samples") == 0;
+    (by_weight ? add_weight : profile->elapsed ? add_elapsed_time : add_samples)(profile, text);
+    uint64_t duration_ns = profile->end_ns - profile->start_ns;
+    if (duration_ns) /* a file need not say */
+        text_printf(text, " in %s", duration_text(duration_ns).text);
+    else if (text->bytes[text->length - 1] == ',')
+        text_truncate(text, text->length - 1);
+    text_printf(text, " (%s)", profile->source);
     if (profile->lost)
-        text_printf(text, ", %s more lost", with_commas(profile->lost).text);
+        text_printf(text, ", %s %s lost", with_commas(profile->lost).text,
+                    profile->elapsed && !by_weight ? "records" : "more");
 }
 
 void summary_flaws(const struct profile *profile, struct text *text)

@@ -62,16 +62,8 @@ static int set_range(struct input *input, const struct question *question, struc
 
 static struct profile describe(const struct inputs *inputs, const struct input *input)
 {
-    if (input->profile) {
-        const struct profile *p = input->profile;
-        struct profile about = *p;
-        about.row_keys = (struct intern){0};
-        about.slices = (struct slices){0};
-        memset(&about.rows, 0, sizeof about.rows);
-        about.total = (struct amount){0};
-        about.squared_weights = 0;
-        return about;
-    }
+    if (input->profile)
+        return profile_like(input->profile);
     const struct stored_run *run = &input->recording->run;
     struct profile about = {.table = inputs->table, .notes = &input->recording->notes};
     metric_describe(&inputs->metric, input->recording, &about);
@@ -122,11 +114,6 @@ static int add_description(struct inputs *inputs, struct input *input, struct no
     return 0;
 }
 
-static const char *keep(struct stack_table *table, const char *string)
-{
-    return string ? stack_table_string(table, stack_table_add_string(table, string)) : NULL;
-}
-
 static int combine(struct inputs *inputs, const struct question *question, struct notes *notes,
                    struct error *error)
 {
@@ -147,11 +134,12 @@ static int combine(struct inputs *inputs, const struct question *question, struc
     struct profile *about = &inputs->about;
     if (!first && !metric_asked(question) && (!about->weight_is_time || about->elapsed))
         inputs->metric.name = about->event ? about->event : unit_of(about);
-    inputs->metric.name = keep(inputs->table, inputs->metric.name);
+    inputs->metric.name = stack_table_keep(inputs->table, inputs->metric.name);
     about->keeps_time = question->keeps_time && all_timed;
-    about->title = keep(inputs->table, about->title ? about->title : inputs->all.items[0].name);
-    about->source = keep(inputs->table, about->source ? about->source : "unknown");
-    about->event = keep(inputs->table, about->event);
+    about->title =
+        stack_table_keep(inputs->table, about->title ? about->title : inputs->all.items[0].name);
+    about->source = stack_table_keep(inputs->table, about->source ? about->source : "unknown");
+    about->event = stack_table_keep(inputs->table, about->event);
     about->notes = notes;
     return 0;
 }

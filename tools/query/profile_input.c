@@ -125,9 +125,8 @@ struct profile *profile_input_read(const char *path, enum weight_unit unit, cons
                                   : NULL;
     text_free(&content);
     if (profile) {
-        profile->title = stack_table_string(
-            table, stack_table_add_string(table, strcmp(path, "-") == 0 ? "standard input"
-                                                                        : path_basename(path)));
+        profile->title = stack_table_keep(table, strcmp(path, "-") == 0 ? "standard input"
+                                                                        : path_basename(path));
         return profile;
     }
     struct error cause = *error;

@@ -32,7 +32,7 @@ static void print_line(const char *heading, struct text *line, FILE *stream)
 {
     if (line->length) {
         fprintf(stream, "  %-9s", heading);
-        print_safely(line->bytes, stream);
+        report_print_safely(line->bytes, stream);
         fputc('\n', stream);
     }
     text_free(line);
@@ -141,7 +141,7 @@ void info_print(const json_t *info, FILE *stream)
 {
     char *headline = xasprintf("%s: %s, written by cst %s", text_at(info, "file"),
                                text_at(info, "title"), text_at(info, "tool"));
-    print_safely(headline, stream);
+    report_print_safely(headline, stream);
     fputs("\n\n", stream);
     free(headline);
     print_run(info, stream);
@@ -151,7 +151,7 @@ void info_print(const json_t *info, FILE *stream)
     const json_t *notes = json_object_get(info, "notes");
     for (size_t i = 0; i < json_array_size(notes); i++) {
         fputs(i ? "" : "\n", stream);
-        print_safely(json_string_value(json_array_get(notes, i)), stream);
+        report_print_safely(json_string_value(json_array_get(notes, i)), stream);
         fputc('\n', stream);
     }
 }

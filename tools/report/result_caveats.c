@@ -1,6 +1,7 @@
 /* The end of a report: what it cannot tell, and what to ask next. */
 #include <string.h>
 
+#include "cli/question_options.h"
 #include "cli/report.h"
 #include "report/result.h"
 
@@ -34,6 +35,8 @@ static void suggest(const struct question *question, const char *options, const 
         selector_write(&conditions, &where);
         add_option(&line, " --where", (struct names){(const char *const[]){where.bytes}, 1});
     }
+    if (question->unit)
+        text_printf(&line, " --unit %s", unit_names[question->unit]);
     add_moment(&line, "--from", question->from);
     add_moment(&line, "--to", question->to);
     fprintf(stream, "Next: `cst report%s %s` %s.\n", text_string(&line), options, purpose);

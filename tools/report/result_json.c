@@ -88,17 +88,10 @@ static json_t *names_json(struct names names)
 
 static json_t *fleet_json(const struct fleet_answer *fleet)
 {
-    json_t *regimes = json_array();
-    vector_each (regime, &fleet->regimes)
-        json_array_append_new(
-            regimes, json_pack("{sI sI so sf sf}", "from_ns", (json_int_t)regime->from_ns, "to_ns",
-                               (json_int_t)regime->to_ns, "function", json_text(regime->function),
-                               "share_inside", regime->share_inside, "share_outside",
-                               regime->share_outside));
     return json_pack("{sI sI sI sI sb so}", "from_ns", (json_int_t)fleet->from_ns, "to_ns",
                      (json_int_t)fleet->to_ns, "lost", (json_int_t)fleet->losses.lost, "dropped",
                      (json_int_t)fleet->losses.dropped, "too_few_samples", fleet->too_few_samples,
-                     "regimes", regimes);
+                     "regimes", regimes_json(fleet));
 }
 
 json_t *result_json(const struct result *result)

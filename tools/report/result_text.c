@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cli/report.h"
 #include "fleet/fleet_notes.h"
 #include "profile/places.h"
 #include "profile/summary.h"
@@ -27,7 +28,7 @@ static void print_headline(const struct result *result, FILE *stream)
     for (size_t i = 0; i < ARRAY_LENGTH(result->companions) && result->companions[i].metric; i++)
         text_printf(&line, "%s %s %s", i ? "," : ";", bytes_text(result->companions[i].bytes).text,
                     result->companions[i].metric);
-    print_safely(line.bytes, stream);
+    report_print_safely(line.bytes, stream);
     fputc('\n', stream);
     text_free(&line);
 }
@@ -43,7 +44,7 @@ static void print_selection(const struct result *result, FILE *stream)
     struct text where = {0};
     selector_write(&result->question->where, &where);
     fputs("Selected ", stream);
-    print_safely(where.bytes, stream);
+    report_print_safely(where.bytes, stream);
     text_free(&where);
     double part = (double)answer->profile->total.weight, whole = (double)answer->unfiltered.weight;
     fprintf(stream, ": %s of %s (%.1f%%)", profile_weight_text(answer->profile, part).text,

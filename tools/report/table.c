@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/report.h"
 
 enum {
     CELL_BYTES_MAX = 200
@@ -31,27 +32,19 @@ void table_end_row(struct table *table)
     table->cells.items[table->cells.count - 1].ends_row = true;
 }
 
-static int characters(const char *text)
-{
-    int count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 void table_print(struct table *table, FILE *stream)
 {
     VECTOR(int) widths = {0};
     size_t column = 0;
     vector_each (cell, &table->cells) {
         int *width = vector_at(&widths, column);
-        if (characters(cell->text) > *width)
-            *width = characters(cell->text);
+        if ((int)report_columns(cell->text) > *width)
+            *width = (int)report_columns(cell->text);
         column = cell->ends_row ? 0 : column + 1;
     }
     column = 0;
     vector_each (cell, &table->cells) {
-        int padding = *vector_at(&widths, column) - characters(cell->text);
+        int padding = *vector_at(&widths, column) - (int)report_columns(cell->text);
         int before = cell->alignment == RIGHT ? padding : 0;
         fprintf(stream, "  %*s%s%*s%s", before, "", cell->text,
                 cell->ends_row ? 0 : padding - before, "", cell->ends_row ? "\n" : "");
@@ -60,12 +53,4 @@ void table_print(struct table *table, FILE *stream)
     }
     vector_free(&widths);
     vector_free(&table->cells);
-}
-
-void print_safely(const char *string, FILE *stream)
-{
-    struct text text = {0};
-    text_add_printable_string(&text, string);
-    fputs(text_string(&text), stream);
-    text_free(&text);
 }

@@ -27,6 +27,3 @@ void table_add(struct table *table, enum alignment alignment, const char *format
 void table_end_row(struct table *table);
 /* Prints the table and empties it. */
 void table_print(struct table *table, FILE *stream);
-
-/* Prints untrusted text so that it cannot steer a terminal. */
-void print_safely(const char *string, FILE *stream);

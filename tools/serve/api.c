@@ -1,6 +1,5 @@
 #include "serve/api.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -78,20 +77,6 @@ void api_query_free(struct api_query *asked)
     free(asked->by_text);
 }
 
-static ssize_t add_to_body(void *body, const char *bytes, size_t size)
-{
-    text_add_bytes(body, bytes, size);
-    return (ssize_t)size;
-}
-
-FILE *api_body_stream(struct http_reply *reply)
-{
-    FILE *stream = fopencookie(&reply->body, "w", (cookie_io_functions_t){.write = add_to_body});
-    if (!stream)
-        out_of_memory();
-    return stream;
-}
-
 void api_reply(struct http_reply *reply, json_t *document, const char *key,
                void (*write)(const void *data, FILE *stream), const void *data)
 {
@@ -100,7 +85,7 @@ void api_reply(struct http_reply *reply, json_t *document, const char *key,
         return;
     /* The member is too large to be worth building in Jansson, so the document is reopened. */
     text_truncate(&reply->body, (size_t)(strrchr(reply->body.bytes, '}') - reply->body.bytes));
-    FILE *stream = api_body_stream(reply);
+    FILE *stream = reply_stream(reply);
     fprintf(stream, ",\"%s\":", key);
     write(data, stream);
     fputs("}\n", stream);
@@ -122,11 +107,7 @@ bool api_route(const struct service *service, const struct http_request *request
             continue;
         struct error error = {0};
         struct api_call call = {service, request, reply, clock_wall_ns(), &error};
-        if (routes[i].answer(&call) == 0)
-            return true;
-        if (error.code == E2BIG || error.code == ENODATA)
-            reply_error(reply, 422, "%s", error.message);
-        else
+        if (routes[i].answer(&call) < 0)
             reply_failure(reply, &error);
         return true;
     }

@@ -33,8 +33,6 @@ void api_query_free(struct api_query *asked);
 const char *api_parameter(const struct api_call *call, const char *name);
 bool api_flag(const struct api_call *call, const char *name);
 
-/* What is written to it goes to the end of the reply's body. */
-FILE *api_body_stream(struct http_reply *reply);
 /* Replies with `document`, and releases it. Unless `write` is NULL, the document gets one more
  * member, whose value that writes. */
 void api_reply(struct http_reply *reply, json_t *document, const char *key,

@@ -27,23 +27,6 @@ static json_t *points_json(const struct fleet_answer *answer)
     return array;
 }
 
-static json_t *regimes_json(const struct fleet_answer *answer)
-{
-    json_t *array = json_array();
-    vector_each (regime, &answer->regimes) {
-        struct text text = {0};
-        regime_describe(regime, &text);
-        json_array_append_new(
-            array, json_pack("{sI sI so sf sf sb sb so}", "from_ns", (json_int_t)regime->from_ns,
-                             "to_ns", (json_int_t)regime->to_ns, "function",
-                             json_text(regime->function), "share_inside", regime->share_inside,
-                             "share_outside", regime->share_outside, "lasting", regime->lasting,
-                             "diluted", regime->diluted, "text", json_text(text.bytes)));
-        text_free(&text);
-    }
-    return array;
-}
-
 static json_t *groups_json(const struct fleet_answer *answer, struct names by)
 {
     json_t *array = json_array();
@@ -170,7 +153,7 @@ static int answer_for_tool(const struct api_call *call, bool for_comparison)
     }
     int status = -1;
     if (answer) {
-        FILE *stream = api_body_stream(call->reply);
+        FILE *stream = reply_stream(call->reply);
         call->reply->content_type = "application/octet-stream";
         status = remote_pack(answer, stream, call->error);
         fclose(stream);
@@ -193,7 +176,7 @@ int api_answer_profile(const struct api_call *call)
         api_query_read(call, NULL, &asked) == 0 ? ask(call, &asked) : NULL;
     int status = -1;
     if (answer) {
-        FILE *stream = api_body_stream(call->reply);
+        FILE *stream = reply_stream(call->reply);
         status = (folded ? write_folded : write_pprof)(call, answer, stream);
         fclose(stream);
     }

@@ -1,7 +1,6 @@
 /* Requests and replies, in libmicrohttpd's terms. */
 #include <string.h>
 
-#include "base/file.h"
 #include "serve/server.h"
 
 const char *request_path(const struct http_request *request)
@@ -49,7 +48,8 @@ bool request_has_nul(const struct http_request *request)
 
 #ifdef HAVE_PROTOBUF_C /* zlib is found together with it */
 
-#include <zlib.h>
+#include "profile/gunzip.h"
+#include "profile/gzip.h"
 
 enum {
     WORTH_COMPRESSING = 4096
@@ -66,24 +66,17 @@ static bool accepts_gzip(const struct http_request *request)
 
 static bool compress_reply(const struct http_request *request, struct http_reply *reply)
 {
-    struct text *body = &reply->body;
-    z_stream zlib = {.next_in = (Bytef *)body->bytes, .avail_in = (uInt)body->length};
-    if (body->length < WORTH_COMPRESSING || body->length > INT32_MAX ||
-        has_prefix(body->bytes, "\x1f\x8b") || !accepts_gzip(request) ||
-        deflateInit2(&zlib, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) !=
-            Z_OK)
+    struct text plain = reply->body;
+    if (plain.length < WORTH_COMPRESSING || plain.length > INT32_MAX ||
+        gzip_has_magic(plain.bytes, plain.length) || !accepts_gzip(request))
         return false;
-    zlib.avail_out = (uInt)deflateBound(&zlib, body->length);
-    char *packed = xmalloc(zlib.avail_out);
-    zlib.next_out = (Bytef *)packed;
-    bool done = deflate(&zlib, Z_FINISH) == Z_STREAM_END;
-    if (done) {
-        text_truncate(body, 0);
-        text_add_bytes(body, packed, zlib.total_out);
-    }
-    deflateEnd(&zlib);
-    free(packed);
-    return done;
+    reply->body = (struct text){0};
+    FILE *stream = reply_stream(reply);
+    if (gzip_write(plain.bytes, (uint32_t)plain.length, stream, &(struct error){0}) < 0)
+        out_of_memory(); /* zlib has no other cause to fail */
+    fclose(stream);
+    text_free(&plain);
+    return true;
 }
 
 #else

@@ -36,12 +36,13 @@ struct http_reply {
     const char *policy;
 };
 
+/* What is written to it goes to the end of the reply's body. */
+FILE *reply_stream(struct http_reply *reply);
 /* Makes `document` the body, and releases it. */
 void reply_json(struct http_reply *reply, json_t *document);
 /* {"error": "..."}, in place of any body so far. 429 and 503 get a Retry-After. */
 PRINTF_LIKE(3) void reply_error(struct http_reply *reply, unsigned status, const char *format, ...);
-/* Picks the status: ERROR_USAGE or EINVAL is 400, EFBIG 413, ETIMEDOUT (the limit on query time)
- * and EDQUOT 422, EAGAIN and ENOSPC 503, and the rest 500. */
+/* Picks the status by the error's kind and code. */
 void reply_failure(struct http_reply *reply, const struct error *error);
 
 /* Each answers a GET, or returns false if the path is not one of its own. */

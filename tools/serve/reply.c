@@ -4,6 +4,20 @@
 
 #include "serve/http.h"
 
+static ssize_t add_to_body(void *body, const char *bytes, size_t size)
+{
+    text_add_bytes(body, bytes, size);
+    return (ssize_t)size;
+}
+
+FILE *reply_stream(struct http_reply *reply)
+{
+    FILE *stream = fopencookie(&reply->body, "w", (cookie_io_functions_t){.write = add_to_body});
+    if (!stream)
+        out_of_memory();
+    return stream;
+}
+
 static int add_json(const char *bytes, size_t size, void *body)
 {
     text_add_bytes(body, bytes, size);
@@ -31,13 +45,27 @@ void reply_error(struct http_reply *reply, unsigned status, const char *format, 
     reply_json(reply, json_pack("{so}", "error", json_text(message)));
 }
 
+static unsigned status_for(const struct error *error)
+{
+    switch (error->kind == ERROR_USAGE ? EINVAL : error->code) {
+    case EINVAL:
+        return 400;
+    case EFBIG:
+        return 413;
+    case E2BIG:     /* the answer would be too large */
+    case ENODATA:   /* a side of a comparison is empty */
+    case ETIMEDOUT: /* the limit on a query's time */
+    case EDQUOT:
+        return 422;
+    case EAGAIN:
+    case ENOSPC:
+        return 503;
+    default:
+        return 500;
+    }
+}
+
 void reply_failure(struct http_reply *reply, const struct error *error)
 {
-    int code = error->code;
-    unsigned status = error->kind == ERROR_USAGE || code == EINVAL ? 400
-                      : code == EFBIG                              ? 413
-                      : code == ETIMEDOUT || code == EDQUOT        ? 422
-                      : code == EAGAIN || code == ENOSPC           ? 503
-                                                                   : 500;
-    reply_error(reply, status, "%s", error->message);
+    reply_error(reply, status_for(error), "%s", error->message);
 }

@@ -1,6 +1,5 @@
 /* The page: one document, one style and one script. The last two begin with profile/page.h's
  * components. It holds no data: assets/site.js asks the routes of api.c. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/embed.h"
@@ -57,19 +56,11 @@ static const struct site_file {
 
 static void reply_file(const struct site_file *file, struct http_reply *reply)
 {
-    char *bytes = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&bytes, &length);
-    if (stream)
-        file->write(stream);
-    if (stream && fclose(stream) == 0) {
-        text_add_bytes(&reply->body, bytes, length);
-        reply->content_type = file->content_type;
-        reply->policy = policy;
-    } else {
-        reply_error(reply, 503, "out of memory");
-    }
-    free(bytes);
+    FILE *stream = reply_stream(reply);
+    file->write(stream);
+    fclose(stream);
+    reply->content_type = file->content_type;
+    reply->policy = policy;
 }
 
 bool site_route(const struct http_request *request, struct http_reply *reply)
