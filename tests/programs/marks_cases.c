@@ -186,7 +186,8 @@ static void library(void)
 static void steady(void)
 {
     int was_watched = -1;
-    for (int changes = 0; access("stop", F_OK) != 0; usleep(1000)) {
+    for (int changes = 0, stopping = 0; !stopping; usleep(1000)) {
+        stopping = access("stop", F_OK) == 0; /* so one mark follows whatever came before "stop" */
         mark_own_ids();
         int watched = CST_LOAD(cst_v1_process.view->log->check_ns) != 0;
         if (watched != was_watched)
