@@ -9,3 +9,5 @@ fuzzers: $(FUZZERS)
 
 $(FUZZERS): $(O)/%: $(O)/tests/fuzz/%.o $(ARCHIVES)
 	$(LINK) -fsanitize=fuzzer
+
+$(O)/fuzz_small_parsers: private ALL_LDLIBS += -Wl,--wrap=file_read

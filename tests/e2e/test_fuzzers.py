@@ -6,6 +6,7 @@ from support import REPO, need_program
 
 FUZZERS = sorted(path.stem.removeprefix("fuzz_") for path in REPO.glob("tests/fuzz/fuzz_*.c"))
 RUNS = 3000
+FEWER_RUNS = {"recording": 300}  # each makes a database
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +23,9 @@ def built():
 
 @pytest.mark.parametrize("name", FUZZERS)
 def test_a_parser_survives_made_up_input(me, built, name):
-    result = me.run(built / f"fuzz_{name}", "-seed=1", f"-runs={RUNS}", "-reload=0", me.dir,
+    runs = FEWER_RUNS.get(name, RUNS)
+    result = me.run(built / f"fuzz_{name}", "-seed=1", f"-runs={runs}", "-reload=0", me.dir,
                     REPO / "tests/fuzz/seeds" / name, timeout=120, status=None)
     if "This fuzzer needs libtracefs" in result.stderr:
         pytest.skip("cst was built without libtracefs")
-    assert result.returncode == 0 and f"Done {RUNS} runs" in result.stderr, str(result)
+    assert result.returncode == 0 and f"Done {runs} runs" in result.stderr, str(result)

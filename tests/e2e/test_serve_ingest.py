@@ -76,6 +76,26 @@ def test_other_types_are_metrics_of_their_own(server):
     assert {metric: server.query(metric + "{}")["weight"] for metric in weights} == weights
 
 
+def test_the_uploads_of_the_node_client(serve):
+    """As @pyroscope/nodejs 0.6.4 sends them with collectCpuTime. Its sampleRate is not its rate."""
+    server = serve()
+    name = "shop{otel.scope.name=com.grafana.pyroscope/nodejs,process.runtime.version=20.20.2}"
+    call = {"format": "pprof", "spyName": "nodespy",
+            "headers": {"Content-Type": "application/octet-stream"}}
+    burn, idle, others = "./app.js:burn:6", ":(idle):0", ":Non JS threads activity:0"
+    server.upload(pprof([([burn], (23, 230 * MS, 154 * MS), {"route": "/a"}),
+                         ([idle], (69, 0, 32 * MS)), ([others], (0, 0, 40 * MS))],
+                        [("samples", "count"), ("wall", "nanoseconds"), ("cpu", "nanoseconds")]),
+                  name, sampleRate=17, **call)
+    server.upload(pprof([([burn], (9, 4096))],
+                        [("inuse_objects", "count"), ("inuse_space", "bytes")]), name, **call)
+    assert server.folded('{process_runtime_version="20.20.2"}') == {
+        burn: 154 * MS, idle: 32 * MS, others: 40 * MS}
+    assert server.folded('wall_nanoseconds{route="/a"}') == {burn: 230 * MS}
+    assert server.folded("inuse_space_bytes{}") == {burn: 4096}
+    assert not server.query()["samples"]  # they are ticks of the wall clock, most of them idle
+
+
 def test_a_key_counts_once_and_survives_a_kill(server):
     for key in ("k", "k", None, None):
         server.upload("a 1", key=key, headers={"X-Cst-Lost": "2", "X-Cst-Dropped": "5"})

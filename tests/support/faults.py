@@ -216,7 +216,7 @@ def descriptors_are_few(scene):
         refusal = scene.cst.wait(125)
         assert re.search("descriptors|open files", refusal.stderr), refusal
         assert "ready" not in refusal.stdout
-        scene.check_nothing_remains("out.db-wal")  # SQLite's, of a database it could not open
+        scene.check_nothing_remains()
         if not scene.launched:
             scene.check_target_is_free()
             scene.target.kill()

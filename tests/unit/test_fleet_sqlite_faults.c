@@ -172,3 +172,38 @@ Test(fleet_sqlite_faults, the_file_is_private_and_known_by_its_kind_and_version)
     cr_assert(!fleet_store_sqlite(PATH, NULL, &error) && error.code == ENOENT);
     cr_assert(access(PATH, F_OK) != 0);
 }
+
+Test(fleet_sqlite_faults, a_generated_column_is_refused)
+{
+    ask("ALTER TABLE names ADD big AS (zeroblob(9000000))");
+    assert_refused("generated column");
+}
+
+Test(fleet_sqlite_faults, a_time_that_is_text_ends_the_scan)
+{
+    send_one(numbered(1), NULL);
+    ask("UPDATE buckets SET start_s = 'noon'");
+    struct fleet_read read = {.to_ns = UINT64_MAX, .by_host = true};
+    cr_assert_eq(store->scan(store, &read, (uint64_t[]){1}, 1, add_bucket, NULL, &error), -1);
+    cr_expect(strstr(error.message, "start_s is no whole number"), "%s", error.message);
+}
+
+Test(fleet_sqlite_faults, too_few_descriptors_leave_no_log)
+{
+    store->close(store);
+    store = NULL;
+    struct rlimit usual;
+    getrlimit(RLIMIT_NOFILE, &usual);
+    for (int writes = 0; writes < 2; writes++) {
+        struct fleet_store *opened = NULL;
+        for (rlim_t limit = 3; !opened; limit++) {
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, usual.rlim_max});
+            opened = fleet_store_sqlite(PATH, writes ? &rules : NULL, &error);
+            setrlimit(RLIMIT_NOFILE, &usual);
+            if (opened)
+                opened->close(opened);
+            cr_assert(opened || error.code == EMFILE, "%s", error.message);
+            cr_assert_neq(access(PATH "-wal", F_OK), 0);
+        }
+    }
+}

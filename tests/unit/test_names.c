@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "stacks/demangle.h"
 #include "stacks/jit_map.h"
@@ -66,4 +67,25 @@ Test(names, kernel_symbols_include_modules_and_end_with_the_code)
     symbols_free(&table);
     free(path);
     fclose(file);
+}
+
+Test(names, a_jit_map_has_limits)
+{
+    char folder[] = "/tmp/cst-jit-XXXXXX";
+    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+    struct jit_map *map = xcalloc(1, sizeof *map);
+    *map = (struct jit_map){.folder.path = ".", .pid = 1};
+    FILE *file = fopen("perf-1.map", "w");
+    fprintf(file, "1000 10 %0*d\n2000 10 last", 2 * JIT_LINE_BYTES_MAX, 0);
+    fclose(file);
+    jit_map_refresh(map);
+    cr_expect_eq(strlen(jit_map_find(map, 0x1000)), JIT_LINE_BYTES_MAX - strlen("1000 10 "));
+    cr_expect_str_eq(jit_map_find(map, 0x2000), "last");
+
+    cr_assert_eq(truncate("perf-1.map", JIT_MAP_BYTES_MAX + 1), 0);
+    jit_map_refresh(map);
+    cr_expect_str_eq(map->refusal, "exceeds the limit of 1 GiB");
+    jit_map_free(map);
+    unlink("perf-1.map");
+    rmdir(folder);
 }

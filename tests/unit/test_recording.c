@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/text.h"
+#include "store/catalog.h"
 #include "store/recording_reader.h"
 #include "store/recording_writer.h"
 
@@ -171,25 +173,84 @@ Test(recording, what_was_flushed_survives_a_crash_in_a_flush)
 Test(recording, damage_and_newer_versions_are_refused)
 {
     static const char *const cases[][2] = {
+        {"UPDATE samples SET weight = 1 << 62", "weights add up to"},
+        {"UPDATE samples SET weight = 'heavy'", "weight is no whole number"},
         {"UPDATE samples SET weight = -1", "weight is negative"},
+        {"UPDATE samples SET weight = 1, stack = x'01'", "stack is no whole number"},
         {"UPDATE samples SET weight = 1, stack = 99", "stack 99"},
         {"UPDATE stacks SET caller = id", "caller 1"},
+        {"ALTER TABLE lines RENAME TO old; CREATE TABLE lines AS SELECT * FROM old", "has no key"},
         {"DELETE FROM names WHERE id = 1", "an id of 2"},
+        {"DROP TABLE notes; CREATE VIRTUAL TABLE notes USING fts4(id, text, topic)", "module"},
         {"DROP TABLE run; CREATE VIEW run AS SELECT 1", "prohibited"},
+        {"ALTER TABLE threads ADD big AS (zeroblob(9000000))", "generated column"},
         {"PRAGMA user_version = 2", "newer cst"},
         {"PRAGMA application_id = 0", "not a recording"},
+        {"PRAGMA application_id = 0x63737452; PRAGMA user_version = 1; PRAGMA writable_schema = ON;"
+         "UPDATE sqlite_schema SET name = char(27) || '[2J' WHERE name = 'gaps'",
+         "(\\x1b[2J)"},
     };
-    add_samples(1);
+    add_samples(2);
     cr_assert_eq(recording_commit(writer, &error), 0);
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         sqlite3 *db;
         sqlite3_open("run.cst", &db);
         cr_assert_eq(sqlite3_exec(db, cases[i][0], NULL, NULL, NULL), SQLITE_OK);
         sqlite3_close(db);
+        stack_table_free(loaded);
+        loaded = stack_table_new();
         struct stored_sample sum = {0};
         struct recording *recording = recording_open("run.cst", loaded, &error);
         cr_expect(!recording || recording_each_sample(recording, 1, tally, &sum, &error) < 0);
         cr_expect(strstr(error.message, cases[i][1]), "%s", error.message);
         recording_close(recording);
     }
+}
+
+Test(recording, a_file_that_is_cut_anywhere_is_refused)
+{
+    add_samples(500);
+    cr_assert_eq(recording_commit(writer, &error), 0);
+    struct stat file;
+    cr_assert_eq(stat("run.cst", &file), 0);
+    for (off_t size = file.st_size - 1; size > 100; size -= 1365) {
+        cr_assert_eq(truncate("run.cst", size), 0);
+        cr_assert_null(recording_open("run.cst", loaded, &error), "at %ld bytes", (long)size);
+        cr_expect(strstr(error.message, "end is missing") || strstr(error.message, "malformed"),
+                  "%s", error.message);
+    }
+}
+
+static void expect_not_written(const char *cause)
+{
+    cr_assert_eq(recording_commit(writer, &error), -1);
+    cr_expect(strstr(error.message, cause), "%s", error.message);
+    cr_expect_neq(access("run.cst", F_OK), 0);
+}
+
+Test(recording, more_inlined_functions_than_can_be_read_are_not_written)
+{
+    static struct source_line lines[CATALOG_INLINED_MAX + 1];
+    frame_id frame = stack_table_leaf(written, sample.stack);
+    stack_table_name_frame(written, frame, lines, CATALOG_INLINED_MAX);
+    add_samples(1);
+    cr_assert_eq(recording_flush(writer, &error), 0);
+    cr_expect_eq(samples_in("run.cst.partial", false), 1);
+    stack_table_name_frame(written, frame, lines, CATALOG_INLINED_MAX + 1);
+    expect_not_written("more than 1024 inlined functions");
+}
+
+Test(recording, more_labels_than_can_be_read_are_not_written)
+{
+    for (unsigned i = 0; i < CATALOG_LABELS_MAX; i++)
+        sample.labels = labels_with(written, sample.labels, with_commas(i).text, "x");
+    expect_not_written("more than 256 labels");
+}
+
+Test(recording, a_longer_text_than_can_be_read_is_not_written)
+{
+    char *name = xcalloc(CATALOG_TEXT_BYTES_MAX + 2, 1);
+    stack_table_add_string(written, memset(name, 'f', CATALOG_TEXT_BYTES_MAX + 1));
+    free(name);
+    expect_not_written("a text exceeds the limit of 16");
 }

@@ -39,6 +39,7 @@ int sqlite_check(const struct db *db, struct error *error)
 static bool is_empty(struct db *db)
 {
     bool empty = false;
+    db_refuse_computed_columns(db);
     db_each (row, db, "identity") {
         uint64_t application = db_number(row, 0), version = db_number(row, 1);
         if (!application && !db_number(row, 2))
@@ -55,9 +56,27 @@ static bool is_empty(struct db *db)
     return empty;
 }
 
-static void open_file(struct db *db, const char *path, const char *subject)
+/* SQLite needs one each for the file, its log and the log's index. With only two, it would make the
+ * log and then be unable to remove it. */
+static bool has_descriptors(struct db *db, const char *subject)
 {
-    db_open(db, path, SQLITE_OPEN_READWRITE, subject, fleet_sqlite_statements);
+    *db = (struct db){.subject = subject};
+    int spare[3];
+    size_t count = 0;
+    while (count < ARRAY_LENGTH(spare) && (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+        count++;
+    if (count < ARRAY_LENGTH(spare)) {
+        error_errno(&db->error, "%s", subject);
+        db->failure = SQLITE_CANTOPEN;
+    }
+    while (count)
+        close(spare[--count]);
+    return !db->failure;
+}
+
+static void open_file(struct db *db, const char *path, enum db_mode mode, const char *subject)
+{
+    db_open(db, path, mode, subject, fleet_sqlite_statements);
     if (!db->failure)
         sqlite3_busy_timeout(db->handle, BUSY_MS);
 }
@@ -111,17 +130,19 @@ static int claim_file(const char *path, const char *subject, struct error *error
 
 void sqlite_open_writer(struct db *db, const char *path, const char *subject)
 {
-    *db = (struct db){.subject = subject};
+    if (!has_descriptors(db, subject))
+        return;
     if (claim_file(path, subject, &db->error) < 0) {
         db->failure = SQLITE_CANTOPEN;
         return;
     }
-    open_file(db, path, subject);
+    open_file(db, path, DB_WRITE, subject);
     if (!db->failure && sqlite3_db_readonly(db->handle, "main"))
         db_fail(db, "%s", strerror(EACCES));
     if (is_empty(db))
         create_tables(db);
     use_log(db);
+    db_run(db, "sweeps"); /* the first read opens the log, while there are descriptors for it */
     /* With FULL, a commit has reached the disk. Debian's default is to overwrite what is deleted.
      */
     db_script(db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
@@ -129,9 +150,28 @@ void sqlite_open_writer(struct db *db, const char *path, const char *subject)
                   "PRAGMA journal_size_limit = 4194304");
 }
 
+/* Even to read, SQLite makes a log if there is none. That fails in a folder that we may not write
+ * to. And beside such a file the log would stay, and keep the file's owner from writing. */
+static enum db_mode reading_mode(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (!real)
+        return DB_WRITE;
+    char *log = xasprintf("%s-wal", real);
+    char *folder = xstrndup(real, path_basename(real) - real);
+    bool may_have_log =
+        eaccess(log, F_OK) == 0 || (eaccess(real, W_OK) == 0 && eaccess(folder, W_OK) == 0);
+    free(folder);
+    free(log);
+    free(real);
+    return may_have_log ? DB_WRITE : DB_UNLOCKED;
+}
+
 void sqlite_open_reader(struct db *db, const char *path, const char *subject)
 {
-    open_file(db, path, subject);
+    if (!has_descriptors(db, subject))
+        return;
+    open_file(db, path, reading_mode(path), subject);
     db_script(db, "PRAGMA query_only = ON");
     if (is_empty(db))
         db_fail(db, "it is empty");

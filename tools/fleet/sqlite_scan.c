@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "fleet/sqlite_store.h"
+#include "store/catalog.h"
 
 /* The rows of `stored` are reported as those of `asked`. */
 struct wanted_series {
@@ -64,7 +65,8 @@ bool sqlite_next_bucket(struct db *db, unsigned tier, uint64_t from_s, uint64_t 
 {
     bool found = false;
     db_each (row, db, "next_start", DB_INT(tier), DB_INT(from_s)) {
-        *start_s = db_number(row, 0);
+        /* Any text sorts after all numbers, so a scan would find it again and again. */
+        *start_s = (uint64_t)catalog_integer(db, row, 0);
         *series = db_number(row, 1);
         found = true;
     }

@@ -80,6 +80,7 @@ struct db *sqlite_begin_read(struct sqlite_store *store)
 
 int sqlite_end_read(struct sqlite_store *store, struct db *db, struct error *error)
 {
+    db_refuse_if_modified(db);
     int result = sqlite_check(db, error);
     if (db->handle)
         db_recover(db); /* which ends the transaction */

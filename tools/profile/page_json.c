@@ -98,10 +98,10 @@ void page_write_json(const struct profile *profile, FILE *stream)
     add_cells(profile, &list);
     write_list("cells", &list, stream);
     if (profile->elapsed) {
-        vector_each (row, &profile->rows)
-            add_numbers(&list,
-                        (uint64_t[]){(uint64_t)(row->amount.variance / (double)row->amount.weight)},
-                        1);
+        vector_each (row, &profile->rows) {
+            double dispersion = row->amount.variance / (double)(row->amount.weight ?: 1);
+            add_numbers(&list, (uint64_t[]){(uint64_t)dispersion}, 1);
+        }
         write_list("dispersions", &list, stream);
     }
     page_write_labels(profile, stream);

@@ -61,17 +61,33 @@ static int compare_starts(const void *first, const void *second)
     return COMPARE(((const struct symbol *)first)->start, ((const struct symbol *)second)->start);
 }
 
+/* Drops what does not fit. The file may grow while it is read, so `left` counts its bytes down. */
+static bool read_line(FILE *stream, char line[JIT_LINE_BYTES_MAX + 1], size_t *left)
+{
+    size_t length = 0;
+    int byte = EOF;
+    while (*left && (byte = getc_unlocked(stream)) != EOF) {
+        --*left;
+        if (byte == '\n')
+            break;
+        if (length < JIT_LINE_BYTES_MAX)
+            line[length++] = (char)byte;
+    }
+    line[length] = '\0';
+    return length || byte == '\n';
+}
+
 void jit_map_read(struct jit_map *map, FILE *stream)
 {
     symbols_free(&map->symbols);
-    char *line = NULL, *size_text, *name;
-    size_t capacity = 0;
-    for (int number = 0; getline(&line, &capacity, stream) > 0; number++) {
+    char *line = xmalloc(JIT_LINE_BYTES_MAX + 1), *size_text, *name;
+    size_t left = JIT_MAP_BYTES_MAX;
+    for (int number = 0; read_line(stream, line, &left); number++) {
         uint64_t start = strtoull(line, &size_text, 16), size = strtoull(size_text, &name, 16);
         if (*size_text != ' ' || *name != ' ' || start + size <= start)
             continue;
         name += strspn(name, " ");
-        name[strcspn(name, "\r\n")] = '\0';
+        name[strcspn(name, "\r")] = '\0';
         if (*name)
             symbols_add(&map->symbols, start, start + size, name, number);
     }
@@ -91,6 +107,8 @@ static const char *reason_to_refuse(const struct jit_map *map, const struct stat
         return "is not a regular file";
     if (status->st_uid != map->owner && status->st_uid != 0 && status->st_uid != geteuid())
         return "belongs to another user";
+    if (status->st_size > JIT_MAP_BYTES_MAX)
+        return "exceeds the limit of 1 GiB";
     return status->st_mtime + CLOCK_SLACK_S < map->started_s ? "is older than the process" : NULL;
 }
 

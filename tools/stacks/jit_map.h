@@ -9,6 +9,11 @@
 #include "stacks/symbols.h"
 #include "stacks/target_folder.h"
 
+enum {
+    JIT_MAP_BYTES_MAX = 1 << 30, /* a larger file is refused */
+    JIT_LINE_BYTES_MAX = 65536,  /* a longer line is cut */
+};
+
 struct jit_map {
     struct target_folder folder;
     int pid; /* as the process itself knows it */

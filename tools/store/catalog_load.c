@@ -13,9 +13,20 @@ struct loader {
     VECTOR(struct source_line) lines;
 };
 
+/* A column may hold any type, whatever it was declared as, and SQLite would make 0 of a text. */
+int64_t catalog_integer(struct db *db, sqlite3_stmt *row, int column)
+{
+    int type = sqlite3_column_type(row, column);
+    if (type == SQLITE_INTEGER)
+        return sqlite3_column_int64(row, column);
+    if (type != SQLITE_NULL)
+        db_fail(db, "it is damaged: a %s is no whole number", sqlite3_column_name(row, column));
+    return 0;
+}
+
 uint32_t catalog_id(struct db *db, const struct id_list *list, sqlite3_stmt *row, int column)
 {
-    uint64_t id = db_number(row, column);
+    uint64_t id = (uint64_t)catalog_integer(db, row, column);
     if (id < list->ids.count)
         return list->ids.items[id];
     db_fail(db, "it is damaged: %s %" PRId64 " is used, and not defined",
@@ -79,13 +90,17 @@ static void name_frame(struct loader *loader, frame_id frame, uint64_t stored_id
 {
     struct db *db = loader->db;
     loader->lines.count = 0;
-    db_each (row, db, "lines", DB_INT(stored_id)) {
+    sqlite3_stmt *row = db_bind(db, "lines", DB_VALUES(DB_INT(stored_id)));
+    while (db_next(db, row)) {
         vector_push(&loader->lines, (struct source_line){catalog_id(db, &loader->names, row, 0),
                                                          catalog_id(db, &loader->names, row, 1),
                                                          (uint32_t)db_number(row, 2)});
         if (loader->lines.count > CATALOG_INLINED_MAX)
             db_fail(db, "a frame has more than %d inlined functions", CATALOG_INLINED_MAX);
     }
+    /* A scan for each frame would take quadratic time. */
+    if (row && sqlite3_stmt_status(row, SQLITE_STMTSTATUS_FULLSCAN_STEP, false))
+        db_fail(db, "it is damaged: its table of lines has no key");
     if (loader->lines.count)
         stack_table_name_frame(loader->table, frame, loader->lines.items, loader->lines.count);
     else

@@ -25,6 +25,8 @@ static void store_labels(struct db *db, const struct stack_table *table, label_s
 {
     size_t count;
     const struct label *labels = labels_of(table, set, &count);
+    if (count > CATALOG_LABELS_MAX)
+        db_fail(db, "a sample has more than %d labels", CATALOG_LABELS_MAX);
     for (size_t i = 0; i < count; i++)
         db_run(db, "add_label", DB_INT(set), DB_INT(labels[i].key), DB_INT(labels[i].value));
 }
@@ -36,6 +38,8 @@ static void store_lines(struct db *db, const struct stack_table *table, frame_id
     struct line_range range = table->frame_lines.items[frame];
     if (range.first == stored->first && range.count == stored->count)
         return;
+    if (range.count > CATALOG_INLINED_MAX)
+        db_fail(db, "a frame has more than %d inlined functions", CATALOG_INLINED_MAX);
     if (stored->count)
         db_run(db, "drop_lines", DB_INT(frame + 1));
     for (uint32_t depth = 0; depth < range.count; depth++) {

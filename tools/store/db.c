@@ -1,12 +1,17 @@
 #include "store/db.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/embed.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/trust.h"
+
+EMBED(db_common_statements, "tools/store/assets/db.sql");
 
 void db_fail(struct db *db, const char *format, ...)
 {
@@ -30,7 +35,14 @@ static void note_result(struct db *db, int result)
     int kind = result & 0xff, code = kind == SQLITE_FULL ? ENOSPC : 0;
     if (kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN)
         code = sqlite3_system_errno(db->handle) ?: last_errno;
-    db_fail(db, "%s", code ? strerror(code) : sqlite3_errmsg(db->handle));
+    struct text cause = {0}; /* SQLite's message may quote the file */
+    if (kind == SQLITE_TOOBIG)
+        text_printf(&cause, "a text exceeds the limit of %s",
+                    bytes_text(sqlite3_limit(db->handle, SQLITE_LIMIT_LENGTH, -1)).text);
+    else
+        text_add_printable_string(&cause, code ? strerror(code) : sqlite3_errmsg(db->handle));
+    db_fail(db, "%s", text_string(&cause));
+    text_free(&cause);
     db->failure = result;
     db->error.code = code;
 }
@@ -54,22 +66,62 @@ static void check_neighbours(struct db *db, const char *path)
     free(real);
 }
 
-void db_open(struct db *db, const char *path, int flags, const char *subject,
+/* A file from elsewhere could hold a view, a trigger or a virtual table in place of a table, and
+ * that could run for ever. */
+static void distrust(struct db *db)
+{
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_drop_modules(db->handle, NULL);
+    db_script(db, "PRAGMA cell_size_check = ON");
+}
+
+/* Only a URI can say "immutable". As plain names, ":memory:" and "file:a?b" would be no files. */
+static void add_uri(struct text *uri, const char *path, bool immutable)
+{
+    text_add(uri, *path == '/' ? "file://" : "file:./");
+    for (; *path; path++)
+        text_printf(uri, isalnum((unsigned char)*path) || *path == '/' ? "%c" : "%%%02x",
+                    (unsigned char)*path);
+    text_add(uri, immutable ? "?immutable=1" : "");
+}
+
+void db_open(struct db *db, const char *path, enum db_mode mode, const char *subject,
              const char *statements)
 {
-    *db = (struct db){.subject = subject, .statements = statements};
-    /* Otherwise names such as ":memory:" and "file:a?b" would mean something else. */
-    char *plain = xasprintf("%s%s", *path == '/' ? "" : "./", path);
-    note_result(db, sqlite3_open_v2(plain, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL));
-    free(plain);
+    *db = (struct db){.subject = subject, .statements = statements, .mode = mode};
+    struct stat file;
+    if (mode == DB_UNLOCKED && stat(path, &file) == 0)
+        db->modified = file.st_mtim;
+    struct text uri = {0};
+    add_uri(&uri, path, mode == DB_UNLOCKED);
+    int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX |
+                (mode == DB_WRITE ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
+    note_result(db, sqlite3_open_v2(text_string(&uri), &db->handle, flags, NULL));
+    text_free(&uri);
     check_neighbours(db, path);
     if (db->failure)
         return;
     sqlite3_extended_result_codes(db->handle, 1);
-    /* A file from elsewhere could hold a view or a trigger that never ends, in place of a table. */
-    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    distrust(db);
+}
+
+void db_refuse_computed_columns(struct db *db)
+{
+    if (db_run(db, "computed_columns"))
+        db_fail(db, "it has a generated column, which cst does not read");
+}
+
+void db_refuse_if_modified(struct db *db)
+{
+    struct stat file;
+    if (db->mode != DB_UNLOCKED || db->failure ||
+        stat(sqlite3_db_filename(db->handle, "main"), &file) < 0)
+        return;
+    if (file.st_mtim.tv_sec != db->modified.tv_sec || file.st_mtim.tv_nsec != db->modified.tv_nsec)
+        db_fail(db, "it was written to while it was read. Try again");
 }
 
 void db_close(struct db *db)
@@ -119,7 +171,8 @@ static sqlite3_stmt *prepare(struct db *db, const char *name)
     vector_each (statement, &db->prepared)
         if (statement->name == name)
             return statement->prepared;
-    const char *sql = find_statement(db->statements, name);
+    const char *sql =
+        find_statement(db->statements, name) ?: find_statement(db_common_statements, name);
     sqlite3_stmt *prepared = NULL;
     if (sql)
         note_result(db, sqlite3_prepare_v2(db->handle, sql, -1, &prepared, NULL));

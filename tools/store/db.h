@@ -7,8 +7,15 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "base/memory.h"
+
+enum db_mode {
+    DB_READ,
+    DB_WRITE,    /* where that is allowed, and otherwise as DB_READ. It creates no file */
+    DB_UNLOCKED, /* reads without locks or a log, and so makes no file beside it */
+};
 
 struct db_statement {
     const char *name;
@@ -20,7 +27,9 @@ struct db {
     const char *subject;    /* what an error's message begins with: "cannot read run.cst" */
     const char *statements; /* the text of the .sql file */
     VECTOR(struct db_statement) prepared;
-    int failure; /* SQLite's extended code, or 0 */
+    enum db_mode mode;
+    struct timespec modified; /* with DB_UNLOCKED, the file's time when it was opened */
+    int failure;              /* SQLite's extended code, or 0 */
     struct error error;
 };
 
@@ -39,9 +48,13 @@ struct db_value {
 #define DB_INT_IF(known, number) ((known) ? DB_INT(number) : DB_NULL)
 #define DB_VALUES(...) ((const struct db_value[]){__VA_ARGS__ __VA_OPT__(, ){0}})
 
-/* `flags` are sqlite3_open_v2's. The strings must outlive it. Close it even if this failed. */
-void db_open(struct db *db, const char *path, int flags, const char *subject,
+/* `subject` and `statements` must outlive it. Close it even if this failed. */
+void db_open(struct db *db, const char *path, enum db_mode mode, const char *subject,
              const char *statements);
+/* Call before reading a table. A formula could make megabytes of each row of a small file. */
+void db_refuse_computed_columns(struct db *db);
+/* Call after reading: with DB_UNLOCKED, nothing kept a writer out. */
+void db_refuse_if_modified(struct db *db);
 /* Undoes a transaction that is still open. */
 void db_close(struct db *db);
 /* Returns -1, and fills in `error`, if anything has failed. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/embed.h"
 #include "store/catalog.h"
@@ -9,8 +10,7 @@
 EMBED(recording_reads, "tools/store/assets/recording_read.sql");
 
 enum {
-    WAIT_FOR_WRITER_MS = 5000,
-    TEXT_BYTES_MAX = 16 << 20,
+    WAIT_FOR_WRITER_MS = 5000
 };
 
 struct recording_file {
@@ -45,32 +45,39 @@ static int64_t number_or_unknown(sqlite3_stmt *row, int column)
 /* A time, a length or a weight. None is negative, so the sum of two cannot overflow. */
 static uint64_t amount(struct db *db, sqlite3_stmt *row, int column)
 {
-    int64_t value = sqlite3_column_int64(row, column);
+    int64_t value = catalog_integer(db, row, column);
     if (value < 0)
         db_fail(db, "it is damaged: a %s is negative", sqlite3_column_name(row, column));
     return (uint64_t)value;
 }
 
-/* The whole recording is read in one transaction, so one that is still growing stays consistent. */
-static int64_t begin_reading(struct recording_file *file, const char *path, int flags)
+/* Totals keep to the same bound as single amounts. */
+static void add_up(struct db *db, uint64_t *total, uint64_t value, const char *what)
 {
-    db_open(&file->db, path, flags, file->subject, recording_reads);
+    if ((*total += value) > INT64_MAX)
+        db_fail(db, "it is damaged: its %s add up to 2^63 or more", what);
+}
+
+/* The whole recording is read in one transaction, so one that is still growing stays consistent. */
+static int64_t begin_reading(struct recording_file *file, const char *path, enum db_mode mode)
+{
+    db_open(&file->db, path, mode, file->subject, recording_reads);
     if (!file->db.failure) {
         sqlite3_busy_timeout(file->db.handle, WAIT_FOR_WRITER_MS);
-        sqlite3_limit(file->db.handle, SQLITE_LIMIT_LENGTH, TEXT_BYTES_MAX);
+        sqlite3_limit(file->db.handle, SQLITE_LIMIT_LENGTH, CATALOG_TEXT_BYTES_MAX);
     }
-    db_script(&file->db, "PRAGMA cell_size_check = ON; BEGIN");
+    db_script(&file->db, "BEGIN");
     return db_run(&file->db, "application");
 }
 
 static void open_file(struct recording_file *file, const char *path)
 {
     struct db *db = &file->db;
-    int64_t application = begin_reading(file, path, SQLITE_OPEN_READONLY);
+    int64_t application = begin_reading(file, path, DB_READ);
     if (db->failure == SQLITE_READONLY_ROLLBACK) {
         /* Its writer died in the middle of a flush, which has to be undone first. */
         db_close(db);
-        application = begin_reading(file, path, SQLITE_OPEN_READWRITE);
+        application = begin_reading(file, path, DB_WRITE);
     }
     if (db->failure == SQLITE_READONLY_ROLLBACK) {
         db->failure = 0;
@@ -84,6 +91,11 @@ static void open_file(struct recording_file *file, const char *path)
                 (long long)version, RECORDING_VERSION);
     if (version < 1)
         db_fail(db, "it is damaged: it has no format version");
+    db_refuse_computed_columns(db);
+    /* SQLite notices a missing page, but fills up part of one with zeroes. */
+    struct stat status;
+    if (stat(path, &status) == 0 && db_run(db, "ends_inside_a_page", DB_INT(status.st_size)))
+        db_fail(db, "it is damaged: its end is missing");
 }
 
 static void read_run(struct recording *recording)
@@ -204,6 +216,7 @@ int recording_each_sample(struct recording *recording, uint32_t stream,
 {
     struct recording_file *file = recording->file;
     struct db *db = &file->db;
+    uint64_t count = 0, weight = 0;
     db_each (row, db, "samples", DB_INT(stream)) {
         struct stored_sample sample = {.stream = stream,
                                        .thread = catalog_id(db, &file->threads, row, 0),
@@ -212,6 +225,8 @@ int recording_each_sample(struct recording *recording, uint32_t stream,
                                        .weight = amount(db, row, 3),
                                        .stack = catalog_id(db, &file->ids.stacks, row, 4),
                                        .labels = catalog_id(db, &file->ids.label_sets, row, 5)};
+        add_up(db, &count, sample.count, "samples");
+        add_up(db, &weight, sample.weight, "weights");
         if (!db->failure)
             visit(&sample, context);
     }
@@ -224,6 +239,7 @@ int recording_each_wait(struct recording *recording,
 {
     struct recording_file *file = recording->file;
     struct db *db = &file->db;
+    uint64_t total_ns = 0;
     db_each (row, db, "waits") {
         struct stored_wait wait = {.thread = catalog_id(db, &file->threads, row, 0),
                                    .time_ns = amount(db, row, 1),
@@ -233,6 +249,7 @@ int recording_each_wait(struct recording *recording,
                                    .idle = db_number(row, 5),
                                    .kind = db_is_null(row, 6) ? NULL : db_text(row, 6),
                                    .stack = catalog_id(db, &file->ids.stacks, row, 7)};
+        add_up(db, &total_ns, wait.duration_ns, "waits");
         if (!db->failure)
             visit(&wait, context);
     }

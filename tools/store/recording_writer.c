@@ -65,10 +65,11 @@ static void begin_file(struct recording_writer *writer)
 {
     char *journal = xasprintf("%s-journal", writer->file.temporary);
     unlink(journal); /* of an earlier crash, whose file is gone now */
-    db_open(&writer->db, writer->file.temporary, SQLITE_OPEN_READWRITE, writer->subject,
-            recording_writes);
-    if (!writer->db.failure)
+    db_open(&writer->db, writer->file.temporary, DB_WRITE, writer->subject, recording_writes);
+    if (!writer->db.failure) {
+        sqlite3_limit(writer->db.handle, SQLITE_LIMIT_LENGTH, CATALOG_TEXT_BYTES_MAX);
         keep_journal(writer, journal);
+    }
     free(journal);
     if (writer->kept_journal)
         db_script(&writer->db, "PRAGMA journal_mode = TRUNCATE");

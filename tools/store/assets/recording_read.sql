@@ -2,6 +2,8 @@
 PRAGMA application_id;
 -- name: version
 PRAGMA user_version;
+-- name: ends_inside_a_page
+SELECT ?1 < page_count * page_size AND ?1 % page_size FROM pragma_page_count, pragma_page_size;
 -- name: run
 SELECT tool, title, command, host, kernel, architecture, processor, cpus, start_ns, end_ns,
     start_wall_ns, complete, windowed FROM run WHERE id = 1;
