@@ -89,7 +89,7 @@ static bool step_over(enum architecture architecture, const uint8_t *bytes, size
 static bool is_misread(const uint8_t *bytes, size_t size, const cs_insn *decoded)
 {
     bool has_memory;
-    register_set addresses;
+    register_bits addresses;
     if (bytes[0] != 0x62)
         return false;
     const char *memory = strchr(decoded->op_str, '(');

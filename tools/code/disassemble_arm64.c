@@ -7,7 +7,7 @@ enum {
     ZERO_REGISTER = 31
 };
 
-static register_set general(uint32_t field)
+static register_bits general(uint32_t field)
 {
     return (field & 31) == ZERO_REGISTER ? 0 : register_bit(field & 31);
 }
@@ -46,7 +46,7 @@ static const char READ_FLAGS[] =
 static const char WRITE_FLAGS[] =
     "cmp cmn tst ccmp ccmn fcmp* fccmp* adds subs ands bics adcs sbcs negs ngcs";
 
-static register_set bit_of(csh handle, unsigned id)
+static register_bits bit_of(csh handle, unsigned id)
 {
     const char *name = id ? cs_reg_name(handle, id) : NULL;
     if (!name)
@@ -89,14 +89,14 @@ static void add_operands(csh handle, const cs_insn *decoded, struct instruction 
     for (size_t i = 0; i < arm64->op_count; i++) {
         const cs_arm64_op *operand = &arm64->operands[i];
         if (operand->type == ARM64_OP_MEM) {
-            register_set base = bit_of(handle, operand->mem.base);
+            register_bits base = bit_of(handle, operand->mem.base);
             instruction->addresses = base | bit_of(handle, operand->mem.index);
             /* [x0, #8]! and [x0], #8 both move x0. */
             if (strchr(decoded->op_str, '!') || i + 1 < arm64->op_count)
                 instruction->writes |= base;
             past_memory = true;
         } else if (operand->type == ARM64_OP_REG) {
-            register_set bit = bit_of(handle, operand->reg);
+            register_bits bit = bit_of(handle, operand->reg);
             bool written = !past_memory && is_written(name, i, instruction->flow);
             bool keeps = operand->vector_index >= 0 || mnemonic_in(name, MERGE) ||
                          (mnemonic_in(name, "orr bic") && arm64->operands[1].type == ARM64_OP_IMM);

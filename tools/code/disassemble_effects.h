@@ -15,14 +15,14 @@ enum {
     ARM64_FIRST_VECTOR = 32,
     REGISTER_FLAGS = 64,
     X87_STACK = 65,  /* its registers are renumbered by every push, so they count as one */
-    REGISTERS = 128, /* the bits of a register_set */
+    REGISTERS = 128, /* the bits of a register_bits */
 };
 
-typedef unsigned __int128 register_set;
+typedef unsigned __int128 register_bits;
 
-static inline register_set register_bit(unsigned number)
+static inline register_bits register_bit(unsigned number)
 {
-    return (register_set)1 << number;
+    return (register_bits)1 << number;
 }
 
 /* Whether `name` is one of some words with spaces between. A word that ends in * is a prefix. */
@@ -32,12 +32,12 @@ extern const char X86_NO_EFFECT[], X86_ONLY_READ[], X86_REPLACE[], X86_MERGE[],
     X86_CONSTANT_IF_SAME[], X86_READ_FLAGS[], X86_WRITE_FLAGS[];
 
 /* 0 for a register that has no bit, such as rip. */
-register_set x86_register_bit(const char *name);
+register_bits x86_register_bit(const char *name);
 /* Completes an instruction that had only its form, from objdump's text in `assembly`. */
 void x86_text_effects(struct instruction *instruction);
 /* The size of an x86-64 instruction from its form alone, or 0. `*addresses` are the registers of
  * its memory operand. */
-size_t x86_form_size(const uint8_t *bytes, size_t size, bool *has_memory, register_set *addresses);
+size_t x86_form_size(const uint8_t *bytes, size_t size, bool *has_memory, register_bits *addresses);
 
 #ifdef HAVE_CAPSTONE
 #include <capstone/capstone.h>

@@ -14,7 +14,7 @@ enum {
     RBP,
 };
 
-static register_set bit_of(csh handle, unsigned id)
+static register_bits bit_of(csh handle, unsigned id)
 {
     const char *name = id ? cs_reg_name(handle, id) : NULL;
     return name ? x86_register_bit(name) : 0;
@@ -58,7 +58,7 @@ static void add_operand(csh handle, const cs_x86_op *operand, struct use use,
                         struct instruction *instruction)
 {
     if (operand->type == X86_OP_REG) {
-        register_set bit = bit_of(handle, operand->reg);
+        register_bits bit = bit_of(handle, operand->reg);
         instruction->reads |= use.read ? bit : 0;
         instruction->writes |= use.written ? bit : 0;
     } else if (operand->type == X86_OP_MEM) {
@@ -122,7 +122,7 @@ static void add_implied(csh handle, const cs_insn *decoded, const char *name,
                         struct instruction *instruction)
 {
     const cs_detail *detail = decoded->detail;
-    register_set reads = 0, writes = 0, flags = register_bit(REGISTER_FLAGS);
+    register_bits reads = 0, writes = 0, flags = register_bit(REGISTER_FLAGS);
     for (size_t i = 0; i < detail->regs_read_count; i++)
         reads |= bit_of(handle, detail->regs_read[i]);
     for (size_t i = 0; i < detail->regs_write_count; i++)

@@ -55,10 +55,10 @@ static size_t constant_size(unsigned map, uint8_t opcode)
     return map == MAP_XOP_WITH_WORD ? 4 : map == MAP_0F3A || map == MAP_XOP_WITH_BYTE;
 }
 
-static register_set read_memory_operand(struct form *form, uint8_t modrm)
+static register_bits read_memory_operand(struct form *form, uint8_t modrm)
 {
     unsigned mode = modrm >> 6, base = modrm & 7;
-    register_set registers = 0;
+    register_bits registers = 0;
     if (base == 4) {
         uint8_t sib = *form->at++;
         unsigned index = (sib >> 3 & 7) + 8 * form->high_index;
@@ -70,7 +70,7 @@ static register_set read_memory_operand(struct form *form, uint8_t modrm)
     return registers | (has_base ? register_bit(base + 8 * form->high_base) : 0);
 }
 
-size_t x86_form_size(const uint8_t *bytes, size_t size, bool *has_memory, register_set *addresses)
+size_t x86_form_size(const uint8_t *bytes, size_t size, bool *has_memory, register_bits *addresses)
 {
     uint8_t padded[3 * SIZE_MAX_BYTES] = {0};
     size = size < SIZE_MAX_BYTES ? size : SIZE_MAX_BYTES;
@@ -83,7 +83,7 @@ size_t x86_form_size(const uint8_t *bytes, size_t size, bool *has_memory, regist
     uint8_t opcode = *form.at++;
     uint8_t modrm = *form.at++;
     bool memory = modrm >> 6 != 3;
-    register_set registers = memory ? read_memory_operand(&form, modrm) : 0;
+    register_bits registers = memory ? read_memory_operand(&form, modrm) : 0;
     size_t total = form.at - padded + constant_size(form.map, opcode);
     if (total > size)
         return 0;

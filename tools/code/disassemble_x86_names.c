@@ -31,7 +31,7 @@ const char X86_WRITE_FLAGS[] =
     "pcmpistr* vpcmpestr* vpcmpistr* fcomi* fucomi* clc stc cmc sahf popf* rdrand rdseed scas* "
     "cmpsb cmpsw cmpsq xtest";
 
-register_set x86_register_bit(const char *name)
+register_bits x86_register_bit(const char *name)
 {
     static const char *const GENERAL[] = {
         "rax eax ax al ah", "rcx ecx cx cl ch", "rdx edx dx dl dh", "rbx ebx bx bl bh",
@@ -51,9 +51,9 @@ register_set x86_register_bit(const char *name)
 }
 
 /* The registers that are named from `text` up to `end`. */
-static register_set registers_in(const char *text, const char *end)
+static register_bits registers_in(const char *text, const char *end)
 {
-    register_set registers = 0;
+    register_bits registers = 0;
     for (; text < end; text++) {
         if (*text != '%')
             continue;
@@ -84,7 +84,7 @@ void x86_text_effects(struct instruction *instruction)
     char *name = xstrndup(text, operands - text);
     bool written = !mnemonic_in(name, X86_ONLY_READ);
     bool is_vector = *name == 'v' || *name == 'k';
-    register_set destination = registers_in(last, mask);
+    register_bits destination = registers_in(last, mask);
     /* A mask that is written through another is cleared elsewhere; a vector keeps its lanes. */
     bool keeps = !is_vector || mnemonic_in(name, X86_MERGE) ||
                  (*mask && !strstr(mask, "{z}") && strncmp(last, "%k", 2) != 0);

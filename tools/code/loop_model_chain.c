@@ -61,7 +61,7 @@ static void await(struct result *result, const struct result *input, double late
     }
 }
 
-static void set_registers(struct machine *machine, register_set written,
+static void set_registers(struct machine *machine, register_bits written,
                           const struct result *result)
 {
     for (unsigned i = 0; i < REGISTERS; i++) {
@@ -93,7 +93,7 @@ static void play(struct machine *machine, const struct instruction *instruction,
                  double latency_cycles, size_t position, int turn)
 {
     const char *text = instruction->assembly;
-    register_set written = instruction->writes, moved = 0;
+    register_bits written = instruction->writes, moved = 0;
     if (has_prefix(text, "push") || (has_prefix(text, "pop") && !has_prefix(text, "popcnt")))
         written &= ~register_bit(X86_STACK); /* the decoder keeps count of those */
     if (strstr(text, "]!") || strstr(text, "],"))
@@ -123,8 +123,8 @@ static void play(struct machine *machine, const struct instruction *instruction,
 static void pass_over(struct machine *machine, const struct instruction *instruction)
 {
     bool is_x86 = machine->mca->architecture == ARCHITECTURE_X86_64;
-    register_set returned = register_bit(0) | register_bit(REGISTER_FLAGS) |
-                            register_bit(is_x86 ? X86_FIRST_VECTOR : ARM64_FIRST_VECTOR);
+    register_bits returned = register_bit(0) | register_bit(REGISTER_FLAGS) |
+                             register_bit(is_x86 ? X86_FIRST_VECTOR : ARM64_FIRST_VECTOR);
     set_registers(machine, instruction->flow == FLOW_CALL ? returned : instruction->writes, NULL);
     if (instruction->stores && instruction->flow != FLOW_CALL)
         idmap_remove(&machine->memory, slot_of(machine, instruction));

@@ -80,7 +80,7 @@ static size_t variable_of(const struct instruction *instruction, struct intern *
 static struct operation *decode(const struct listing *listing, const struct dataflow_step *steps,
                                 size_t count)
 {
-    register_set changing = 0;
+    register_bits changing = 0;
     for (size_t i = 0; i < count; i++) {
         const struct instruction *instruction = &listing->instructions.items[steps[i].index];
         if (instruction->flow == FLOW_NEXT && instruction->loop != NO_LOOP)
@@ -105,7 +105,7 @@ static struct value later(struct value a, struct value b)
     return last;
 }
 
-static struct value latest_of(const struct value *values, register_set registers)
+static struct value latest_of(const struct value *values, register_bits registers)
 {
     struct value last = {0};
     for (size_t bit = 0; registers; bit++, registers >>= 1)
@@ -132,7 +132,7 @@ static struct event execute(const struct instruction *instruction, struct operat
                            input.scattered || !operation.family->linear};
     if (instruction->flow == FLOW_CALL)
         result = (struct value){.scattered = true};
-    register_set writes = instruction->writes;
+    register_bits writes = instruction->writes;
     for (size_t bit = 0; writes; bit++, writes >>= 1)
         if (writes & 1)
             values[bit] = result;
