@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support import REPO, need_program, read_folded
+from support.pprof_writer import pprof
 
 SAMPLE = "app;_start;main;parse 30\napp;_start;main;émettre 10\nworker;clone3;run 60\n"
 NAMES = st.sampled_from(["main", "_start", "[truncated]", "f_[k]", "a b", "x 1"]) | st.text(
@@ -114,6 +115,14 @@ def test_a_library_never_becomes_the_main_program_of_a_pprof_file(me, library):
     # Strings are written in the order of their first use.
     written = gzip.decompress((me.dir / "out.pb.gz").read_bytes())
     assert written.index(b"/bin/app") < written.index(library)
+
+
+def test_ticks_of_the_wall_clock_are_not_samples_of_cpu_time(me):
+    types = [("samples", "count"), ("wall", "nanoseconds"), ("cpu", "nanoseconds")]
+    put(me, pprof([(["burn"], (23, 230_000, 154_000)), (["idle"], (69, 0, 32_000))], types),
+        "node.pb.gz")
+    answer = report(me, "node.pb.gz", "--metric", "cpu")
+    assert answer["weight"] == 186_000 and not answer["samples"]
 
 
 def test_the_suggested_command_keeps_the_unit(me):

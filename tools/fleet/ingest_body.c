@@ -117,23 +117,6 @@ static int settle_type(const struct body_reader *reader, struct profile *profile
     return 0;
 }
 
-/* Node's client samples by the wall clock, idle or not, and measures CPU time beside that. Its
- * count of samples says nothing on how exact the CPU time is. */
-static void uncount_beside_wall(const struct profile_list *list)
-{
-    bool has_wall = false;
-    vector_each (profile, &list->profiles)
-        has_wall |= is((*profile)->event, "wall");
-    vector_each (profile, &list->profiles) {
-        if (!has_wall || !is((*profile)->event, "cpu"))
-            continue;
-        vector_each (row, &(*profile)->rows)
-            row->amount.samples = 0;
-        (*profile)->total.samples = 0;
-        (*profile)->uncounted = true;
-    }
-}
-
 static int read_pprof(const struct body_reader *reader, struct byte_span body,
                       struct byte_span previous, const json_t *config)
 {
@@ -143,7 +126,6 @@ static int read_pprof(const struct body_reader *reader, struct byte_span body,
     if (result == 0 && previous.size)
         result = pprof_read_all(previous.bytes, previous.size, reader->limits, reader->table,
                                 &earlier, reader->error);
-    uncount_beside_wall(reader->list);
     vector_each (profile, &reader->list->profiles)
         result = result ?: settle_type(reader, *profile, &earlier, config);
     profile_list_free(&earlier);

@@ -85,10 +85,12 @@ void pprof_use_type(struct pprof_file *file, size_t index)
     bool is_cpu = strcmp(profile->event, "cpu") == 0;
     profile->elapsed = profile->weight_is_time && (is_one_of(profile->event, "wall", "off-cpu") ||
                                                    is_one_of(profile->event, "wait", "delay"));
-    /* The file cannot say which part of elapsed time was measured and which estimated. */
-    file->count_index = profile->elapsed ? -1 : find_type(file, "samples");
+    /* The file cannot say which part of elapsed time was measured and which estimated. And where
+     * CPU time stands beside wall time, as from Node, the samples are ticks of the wall clock. */
+    bool countable = !profile->elapsed && !(is_cpu && find_type(file, "wall") >= 0);
+    file->count_index = countable ? find_type(file, "samples") : -1;
     bool has_period =
-        root->period_type && root->period > 0 && !profile->elapsed &&
+        root->period_type && root->period > 0 && countable &&
         (uint64_t)root->period <= INT64_MAX / file->scale &&
         pprof_string_id(file, root->period_type->type) == pprof_string_id(file, type->type) &&
         pprof_string_id(file, root->period_type->unit) == pprof_string_id(file, type->unit) &&
