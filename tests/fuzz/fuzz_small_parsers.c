@@ -2,12 +2,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/options.h"
+#include "code/disassemble_effects.h"
 #include "code/memory_operand.h"
 #include "core/cpus.h"
 #include "core/probe_lookup.h"
 #include "fleet/clickhouse_link.h"
 #include "fleet/remote_wire.h"
 #include "fleet/sqlite_counts.h"
+#include "fleet/unit_name.h"
 #include "input.h"
 #include "profiles.h"
 #include "recorder/cgroup.h"
@@ -34,6 +36,8 @@ static void option_values(void)
         MUST_HOLD(number > 0 && number <= INT64_MAX);
     if (option_positive(string, &number, &error) == 0)
         MUST_HOLD(number > 0 && number <= INT64_MAX);
+    if (option_bytes(string, &number, &error) == 0)
+        MUST_HOLD(number > 0 && number <= 1 << 30);
     struct pid_list pids = {0};
     if (option_pids(string, &pids, &error) == 0)
         MUST_HOLD(pids.ids.count);
@@ -90,6 +94,8 @@ static void assembly(void)
     struct instruction instruction = {.text = string, .assembly = string, .loads = true};
     struct memory_operand operand = memory_operand_of(&instruction);
     MUST_HOLD(!operand.spelling || operand.length <= strlen(operand.spelling));
+    x86_text_effects(&instruction);
+    MUST_HOLD(!instruction.stores || !(instruction.writes & ~register_bit(REGISTER_FLAGS)));
 }
 
 static void shard_url(void)
@@ -141,11 +147,20 @@ static void server_answer(void)
     fleet_answer_free(answer);
 }
 
+static void unit_names(void)
+{
+    char *names[] = {unit_name_in_path(string), unit_name_in_list(string)};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        MUST_HOLD(!names[i] || (*names[i] && !strpbrk(names[i], "/@") && strstr(string, names[i])));
+        free(names[i]);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static void (*const parsers[])(void) = {option_values,  cpu_list,      proc_files,
-                                            kernel_symbols, assembly,      shard_url,
-                                            shard_rows,     bucket_counts, server_answer};
+    static void (*const parsers[])(void) = {option_values, cpu_list,  proc_files, kernel_symbols,
+                                            assembly,      shard_url, shard_rows, bucket_counts,
+                                            server_answer, unit_names};
     struct input in = {data, size};
     uint8_t choice = take_number(&in, 1) - '0';
     string = xstrndup((const char *)in.next, in.left);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "fleet/unit_name.h"
 #include "fleet/upload.h"
 
 #define LABEL_SERVICE "service"
@@ -114,7 +115,7 @@ static char *service_of_group(const char *path)
     char *copy = xstrdup(path);
     for (size_t length = strlen(copy); length && copy[length - 1] == '/';)
         copy[--length] = '\0';
-    char *service = services_unit_in(copy) ?: xstrdup(path_basename(copy));
+    char *service = unit_name_in_path(copy) ?: xstrdup(path_basename(copy));
     free(copy);
     return service;
 }

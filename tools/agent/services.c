@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "fleet/unit_name.h"
 
 enum {
     ANCESTORS_MAX = 32,
@@ -41,40 +42,12 @@ void services_observe(struct services *services, const struct record *fork)
     member->parent = fork->fork.parent_pid;
 }
 
-/* "user@1000.service" holds all that a user runs. "getty@tty1.service" is an instance of getty. A
- * scope inside a service, such as a container, is no part of it. */
-char *services_unit_in(const char *path)
-{
-    char *copy = xstrdup(path), *rest = copy, *unit = NULL;
-    for (char *name; (name = strsep(&rest, "/"));) {
-        bool is_service = has_extension(name, ".service") && !has_prefix(name, "user@");
-        if (!is_service && !has_extension(name, ".scope"))
-            continue;
-        free(unit);
-        size_t length = is_service ? strlen(name) - strlen(".service") : 0;
-        name[length] = '\0';
-        unit = strcspn(name, "@") ? xstrndup(name, strcspn(name, "@")) : NULL;
-    }
-    free(copy);
-    return unit;
-}
-
-/* Lines read "0::/system.slice/nginx.service"; with cgroup v1, "1:name=systemd:/...". */
-static char *unit_in_list(char *list)
-{
-    char *unit = NULL;
-    for (char *line; !unit && (line = strsep(&list, "\n"));)
-        if (has_prefix(line, "0::") || strstr(line, ":name=systemd:"))
-            unit = services_unit_in(line);
-    return unit;
-}
-
 static void look(struct member *member, int32_t pid)
 {
     char *list = file_read("/proc/%d/cgroup", pid);
     member->looked = true;
     member->found = list != NULL;
-    member->unit = unit_in_list(list);
+    member->unit = list ? unit_name_in_list(list) : NULL;
     free(list);
 }
 

@@ -18,6 +18,3 @@ void services_observe(struct services *services, const struct record *fork);
 const char *services_unit_of(struct services *services, int32_t pid);
 /* Call now and then, since processes end and move. It may be used again afterwards. */
 void services_forget(struct services *services);
-
-/* The innermost service in a cgroup's path, or NULL. The caller frees it. */
-char *services_unit_in(const char *path);

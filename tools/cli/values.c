@@ -56,6 +56,21 @@ int option_milliseconds(const char *argument, void *value, struct error *error)
     return parse_duration(argument, NS_PER_MS, value, error);
 }
 
+int option_bytes(const char *argument, void *value, struct error *error)
+{
+    char *unit;
+    double number = strtod(argument, &unit);
+    const char *prefixes = "kmg", *prefix = *unit ? strchr(prefixes, *unit | ' ') : NULL;
+    if (prefix) {
+        number *= 1 << 10 * (prefix - prefixes + 1);
+        unit += 1 + (unit[1] == 'i');
+    }
+    if (!(number >= 1 && number <= 1 << 30) || (*unit && strcasecmp(unit, "B") != 0))
+        return error_usage(error, "'%s' is not a size up to 1G, such as 500K or 16M", argument);
+    *(uint64_t *)value = (uint64_t)number;
+    return 0;
+}
+
 int option_source(const char *argument, void *value, struct error *error)
 {
     /* Each name that a result can give as its source is accepted too. */

@@ -45,21 +45,6 @@ static int option_ages(const char *argument, void *value, struct error *error)
     return result;
 }
 
-static int option_bytes(const char *argument, void *value, struct error *error)
-{
-    char *unit;
-    double number = strtod(argument, &unit);
-    const char *prefixes = "kmg", *prefix = *unit ? strchr(prefixes, *unit | ' ') : NULL;
-    if (prefix) {
-        number *= 1 << 10 * (prefix - prefixes + 1);
-        unit += 1 + (unit[1] == 'i');
-    }
-    if (!(number >= 1 && number <= 1 << 30) || (*unit && strcasecmp(unit, "B") != 0))
-        return error_usage(error, "'%s' is not a size up to 1G, such as 500K or 16M", argument);
-    *(uint64_t *)value = (uint64_t)number;
-    return 0;
-}
-
 static const struct option_spec specs[] = {
     {0, "listen", "HOST:PORT", option_string, &options.listen,
      "where to listen (127.0.0.1:4040); port 0 picks a free one"},
