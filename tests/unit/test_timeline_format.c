@@ -16,7 +16,7 @@ Test(timeline_format, every_kind_is_one_line_that_jansson_reads_back)
                                        .tid = 7,
                                        .cpu = -1,
                                        .comm = awkward,
-                                       .event = "e",
+                                       .event = awkward,
                                        .context = {awkward, 1, true, {1, 2}},
                                        .record = &record};
         if (kind == ENTRY_LOST)

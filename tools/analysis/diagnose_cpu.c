@@ -97,14 +97,18 @@ static double count_of(const struct survey *survey, const char *event)
     return row && count_has_value(&row->count) ? (double)row->count.value : 0;
 }
 
+static bool has_fault_samples(const struct survey *survey)
+{
+    return survey->faults && survey->faults->total.samples;
+}
+
 /* Where faults cannot be sampled, the function that takes them is the one that the CPU is in. */
 static struct tallies tally_faults(struct diagnosis *diagnosis)
 {
-    const struct profile *faults = diagnosis->survey->faults;
-    if (!faults || !faults->total.samples)
+    if (!has_fault_samples(diagnosis->survey))
         return tally_samples(diagnosis, false);
     struct tallies functions = {0};
-    vector_each (row, &faults->rows)
+    vector_each (row, &diagnosis->survey->faults->rows)
         tallies_add(&functions, own_function_of(&diagnosis->own, row->stack), row->stack,
                     (double)row->amount.samples);
     tallies_sort(&functions);
@@ -135,7 +139,7 @@ static void report_faults(struct diagnosis *diagnosis, double faults)
         with_commas(finding->count).text,
         with_commas((uint64_t)(faults / diagnosis->run_ns * 1e9)).text, 100 * finding->share,
         100 * top.amount / fmax(functions.total, 1), with_commas((uint64_t)functions.total).text,
-        diagnosis->survey->faults ? "faults" : "CPU time");
+        has_fault_samples(diagnosis->survey) ? "faults" : "CPU time");
     finding->next =
         xasprintf("cst sample -e page-faults -c 101 -o faults.html %s", diagnosis->target);
     tallies_free(&functions);

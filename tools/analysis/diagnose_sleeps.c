@@ -124,13 +124,10 @@ static void add_site(struct group *group, const struct surveyed_thread *thread,
     group->total_ns += (double)sleep_site_ns(site);
     group->long_ns += site->long_ns;
     group->count += sleep_site_count(site);
-    vector_each (episode, &site->episodes) {
-        if (episode->duration_ns < SURVEY_STALL_NS)
-            continue;
-        episodes_add(&group->episodes, *episode);
-        group->stall_ns += episode->duration_ns;
-        group->stall_count++;
-    }
+    group->stall_ns += site->stall_ns;
+    group->stall_count += site->stall_count;
+    for (size_t i = 0; site->stalls && i < site->stalls->count; i++)
+        episodes_add(&group->episodes, site->stalls->items[i]);
 }
 
 static void add_name(struct text *text, const char *before, const char *name)

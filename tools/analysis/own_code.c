@@ -34,12 +34,16 @@ static bool enters_kernel(const char *name)
                                            "fcntl",
                                            "getp",
                                            "getu",
-                                           "gete",
+                                           "geteuid",
+                                           "getegid",
+                                           "getentropy",
                                            "getg",
-                                           "gett",
+                                           "gettid",
                                            "getr",
-                                           "getc",
-                                           "getd",
+                                           "getcwd",
+                                           "getcontext",
+                                           "getdents",
+                                           "getdomainname",
                                            "getsock",
                                            "setsock",
                                            "uname",
@@ -72,19 +76,23 @@ static bool enters_kernel(const char *name)
                                            "clone",
                                            "wait",
                                            "lll_lock_wa",
-                                           "do_syscall",
-                                           "entry_SYSCALL",
-                                           "el0_svc",
                                            NULL};
     name += strspn(name, "_");
     name += has_prefix(name, "libc_") ? strlen("libc_") : 0;
-    if (has_prefix(name, "gettimeofday") || strcmp(name, "getc") == 0 ||
-        strcmp(name, "getenv") == 0)
+    /* Some begin alike, and stay in user mode. */
+    if (has_prefix(name, "timespec_") || strcmp(name, "sched_getcpu") == 0)
         return false;
     for (const char *const *prefix = prefixes; *prefix; prefix++)
         if (has_prefix(name, *prefix))
             return true;
     return false;
+}
+
+/* On arm64 this is not the kernel's outermost function: a fault enters by the same one. */
+static bool dispatches_syscalls(const char *name)
+{
+    return has_prefix(name, "entry_SYSCALL") || has_prefix(name, "do_syscall") ||
+           has_prefix(name, "el0_svc");
 }
 
 static void fill_path(struct own_code *own, struct own_path *path)
@@ -111,8 +119,8 @@ static void fill_path(struct own_code *own, struct own_path *path)
         const char *name = stack_table_string(own->table, call->line.function);
         if (last_own && !path->library_entry && !in_kernel)
             path->library_entry = call->line.function;
-        if (last_own && (!in_kernel || call[-1].module != call->module))
-            path->in_syscall |= enters_kernel(name);
+        if (last_own)
+            path->in_syscall |= in_kernel ? dispatches_syscalls(name) : enters_kernel(name);
     }
 }
 

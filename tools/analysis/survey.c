@@ -132,7 +132,7 @@ void survey_free(struct survey *survey)
         return;
     vector_each (each, &survey->threads) {
         vector_each (site, &(*each)->sites)
-            vector_free(&site->episodes);
+            free(site->stalls);
         vector_free(&(*each)->sites);
         vector_free(&(*each)->samples);
         free(*each);

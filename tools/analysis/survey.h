@@ -40,9 +40,10 @@ struct sleep_site {
     double class_ns[SHORT_CLASSES], class_count[SHORT_CLASSES]; /* what the glimpses stand for */
     uint64_t in_request_ns;
     struct episode longest;
-    struct party culprit; /* the waker or holder in the longest; tid 0 if none is known */
-    bool longest_open;    /* that one was cut by the start or the end of the run */
-    VECTOR(struct episode) episodes; /* the first few long ones */
+    struct party culprit;           /* the waker or holder in the longest; tid 0 if none is known */
+    bool longest_open;              /* that one was cut by the start or the end of the run */
+    uint64_t stall_ns, stall_count; /* of those that reach SURVEY_STALL_NS */
+    struct episodes *stalls;        /* the longest of them; NULL if there is none */
 };
 
 /* Timer sleeps that follow each other with next to no work between them. */

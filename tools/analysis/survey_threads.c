@@ -87,8 +87,13 @@ static void add_long_sleep(struct sleep_site *site, struct episode episode)
 {
     site->long_ns += episode.duration_ns;
     site->long_count++;
-    if (site->episodes.count < EPISODES_MAX)
-        vector_push(&site->episodes, episode);
+    if (episode.duration_ns < SURVEY_STALL_NS)
+        return;
+    site->stall_ns += episode.duration_ns;
+    site->stall_count++;
+    if (!site->stalls)
+        site->stalls = xcalloc(1, sizeof *site->stalls);
+    episodes_add(site->stalls, episode);
 }
 
 static void end_streak(struct surveyed_thread *thread)

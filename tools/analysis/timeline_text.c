@@ -172,7 +172,7 @@ void timeline_format_text(struct text *line, const struct timeline_entry *entry,
     text_add_char(line, ' ');
 
     column = line->length;
-    text_add(line, entry->event);
+    add_name(line, entry->event); /* a probe's comes from the symbols of a file */
     pad_to(line, column + EVENT_WIDTH);
     text_add_char(line, ' ');
     column = line->length;

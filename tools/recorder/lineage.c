@@ -7,10 +7,6 @@
 #include "core/decode.h"
 #include "core/perf.h"
 
-enum {
-    LINEAGE_RING_BYTES = 256 * 1024
-};
-
 /* An id may be used again, and the rings are not read in time order. */
 struct life {
     uint64_t first_began_ns, last_began_ns, last_ended_ns;
@@ -26,7 +22,7 @@ static void begin_life(struct lineage *lineage, pid_t tid, uint64_t time_ns)
 int lineage_open(struct lineage *lineage, struct source *source, const struct scope_list *scopes,
                  struct error *error)
 {
-    if (cpu_rings_open(&lineage->rings, LINEAGE_RING_BYTES, false, error) < 0)
+    if (cpu_rings_open(&lineage->rings, source->side_ring_bytes, false, error) < 0)
         return -1;
     vector_each (ring, &lineage->rings.rings)
         recorder_watch_fd(source, ring->fd);

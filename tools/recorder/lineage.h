@@ -10,6 +10,10 @@
 #include "recorder/cpu_rings.h"
 #include "recorder/perf_stream.h"
 
+enum {
+    LINEAGE_RING_BYTES = 256 * 1024 /* what its source asks for as a side ring */
+};
+
 /* All zeroes is a closed lineage. */
 struct lineage {
     struct cpu_rings rings;

@@ -45,6 +45,15 @@ static void emit_loss(struct perf_stream *stream, int cpu, uint64_t time_ns, uin
     recorder_emit(&stream->source, &lost);
 }
 
+static void report_loss(struct perf_stream *stream, struct cpu_ring *ring, uint64_t time_ns)
+{
+    if (!ring->in_gap)
+        emit_gap(stream, ring, time_ns);
+    emit_loss(stream, ring->cpu, time_ns, ring->unreported);
+    ring->in_gap = false;
+    ring->unreported = 0;
+}
+
 /* Fills in which event a sample is of. False if it is not one of the target's. */
 static bool identify(const struct perf_stream *stream, uint64_t id, struct record *record)
 {
@@ -70,10 +79,7 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
     if (!record_decode(header, &stream->layout, &record, &extras))
         return;
     record.cpu = ring->cpu;
-    if (record.kind == RECORD_SAMPLE) {
-        if (!identify(stream, extras.event_id, &record))
-            return;
-    } else if (header->type == PERF_RECORD_LOST_SAMPLES) {
+    if (header->type == PERF_RECORD_LOST_SAMPLES) {
         stream->dropped_by_pmu += record.lost.count;
         notes_add(recorder_notes(stream->source.recorder),
                   "The PMU dropped samples, as it does when precise events coincide. They count "
@@ -83,13 +89,10 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
         ring->unreported += record.lost.count;
         return;
     }
-    if (ring->unreported) {
-        if (!ring->in_gap)
-            emit_gap(stream, ring, record.time_ns);
-        emit_loss(stream, ring->cpu, record.time_ns, ring->unreported);
-        ring->in_gap = false;
-        ring->unreported = 0;
-    }
+    if (ring->unreported)
+        report_loss(stream, ring, record.time_ns);
+    if (record.kind == RECORD_SAMPLE && !identify(stream, extras.event_id, &record))
+        return;
     ring->last_ns = record.time_ns;
     recorder_emit(&stream->source, &record);
 }
@@ -195,6 +198,9 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
                         .name = "perf_event",
                         .sees_strangers = options->on_demand,
                         .ring_bytes_wanted = options->ring_bytes ?: DEFAULT_RING_BYTES};
+    for (size_t i = 0; i < options->event_count; i++)
+        if (options->events[i].probe)
+            stream->source.side_ring_bytes_wanted = LINEAGE_RING_BYTES;
     stream->options = *options;
     recorder_add_source(recorder, &stream->source);
     return &stream->source;

@@ -1,6 +1,7 @@
 #include "recorder/ring_budget.h"
 
 #include <linux/capability.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -48,6 +49,11 @@ static size_t ring_size_for(size_t bytes)
     return size;
 }
 
+static size_t locked_for(size_t ring_bytes)
+{
+    return ring_bytes ? ring_bytes + getpagesize() : 0;
+}
+
 void ring_budget_share(struct source *const *sources, size_t count, size_t allowance)
 {
     for (size_t i = 0; i < count; i++)
@@ -57,7 +63,9 @@ void ring_budget_share(struct source *const *sources, size_t count, size_t allow
         size_t total = 0;
         for (size_t i = 0; i < count; i++) {
             struct source *source = sources[i];
-            total += source->ring_bytes ? source->ring_bytes + getpagesize() : 0;
+            source->side_ring_bytes =
+                MIN(ring_size_for(source->side_ring_bytes_wanted), source->ring_bytes / 2);
+            total += locked_for(source->ring_bytes) + locked_for(source->side_ring_bytes);
             if (source->ring_bytes > SMALLEST_SHARE &&
                 (!richest || plenty(source) > plenty(richest)))
                 richest = source;
