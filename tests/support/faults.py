@@ -90,6 +90,7 @@ class Scene:
         self.launched = case.way == "launch"
         self.words = TOOLS[case.tool].format(subject=self.subject).split()
         self.output = user.dir / self.words[-1]
+        self.may_be_empty = False
         self.mounts = tracing_mounts()
         self.temporary = user.dir / "tmp"
         self.temporary.mkdir(exist_ok=True)
@@ -137,7 +138,7 @@ class Scene:
 
     def check_result(self, status_if_launched):
         result = self.cst.wait(status_if_launched if self.launched else 0)
-        assert READERS[self.output.suffix](self.output), result
+        assert READERS[self.output.suffix](self.output) or self.may_be_empty, result
         self.check_nothing_remains()
         return result
 
@@ -229,6 +230,7 @@ def descriptors_run_out(scene):
     used = {int(name) for name in os.listdir(f"/proc/{scene.cst.pid}/fd")}
     lowest_free = next(fd for fd in itertools.count() if fd not in used)
     scene.user.run("prlimit", f"--pid={scene.cst.pid}", f"--nofile={lowest_free}")
+    scene.may_be_empty = (scene.case.tool, scene.case.source) == ("sample", "fallback")
     opens_files = scene.case.tool in ("annotate", "record", "metrics")  # the code; the journal
     result = scene.play_to_the_end(excuse="descriptors|open files" if opens_files else None)
     if scene.output.exists():

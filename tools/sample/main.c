@@ -115,7 +115,8 @@ static void print_functions(const struct profile *profile, FILE *stream)
     functions_print(&functions, options.top, stream);
     vector_free(&functions.rows);
     if (!profile->total.samples)
-        fprintf(stream, "  Nothing was sampled: the program was too brief, or it was waiting.\n");
+        fprintf(stream, "  Nothing was sampled. Unless a note gives another cause, the program was "
+                        "too brief, or it was waiting.\n");
 }
 
 /* Result first, then what it cannot tell, then where to go next. */
