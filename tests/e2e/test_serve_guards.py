@@ -174,6 +174,22 @@ def test_each_limit_is_named(serve):
         assert peak_kb < 256 * 1024 or "asan" in maps.read()
 
 
+def test_a_nul_does_not_end_a_path(serve):
+    server = serve()
+    assert "NUL" in server.get("/healthz%00x", status=400).error
+    server.request("POST", "/ingest%00x", {"name": "app"}, b"main 1\n", status=400)
+    assert server.status()["uploads"] == 0
+
+
+def test_headers_up_to_the_limit_leave_room_for_the_answer(serve):
+    server = serve()
+    start, end = POST + b"Content-Length: 7\r\nPadding: ", b"\r\n\r\n"
+    for size, status in (65536 - 600, 200), (65536, 200), (65536 + 1, 431):
+        with raw(server, start.ljust(size - len(end), b"x") + end + b"main 1\n") as connection:
+            assert reply_on(connection)[0] == status
+    assert server.status()["uploads"] == 2
+
+
 def test_a_body_is_judged_before_or_while_it_comes(serve):
     server = serve("--max-body", "1K")
     with raw(server, POST + b"Content-Length: 99999999999\r\n\r\n") as connection:

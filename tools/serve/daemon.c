@@ -14,6 +14,9 @@
 
 enum {
     HEADER_BYTES_MAX = 64 * 1024, /* two escaped selectors fit */
+    /* libmicrohttpd has one pool for a request's headers, its index of them, and the reply's
+     * headers. If the last do not fit, it closes the connection without a word. */
+    POOL_BYTES = HEADER_BYTES_MAX + 8 * 1024,
     /* Beyond the limit, so many more are accepted to be told of it. */
     SPARE_CONNECTIONS = 64,
 };
@@ -47,6 +50,24 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     else
         clients_remove(&daemon->clients, *client);
+}
+
+/* on_request gets the path without its length, so a %00 in it can be seen only while it is decoded.
+ * That happens on the connection's own thread. */
+static _Thread_local bool url_has_nul;
+
+static size_t on_unescape(UNUSED void *context, UNUSED struct MHD_Connection *connection,
+                          char *part)
+{
+    size_t length = MHD_http_unescape(part);
+    url_has_nul |= strlen(part) != length;
+    return length;
+}
+
+static size_t header_bytes(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+        ->header_size;
 }
 
 static void drop_body(struct server *server, struct text *body)
@@ -97,6 +118,9 @@ static bool admit(struct http_daemon *daemon, struct exchange *exchange)
                     with_commas(server->limits.connections).text);
     else if (daemon->stopping)
         reply_error(&exchange->reply, 503, "the server is stopping");
+    else if (header_bytes(exchange->request.connection) > HEADER_BYTES_MAX)
+        reply_error(&exchange->reply, 431, "the URL and headers exceed the limit of %s",
+                    bytes_text(HEADER_BYTES_MAX).text);
     else
         return guards_admit(server, &exchange->request, &exchange->reply);
     return false;
@@ -115,7 +139,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         exchange->reply.status = 200;
         exchange->request = (struct http_request){
             connection, path, .is_post = strcmp(method, "POST") == 0,
-            .is_get = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0};
+            .is_get = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0,
+            .has_nul = url_has_nul};
+        url_has_nul = false;
         exchange->body_unread = !admit(daemon, exchange);
         return exchange->body_unread ? finish(daemon, exchange) : MHD_YES;
     }
@@ -163,7 +189,7 @@ struct http_daemon *http_daemon_start(struct server *server, int socket, struct 
         {MHD_OPTION_LISTEN_SOCKET, socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)server->limits.connections + SPARE_CONNECTIONS,
          NULL},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_BYTES_MAX, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_BYTES, NULL},
         {server->tls_chain ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
          (void *)server->tls_chain},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)server->tls_secret},
@@ -172,10 +198,10 @@ struct http_daemon *http_daemon_start(struct server *server, int socket, struct 
     };
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
                      MHD_USE_POLL | MHD_USE_ITC | (server->tls_chain ? MHD_USE_TLS : 0);
-    daemon->mhd =
-        MHD_start_daemon(flags, 0, NULL, NULL, on_request, daemon, MHD_OPTION_NOTIFY_CONNECTION,
-                         on_connection, daemon, MHD_OPTION_NOTIFY_COMPLETED, on_completed, daemon,
-                         MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    daemon->mhd = MHD_start_daemon(
+        flags, 0, NULL, NULL, on_request, daemon, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
+        daemon, MHD_OPTION_NOTIFY_COMPLETED, on_completed, daemon, MHD_OPTION_UNESCAPE_CALLBACK,
+        on_unescape, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (daemon->mhd)
         return daemon;
     free(daemon);

@@ -109,7 +109,7 @@ bool guards_admit(const struct server *server, const struct http_request *reques
         reply_error(reply, 405, "this route takes %s", is_ingest ? "POST" : "GET");
     else if (length && strtoull(length, NULL, 10) > server->limits.body_bytes)
         guards_refuse_size(server, reply);
-    else if (request_has_nul(request))
-        reply_error(reply, 400, "a parameter holds a NUL");
+    else if (request->has_nul)
+        reply_error(reply, 400, "the path or a parameter holds a NUL");
     return reply->status == 200;
 }

@@ -32,20 +32,6 @@ const char *request_header(const struct http_request *request, const char *name)
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-static enum MHD_Result find_nul(void *found, UNUSED enum MHD_ValueKind kind, const char *key,
-                                size_t key_size, const char *value, size_t value_size)
-{
-    *(bool *)found |= strlen(key) != key_size || (value && strlen(value) != value_size);
-    return MHD_YES;
-}
-
-bool request_has_nul(const struct http_request *request)
-{
-    bool found = false;
-    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, find_nul, &found);
-    return found;
-}
-
 #ifdef HAVE_PROTOBUF_C /* zlib is found together with it */
 
 #include "profile/gunzip.h"
@@ -131,11 +117,6 @@ const char *request_parameter(UNUSED const struct http_request *request, UNUSED 
 const char *request_header(UNUSED const struct http_request *request, UNUSED const char *name)
 {
     return NULL;
-}
-
-bool request_has_nul(UNUSED const struct http_request *request)
-{
-    return false;
 }
 
 #endif

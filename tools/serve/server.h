@@ -37,6 +37,7 @@ struct http_request {
     struct MHD_Connection *connection;
     const char *path;
     bool is_post, is_get;
+    bool has_nul; /* in its path or a parameter, which would seem to end there */
     struct text body;
     uint64_t deadline_ns;
 };
@@ -52,7 +53,6 @@ void http_daemon_stop(struct http_daemon *daemon);
 
 /* http.c: hands the reply to the connection, and frees its body. */
 bool reply_send(const struct http_request *request, struct http_reply *reply, bool then_close);
-bool request_has_nul(const struct http_request *request);
 
 /* guards.c: judges a request by its headers alone. If false, `reply` has the refusal. */
 bool guards_admit(const struct server *server, const struct http_request *request,
