@@ -123,3 +123,18 @@ Test(notes, are_printable_and_not_repeated)
     json_decref(expected);
     notes_free(&notes);
 }
+
+Test(text, is_shortened_between_characters)
+{
+    static const char *const cases[][2] = {
+        {"12345678", "12345678"},       {"123456789", "12345..."},
+        {"1234€6789", "1234..."},       {"12€6789", "12€..."},
+        {"1\n3456789", "1\\x0a345..."}, {"\x80\x80\x80\x80\x80\x80\x80\x80\x80", "..."},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct text text = {0};
+        text_add_shortened(&text, cases[i][0], strlen(cases[i][0]), 8);
+        cr_expect_str_eq(text_string(&text), cases[i][1]);
+        text_free(&text);
+    }
+}

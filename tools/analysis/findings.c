@@ -109,8 +109,7 @@ static json_t *finding_json(const struct finding *finding, const struct stack_ta
     json_object_set_new(object, "kind", json_text(finding_kind_name(finding->kind)));
     json_object_set_new(object, "function", json_text(finding->function));
     json_object_set_new(object, "model", json_text(model_name(finding_model(finding->kind))));
-    json_object_set_new(object, "share",
-                        isnan(finding->share) ? json_null() : json_real(finding->share));
+    json_object_set_new(object, "share", json_measured(finding->share));
     json_object_set_new(object, "share_of", json_text(finding->share_of));
     json_object_set_new(object, "duration_ns", number_or_null(finding->duration_ns));
     json_object_set_new(object, "longest_ns", number_or_null(finding->longest_ns));

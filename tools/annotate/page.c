@@ -2,7 +2,6 @@
 #include "annotate/page.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/embed.h"
@@ -79,7 +78,7 @@ static json_t *instruction_json(const struct listing *listing, const struct inst
         each->flow != FLOW_JUMP && each->flow != FLOW_RETURN, "beginsBlock", each->begins_block,
         "loop", index_json(each->loop), "places", places_json(listing->table, each->lines),
         "reasons", reasons_json(each->reasons, each->reason_count), "unexplained",
-        each->unexplained, "cycles", isfinite(cycles) ? json_real(cycles) : json_null());
+        each->unexplained, "cycles", json_measured(cycles));
 }
 
 /* A line that has code is listed even if its text cannot be had. */

@@ -28,6 +28,11 @@ uint64_t clock_own_cpu_ns(void)
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+struct timespec timespec_of(uint64_t time_ns)
+{
+    return (struct timespec){(time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S)};
+}
+
 static uint64_t unit_ns(const char *suffix)
 {
     static const struct {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -16,6 +17,8 @@ uint64_t clock_now_ns(void);
 uint64_t clock_wall_ns(void);
 /* The CPU time that the calling thread has used, by which pollers set their pace. */
 uint64_t clock_own_cpu_ns(void);
+/* A moment or a duration, as system calls take it. */
+struct timespec timespec_of(uint64_t time_ns);
 
 /* Reads "250us", "200ms", "1.5s", "5m", "2h" or "1d". A bare number counts in `bare_unit_ns`. */
 int duration_parse(const char *string, uint64_t bare_unit_ns, uint64_t *duration_ns,

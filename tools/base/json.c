@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -13,6 +14,11 @@ json_t *json_text(const char *string)
     json_t *value = json_loads(quoted.bytes, JSON_DECODE_ANY, NULL);
     text_free(&quoted);
     return value;
+}
+
+json_t *json_measured(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
 json_t *json_notes(const struct notes *notes)

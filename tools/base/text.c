@@ -159,6 +159,15 @@ void text_add_json(struct text *text, const char *bytes, size_t length)
 }
 
 /* Bytes that would steer a terminal go into bash's $'...', where they can be written as \xNN. */
+void text_add_shortened(struct text *text, const char *bytes, size_t length, size_t length_max)
+{
+    size_t shown = length > length_max ? length_max - strlen("...") : length;
+    while (shown && shown < length && (bytes[shown] & 0xc0) == 0x80) /* inside a character */
+        shown--;
+    text_add_printable(text, bytes, shown);
+    text_add(text, shown < length ? "..." : "");
+}
+
 void text_add_shell_word(struct text *text, const char *word)
 {
     struct text shown = {0};

@@ -30,6 +30,10 @@ void text_add_signed(struct text *text, int64_t value);
 /* Adds one line's worth of valid UTF-8: control characters and invalid bytes become \xNN. */
 void text_add_printable(struct text *text, const char *bytes, size_t length);
 void text_add_printable_string(struct text *text, const char *string);
+/* The same, but of more than `length_max` bytes only the whole characters that leave room for "..."
+ * are added, and then that. `length_max` is at least 3, and counts bytes before they are escaped.
+ */
+void text_add_shortened(struct text *text, const char *bytes, size_t length, size_t length_max);
 /* Adds one word, quoted if need be, so that a shell reads it back as it is. */
 void text_add_shell_word(struct text *text, const char *word);
 /* Adds a quoted JSON string. Invalid UTF-8 becomes U+FFFD. */

@@ -89,14 +89,10 @@ char *report_target_name(const struct target_spec *target)
     }
     vector_each (pid, &target->pids.ids)
         text_printf(&name, "%s %d", pid == target->pids.ids.items ? "" : ",", *pid);
-    if (name.length > TARGET_NAME_MAX) {
-        size_t cut = TARGET_NAME_MAX - 3;
-        while ((name.bytes[cut] & 0xc0) == 0x80) /* not inside a UTF-8 character */
-            cut--;
-        text_truncate(&name, cut);
-        text_add(&name, "...");
-    }
-    return name.bytes;
+    struct text shown = {0};
+    text_add_shortened(&shown, text_string(&name), name.length, TARGET_NAME_MAX);
+    text_free(&name);
+    return shown.bytes;
 }
 
 char *report_target_arguments(const struct target_spec *target)

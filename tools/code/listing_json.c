@@ -17,11 +17,6 @@ static json_t *number(uint64_t value)
     return json_integer((json_int_t)value);
 }
 
-static json_t *real_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *loop_or_null(int loop)
 {
     return loop == NO_LOOP ? json_null() : json_integer(loop);
@@ -39,8 +34,8 @@ static json_t *with_amount(json_t *object, const struct writer *writer, struct a
     json_object_set_new(object, "samples", counted ? number(amount.samples) : json_null());
     json_object_set_new(object, "weight", number(amount.weight));
     json_object_set_new(object, "share", json_real(share.value));
-    json_object_set_new(object, "low", real_or_null(counted ? share.low : NAN));
-    json_object_set_new(object, "high", real_or_null(counted ? share.high : NAN));
+    json_object_set_new(object, "low", json_measured(counted ? share.low : NAN));
+    json_object_set_new(object, "high", json_measured(counted ? share.high : NAN));
     return object;
 }
 
@@ -89,7 +84,7 @@ static json_t *instruction_json(const struct writer *writer, const struct instru
         object, json_pack("{so sb so so so so so}", "reasons",
                           reasons_json(writer, instruction->reasons, instruction->reason_count),
                           "unexplained", instruction->unexplained, "cycles_per_execution",
-                          real_or_null(instruction->cycles_per_execution), "function",
+                          json_measured(instruction->cycles_per_execution), "function",
                           json_text(listing->function), "offset", number(instruction->offset),
                           "loop", loop_or_null(instruction->loop), "inlined", inlined));
     return object;
@@ -139,8 +134,8 @@ static json_t *verdicts_json(const struct writer *writer, const struct verdicts 
         json_t *object =
             json_pack("{so ss so so so so}", "loop", loop_or_null(verdict->loop), "kind",
                       verdict_kind_name(verdict->kind), "summary", json_text(verdict->summary),
-                      "turn_ns", real_or_null(verdict->turn_ns), "turn_instructions",
-                      real_or_null(verdict->turn_instructions), "reasons",
+                      "turn_ns", json_measured(verdict->turn_ns), "turn_instructions",
+                      json_measured(verdict->turn_instructions), "reasons",
                       reasons_json(writer, verdict->reasons, verdict->reason_count));
         json_array_append_new(array, with_amount(object, writer, verdict->amount));
     }

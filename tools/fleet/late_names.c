@@ -206,7 +206,7 @@ static void apply(struct late_names *names, struct late_frames *frames, uint64_t
     size_t count = MIN(frames->builds.count, (size_t)BUILDS_MAX);
     struct wanted **wanted = xcalloc(count + 1, sizeof(struct wanted *));
     uint64_t until_ns = MIN(deadline_ns, clock_now_ns() + WAIT_MAX_NS);
-    struct timespec until = {(time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S)};
+    struct timespec until = timespec_of(until_ns);
     pthread_mutex_lock(&names->lock);
     if (names->loaded > LOADED_MAX / 2 || names->builds.count > BUILDS_MAX / 2)
         forget_idle(names);

@@ -131,7 +131,7 @@ static bool ship(struct shipper *shipper, const struct spool_item *item)
 
 static void sleep_until(struct shipper *shipper, uint64_t time_ns)
 {
-    struct timespec time = {(time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S)};
+    struct timespec time = timespec_of(time_ns);
     pthread_cond_clockwait(&shipper->changed, &shipper->lock, CLOCK_MONOTONIC, &time);
 }
 

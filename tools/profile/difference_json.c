@@ -1,20 +1,13 @@
 #include "profile/difference_json.h"
 
-#include <math.h>
-
 #include "base/json.h"
 #include "profile/compare.h"
 
-static json_t *number_json(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *change_json(struct change change)
 {
-    return json_pack("{so so so so sb}", "before", number_json(change.before), "after",
-                     number_json(change.after), "low", number_json(change.low), "high",
-                     number_json(change.high), "significant", change.significant);
+    return json_pack("{so so so so sb}", "before", json_measured(change.before), "after",
+                     json_measured(change.after), "low", json_measured(change.low), "high",
+                     json_measured(change.high), "significant", change.significant);
 }
 
 /* Its own share is at the top, and that with its callees under "total". */

@@ -58,12 +58,7 @@ static bool shows_weight(const struct profile *profile)
 static void print_row(const struct profile *profile, const struct function_row *row, FILE *stream)
 {
     struct text name = {0};
-    size_t length = strlen(row->name), shown = length;
-    if (length > NAME_COLUMNS_MAX)
-        for (shown = NAME_COLUMNS_MAX - 3; shown && (row->name[shown] & 0xc0) == 0x80;)
-            shown--;
-    text_add_printable(&name, row->name, shown);
-    text_add(&name, shown < length ? "..." : "");
+    text_add_shortened(&name, row->name, strlen(row->name), NAME_COLUMNS_MAX);
     const char *module = path_basename(row->module);
     if (*module && !has_prefix(row->name, module)) {
         text_add(&name, "  (");

@@ -8,7 +8,7 @@
 enum {
     CHUNK_SIZE = 64 << 10,
     REPLACEMENT = 0xfffd,
-    EXCERPT_LENGTH = 48
+    EXCERPT_LENGTH = 51
 };
 
 /* Windows-1252 differs from Unicode only from 0x80 to 0x9f. */
@@ -61,14 +61,10 @@ void trim_spaces(const char **at, const char **end)
 
 struct excerpt excerpt_of(const char *bytes, size_t length)
 {
-    size_t shown = length < EXCERPT_LENGTH ? length : EXCERPT_LENGTH;
-    while (shown && shown < length && (bytes[shown] & 0xc0) == 0x80)
-        shown--;
     struct text text = {0};
     struct excerpt excerpt;
-    text_add_printable(&text, bytes, shown);
-    snprintf(excerpt.text, sizeof excerpt.text, "%s%s", text_string(&text),
-             shown < length ? "..." : "");
+    text_add_shortened(&text, bytes, length, EXCERPT_LENGTH);
+    snprintf(excerpt.text, sizeof excerpt.text, "%s", text_string(&text));
     text_free(&text);
     return excerpt;
 }

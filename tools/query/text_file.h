@@ -47,6 +47,6 @@ size_t space_length(const char *at, const char *end);
 void trim_spaces(const char **at, const char **end);
 /* The start of a user's value, fit for a message. It lives as long as with_commas' result. */
 struct excerpt {
-    char text[200];
+    char text[208];
 };
 struct excerpt excerpt_of(const char *bytes, size_t length);

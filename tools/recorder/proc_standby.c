@@ -9,7 +9,7 @@ static void *stand_by(void *context)
     pthread_mutex_lock(&standby->lock);
     while (standby->running) {
         uint64_t wake_ns = standby->poll(standby->context) + clock_now_ns();
-        struct timespec wake = {(time_t)(wake_ns / NS_PER_S), (long)(wake_ns % NS_PER_S)};
+        struct timespec wake = timespec_of(wake_ns);
         pthread_cond_timedwait(&standby->told_to_end, &standby->lock, &wake);
     }
     pthread_mutex_unlock(&standby->lock);

@@ -97,7 +97,7 @@ static void *sample_until_ended(void *context)
         uint64_t gap_ns = draw_beat_ns(self->options.period_ns, seed);
         beat_ns = MAX(beat_ns + gap_ns, clock_now_ns() + gap_ns / 2);
         tracer_collect(tracer, beat_ns);
-        struct timespec beat = {(time_t)(beat_ns / NS_PER_S), (long)(beat_ns % NS_PER_S)};
+        struct timespec beat = timespec_of(beat_ns);
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &beat, NULL);
     }
     tracer_collect(tracer, clock_now_ns() + LAST_WAIT_NS);

@@ -71,9 +71,8 @@ static void on_alarm(UNUSED int number, siginfo_t *info, UNUSED void *context)
 
 static void set_alarm(struct tracer *tracer, uint64_t time_ns)
 {
-    struct itimerspec when = {
-        .it_value = {(time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S)},
-        .it_interval.tv_nsec = ALARM_REPEAT_NS};
+    struct itimerspec when = {.it_value = timespec_of(time_ns),
+                              .it_interval.tv_nsec = ALARM_REPEAT_NS};
     timer_settime(tracer->alarm, TIMER_ABSTIME, &when, NULL);
 }
 

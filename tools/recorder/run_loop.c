@@ -106,7 +106,7 @@ static void wait_for_input(struct recorder *recorder)
         if ((*source)->drain_period_ns)
             wake_ns = MIN(wake_ns, now_ns + (*source)->drain_period_ns);
     uint64_t wait_ns = wake_ns > now_ns ? wake_ns - now_ns : 0;
-    struct timespec timeout = {(time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S)};
+    struct timespec timeout = timespec_of(wait_ns);
     if (ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL) <= 0)
         return;
     /* These would wake the loop for ever. poll passes over a negative descriptor. */

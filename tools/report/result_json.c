@@ -1,14 +1,8 @@
 /* The report for programs. It is `cst sample`'s summary and more; docs/report.md lists the keys. */
-#include <math.h>
 
 #include "base/json.h"
 #include "profile/summary.h"
 #include "report/result.h"
-
-static json_t *measured(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
 
 static json_t *requests_json(const struct request_totals *totals)
 {
@@ -16,14 +10,14 @@ static json_t *requests_json(const struct request_totals *totals)
         return json_null();
     json_t *latency = !totals->timed
                           ? json_null()
-                          : json_pack("{so so so}", "mean", measured(totals->latency_mean_ns),
-                                      "median", measured(totals->latency_median_ns), "p99",
-                                      measured(totals->latency_p99_ns));
+                          : json_pack("{so so so}", "mean", json_measured(totals->latency_mean_ns),
+                                      "median", json_measured(totals->latency_median_ns), "p99",
+                                      json_measured(totals->latency_p99_ns));
     return json_pack("{sI sI so so so so so}", "count", (json_int_t)totals->requests, "timed",
                      (json_int_t)totals->timed, "latency_ns", latency, "cpu_ns",
-                     measured(totals->cpu_ns), "asleep_ns", measured(totals->asleep_ns),
-                     "runnable_ns", measured(totals->runnable_ns), "parked_ns",
-                     measured(totals->parked_ns));
+                     json_measured(totals->cpu_ns), "asleep_ns", json_measured(totals->asleep_ns),
+                     "runnable_ns", json_measured(totals->runnable_ns), "parked_ns",
+                     json_measured(totals->parked_ns));
 }
 
 static json_t *part_json(const struct profile *profile, struct amount part, struct amount whole)

@@ -17,13 +17,8 @@ void table_add(struct table *table, enum alignment alignment, const char *format
     va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
-    size_t length = strlen(raw), shown = length;
-    if (length > CELL_BYTES_MAX)
-        for (shown = CELL_BYTES_MAX - 3; shown && (raw[shown] & 0xc0) == 0x80;)
-            shown--;
     struct text text = {0};
-    text_add_printable(&text, raw, shown);
-    text_add(&text, shown < length ? "..." : "");
+    text_add_shortened(&text, raw, strlen(raw), CELL_BYTES_MAX);
     vector_push(&table->cells, (struct table_cell){text.bytes, alignment, false});
 }
 

@@ -17,7 +17,7 @@ void gate_init(struct gate *gate, uint64_t amount)
 
 bool gate_take(struct gate *gate, uint64_t amount, uint64_t deadline_ns)
 {
-    struct timespec until = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
+    struct timespec until = timespec_of(deadline_ns);
     pthread_mutex_lock(&gate->lock);
     while (gate->left < amount && pthread_cond_timedwait(&gate->changed, &gate->lock, &until) == 0)
         continue;
