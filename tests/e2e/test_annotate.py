@@ -109,6 +109,17 @@ def test_source_stays_text_however_it_was_saved(me, recorded, encoding, line_end
     assert not set(text) & set("\033\t\r") and "is newer than the binary" in text
 
 
+def test_a_relative_path_starts_from_where_the_compiler_ran(me):
+    for folder, text in (("build", SOURCE), (".", "/* another file */\n" * 200)):
+        (me.dir / folder / "src").mkdir(parents=True)
+        (me.dir / folder / "src/subject.c").write_text(text)
+    me.run("cc", "-O2", "-g", "-I", REPO / "tests/programs", "src/subject.c", "-o", "subject",
+           cwd=me.dir / "build")
+    me.cst("annotate", "-o", "out.json", "--", "build/subject", 200)
+    found = json.loads((me.dir / "out.json").read_text())
+    assert any("INLINED" in (line["text"] or "") for line in found["functions"][0]["lines"])
+
+
 def test_a_pipe_is_not_read_as_source_and_an_old_file_gets_no_warning(me, recorded):
     os.mkfifo(me.dir / "subject.c")
     arguments = recorded / "run.cst", "--source-dir", "."

@@ -83,6 +83,7 @@ struct listing {
     const char *module, *build_id; /* as recorded */
     char *path;                    /* of the file that was read */
     uid_t author;                  /* who may have written its debug information */
+    const char *build_folder;      /* where it was compiled, or NULL */
     enum architecture architecture;
     struct stack_table *table;               /* the profile's */
     VECTOR(struct instruction) instructions; /* by address; its cold part too */

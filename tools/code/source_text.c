@@ -44,8 +44,9 @@ static FILE *open_regular(uid_t author, const char *path, struct stat *status)
     return stream;
 }
 
+/* `name` is as the debug information has it, and `built` is where that was when it was compiled. */
 static FILE *open_source(const struct source_texts *texts, uid_t author, const char *name,
-                         struct stat *status)
+                         const char *built, struct stat *status)
 {
     for (const char *end = name; end; end = strchr(end + 1, '/')) {
         for (size_t i = 0; i < texts->folder_count; i++) {
@@ -56,7 +57,7 @@ static FILE *open_source(const struct source_texts *texts, uid_t author, const c
                 return stream;
         }
     }
-    return open_regular(author, name, status);
+    return open_regular(author, built, status) ?: open_regular(author, name, status);
 }
 
 static char *printable_line(const char *at, const char *end)
@@ -101,12 +102,12 @@ static bool has_missed(const struct source_texts *texts)
 }
 
 static const struct source_text *load(struct source_texts *texts, const struct listing *listing,
-                                      const char *name)
+                                      const char *name, const char *built)
 {
-    struct source_text source = {.name = xstrdup(name)};
+    struct source_text source = {.path = xstrdup(built)};
     char *shown = printable_line(name, name + strlen(name));
     struct stat status;
-    FILE *stream = open_source(texts, listing->author, name, &status);
+    FILE *stream = open_source(texts, listing->author, name, built, &status);
     if (stream) {
         read_lines(&source, stream, shown, texts->notes);
         fclose(stream);
@@ -138,11 +139,15 @@ const char *source_texts_line(struct source_texts *texts, const struct listing *
     if (!line.file || !line.line)
         return NULL;
     const char *name = stack_table_string(listing->table, line.file);
+    char *built = *name != '/' && listing->build_folder
+                      ? xasprintf("%s/%s", listing->build_folder, name)
+                      : xstrdup(name);
     const struct source_text *source = NULL;
     vector_each (file, &texts->files)
-        if (strcmp(file->name, name) == 0)
+        if (strcmp(file->path, built) == 0)
             source = file;
-    source = source ?: load(texts, listing, name);
+    source = source ?: load(texts, listing, name, built);
+    free(built);
     return line.line <= source->lines.count ? source->lines.items[line.line - 1] : NULL;
 }
 
@@ -152,7 +157,7 @@ void source_texts_free(struct source_texts *texts)
         vector_each (line, &file->lines)
             free(*line);
         vector_free(&file->lines);
-        free(file->name);
+        free(file->path);
     }
     vector_free(&texts->files);
 }

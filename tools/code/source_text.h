@@ -7,7 +7,7 @@
 #include "code/listing.h"
 
 struct source_text {
-    char *name; /* as the debug information has it */
+    char *path; /* when it was compiled */
     VECTOR(char *) lines;
 };
 

@@ -24,6 +24,9 @@ void source_index_free(struct source_index *index);
 void source_index_expand(struct source_index *index, uint64_t address, struct stack_table *table,
                          struct source_lines *list);
 
+/* Where the compiler ran, which relative paths start from; or NULL. It is the Dwarf's. */
+const char *source_index_build_folder(struct source_index *index, uint64_t address);
+
 /* A line as a compiler's profile knows it. The strings are the Dwarf's. */
 struct source_origin {
     const char *linkage_name;  /* of its function, or NULL */
