@@ -54,6 +54,7 @@ static void set_up(void)
     program = add_module("ab");
     for (uint64_t i = 0; i < LENGTH; i++) {
         struct instruction instruction = code[i];
+        instruction.assembly = instruction.text;
         instruction.size = 4;
         instruction.offset = OFFSET + 4 * i;
         instruction.address = ADDRESS + 4 * i;
