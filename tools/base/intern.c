@@ -23,12 +23,26 @@ static uint32_t hash_bytes(const char *bytes, size_t size)
     return (uint32_t)(hash * UINT64_C(0xd6e8feb86659fd93) >> 32);
 }
 
+/* An id needs only as many bits as choose a slot. The rest of a slot holds the rest of the hash, so
+ * that passing over other keys, and growing, seldom cost a cache miss on them. */
+static uint32_t slot_for(const struct intern *table, uint32_t id)
+{
+    return (table->keys.items[id].hash & ~(uint32_t)(table->slot_count - 1)) | (id + 1);
+}
+
+static uint32_t id_in(const struct intern *table, uint32_t slot)
+{
+    return (slot & (uint32_t)(table->slot_count - 1)) - 1;
+}
+
 /* The slot that holds this key, or else the free one where it belongs. */
 static uint32_t *find_slot(const struct intern *table, const struct intern_key *key)
 {
     size_t mask = table->slot_count - 1, at = key->hash & mask;
     for (; table->slots[at]; at = (at + 1) & mask) {
-        const struct intern_key *other = &table->keys.items[table->slots[at] - 1];
+        if ((table->slots[at] ^ key->hash) & ~mask)
+            continue;
+        const struct intern_key *other = &table->keys.items[id_in(table, table->slots[at])];
         if (other->hash == key->hash && other->size == key->size &&
             memcmp(other->bytes, key->bytes, key->size) == 0)
             break;
@@ -47,7 +61,7 @@ void intern_reserve(struct intern *table, size_t more)
         table->slot_count = table->slot_count ? table->slot_count * 2 : 64;
     table->slots = xcalloc(table->slot_count, sizeof *table->slots);
     for (uint32_t id = 0; id < table->keys.count; id++)
-        *find_slot(table, &table->keys.items[id]) = id + 1;
+        *find_slot(table, &table->keys.items[id]) = slot_for(table, id);
 }
 
 static const void *keep(struct intern *table, const void *bytes, size_t size)
@@ -74,9 +88,9 @@ uint32_t intern_add(struct intern *table, const void *bytes, size_t size)
     if (!*slot) {
         key.bytes = keep(table, bytes, size);
         vector_push(&table->keys, key);
-        *slot = intern_count(table);
+        *slot = slot_for(table, intern_count(table) - 1);
     }
-    return *slot - 1;
+    return id_in(table, *slot);
 }
 
 uint32_t intern_add_string(struct intern *table, const char *string)
@@ -89,7 +103,7 @@ bool intern_find(const struct intern *table, const void *bytes, size_t size, uin
     struct intern_key key = {bytes, (uint32_t)size, hash_bytes(bytes, size)};
     uint32_t slot = table->slot_count ? *find_slot(table, &key) : 0;
     if (slot)
-        *id = slot - 1;
+        *id = id_in(table, slot);
     return slot != 0;
 }
 

@@ -17,7 +17,7 @@ struct intern_key {
 
 struct intern {
     VECTOR(struct intern_key) keys;
-    uint32_t *slots; /* an id plus one, or 0 when free */
+    uint32_t *slots; /* an id plus one, under some bits of its hash; 0 when free */
     size_t slot_count;
     VECTOR(char *) blocks; /* hold the keys' bytes */
     size_t block_used, block_size;
