@@ -1,9 +1,9 @@
 #include "store/recording_reader.h"
 
-#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/embed.h"
 #include "store/catalog.h"
 
@@ -134,7 +134,7 @@ static struct stream read_stream(struct recording_file *file, sqlite3_stmt *row)
                            .unit = keep(file, row, 4),
                            .exact = db_number(row, 5),
                            .period = amount(&file->db, row, 6),
-                           .rate_hz = isfinite(rate_hz) && rate_hz > 0 ? rate_hz : 0,
+                           .rate_hz = rate_hz > 0 && rate_hz <= NS_PER_S ? rate_hz : 0,
                            .lost = amount(&file->db, row, 8),
                            .truncated = amount(&file->db, row, 9),
                            .throttled = amount(&file->db, row, 10)};
