@@ -17,7 +17,7 @@ tools:
 	+@$(SUBMAKE) -f mk/build.mk
 
 first-tools:
-	+@$(SUBMAKE) -f mk/build.mk first-programs
+	+@$(SUBMAKE) -f mk/build.mk workload first-programs
 
 clean:
 	rm -rf bin build labs/cyclelab/bin

@@ -29,7 +29,7 @@ ARCHIVES := $(LIBRARIES:%=$(O)/lib%.a)
 LINK = @echo "  link $@"; mkdir -p $(@D); \
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(ALL_LDLIBS)
 
-.PHONY: programs first-programs unit-tests generated compile-flags FORCE
+.PHONY: programs first-programs workload unit-tests generated compile-flags FORCE
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -44,6 +44,10 @@ programs: first-programs $(TOOLS:%=$(BIN)/cst-%)
 first-programs: $(BIN)/cst $(FIRST_TOOLS:%=$(BIN)/cst-%) \
 		$(if $(wildcard labs/observe/*.c),$(BIN)/lab-observe)
 	@:
+
+# It takes seconds, on one CPU. The top Makefile does one thing at a time, and this one does not.
+workload:
+	+@$(MAKE) lab-cyclelab
 
 unit-tests: $(O)/unit-tests
 	@:

@@ -35,7 +35,7 @@ def introduce(lab: Lab) -> None:
 
 def measure(lab: Lab, name: str) -> Observation:
     title, options = RUNS[name]
-    workload = ["service", f"--duration={1.5 if lab.quick else 3}", *options]
+    workload = ["service", f"--duration={1.5 if lab.quick else 2}", *options]
     console.heading(title)
     commands.show([CYCLELAB, *workload])
     run = observe(lab.folder / name, workload)
