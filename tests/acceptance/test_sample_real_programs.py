@@ -7,7 +7,8 @@ from collections import Counter
 import pytest
 
 from support import need_program, share_of, standard_error
-from support.real import entry_points, not_whole, sample_python, sample_redis, whole_share
+from support.real import (entry_points, not_whole, run_python, run_redis, sample_python,
+                          sample_redis, whole_share)
 
 SUBJECTS = pytest.mark.parametrize("sample", [sample_redis, sample_python], ids=["redis", "python"])
 CLOCK_MONOTONIC_COARSE = 6  # its resolution is the kernel's tick
@@ -53,16 +54,17 @@ def perf_shares(script, threads):
     return samples, {function: count / samples for function, count in counts.items()}
 
 
-@SUBJECTS
-def test_shares_agree_with_perf(user, figure, sample):
+@pytest.mark.parametrize("sample, run_under", ids=["redis", "python"],
+                         argvalues=[(sample_redis, run_redis), (sample_python, run_python)])
+def test_shares_agree_with_perf(user, figure, sample, run_under):
     user.need_perf_event()
     perf = need_program("perf")
-    # Both watch one run, so that only sampling sets them apart. perf's default of 8 KiB of stack
-    # would cut off the callers that are to be compared.
+    # Each has a run of its own: side by side, one samples the other's timers being set whenever
+    # the program wakes. perf's default of 8 KiB of stack would cut off callers.
     event, scope = ("cpu-clock", []) if user.is_root else ("cpu-clock:u", ["--user-callchains"])
-    run = sample(user, cpu_s=5, event=event,
-                 wrapper=[perf, "record", "--no-bpf-event", "-e", event, *scope, "-F", 397,
-                          "--call-graph", "dwarf,32768", "--"])
+    run = sample(user, cpu_s=5, event=event)
+    run_under(user, 5, [perf, "record", "--no-bpf-event", "-e", event, *scope, "-F", 397,
+                        "--call-graph", "dwarf,32768", "--"])
     script = user.run(perf, "script", "--no-inline", "-F", "comm,ip,sym,dso", timeout=300).stdout
     perf_samples, theirs = perf_shares(script, {stack[0] for stack in run.stacks})
 

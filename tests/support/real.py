@@ -43,19 +43,28 @@ def python_command(user, cpu_s):
     return [PYTHON, copy_program(user, "python_work.py"), cpu_s]
 
 
-def sample_python(user, cpu_s, wrapper=(), event="cpu-clock"):
-    report = read_json(user.run(*wrapper, *sample_command(user, event),
-                                *python_command(user, cpu_s), timeout=300).stdout)
-    return _results(user, (report["user_s"], report["system_s"]))
+def run_python(user, cpu_s, wrapper):
+    """Runs it under `wrapper`, and returns its user and system time."""
+    report = read_json(user.run(*wrapper, *python_command(user, cpu_s), timeout=300).stdout)
+    return report["user_s"], report["system_s"]
 
 
-def sample_redis(user, cpu_s, wrapper=(), event="cpu-clock"):
+def run_redis(user, cpu_s, wrapper):
     redis = Redis(user)
-    redis.start(*wrapper, *sample_command(user, event))
+    redis.start(*wrapper)
     while sum(cpu_seconds := redis.cpu_seconds()) < cpu_s:
         redis.load(4000)
     redis.stop()
-    return _results(user, cpu_seconds)
+    redis.program.unlink()
+    return cpu_seconds
+
+
+def sample_python(user, cpu_s, event="cpu-clock"):
+    return _results(user, run_python(user, cpu_s, sample_command(user, event)))
+
+
+def sample_redis(user, cpu_s, event="cpu-clock"):
+    return _results(user, run_redis(user, cpu_s, sample_command(user, event)))
 
 
 def entry_points(user, program):
