@@ -312,6 +312,10 @@ def test_triage_finds_the_stuck_and_the_busy_process(case, scope):
                                                   ("syscalls", "read_zeros")}
 
 
+def test_a_program_that_starts_while_the_machine_is_watched_has_names(case):
+    assert any(s[0] == "busy" and "read_zeros" in s for s in case("all-later").stacks())
+
+
 def test_the_idle_task_is_named(case):
     assert any(s[0] == "swapper" and "do_idle" in s for s in case("all-idle").stacks())
 

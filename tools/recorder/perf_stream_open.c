@@ -118,7 +118,11 @@ static int open_side_band(struct perf_stream *stream, const struct scope_list *s
     struct perf_event_attr attr = attr_for(stream, &dummy, scopes);
     attr.context_switch = options->switches;
     attr.task = attr.comm = attr.comm_exec = options->tasks;
-    attr.mmap = attr.mmap2 = attr.build_id = options->maps;
+    attr.mmap = attr.mmap2 = options->maps;
+    /* Many kernels leave the flag "has a build id" on the record for the next listener, who then
+     * takes an inode for one. Whole CPUs are served first, so they would spoil everyone's perf. */
+    attr.build_id =
+        options->maps && !target_is_wide(recorder_target(stream->source.recorder)->spec);
     return open_event(stream, &dummy, attr, scopes, &stream->opened, error);
 }
 
