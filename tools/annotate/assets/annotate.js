@@ -24,7 +24,7 @@
   const readAddress = (fields) => {
     const name = fields.get("function");
     const found = codes[fields.get("listing") ?? -1] ? { code: codes[fields.get("listing")] } : find(name);
-    missing.textContent = name && !found ? 
+    missing.textContent = name && !found ?
       `This page has no listing of ${name}: few samples, or none, fell in its own code.` : "";
     const { code, item } = found ?? { code: codes[0] };
     listing.update({ code, item: code.at(fields.get("at")) ??
