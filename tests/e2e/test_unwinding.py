@@ -59,6 +59,12 @@ def test_a_stack_past_the_copy_is_marked_counted_and_has_a_remedy(me, program):
     assert "Try --stack-size 65528" in result.stderr
 
 
+def test_a_stack_that_ends_in_a_damaged_table_is_not_called_whole(me, program):
+    stacks, summary, _ = sample(me, "--", program("stack_shapes", BARE), "damaged")
+    assert callers_of(stacks, "innermost") == {("[truncated]", "damaged_table")}
+    assert summary["truncated"] > summary["samples"] / 2
+
+
 def test_frame_pointers_carry_on_past_the_copy(me, program):
     stacks, _, _ = sample(me, "--stack-size", 4096, "--", program("stack_shapes"), "deep", 100)
     for path in callers_of(stacks, "innermost"):

@@ -72,6 +72,18 @@ KEEP_APART void realigned(long bytes)
     variable[0] = aligned[0];
 }
 
+/* Its table says that the return address is found by operation 1, which DWARF does not have. */
+KEEP_APART void damaged_table(void)
+{
+#if defined(__GCC_HAVE_DWARF2_CFI_ASM) && defined(__x86_64__)
+    __asm__ volatile(".cfi_escape 0x10, 16, 1, 1" ::: "memory");
+#elif defined(__GCC_HAVE_DWARF2_CFI_ASM)
+    __asm__ volatile(".cfi_escape 0x10, 30, 1, 1" ::: "memory");
+#endif
+    innermost(RUN_MS);
+    NOT_A_TAIL_CALL;
+}
+
 KEEP_APART void reads_the_clock(void)
 {
     struct timespec now;
@@ -93,6 +105,8 @@ int main(int argc, char **argv)
         ends_in_a_call();
     else if (strcmp(argv[1], "realigned") == 0)
         realigned(n);
+    else if (strcmp(argv[1], "damaged") == 0)
+        damaged_table();
     else
         reads_the_clock();
     NOT_A_TAIL_CALL;

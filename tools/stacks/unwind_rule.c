@@ -71,7 +71,12 @@ static void read_registers(struct rule_store *store, Dwarf_Frame *frame, int ret
         Dwarf_Op scratch[3], *ops = NULL;
         size_t count = 0;
         int column = target == REGISTER_PC ? return_column : target;
-        dwarf_frame_register(frame, column, scratch, &ops, &count);
+        if (dwarf_frame_register(frame, column, scratch, &ops, &count) != 0) {
+            /* The table is damaged here. The register is lost, and must not pass for undefined. */
+            rule->saved[rule->count] = (struct place){.target = (uint8_t)target};
+            read_place(store, NULL, 0, &rule->saved[rule->count++]);
+            continue;
+        }
         /* With no operations, libdw means "undefined" if `ops` is set, and otherwise "unchanged".
          * It also calls undefined what a table merely leaves out, so only the PC's is believed. */
         if (count)
