@@ -27,10 +27,17 @@ perf_package() {
     fi
 }
 
+# One package may stand in for another, as NodeSource's nodejs does for npm.
+is_provided() {
+    dpkg-query -W -f='${Status}: ${Provides},\n' 2>/dev/null |
+        grep -E "ok installed:(.*,)? ${1//+/[+]}[ ,]" >/dev/null
+}
+
 is_installed() {
     local choice
     for choice in ${1//|/ }; do
         [[ $(dpkg-query -W -f='${Status}\n' "$choice" 2>/dev/null) == *"ok installed"* ]] && return
+        is_provided "$choice" && return
     done
     return 1
 }

@@ -8,7 +8,8 @@ from support import REPO, need_program
 
 FAKES = {
     "id": 'echo "$FAKE_UID"',
-    "dpkg-query": """grep -qx -- "$3" installed && echo 'install ok installed' ||
+    "dpkg-query": """[ -n "$3" ] || { echo "$PROVIDERS"; exit; }
+                     grep -qx -- "$3" installed && echo 'install ok installed' ||
                      echo 'deinstall ok config-files'""",
     "sudo": """echo "$*" >> sudo.log; [ -z "$SUDO_REFUSES" ] || exit 1
                [ "$1" = -n ] && shift; exec "$@" """,
@@ -93,6 +94,16 @@ def test_does_nothing_when_nothing_is_missing(machine):
     machine.has(*BUILD)
     machine.setup(FAKE_UID=1000)
     assert not machine.lines("apt.log") and not machine.lines("sudo.log")
+
+
+@pytest.mark.parametrize("providers, missing", [
+    ("install ok installed: c-compiler, gcc (= 12), libc6-dev,", set()),
+    ("install ok installed: gcc-doc, libc6-dev,", {"gcc"}),
+    ("deinstall ok config-files: gcc, libc6-dev,", COMPILER),
+])
+def test_a_package_that_another_provides_is_not_missing(machine, providers, missing):
+    machine.setup("lab-cyclelab", PROVIDERS=providers)
+    assert machine.installed() == missing
 
 
 def test_uses_sudo_without_a_prompt_when_there_is_no_terminal(machine):
