@@ -32,3 +32,5 @@ def test_an_empty_result_reads_well_and_names_stay_text(me, browser):
     browser.open(me.dir / "t.html")
     assert "Nothing stood out" in browser.text(".cst-findings")
     assert browser.js("document.images.length") == 0 and browser.errors() == []
+    assert browser.js("cst.timeTicks(3.03e9, 640)") == [n * 5e8 for n in range(6)]
+    assert browser.js("[cst.timeTicks(0, 640), cst.timeTicks(1e9, -20)]") == [[], []]

@@ -72,6 +72,14 @@ cst.freshCanvas = (canvas, width, height) => {
   return context;
 };
 
+// Round times for an axis of `width` pixels, each with room for its label.
+cst.timeTicks = (spanNs, width) => {
+  const leastNs = spanNs * 80 / (width || 1), power = 10 ** Math.floor(Math.log10(leastNs));
+  const tickNs = power * [1, 2, 5, 10].find((factor) => factor * power >= leastNs), ticks = [];
+  for (let ns = 0; width * ns / spanNs < width - 45; ns += tickNs) ticks.push(ns);
+  return ticks;
+};
+
 // Calls `redraw` when the element's width or the colour scheme changes.
 cst.keepDrawn = (element, redraw) => {
   let width = element.clientWidth;

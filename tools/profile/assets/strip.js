@@ -92,14 +92,12 @@ cst.TimeStrip = class {
   }
 
   #paintAxis(context, palette, width, y) {
-    const spanNs = this.slices.length * this.profile.sliceNs, leastNs = spanNs * 80 / (width || 1);
-    const power = 10 ** Math.floor(Math.log10(leastNs));
-    const tickNs = power * [1, 2, 5, 10].find((factor) => factor * power >= leastNs);
+    const spanNs = this.slices.length * this.profile.sliceNs;
     context.font = `11px ${palette.get("font")}`;
     context.fillStyle = palette.get("line");
     context.fillRect(0, y, width, 1);
     context.fillStyle = palette.get("muted");
-    for (let ns = 0; width * ns / spanNs < width - 45; ns += tickNs) {
+    for (const ns of cst.timeTicks(spanNs, width)) {
       const x = Math.round(width * ns / spanNs);
       context.fillRect(x, y, 1, 5);
       context.fillText(cst.format.duration(ns), x + 4, y + 14);

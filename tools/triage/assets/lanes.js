@@ -72,9 +72,7 @@ cst.Lanes = class {
     const context = cst.freshCanvas(this.canvas, width, height), palette = cst.palette(this.canvas);
     context.font = `11px ${palette.get("font")}`;
     context.fillStyle = palette.get("muted");
-    const ticks = Math.max(1, Math.floor((width - this.#left) / 110));
-    for (let tick = 0; tick < ticks; tick++) {
-      const ns = durationNs * tick / ticks;
+    for (const ns of cst.timeTicks(durationNs, width - this.#left)) {
       context.fillRect(this.xOf(ns), 4, 1, AXIS - 6);
       context.fillText(cst.format.duration(ns), this.xOf(ns) + 4, 12);
     }
