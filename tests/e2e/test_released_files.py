@@ -4,18 +4,18 @@ tests/data/released/v1 holds them as they were written; they are never made anew
 the arguments of `cst report` to what that release printed, without its notes.
 """
 import gzip
-import json
 import shutil
 from contextlib import closing
 
 import pytest
 
 from support import REPO, read_json
+from support.agents import run_agent
 from support.fleet import OFFLINE, minutes_ago
 from support.shipping import Mock
 
 RELEASED = REPO / "tests/data/released/v1"
-ANSWERS = json.loads(gzip.decompress((RELEASED / "answers.json.gz").read_bytes()))
+ANSWERS = read_json(gzip.decompress((RELEASED / "answers.json.gz").read_bytes()).decode())
 FLEET_HOUR = {"start": "2026-12-30T07:00:00Z", "end": "2026-12-30T08:00:00Z"}
 FLEET_ANSWER = next(answer["json"] for asked, answer in ANSWERS.items() if "fleet.db" in asked)
 
@@ -48,7 +48,7 @@ def test_report_gives_the_released_answer(me, asked):
     def report(*output):
         return me.cst("report", *asked.split(), *output, env=OFFLINE).stdout
 
-    assert_holds(json.loads(report("--json")), ANSWERS[asked]["json"])
+    assert_holds(read_json(report("--json")), ANSWERS[asked]["json"])
     if "folded" in ANSWERS[asked]:
         assert report("-o", "-") == ANSWERS[asked]["folded"]
 
@@ -65,8 +65,7 @@ def test_a_server_adds_to_a_released_database(serve):
 def test_an_agent_sends_what_a_released_one_left_in_its_spool(me):
     left = sorted((RELEASED / "spool").glob("v1-0*"))
     with closing(Mock()) as mock:
-        me.cst("agent", "--server", mock.url, "--spool", "spool", "--summary", "totals.json",
-               "--", "sleep", "0.2", env=OFFLINE)
+        totals, _ = run_agent(me, "--server", mock.url, "--spool", "spool", "--", "sleep", "0.2")
     assert len(mock.tries) >= len(left) > 0
     samples = 0
     for file, sent in zip(left, mock.tries):
@@ -74,5 +73,4 @@ def test_an_agent_sends_what_a_released_one_left_in_its_spool(me):
         samples += int(count)
         assert (sent.key, sent.query["name"]) == (key, "python3.cpu{host=shop-1}")
         assert gzip.decompress(sent.body) and sent.body in file.read_bytes()
-    totals = read_json(me.dir / "totals.json")
     assert (totals["earlier"], totals["dropped"], totals["waiting"]) == (samples, 0, 0)
