@@ -93,6 +93,12 @@ def test_waits_have_stacks_and_only_those_for_work_are_idle(me, shapes, how):
         assert one(run, "SELECT count(*) FROM waits WHERE blocked") >= 190
 
 
+def test_a_wait_that_polling_ends_after_its_request_is_not_idle(me, shapes):
+    run = record(me, "--source", "fallback", "--", shapes, "tiny_waits")
+    assert rows(run, "SELECT DISTINCT idle FROM waits JOIN stack_texts USING (stack) "
+                     "WHERE text LIKE '%nap_in_request%'") == [(0,)]
+
+
 def test_a_running_process(user, shapes):
     server = user.start(shapes, "serve")
     server.wait_for_output("ready")

@@ -45,6 +45,16 @@ def test_stalls_match_the_record_of_the_service(ordinary, denied):
     assert all(stall["resolution_ns"] and stall["cpu"] is None for stall in found)
 
 
+def test_a_short_stall_is_placed_by_the_marks_before_it(ordinary, denied, program):
+    lines, _, _ = trace(ordinary, denied, "--stalls", "8ms", "--",
+                        program("request_shapes"), "short_waits")
+    for function, span in ("nap_in_request", "nap"), ("await_work", None):
+        placed = [stall["fields"]["span"] == span and stall["idle"] == (span is None)
+                  for stall in stalls_at(lines, function)]
+        # By chance half would be. The rest allows for looks that come late.
+        assert placed and sum(placed) >= 0.75 * len(placed)
+
+
 def test_a_spinning_stall_has_a_stack(ordinary, denied):
     lines, _, _ = trace(ordinary, denied, "--stalls", "200ms",
                         *service(ordinary, "--stall=spin", "--max-stalls=1"))

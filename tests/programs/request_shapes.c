@@ -23,9 +23,9 @@ KEEP_APART void nap_in_request(useconds_t us)
     __asm__ volatile(""); /* or it would be a tail call */
 }
 
-KEEP_APART void await_work(void)
+KEEP_APART void await_work(useconds_t us)
 {
-    struct timeval limit = {.tv_usec = 40000};
+    struct timeval limit = {.tv_usec = us};
     int ends[2];
     fd_set readable;
     if (pipe(ends) < 0)
@@ -84,7 +84,30 @@ static void waits(void)
         nap_in_request(1000);
     cst_request_end();
     for (int i = 0; i < 3; i++)
-        await_work();
+        await_work(40000);
+}
+
+/* Each wait ends a moment before a mark. */
+static void alternate(uint64_t requests, useconds_t nap_us, useconds_t rest_us)
+{
+    for (uint64_t id = 1; id <= requests; id++) {
+        cst_request_begin(id);
+        cst_span_begin("nap");
+        nap_in_request(nap_us);
+        cst_span_end();
+        cst_request_end();
+        await_work(rest_us);
+    }
+}
+
+static void short_waits(void)
+{
+    alternate(40, 14000, 14000);
+}
+
+static void tiny_waits(void)
+{
+    alternate(300, 1500, 300);
 }
 
 static void serve(void)
@@ -136,9 +159,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"interleave", interleave}, {"move_and_fork", move_and_fork},
-                 {"waits", waits},           {"serve", serve},
-                 {"late_map", late_map},     {"overrun", overrun}};
+    } cases[] = {{"interleave", interleave},
+                 {"move_and_fork", move_and_fork},
+                 {"waits", waits},
+                 {"serve", serve},
+                 {"late_map", late_map},
+                 {"overrun", overrun},
+                 {"short_waits", short_waits},
+                 {"tiny_waits", tiny_waits}};
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof cases[0]; i++)
         if (strcmp(argv[1], cases[i].name) == 0)
             return cases[i].run(), 0;

@@ -38,7 +38,17 @@ Test(proc_inference, a_sleep_is_dated_between_the_looks)
     begin(false);
     cr_assert(has(add(1004, 1, 0, 0, true), 0, INFERRED_ASLEEP, 1002));
     cr_assert_eq(add(1008, 1, 0, 0, true).count, 0);
-    cr_assert(has(add(1012, 1, 0, 1, false), 0, INFERRED_RUNNING, 1010));
+    struct inferred found = add(1012, 1, 0, 1, false);
+    cr_assert_eq(found.switches[0].likely_ns, 1010 * NS_PER_MS);
+    cr_assert(has(found, 0, INFERRED_RUNNING, 1008), "its end must precede any mark");
+}
+
+Test(proc_inference, a_sleep_that_one_look_saw_stays_open_for_its_glimpse)
+{
+    begin(false);
+    add(1004, 1, 0, 0, true);
+    struct inferred found = add(1008, 1, 0, 1, false);
+    cr_assert(has(found, 0, INFERRED_RUNNING, 1006) && !found.switches[0].likely_ns);
 }
 
 Test(proc_inference, a_long_sleep_ends_before_the_thread_can_have_made_a_mark)

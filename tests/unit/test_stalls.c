@@ -34,8 +34,10 @@ static void add(const struct record *record)
 
 static void add_switch(uint64_t time_ns, bool out, bool preempted)
 {
-    add(&(struct record){
-        .kind = RECORD_SWITCH, .tid = TID, .time_ns = time_ns, .context_switch = {out, preempted}});
+    add(&(struct record){.kind = RECORD_SWITCH,
+                         .tid = TID,
+                         .time_ns = time_ns,
+                         .context_switch = {.out = out, .preempted = preempted}});
 }
 
 static void off_cpu(uint64_t from_ns, uint64_t to_ns, bool preempted)
@@ -65,6 +67,17 @@ static bool is(size_t index, uint64_t start_ns, uint64_t duration_ns, enum stall
 {
     return found[index].start_ns == start_ns && found[index].duration_ns == duration_ns &&
            found[index].state == state;
+}
+
+Test(stalls, a_wait_whose_end_is_put_ahead_keeps_its_length_and_explains_its_span)
+{
+    boundary(10, true);
+    add_switch(12, true, false);
+    add(&(struct record){
+        .kind = RECORD_SWITCH, .tid = TID, .time_ns = 105, .context_switch.likely_ns = 125});
+    boundary(120, false);
+    finish(1);
+    cr_assert(is(0, 12, 113, STALL_BLOCKED));
 }
 
 Test(stalls, only_long_waits_count)

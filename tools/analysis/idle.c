@@ -44,6 +44,8 @@ struct idle_verdict idle_judge(const struct wait *wait, bool in_request)
 {
     if (in_request)
         return verdict(false, "inside a request");
+    if (wait->detail && wait->detail->outdated) /* it may have been inside one */
+        return (struct idle_verdict){0};
     switch (wait->kind) {
     case WAIT_UNKNOWN:
         return (struct idle_verdict){0};

@@ -52,6 +52,8 @@ struct wait_detail {
     const char *call;          /* the system call's name, or NULL */
     char file[CALL_FILE_SIZE]; /* what it read or wrote, or "" */
     struct habit habit;
+    /* It has begun or ended a request since `stack` was read, so polling dated its waking late. */
+    bool outdated;
 
     struct party holder; /* of the mutex, as the mutex itself says; tid is 0 if not known */
     uint64_t woken_ns;   /* 0 if not known. From then on it waited for a CPU */

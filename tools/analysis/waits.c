@@ -79,6 +79,8 @@ static void on_wait(struct wait *wait, void *context)
                            wait->start_ns + wait->duration_ns - thread->watched_since_ns);
     if (detail) {
         detail->habit = habit;
+        detail->outdated =
+            thread->looked_ns >= wait->start_ns && thread->request_mark_ns > thread->looked_ns;
         detail->waker_count = wait->unfinished ? 0 : detail->waker_count;
         waits_add_own_wait(waits, &detail->holder, wait->start_ns);
         wait->detail = detail;
@@ -130,6 +132,8 @@ static void on_record(const struct record *record, void *context)
         waits_on_snapshot(waits, record);
     else if (record->source == waits->sleepers && record->kind == RECORD_WAKE)
         waits_on_wake(waits, record);
+    else if (record->kind == RECORD_MARK)
+        waits_on_mark(waits, record);
     if (is_running_sample(waits, record))
         drop_upcoming(waits, record->time_ns);
 }

@@ -76,6 +76,7 @@ void waits_on_snapshot(struct waits *waits, const struct record *record)
     struct thread *thread = detail_for(waits, wait);
     struct wait_detail *detail = &thread->detail;
     detail->stack = named_stack(waits, record->pid, &record->snapshot.stack);
+    thread->looked_ns = call->began_ns;
     detail->call = syscall_name(call->number);
     /* Only its callers tell a wait for a lock from one for a condition. */
     if (waits->names_later && detail->call &&
@@ -86,6 +87,15 @@ void waits_on_snapshot(struct waits *waits, const struct record *record)
     thread->wait.kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
     if (thread->wait.kind == WAIT_LOCK && call->lock_owner)
         detail->holder = party_of(waits, record->pid, call->lock_owner, record->time_ns);
+}
+
+void waits_on_mark(struct waits *waits, const struct record *record)
+{
+    if (record->mark.kind != MARK_REQUEST_BEGIN && record->mark.kind != MARK_REQUEST_END)
+        return;
+    struct thread *thread = idmap_get(&waits->threads, record->tid);
+    if (thread)
+        thread->request_mark_ns = record->time_ns;
 }
 
 void waits_on_wake(struct waits *waits, const struct record *record)

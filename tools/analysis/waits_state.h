@@ -20,6 +20,8 @@ struct thread {
      * once it is over. A thread that this one wakes may need it for its chain. */
     struct wait wait;
     struct wait_detail detail;
+    uint64_t looked_ns;       /* when the reading of its latest stack in a wait began */
+    uint64_t request_mark_ns; /* when it last began or ended a request */
     stack_id running_stack;
     uint64_t running_ns;
 };
@@ -52,6 +54,7 @@ struct thread *waits_thread(struct waits *waits, int32_t tid, uint64_t time_ns);
 
 /* Each adds what it learns to the detail of the wait that it is about. */
 void waits_on_snapshot(struct waits *waits, const struct record *record);
+void waits_on_mark(struct waits *waits, const struct record *record);
 void waits_on_wake(struct waits *waits, const struct record *record);
 void waits_add_stack_of_runnable(struct waits *waits, const struct wait *wait);
 

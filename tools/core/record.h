@@ -93,6 +93,9 @@ struct record {
         struct {
             bool out;       /* left the CPU */
             bool preempted; /* and could have gone on running */
+            /* Polling may put a switch onto a CPU at the earliest time that it can have, so that it
+             * precedes the thread's marks. Then this is the likeliest time; otherwise it is 0. */
+            uint64_t likely_ns;
         } context_switch;
         struct {
             struct raw_stack stack;

@@ -17,8 +17,14 @@ static void change(struct inference *thread, struct inferred *result, enum infer
         return;
     thread->state = state;
     thread->since_ns = MAX(time_ns, thread->since_ns);
-    result->switches[result->count].state = state;
-    result->switches[result->count++].time_ns = thread->since_ns;
+    result->switches[result->count++] =
+        (struct inferred_switch){.state = state, .time_ns = thread->since_ns};
+}
+
+static void put_ahead(struct inferred_switch *end_of_wait, uint64_t earliest_ns)
+{
+    end_of_wait->likely_ns = end_of_wait->time_ns;
+    end_of_wait->time_ns = earliest_ns;
 }
 
 struct dates {
@@ -59,9 +65,10 @@ static struct dates date_by_accounts(const struct inference *thread, const struc
 static void add_progress(struct inference *thread, struct inferred *result, const struct look *now,
                          struct task_schedule used, uint64_t late_ns)
 {
-    struct dates dates = now->ended_ns - thread->last.began_ns > late_ns
-                             ? date_by_accounts(thread, now, used, late_ns)
-                             : date_by_clock(thread, now);
+    bool late = now->ended_ns - thread->last.began_ns > late_ns;
+    bool seen_twice = thread->state != INFERRED_RUNNING && thread->confirmed;
+    struct dates dates =
+        late ? date_by_accounts(thread, now, used, late_ns) : date_by_clock(thread, now);
     thread->progress_ns = now->began_ns;
     if (!dates.known) {
         result->gap = true;
@@ -72,6 +79,8 @@ static void add_progress(struct inference *thread, struct inferred *result, cons
     if (thread->state == INFERRED_RUNNING && used.queued_ns >= SHORTEST_QUEUE_NS)
         change(thread, result, INFERRED_QUEUED, dates.in_ns - MIN(used.queued_ns, dates.in_ns));
     change(thread, result, INFERRED_RUNNING, dates.in_ns);
+    if (seen_twice && !late)
+        put_ahead(&result->switches[0], thread->last.began_ns);
     if (now->asleep)
         change(thread, result, INFERRED_ASLEEP, dates.out_ns);
 }
@@ -93,5 +102,6 @@ struct inferred inference_add(struct inference *thread, const struct look *now, 
              now->began_ns > thread->progress_ns + STANDSTILL_NS)
         change(thread, &result, INFERRED_QUEUED, thread->progress_ns);
     thread->last = *now;
+    thread->confirmed = !result.count;
     return result;
 }

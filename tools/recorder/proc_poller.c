@@ -76,15 +76,21 @@ static void emit(struct poller *poller, struct thread *thread, struct record rec
     vector_push(&poller->found, record);
 }
 
-static void emit_switch(struct poller *poller, struct thread *thread, enum inferred_state state,
-                        uint64_t time_ns)
+static void emit_switch(struct poller *poller, struct thread *thread, struct inferred_switch found)
 {
     struct record record = {.kind = RECORD_SWITCH,
-                            .context_switch = {.out = state != INFERRED_RUNNING,
-                                               .preempted = state == INFERRED_QUEUED}};
-    emit(poller, thread, record, time_ns);
-    poller->turns_seen += state == INFERRED_RUNNING;
+                            .context_switch = {.out = found.state != INFERRED_RUNNING,
+                                               .preempted = found.state == INFERRED_QUEUED,
+                                               .likely_ns = found.likely_ns}};
+    emit(poller, thread, record, found.time_ns);
+    poller->turns_seen += found.state == INFERRED_RUNNING;
     thread->unconfirmed = false;
+}
+
+static void emit_state(struct poller *poller, struct thread *thread, enum inferred_state state,
+                       uint64_t time_ns)
+{
+    emit_switch(poller, thread, (struct inferred_switch){.state = state, .time_ns = time_ns});
 }
 
 static void emit_gap(struct poller *poller, struct thread *thread, uint64_t from_ns,
@@ -104,9 +110,9 @@ static void begin_thread(struct poller *poller, struct thread *thread, const str
     if (thread->unconfirmed)
         return;
     poller->turns += look->schedule.turns;
-    emit_switch(poller, thread, INFERRED_RUNNING, look->began_ns);
+    emit_state(poller, thread, INFERRED_RUNNING, look->began_ns);
     if (look->asleep)
-        emit_switch(poller, thread, INFERRED_ASLEEP, look->began_ns);
+        emit_state(poller, thread, INFERRED_ASLEEP, look->began_ns);
 }
 
 static void poll_thread(struct poller *poller, struct thread_id id)
@@ -130,10 +136,10 @@ static void poll_thread(struct poller *poller, struct thread_id id)
     if (found.gap)
         emit_gap(poller, thread, before.began_ns, look.ended_ns);
     for (size_t i = 0; i < found.count; i++)
-        emit_switch(poller, thread, found.switches[i].state, found.switches[i].time_ns);
+        emit_switch(poller, thread, found.switches[i]);
     /* Those who listen took their own first look, and may have caught it in a short sleep. */
     if (thread->unconfirmed && thread->inference.state == INFERRED_RUNNING)
-        emit_switch(poller, thread, INFERRED_RUNNING, before.ended_ns);
+        emit_state(poller, thread, INFERRED_RUNNING, before.ended_ns);
 }
 
 static void free_thread(void *value)
@@ -164,7 +170,7 @@ static void end_missing_threads(struct poller *poller)
             continue;
         }
         if (thread->inference.state != INFERRED_RUNNING)
-            emit_switch(poller, thread, INFERRED_RUNNING, seen_ns);
+            emit_state(poller, thread, INFERRED_RUNNING, seen_ns);
         vector_push(&poller->departures, (struct departure){thread->id, now_ns});
     }
     vector_each (tid, &gone.ids)
