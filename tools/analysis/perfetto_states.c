@@ -41,7 +41,7 @@ static void add_switch(struct perfetto *perfetto, const struct record *record)
     if (record->context_switch.out)
         perfetto_end_running(perfetto, thread, record->time_ns);
     else
-        thread->running_since_ns = MAX(record->time_ns, record->context_switch.likely_ns);
+        thread->running_since_ns = record_switch_ns(record);
 }
 
 /* A thread that is on a CPU when the run begins has no switch to say so. It is taken to be running

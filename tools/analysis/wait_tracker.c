@@ -1,7 +1,5 @@
 #include "analysis/wait_tracker.h"
 
-#include <sys/param.h>
-
 struct thread {
     bool waiting;
     bool presumed; /* it was runnable when adopted: only a switch onto a CPU proves a wait */
@@ -47,7 +45,7 @@ static void add_switch(struct wait_tracker *tracker, const struct record *record
     struct thread *thread = idmap_get(&tracker->threads, record->tid);
     if (thread) {
         thread->wait.cpu = record->cpu;
-        end_wait(tracker, thread, MAX(record->time_ns, record->context_switch.likely_ns));
+        end_wait(tracker, thread, record_switch_ns(record));
     }
 }
 

@@ -91,7 +91,7 @@ void waits_on_snapshot(struct waits *waits, const struct record *record)
 
 void waits_on_mark(struct waits *waits, const struct record *record)
 {
-    if (record->mark.kind != MARK_REQUEST_BEGIN && record->mark.kind != MARK_REQUEST_END)
+    if (!mark_bounds_request(record->mark.kind))
         return;
     struct thread *thread = idmap_get(&waits->threads, record->tid);
     if (thread)

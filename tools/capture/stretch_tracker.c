@@ -57,7 +57,7 @@ static void add_mark(struct stretch_tracker *tracker, const struct record *mark)
     thread = idmap_ensure(&tracker->threads, mark->tid, sizeof *thread);
     thread->pid = mark->pid;
     thread->last_mark_ns = mark->time_ns;
-    if (mark->mark.kind != MARK_REQUEST_BEGIN && mark->mark.kind != MARK_REQUEST_END)
+    if (!mark_bounds_request(mark->mark.kind))
         return;
 
     tracker->stray_ends += mark->mark.kind == MARK_REQUEST_END && !thread->open;

@@ -134,5 +134,17 @@ struct record {
     };
 };
 
+/* For a RECORD_SWITCH: the time to measure lengths by. `time_ns` only gives its place in order. */
+static inline uint64_t record_switch_ns(const struct record *record)
+{
+    uint64_t likely_ns = record->context_switch.likely_ns;
+    return likely_ns > record->time_ns ? likely_ns : record->time_ns;
+}
+
+static inline bool mark_bounds_request(enum mark_kind kind)
+{
+    return kind == MARK_REQUEST_BEGIN || kind == MARK_REQUEST_END;
+}
+
 /* A copy that owns all it points to, in one block of `*size` bytes. Release it with free. */
 struct record *record_copy(const struct record *record, size_t *size);

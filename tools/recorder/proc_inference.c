@@ -66,7 +66,7 @@ static void add_progress(struct inference *thread, struct inferred *result, cons
                          struct task_schedule used, uint64_t late_ns)
 {
     bool late = now->ended_ns - thread->last.began_ns > late_ns;
-    bool seen_twice = thread->state != INFERRED_RUNNING && thread->confirmed;
+    bool seen_twice = thread->state != INFERRED_RUNNING && thread->unchanged;
     struct dates dates =
         late ? date_by_accounts(thread, now, used, late_ns) : date_by_clock(thread, now);
     thread->progress_ns = now->began_ns;
@@ -102,6 +102,6 @@ struct inferred inference_add(struct inference *thread, const struct look *now, 
              now->began_ns > thread->progress_ns + STANDSTILL_NS)
         change(thread, &result, INFERRED_QUEUED, thread->progress_ns);
     thread->last = *now;
-    thread->confirmed = !result.count;
+    thread->unchanged = !result.count;
     return result;
 }

@@ -31,7 +31,7 @@ struct inference {
     enum inferred_state state;
     uint64_t since_ns;    /* of the latest switch */
     uint64_t progress_ns; /* when it was last known to have run */
-    bool confirmed;       /* the last look found no switch */
+    bool unchanged;       /* the last look found no switch */
 };
 
 struct inferred_switch {
