@@ -1,5 +1,6 @@
 """The fixtures themselves: a fault here would let other tests pass without checking anything."""
 import os
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,13 @@ def test_commands_run_as_the_user_in_a_writable_folder(user, program):
     user.run("sh", "-c", "cat > copy; id -u > uid", input="text")
     assert (user.dir / "copy").read_text() == "text"
     assert int((user.dir / "uid").read_text()) == user.uid
+
+
+def test_a_started_command_is_already_open_to_its_user(ordinary):
+    for _ in range(20):
+        entry = Path(f"/proc/{ordinary.start('sleep', 600).pid}")
+        assert (entry / "comm").read_text() == "sleep\n"
+        assert (entry / "maps").stat().st_uid == ordinary.uid  # root's while it is not dumpable
 
 
 def test_a_wrong_status_and_a_timeout_fail(me):

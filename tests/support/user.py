@@ -1,14 +1,21 @@
 """Runs commands as one user, in a work folder of that user's."""
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from .needs import need_program
-from .process import TIMEOUT_S, Process
+from .process import TIMEOUT_S, Process, wait_until
 from .stage import REPO
 
 NOBODY = 65534
+
+
+def _has_left(launcher, pid):
+    # The command line is empty during an exec, and is set after the new credentials.
+    first_word = Path(f"/proc/{pid}/cmdline").read_bytes().partition(b"\0")[0]
+    return os.fsdecode(first_word) not in ("", launcher)
 
 
 class User:
@@ -24,23 +31,18 @@ class User:
         self.dir = stage.new_folder()
         os.chown(self.dir, uid, -1)
 
-    def start(self, *argv, env=None, cwd=None, **options):
-        inherited = {name: value for name, value in os.environ.items()
-                     if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DEBUGINFOD_URLS")}
-        inherited["HOME"] = self.dir
+    def start(self, *argv, **options):
+        """Returns once the process is the command, so that its user may attach to it at once."""
+        process = self._launch(*argv, **options)
+        # Until its exec, setpriv is root's, or is not dumpable and keeps root's capabilities.
         if self._prefix:
-            inherited.update(PATH="/usr/local/bin:/usr/bin:/bin", TMPDIR="/tmp")
-        environment = {name: str(value) for name, value in {**inherited, **(env or {})}.items()
-                       if value is not None}
-        words = [os.fsdecode(word) if isinstance(word, bytes) else str(word) for word in argv]
-        process = Process(self._prefix + words, self.uid, env=environment, cwd=cwd or self.dir,
-                          **options)
-        self._processes.append(process)
+            wait_until(lambda: not process.running() or _has_left(self._prefix[0], process.pid),
+                       "setpriv to start the command")
         return process
 
     def run(self, *argv, status=0, timeout=TIMEOUT_S, **options):
         __tracebackhide__ = True
-        return self.start(*argv, **options).wait(status, timeout)
+        return self._launch(*argv, **options).wait(status, timeout)
 
     def start_cst(self, *arguments, **options):
         return self.start(self.bin / "cst", *arguments, **options)
@@ -74,6 +76,20 @@ class User:
         for process in reversed(self._processes):
             process.close()
         shutil.rmtree(self.dir, ignore_errors=True)
+
+    def _launch(self, *argv, env=None, cwd=None, **options):
+        inherited = {name: value for name, value in os.environ.items()
+                     if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DEBUGINFOD_URLS")}
+        inherited["HOME"] = self.dir
+        if self._prefix:
+            inherited.update(PATH="/usr/local/bin:/usr/bin:/bin", TMPDIR="/tmp")
+        environment = {name: str(value) for name, value in {**inherited, **(env or {})}.items()
+                       if value is not None}
+        words = [os.fsdecode(word) if isinstance(word, bytes) else str(word) for word in argv]
+        process = Process(self._prefix + words, self.uid, env=environment, cwd=cwd or self.dir,
+                          **options)
+        self._processes.append(process)
+        return process
 
     def _need(self, kind, what):
         __tracebackhide__ = True
