@@ -29,8 +29,9 @@ A User has:
     .need_perf_event(), .need_tracepoints(), .need_pmu()    skip, with the kernel's reason
 
 A Process has .pid, .stdout and .stderr (so far), .wait(status=0), .wait_for_output(text),
-.send_signal(n), .press_ctrl_c(), .running(), .members() and .popen. When the test ends, it and
-its descendants are killed.
+.wait_for_threads(n), .wait_until_asleep_in(call), .send_signal(n), .press_ctrl_c(), .running(),
+.members() and .popen. It has a session of its own, so `nice` may not weigh against any other
+Process (autogroup). When the test ends, it and its descendants are killed.
 
 Other fixtures:
     program(name, *flags)       the path of tests/programs/NAME.c or .cc, compiled once a session

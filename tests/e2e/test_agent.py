@@ -70,6 +70,7 @@ def test_it_works_without_perf_event(ordinary, program):
 
 def test_an_idle_process_sends_empty_uploads_and_a_signal_ends_the_run(me):
     server, sleeper = Server(me), me.start("sleep", 1000)
+    sleeper.wait_until_asleep_in("nanosleep")
     agent = me.start_cst("agent", "--server", server.url, "--spool", "spool", "--upload-every", 1,
                          "--service", "idle", "-p", sleeper.pid, env=OFFLINE)
     wait_until(lambda: any(step["uploads"] for step in server.query('{service="idle"}')["points"]))

@@ -6,11 +6,10 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from support import REPO, wait_until
+from support import REPO
 
 sys.path.insert(0, str(REPO / "labs"))
 
@@ -105,7 +104,7 @@ def test_neither_names_nor_order_tell_the_answer():
 def test_it_runs_until_killed_and_still_reports(me):
     program = build(draw(2, HEALTHY), me.dir)
     service = me.start(program, "--seconds", 0, "--report")
-    wait_until(lambda: len(list(Path(f"/proc/{service.pid}/task").iterdir())) > 1)
+    service.wait_for_threads(2)
     service.send_signal(signal.SIGTERM)
     service.wait()
     assert "requests" in json.loads(service.stdout)

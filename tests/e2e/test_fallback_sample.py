@@ -53,7 +53,7 @@ def test_threads_and_children_get_samples_for_their_cpu_time(user, sample, progr
 
 def test_attaching_counts_only_what_follows(user, sample):
     target = user.start(user.cyclelab, "compute", "--duration=30", "--threads=2", "--quiet")
-    wait_until(lambda: len(list(Path(f"/proc/{target.pid}/task").iterdir())) > 2)
+    target.wait_for_threads(3)
     result = sample(user, "-p", target.pid, "-d", "500ms")
     assert share_of(result.stacks, "compute_worker") > 0.8
     assert result.summary["samples"] <= 2 * (result.summary["duration_ns"] * 250e-9 + 5)
@@ -69,7 +69,7 @@ def test_python_has_whole_stacks(me, sample):
 def test_a_sleeper_is_never_woken(me):
     target = me.start("sleep", 60)
     status = Path(f"/proc/{target.pid}/status")
-    wait_until(lambda: "nanosleep" in Path(f"/proc/{target.pid}/wchan").read_text())
+    target.wait_until_asleep_in("nanosleep")
     before = status.read_text().splitlines()
     result = me.cst("sample", "--source", "fallback", "-p", target.pid, "-d", "200ms", status=None)
     if "Yama" in result.stderr:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from support import wait_until
 
 OUTPUTS = {"count": "out.json", "sample": "out.folded", "trace": "out.jsonl"}
 
@@ -64,7 +63,7 @@ def test_watching_a_process_ends_when_it_does(me, tool):
     target = me.start("sleep", "100")
     cst = me.start_cst(*tool, "-p", target.pid)
 
-    wait_until(lambda: "poll" in Path(f"/proc/{cst.pid}/wchan").read_text())
+    cst.wait_until_asleep_in("poll")
     target.send_signal(signal.SIGKILL)
     cst.wait()
     assert (me.dir / tool[2]).exists()

@@ -47,6 +47,7 @@ def test_attaching_follows_threads_and_children_that_start_later(user, program):
 def test_attaching_names_code_that_was_mapped_before(user):
     user.need_perf_event()
     target = user.start(user.cyclelab, "compute", "--duration=30", "--threads=2", "--quiet")
+    target.wait_for_threads(3)
     user.cst("sample", "-p", target.pid, "-d", "500ms")
     assert share_of(read_folded(user.dir / "cst.folded"), "compute_worker") > 0.8
 

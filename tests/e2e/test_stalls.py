@@ -72,7 +72,7 @@ def test_a_back_off_in_a_busy_thread_is_not_idle(user, program):
 def test_a_wait_under_way_at_attach_and_at_the_end_is_a_lower_bound(user, program):
     target = user.start(program("waiters"), "stuck")
     target.wait_for_output("ready")
-    wait_until(lambda: "futex" in Path(f"/proc/{target.pid}/wchan").read_text())
+    target.wait_until_asleep_in("futex")
     [stall], result = stalls_of(user, "-p", target.pid, "-d", "500ms")
     assert stall["fields"]["at_least"] and "take_lock" in stall["stack"]
     assert "at least" in result.stderr + result.stdout
@@ -146,8 +146,9 @@ def test_a_spent_cpu_quota_is_named_as_throttling(root, program):
 
 def test_a_wait_for_a_cpu_is_runnable_and_has_its_stack(user, program):
     pin = ("taskset", "-c", min(os.sched_getaffinity(0)))
-    user.start(*pin, program("waiters"), 60000)
-    stalls, _ = stalls_of(user, "-d", "3s", "--", *pin, "nice", "-n19", program("waiters"), 60000,
-                          threshold="50ms")
+    # With autogroup, nice weighs only against the processes of the same session.
+    pair = ("sh", "-c", '"$0" 60000 & exec nice -n19 "$0" 60000', program("waiters"))
+    stalls, _ = stalls_of(user, "-d", "3s", "--", *pin, *pair, threshold="50ms")
     starved = [stall for stall in stalls if stall["fields"]["state"] == "runnable"]
-    assert {stall["fields"]["wait"] for stall in starved} == {"cpu"} and at(starved, "do_work")
+    assert {stall["fields"]["wait"] for stall in starved} == {"cpu"}
+    assert len(at(starved, "do_work")) >= 3

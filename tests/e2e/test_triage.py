@@ -45,6 +45,7 @@ def test_a_holder_is_evidence_for_the_waiter(user, program):
 
 def test_an_idle_process_gives_nothing_but_a_command_for_a_longer_watch(user):
     target = user.start("sleep", 60)
+    target.wait_until_asleep_in("nanosleep")
     findings, result = triage(user, "-p", target.pid, "-d", "400ms")
     assert findings == []
     assert "Nothing stands out in those 4" in result.stdout and "event loop" in result.stdout

@@ -93,6 +93,15 @@ class Process:
             return found
         wait_until(seen, f"{self.argv[0]} to print {text!r}", timeout)
 
+    def wait_for_threads(self, count):
+        wait_until(lambda: len(os.listdir(f"/proc/{self.pid}/task")) >= count,
+                   f"{self.argv[0]} to have {count} threads")
+
+    def wait_until_asleep_in(self, call):
+        """`call` is part of the name of the kernel function that holds the main thread."""
+        wait_until(lambda: call in Path(f"/proc/{self.pid}/wchan").read_text(),
+                   f"{self.argv[0]} to sleep in {call}")
+
     def wait(self, status=0, timeout=TIMEOUT_S):
         """Waits for the end, which must come with `status` unless that is None."""
         __tracebackhide__ = True
