@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-
 OUTPUTS = {"count": "out.json", "sample": "out.folded", "trace": "out.jsonl"}
 
 
