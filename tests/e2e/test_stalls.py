@@ -43,6 +43,14 @@ def test_three_waits_on_a_mutex_are_three_stalls_with_their_function(user, progr
         assert all(s["idle"] and reason in s["idle_reason"] for s in at(stalls, function))
 
 
+def test_a_holder_s_long_wait_is_not_forgotten_for_the_short_ones_after_it(user, program):
+    stalls, _ = stalls_of(user, "--", program("waiters"), "naps")
+    [stall] = at(stalls, "take_lock")
+    assert "hold_lock" in stall["holder"]["waited"]["stack"]
+    if user.has_tracepoints():
+        assert "hold_lock" in stall["waker"]["waited"]["stack"]
+
+
 def test_the_chain_leads_to_the_thread_at_its_end(root, program):
     root.need_tracepoints()
     stalls, _ = stalls_of(root, "--", program("waiters"), "chain")

@@ -13,7 +13,9 @@
 
 enum {
     ROUNDS = 3,
-    HOLD_US = 500000
+    HOLD_US = 500000,
+    NAPS = 100,
+    NAP_US = 2000
 };
 
 static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
@@ -83,6 +85,17 @@ KEEP_APART void *first_holder(void *unused)
     return unused;
 }
 
+KEEP_APART void *napping_holder(void *unused)
+{
+    pthread_mutex_lock(&second);
+    hold_lock(&first);
+    for (int nap = 0; nap < NAPS; nap++)
+        usleep(NAP_US);
+    pthread_mutex_unlock(&second);
+    NOT_A_TAIL_CALL;
+    return unused;
+}
+
 KEEP_APART void *heartbeat(void *unused)
 {
     for (;;)
@@ -139,6 +152,10 @@ int main(int argc, char **argv)
         start(first_holder);
         start(middle);
         await(to_holder);
+        take_lock(&second);
+    } else if (strcmp(argv[1], "naps") == 0) {
+        start(napping_holder);
+        await(to_waiter);
         take_lock(&second);
     } else if (strcmp(argv[1], "back-off") == 0) {
         do_work(300);

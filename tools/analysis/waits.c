@@ -84,7 +84,10 @@ static void on_wait(struct wait *wait, void *context)
         detail->waker_count = wait->unfinished ? 0 : detail->waker_count;
         waits_add_own_wait(waits, &detail->holder, wait->start_ns);
         wait->detail = detail;
-        thread->wait = *wait;
+    }
+    if (detail && is_long) {
+        thread->long_wait = *wait;
+        thread->long_detail = *detail;
     }
     vector_each (listener, &waits->listeners)
         listener->call(wait, listener->context);

@@ -35,7 +35,6 @@ static struct thread *detail_for(struct waits *waits, const struct wait *wait)
     struct thread *thread = waits_thread(waits, wait->tid, wait->start_ns);
     if (thread->wait.start_ns != wait->start_ns) {
         thread->wait = *wait;
-        thread->wait.duration_ns = 0;
         thread->detail = (struct wait_detail){0};
     }
     return thread;
@@ -52,13 +51,12 @@ const struct wait_detail *waits_add_own_wait(const struct waits *waits, struct p
                                              uint64_t since_ns)
 {
     const struct thread *thread = idmap_get(&waits->threads, party->tid);
-    if (!thread || thread->wait.duration_ns < waits->long_ns ||
-        thread->wait.start_ns + thread->wait.duration_ns <= since_ns)
+    if (!thread || thread->long_wait.start_ns + thread->long_wait.duration_ns <= since_ns)
         return NULL;
-    party->waited_ns = thread->wait.duration_ns;
-    party->waited_kind = thread->wait.kind;
-    party->waited_stack = thread->detail.stack;
-    return &thread->detail;
+    party->waited_ns = thread->long_wait.duration_ns;
+    party->waited_kind = thread->long_wait.kind;
+    party->waited_stack = thread->long_detail.stack;
+    return &thread->long_detail;
 }
 
 void waits_on_snapshot(struct waits *waits, const struct record *record)

@@ -16,10 +16,13 @@ struct thread {
     uint64_t watched_since_ns;
     bool ended;
     struct habits habits;
-    /* Of its latest wait that was looked at, which began at `wait.start_ns`, and has a duration
-     * once it is over. A thread that this one wakes may need it for its chain. */
+    /* Of its latest wait that was looked at, which began at `wait.start_ns`. */
     struct wait wait;
     struct wait_detail detail;
+    /* Of its latest long wait that is over. It explains the wait of a thread that this one held
+     * up, so the short waits that follow must not replace it. */
+    struct wait long_wait;
+    struct wait_detail long_detail;
     uint64_t looked_ns;       /* when the reading of its latest stack in a wait began */
     uint64_t request_mark_ns; /* when it last began or ended a request */
     stack_id running_stack;
