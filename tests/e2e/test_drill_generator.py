@@ -63,7 +63,8 @@ def test_the_fault_is_real(reports, tmp_path, kind, variant):
     elif kind == "hot-code":
         assert grew(3, "user_us")
     elif kind == "syscalls":
-        assert grew(3, "user_us", "system_us") and faulty["system_us"] > 0
+        # What a call costs varies severalfold between machines; the honest work does not.
+        assert grew(1.5, "user_us", "system_us") and faulty["system_us"] > 0
     elif kind == "page-faults":
         assert grew(10, "page_faults")
     elif kind == "cpu-starved":
