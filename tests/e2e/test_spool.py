@@ -50,6 +50,14 @@ def test_uploads_arrive_in_order_with_their_name_times_and_token(me, ship, mock)
     assert (mock.sum_of("Lost"), uploads_in(me.dir / "spool")) == (3, [])
 
 
+def test_an_upload_is_never_dated_later_than_it_was(ship, mock):
+    run = ship(env={"SHIP_END_NS": "1700000009900000000"})
+    run.put(1)
+    run.stop()
+    [query] = [each.query for each in mock.tries]
+    assert (query["from"], query["until"]) == ("1700000008", "1700000009")
+
+
 @pytest.mark.parametrize("failure", ["cut", "swallow", 408, 429, 500, 503, 507])
 def test_a_failure_is_tried_again_with_the_same_key(ship, mock, failure):
     mock.decide = lambda _: 200 if mock.tries else failure

@@ -3,7 +3,8 @@
  *     ship SERVER SPOOL SPOOL_BYTES PATIENCE_MS
  *
  * Each line of the input, "SAMPLES FILE", ships that file as a body, and is answered with "put".
- * A SPOOL of "" is the default folder. SHIP_NAME, SHIP_TOKEN and SHIP_CA give the other options. */
+ * A SPOOL of "" is the default folder. SHIP_NAME, SHIP_TOKEN and SHIP_CA give the other options.
+ * An upload lasts a second, and ends now or at SHIP_END_NS. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,14 +22,16 @@ static void put(struct shipper *shipper, char *line)
 {
     static char body[1 << 20];
     char *path;
-    uint64_t samples = strtoull(line, &path, 10), now_ns = clock_wall_ns();
+    const char *end = getenv("SHIP_END_NS");
+    uint64_t samples = strtoull(line, &path, 10);
+    uint64_t end_ns = end ? strtoull(end, NULL, 10) : clock_wall_ns();
     path[strcspn(path, "\n")] = '\0';
     FILE *file = fopen(path + 1, "re");
     if (!file)
         abort();
     size_t size = fread(body, 1, sizeof body, file);
     fclose(file);
-    shipper_put(shipper, &(struct shipment){now_ns - NS_PER_S, now_ns, samples, 1, body, size});
+    shipper_put(shipper, &(struct shipment){end_ns - NS_PER_S, end_ns, samples, 1, body, size});
     puts("put");
 }
 

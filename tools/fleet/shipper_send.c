@@ -45,9 +45,10 @@ static enum verdict verdict_of(int status)
     }
 }
 
+/* Rounded down: a short upload could otherwise land in a bucket that has not begun. */
 static void add_seconds(struct text *url, const char *name, uint64_t wall_ns)
 {
-    text_printf(url, "&%s=%" PRIu64, name, (wall_ns + NS_PER_S / 2) / NS_PER_S);
+    text_printf(url, "&%s=%" PRIu64, name, wall_ns / NS_PER_S);
 }
 
 struct try_result shipper_send(struct http_client *client, const struct http_call *base,
