@@ -312,6 +312,11 @@ def test_triage_finds_the_stuck_and_the_busy_process(case, scope):
                                                   ("syscalls", "read_zeros")}
 
 
+def test_triage_does_not_take_its_own_work_for_the_machine_s(case):
+    assert "another thread was busy" not in case("all-triage").said
+    assert [kind for kind, _ in case("idle-triage").findings() if kind != "stall"] == []
+
+
 def test_a_program_that_starts_while_the_machine_is_watched_has_names(case):
     assert any(s[0] == "busy" and "read_zeros" in s for s in case("all-later").stacks())
 

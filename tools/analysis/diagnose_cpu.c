@@ -175,16 +175,17 @@ void diagnose_kernel_time(struct diagnosis *diagnosis)
     const struct survey *survey = diagnosis->survey;
     double system_ns = (double)survey->run->system_ns, faults = count_of(survey, "page-faults");
     double unexplained_ns = system_ns - SWITCH_NS * count_of(survey, "context-switches");
-    double in_bursts_ns = 0;
+    /* Bursts have findings of their own, and cst's time may all have been in the kernel. */
+    double excused_ns = (double)survey->cst_samples * survey->sample_ns / (double)survey->thinning;
     vector_each (burst, &diagnosis->bursts.bursts)
         if (own_path_of(&diagnosis->own, burst->stack)->in_syscall)
-            in_bursts_ns += (double)burst->episode.duration_ns;
+            excused_ns += (double)burst->episode.duration_ns;
     if (diagnosis->run_ns < SHORTEST_RUN_NS || system_ns < KERNEL_SHARE * cpu_ns_of(survey) ||
-        system_ns - in_bursts_ns < BUSY_CPUS / 2 * diagnosis->run_ns)
+        system_ns - excused_ns < BUSY_CPUS / 2 * diagnosis->run_ns)
         return;
     if (faults > FAULTS_PER_NS_MIN * diagnosis->run_ns && system_ns < FAULT_NS_MAX * faults)
         report_faults(diagnosis, faults);
-    else if (unexplained_ns - in_bursts_ns > BUSY_CPUS * diagnosis->run_ns ||
+    else if (unexplained_ns - excused_ns > BUSY_CPUS * diagnosis->run_ns ||
              system_ns > 0.5 * diagnosis->run_ns)
         report_syscalls(diagnosis);
 }

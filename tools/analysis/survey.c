@@ -2,6 +2,7 @@
 #include "analysis/survey.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "core/perf.h"
@@ -78,6 +79,7 @@ struct survey *survey_attach(struct recorder *recorder, struct error *error)
     survey->recorder = recorder;
     survey->run = recorder_result(recorder);
     survey->thinning = 1;
+    survey->cst_pid = getpid();
     survey->sees_kernel = perf_kernel_allowed();
     survey->stacks = stacks_new(recorder);
     survey->table = stacks_table(survey->stacks);

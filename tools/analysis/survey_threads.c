@@ -20,7 +20,7 @@ struct surveyed_thread *survey_thread(struct survey *survey, int32_t pid, int32_
                                       uint64_t time_ns)
 {
     struct surveyed_thread *thread = idmap_get(&survey->live, tid);
-    if (thread || tid <= 0)
+    if (thread || tid <= 0 || pid == survey->cst_pid)
         return thread;
     if (survey->threads.count == SURVEY_THREADS_MAX) {
         notes_add(recorder_notes(survey->recorder), "Findings are from the first %s threads alone.",
@@ -60,6 +60,7 @@ void survey_add_sample(const struct sample *sample, void *context)
     struct survey *survey = context;
     struct surveyed_thread *thread =
         survey_thread(survey, sample->pid, sample->tid, sample->time_ns);
+    survey->cst_samples += sample->pid == survey->cst_pid;
     if (!thread || survey->samples_seen++ % survey->thinning)
         return;
     vector_push(&thread->samples,
