@@ -23,7 +23,6 @@ static void set_up(void)
     survey->run = &run;
     survey->table = table = stack_table_new();
     survey->sample_ns = 1e6;
-    survey->thinning = 1;
     program = add_module(MODULE_FILE, "server");
     libc = add_module(MODULE_FILE, "libc.so.6");
     kernel = add_module(MODULE_KERNEL, "[kernel]");

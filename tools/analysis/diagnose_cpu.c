@@ -176,7 +176,7 @@ void diagnose_kernel_time(struct diagnosis *diagnosis)
     double system_ns = (double)survey->run->system_ns, faults = count_of(survey, "page-faults");
     double unexplained_ns = system_ns - SWITCH_NS * count_of(survey, "context-switches");
     /* Bursts have findings of their own, and cst's time may all have been in the kernel. */
-    double excused_ns = (double)survey->cst_samples * survey->sample_ns / (double)survey->thinning;
+    double excused_ns = (double)survey->cst_cpu_ns;
     vector_each (burst, &diagnosis->bursts.bursts)
         if (own_path_of(&diagnosis->own, burst->stack)->in_syscall)
             excused_ns += (double)burst->episode.duration_ns;

@@ -86,7 +86,7 @@ struct survey {
     int32_t main_pid; /* of the command, or the first of -p; else 0 */
     /* -a sees cst too. Its threads are left out, but its time is in the machine's totals. */
     int32_t cst_pid;
-    uint64_t cst_samples;
+    uint64_t cst_cpu_ns;
     double sample_ns; /* the CPU time that each sample in `threads` stands for */
     VECTOR(struct surveyed_thread *) threads;
     struct lanes lanes;

@@ -60,7 +60,8 @@ void survey_add_sample(const struct sample *sample, void *context)
     struct survey *survey = context;
     struct surveyed_thread *thread =
         survey_thread(survey, sample->pid, sample->tid, sample->time_ns);
-    survey->cst_samples += sample->pid == survey->cst_pid;
+    if (sample->pid == survey->cst_pid)
+        survey->cst_cpu_ns += sample->weight;
     if (!thread || survey->samples_seen++ % survey->thinning)
         return;
     vector_push(&thread->samples,
