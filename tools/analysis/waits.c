@@ -59,8 +59,8 @@ static void on_wait(struct wait *wait, void *context)
         return;
     struct thread *thread = waits_thread(waits, wait->tid, wait->start_ns);
     bool is_long = wait->duration_ns >= waits->long_ns;
-    if (thread->wait.start_ns == wait->start_ns && thread->wait.kind != WAIT_UNKNOWN)
-        wait->kind = thread->wait.kind;
+    if (thread->wait_start_ns == wait->start_ns && thread->wait_kind != WAIT_UNKNOWN)
+        wait->kind = thread->wait_kind;
     wait->blocked &= wait->kind != WAIT_CPU; /* it had been woken long before it got a CPU */
     if (wait->blocked && is_long)
         wait->unfinished |= cut_short(waits, *wait);
@@ -70,7 +70,7 @@ static void on_wait(struct wait *wait, void *context)
         throttling_explains(waits->throttling, wait->start_ns, wait->duration_ns))
         wait->kind = WAIT_THROTTLED;
 
-    struct wait_detail *detail = thread->wait.start_ns == wait->start_ns ? &thread->detail : NULL;
+    struct wait_detail *detail = thread->wait_start_ns == wait->start_ns ? &thread->detail : NULL;
     struct habit habit = {0};
     if (wait->blocked)
         habit = habits_add(&thread->habits,

@@ -33,8 +33,9 @@ static stack_id named_stack(struct waits *waits, int32_t pid, const struct raw_s
 static struct thread *detail_for(struct waits *waits, const struct wait *wait)
 {
     struct thread *thread = waits_thread(waits, wait->tid, wait->start_ns);
-    if (thread->wait.start_ns != wait->start_ns) {
-        thread->wait = *wait;
+    if (thread->wait_start_ns != wait->start_ns) {
+        thread->wait_start_ns = wait->start_ns;
+        thread->wait_kind = wait->kind;
         thread->detail = (struct wait_detail){0};
     }
     return thread;
@@ -82,8 +83,8 @@ void waits_on_snapshot(struct waits *waits, const struct record *record)
         stacks_name_promptly(waits->stacks, detail->stack);
     memcpy(detail->file, call->file, sizeof detail->file);
     stack_table_calls(stacks_table(waits->stacks), detail->stack, &waits->calls);
-    thread->wait.kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
-    if (thread->wait.kind == WAIT_LOCK && call->lock_owner)
+    thread->wait_kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
+    if (thread->wait_kind == WAIT_LOCK && call->lock_owner)
         detail->holder = party_of(waits, record->pid, call->lock_owner, record->time_ns);
 }
 

@@ -16,8 +16,9 @@ struct thread {
     uint64_t watched_since_ns;
     bool ended;
     struct habits habits;
-    /* Of its latest wait that was looked at, which began at `wait.start_ns`. */
-    struct wait wait;
+    /* Of its latest wait that was looked at. */
+    uint64_t wait_start_ns;
+    enum wait_kind wait_kind;
     struct wait_detail detail;
     /* Of its latest long wait that is over. It explains the wait of a thread that this one held
      * up, so the short waits that follow must not replace it. */
