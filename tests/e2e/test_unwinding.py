@@ -59,6 +59,18 @@ def test_a_stack_past_the_copy_is_marked_counted_and_has_a_remedy(me, program):
     assert "Try --stack-size 65528" in result.stderr
 
 
+def test_a_page_never_touched_is_not_blamed_on_the_size_of_the_copy(me, program):
+    shapes = program("stack_shapes", BARE, "-fno-stack-clash-protection")
+    stacks, _, result = sample(me, "--stack-size", 49152, "--", shapes, "untouched")
+    assert callers_of(stacks, "innermost") == {("[truncated]", "mostly_untouched")}
+    assert "the copy stopped early" in result.stderr and "Try --stack-size" not in result.stderr
+
+    assert "--source fallback" in result.stderr
+    stacks, _, _ = sample(me, "--source", "fallback", "--", shapes, "untouched")
+    [path] = callers_of(stacks, "innermost")
+    assert path[0] == "_start" and path[-2:] == ("main", "mostly_untouched")
+
+
 def test_a_stack_that_ends_in_a_damaged_table_is_not_called_whole(me, program):
     stacks, summary, _ = sample(me, "--", program("stack_shapes", BARE), "damaged")
     assert callers_of(stacks, "innermost") == {("[truncated]", "damaged_table")}

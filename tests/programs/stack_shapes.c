@@ -72,6 +72,15 @@ KEEP_APART void realigned(long bytes)
     variable[0] = aligned[0];
 }
 
+/* Of its large buffer it writes only the first byte, so the pages above that never exist. */
+KEEP_APART void mostly_untouched(void)
+{
+    volatile char buffer[32768];
+    buffer[0] = 1;
+    innermost(RUN_MS);
+    buffer[1] = buffer[0];
+}
+
 /* Its table says that the return address is found by operation 1, which DWARF does not have. */
 KEEP_APART void damaged_table(void)
 {
@@ -105,6 +114,8 @@ int main(int argc, char **argv)
         ends_in_a_call();
     else if (strcmp(argv[1], "realigned") == 0)
         realigned(n);
+    else if (strcmp(argv[1], "untouched") == 0)
+        mostly_untouched();
     else if (strcmp(argv[1], "damaged") == 0)
         damaged_table();
     else

@@ -89,13 +89,15 @@ static void take_registers(struct cursor *in, struct registers *registers, struc
     }
 }
 
-/* The whole size is reserved, and a count after it says how much the kernel could fill. */
+/* The whole size is reserved, and a count after it says how much the kernel could fill. It cannot
+ * take a page fault while it samples, so it stops at the first page that is not in memory. */
 static void take_stack_memory(struct cursor *in, struct raw_stack *stack)
 {
     uint64_t reserved = take_u64(in);
     stack->memory = take(in, reserved, 1);
     uint64_t filled = reserved ? take_u64(in) : 0;
     stack->memory_size = (uint32_t)MIN(filled, reserved);
+    stack->memory_ran_out = filled < reserved;
 }
 
 static void take_sample(struct cursor *in, const struct perf_event_attr *attr,

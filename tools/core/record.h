@@ -40,6 +40,7 @@ struct raw_stack {
     uint32_t kernel_depth, user_depth;
     const struct registers *registers; /* of user mode; NULL if they were not taken */
     uint32_t memory_size;
+    bool memory_ran_out; /* the kernel copied less than it had room for */
     const unsigned char
         *memory; /* the user stack from SP up. It holds secrets: never write it out */
 };
