@@ -12,8 +12,10 @@ def test_shares_match_the_ground_truth(user):
                       "--duration=1.5", "--quiet", "--output=truth.json")
     stacks = read_folded(user.dir / "cst.folded")
     summary, truth = read_json(user.dir / "s.json"), read_json(user.dir / "truth.json")
+    # An ordinary user's rings fill if cst is held up for some 24 ms. `make bench` allows no loss.
+    assert stacks.pop(("[lost]",), 0) == summary["lost"] < summary["samples"] / 10
     assert sum(stacks.values()) == summary["samples"] > 300
-    assert (summary["lost"], summary["source"]) == (0, "perf_event")
+    assert summary["source"] == "perf_event"
     for name in ("verify_signature", "json_parse", "db_query", "render_response"):
         true = truth["cpu_share"][name]
         assert share_of(stacks, name) == pytest.approx(
