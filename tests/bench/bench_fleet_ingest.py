@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.fleet import minutes_ago
 from support.pprof_writer import pprof
+from support.process import cpu_seconds
 
 STACKS, DEPTH, STACKS_IN_UPLOAD, HOSTS, SERVICES = 20_000, 30, 100, 5_000, 10
 UPLOADS = int(os.environ.get("BENCH_UPLOADS", 15_000))
@@ -48,11 +49,6 @@ def as_pprof(stacks):
 
 def as_folded(stacks):
     return "".join(";".join(name for name, _ in stack) + " 2\n" for stack in stacks).encode()
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def send_all(server, form, bodies):

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import REPO
+from support import REPO, wait_until
+from support.process import cpu_seconds
 
 sys.path.insert(0, str(REPO / "labs"))
 
@@ -18,6 +19,16 @@ from drills.incident import draw  # noqa: E402
 from drills.program import build, render  # noqa: E402
 
 VARIANTS = [(kind, variant) for kind in KINDS for variant in MECHANISMS[kind]]
+
+
+def run_for_cpu_time(program, seconds):
+    with subprocess.Popen([program, "--seconds", "0", "--report"], cwd=program.parent,
+                          stdout=subprocess.PIPE) as service:
+        try:
+            wait_until(lambda: cpu_seconds(service.pid) >= seconds, "its CPU time", timeout=60)
+        finally:
+            service.terminate()
+        return service.stdout.read()
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +40,11 @@ def reports(tmp_path_factory):
         program = build(draw(1, kind, variant), top / f"{variant}-{fixed}", fixed)
         before = set(program.parent.iterdir())
         seconds = "1.4" if kind in ("stall", "spin", "cpu-starved") and not fixed else "0.6"
-        output = subprocess.check_output([program, "--seconds", seconds, "--report"],
-                                         cwd=program.parent, timeout=60)
+        if variant == "rare_scan" and not fixed:  # work, which takes longer on a busy machine
+            output = run_for_cpu_time(program, 1.0)
+        else:
+            output = subprocess.check_output([program, "--seconds", seconds, "--report"],
+                                             cwd=program.parent, timeout=60)
         assert set(program.parent.iterdir()) == before
         return json.loads(output)
 

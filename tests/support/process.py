@@ -22,6 +22,11 @@ def wait_until(condition, what="the condition", timeout=TIMEOUT_S):
     return value
 
 
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 @dataclass
 class Result:
     argv: list
