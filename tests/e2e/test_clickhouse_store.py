@@ -10,7 +10,7 @@ from support import wait_until
 from support.shard_driver import Relay, StoreError, driver  # noqa: F401
 
 HOUR, DAY = 3600, 86400
-NOW = int(time.time())
+NOW = int(time.time()) // 10 * 10  # so that an upload of 10 s lies within one bucket
 START = NOW // DAY * DAY
 
 
