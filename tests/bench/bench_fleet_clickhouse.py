@@ -3,20 +3,17 @@
 Each upload has 100 of 20,000 Zipf-distributed stacks of depth 30. The shards keep their files
 in memory if they can (support/clickhouse.py), so no disk's speed is measured.
 """
-import os
 import time
-from pathlib import Path
 
 from support.shard_driver import driver  # noqa: F401
+from support.process import cpu_seconds
 
 HOUR, DAY = 3600, 86400
 START = int(time.time()) // HOUR * HOUR
 
 
 def shards_cpu_s(cluster):
-    stats = [Path(f"/proc/{shard.process.pid}/stat").read_text() for shard in cluster.shards]
-    ticks = [int(field) for stat in stats for field in stat.rsplit(")")[-1].split()[11:13]]
-    return sum(ticks) / os.sysconf("SC_CLK_TCK")
+    return sum(cpu_seconds(shard.process.pid) for shard in cluster.shards)
 
 
 def disk_bytes(cluster, table, condition="1"):

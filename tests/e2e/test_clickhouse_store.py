@@ -1,16 +1,16 @@
 """The ClickHouse store's protocol, interrupted at each of its steps, on real shards."""
 import errno
 import itertools
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import wait_until
+from support.fleet import minutes_ago
 from support.shard_driver import Relay, StoreError, driver  # noqa: F401
 
 HOUR, DAY = 3600, 86400
-NOW = int(time.time()) // 10 * 10  # so that an upload of 10 s lies within one bucket
+NOW = minutes_ago(0)  # so that an upload of 10 s lies within one bucket
 START = NOW // DAY * DAY
 
 
