@@ -2,33 +2,18 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "core/counter.h"
-#include "core/perf.h"
 #include "stacks/jitter.h"
 
+/* Also where there is a PMU: a profile then means the same on every machine, and its samples weigh
+ * the same and add up to CPU time. Cycles do neither, since the processor's speed varies. */
+#define DEFAULT_EVENT "cpu-clock"
 /* The kernel silently lengthens a clock's period to this. */
 #define CLOCK_PERIOD_MIN_NS 10000
 /* Beyond this, a thread would be stopped for much of its time. */
 #define PTRACE_HZ_MAX 2000
-
-/* A PMU can be listed and still refuse, never count, or count without being able to interrupt. */
-static bool can_sample_cycles(void)
-{
-    struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE,
-                                   .size = sizeof attr,
-                                   .config = PERF_COUNT_HW_CPU_CYCLES,
-                                   .sample_period = 1000000,
-                                   .disabled = 1,
-                                   .exclude_kernel = 1,
-                                   .exclude_hv = 1};
-    int fd = perf_open(&attr, 0, -1, -1, 0);
-    struct event cycles = {.attr = {.type = attr.type, .config = attr.config}};
-    return fd >= 0 && close(fd) == 0 && !counter_is_dead(&cycles);
-}
 
 static int plan_rate(struct sample_plan *plan, const struct sampler_options *options,
                      struct error *error)
@@ -59,19 +44,15 @@ static int plan_rate(struct sample_plan *plan, const struct sampler_options *opt
 }
 
 int sample_plan_make(struct sample_plan *plan, const struct sampler_options *options,
-                     struct notes *notes, struct error *error)
+                     struct error *error)
 {
-    const char *name = options->event ?: can_sample_cycles() ? "cycles" : "cpu-clock";
+    const char *name = options->event ?: DEFAULT_EVENT;
     if (event_list_parse(&plan->events, name, error) < 0)
         return -1;
     if (plan->events.events.count != 1)
         return error_usage(error, "'%s' names %zu events, and a profile is of one", name,
                            plan->events.events.count);
     const struct event *event = plan->events.events.items;
-    if (!options->event && event_is_clock(event))
-        notes_add_on(notes, "cpu",
-                     "Sampled on the CPU clock: no hardware cycle counter can be used here.");
-
     if (options->period && event_is_clock(event)) {
         if (options->period < CLOCK_PERIOD_MIN_NS)
             return error_usage(error, "%s counts nanoseconds, and its shortest period is %d",
@@ -89,7 +70,7 @@ int sample_plan_make(struct sample_plan *plan, const struct sampler_options *opt
 int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_options *options,
                                 struct error *error)
 {
-    const char *name = options->event ?: "cpu-clock";
+    const char *name = options->event ?: DEFAULT_EVENT;
     bool cycles = strcmp(name, "cycles") == 0 || strcmp(name, "cpu-cycles") == 0;
     if (!cycles && strcmp(name, "cpu-clock") != 0 && strcmp(name, "task-clock") != 0)
         return error_set(error, EPERM,

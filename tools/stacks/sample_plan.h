@@ -11,7 +11,7 @@ struct sample_plan {
 };
 
 int sample_plan_make(struct sample_plan *plan, const struct sampler_options *options,
-                     struct notes *notes, struct error *error);
+                     struct error *error);
 /* The same without perf_event, where CPU time is all that can be sampled. */
 int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_options *options,
                                 struct error *error);

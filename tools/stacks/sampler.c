@@ -84,7 +84,7 @@ struct sampler *sampler_new(struct recorder *recorder, struct stacks *stacks,
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     *sampler = (struct sampler){.recorder = recorder, .stacks = stacks, .options = *options};
     bool by_perf = target_uses_perf(recorder_target(recorder)->spec);
-    if ((by_perf ? sample_plan_make(&sampler->plan, options, recorder_notes(recorder), error)
+    if ((by_perf ? sample_plan_make(&sampler->plan, options, error)
                  : sample_plan_make_for_ptrace(&sampler->plan, options, error)) < 0) {
         sampler_free(sampler);
         return NULL;

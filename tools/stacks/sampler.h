@@ -25,7 +25,7 @@ enum call_graph {
 
 /* All zeroes asks for the defaults. */
 struct sampler_options {
-    const char *event;     /* NULL: cycles where there is a PMU, else the CPU clock */
+    const char *event;     /* NULL for the CPU clock */
     uint64_t frequency_hz; /* samples for each second of CPU time */
     uint64_t period;       /* or exactly one sample in so many events */
     unsigned haste;        /* without either, so many times the default rate, as far as allowed */
