@@ -4,8 +4,8 @@ from support import need_program, read_json
 
 def test_a_command_that_ignores_sigterm_still_gives_counts(me, program):
     need_program("valgrind")
-    me.cst("annotate", "--why", "--simulate-for", "5s", "-o", "out.json", "sweep", "--",
-           program("simulated"), "stubborn", input="")
+    me.cst("annotate", "--why", "--simulate", "--simulate-for", "5s", "-o", "out.json", "sweep",
+           "--", program("simulated"), "stubborn", input="")
     notes = " ".join(read_json(me.dir / "out.json")["notes"])
     assert "stopped after 5" in notes and "did not run" not in notes
     assert "A turn of" not in (me.dir / "out.json").read_text()

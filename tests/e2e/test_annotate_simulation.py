@@ -1,4 +1,5 @@
 """The second run of `cst annotate --why`, under Valgrind, as the user meets it."""
+import os
 import platform
 import shutil
 
@@ -7,9 +8,37 @@ from support import need_program, read_json
 
 
 def explain(user, command, *options, **keywords):
-    result = user.cst("annotate", "--why", "-o", "out.json", *options, "sweep", "--", *command,
-                      **keywords)
+    result = user.cst("annotate", "--why", "--simulate", "-o", "out.json", *options, "sweep",
+                      "--", *command, **keywords)
     return result, " ".join(read_json(user.dir / "out.json")["notes"])
+
+
+def ledger_job(program):
+    return "sh", "-c", 'echo ran >> ledger; exec "$0" < /dev/null', program("simulated")
+
+
+@pytest.mark.parametrize("options, runs", [
+    ([], 1), (["--simulate-for", "20s"], 1), (["--no-simulation"], 1), (["--simulate"], 2)])
+def test_off_a_terminal_only_simulate_runs_the_command_again(me, program, options, runs):
+    need_program("valgrind")
+    me.cst("annotate", "--why", "--source", "fallback", *options, "sweep",
+           "--", *ledger_job(program), input="y\n")
+    assert (me.dir / "ledger").read_text() == "ran\n" * runs
+
+
+@pytest.mark.parametrize("answer, runs", [("y\n", 2), ("n\n", 1), ("\n", 1), ("\x04", 1)])
+def test_a_terminal_asks(me, program, answer, runs):
+    need_program("valgrind")
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, answer.encode())
+    me.run("sh", "-c", 'exec "$@" <"$0" 2>"$0"', os.ttyname(terminal), me.bin / "cst", "annotate",
+           "--why", "--source", "fallback", "-o", "out.json", "sweep", "--", *ledger_job(program))
+    os.set_blocking(keyboard, False)
+    shown = os.read(keyboard, 65536)
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"Run it again? [y/N]" in shown
+    assert (me.dir / "ledger").read_text() == "ran\n" * runs
 
 
 def test_it_is_silent_tidy_and_deaf_to_the_users_options(ordinary, program):

@@ -4,8 +4,8 @@ from .formats import read_json
 
 def ask_why(user, function, *command):
     """The verdict on the hottest loop, and the instructions, hottest first."""
-    user.cst("annotate", "--why", "-F", 20000, "-o", "why.json", function, "--", *command,
-             timeout=180)
+    user.cst("annotate", "--why", "--simulate", "-F", 20000, "-o", "why.json", function,
+             "--", *command, timeout=180)
     answer = read_json(user.dir / "why.json")
     return (answer["functions"][0]["verdicts"][0],
             sorted(answer["instructions"], key=lambda instruction: -instruction["samples"]))

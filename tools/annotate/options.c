@@ -16,14 +16,15 @@ static const char DESCRIPTION[] =
     "instruction and for the cause, and says whether each was measured, simulated or modelled.";
 
 static const char OVERHEAD[] =
-    "That of `cst sample`, at four times the rate and without stacks. Where there is no PMU, --why "
-    "runs a command a second time, under Valgrind, some 20 to 100 times slower.";
+    "That of `cst sample`, at four times the rate and without stacks. The second run "
+    "that --simulate allows is under Valgrind, and some 20 to 100 times slower.";
 
 static const struct example EXAMPLES[] = {
     {"cst annotate -- ./program", "Sample a command, and show its hottest function."},
     {"cst annotate parse run.cst", "Show one function of a recording."},
     {"cst annotate parse -p 4107 -d 5s", "Sample a running process for five seconds."},
     {"cst annotate --why parse -- ./program", "Find out why its hot instructions are slow."},
+    {"cst annotate --why --simulate -- ./program", "The same, with simulated caches and branches."},
     {"cst annotate --binary build/ --source-dir src/ run.cst", "Read a recording from elsewhere."},
     {0},
 };
@@ -32,10 +33,12 @@ static void read_command_line(struct annotate_options *options, int argc, char *
 {
     const struct option_spec specs[] = {
         {0, "why", NULL, option_flag, &options->why,
-         "give the likely reasons for the hot instructions. Without a PMU this runs the command "
-         "twice"},
+         "give the likely reasons for the hot instructions"},
+        {0, "simulate", NULL, option_flag, &options->simulate,
+         "with --why, run the command a second time, under Valgrind, unless a PMU measured enough "
+         "(default: ask on a terminal, and otherwise do not)"},
         {0, "no-simulation", NULL, option_flag, &options->no_simulation,
-         "with --why, never run the command a second time"},
+         "with --why, do not run the command a second time, and do not ask"},
         {0, "simulate-for", "TIME", option_duration, &options->simulation_limit_ns,
          "with --why, stop the simulated run after this long (default: 30s)"},
         {0, "cpu-model", "NAME", option_string, &options->cpu,
@@ -145,6 +148,15 @@ static void check_live(const struct annotate_options *options)
                      "recording. `cst sample -o run.cst` makes one");
 }
 
+static void check_why(const struct annotate_options *options)
+{
+    if (options->simulate && options->no_simulation)
+        report_usage("give either --simulate or --no-simulation, not both");
+    if (!options->why && (options->simulate || options->no_simulation ||
+                          options->simulation_limit_ns || options->cpu))
+        report_usage("--simulate, --no-simulation, --simulate-for and --cpu-model go with --why");
+}
+
 static void check_exist(const struct string_list *paths, const char *option)
 {
     vector_each (path, &paths->strings)
@@ -176,8 +188,7 @@ void annotate_options_parse(struct annotate_options *options, int argc, char **a
         check_stored(options);
     else
         check_live(options);
-    if (!options->why && (options->no_simulation || options->simulation_limit_ns || options->cpu))
-        report_usage("--no-simulation, --simulate-for and --cpu-model go with --why");
+    check_why(options);
 }
 
 bool selects_a_part(const struct annotate_options *options)

@@ -20,7 +20,7 @@ struct annotate_options {
     bool json, all;
     uint64_t width;
 
-    bool why, no_simulation;
+    bool why, simulate, no_simulation;
     uint64_t simulation_limit_ns;
     const char *cpu;
 };

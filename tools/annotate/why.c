@@ -2,21 +2,51 @@
 
 #include <unistd.h>
 
+#include "base/child.h"
 #include "code/loop_model.h"
 #include "code/simulation.h"
 
-/* NULL if it may go ahead. cst runs no command that the user did not type. */
+/* A job in the background would be stopped if it read from the terminal. */
+static bool can_ask(void)
+{
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO) &&
+           (foreground < 0 || foreground == getpgrp());
+}
+
+static bool user_agrees(void)
+{
+    fputs("cst annotate: to find cache misses and mispredicted branches, Valgrind has to run the\n"
+          "command again. Whatever the command sends, adds or changes then happens twice.\n"
+          "Run it again? [y/N] ",
+          stderr);
+    char *answer = NULL;
+    size_t size = 0;
+    bool agrees = getline(&answer, &size, stdin) > 0 && rpmatch(answer) == 1;
+    free(answer);
+    return agrees;
+}
+
+/* NULL if it may go ahead. cst runs no command that the user did not type, and repeats none
+ * without consent. */
 static const char *objection_to_simulating(const struct samples *samples,
                                            const struct annotate_options *options)
 {
     if (options->no_simulation)
         return "--no-simulation was given";
     if (!samples->run && !options->target.argv)
-        return "that takes the command, as in `cst annotate --why run.cst -- COMMAND`";
+        return "that takes the command, as in `cst annotate --why --simulate run.cst -- COMMAND`";
     if (!target_is_launched(&options->target))
-        return "that takes a command of its own, as in `cst annotate --why -- COMMAND`";
+        return "that takes a command of its own, as in `cst annotate --why --simulate -- COMMAND`";
     if (samples->run && samples->run->end == RUN_INTERRUPTED)
         return "the run was interrupted";
+    char *valgrind = child_find_program("valgrind");
+    bool installed = valgrind;
+    free(valgrind);
+    if (!installed)
+        return "valgrind is not installed (package valgrind)";
+    if (!options->simulate && !(can_ask() && user_agrees()))
+        return "that takes a second run of the command, which --simulate allows";
     return NULL;
 }
 
