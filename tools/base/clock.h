@@ -1,5 +1,5 @@
 /* Time. Every time_ns in cst is CLOCK_MONOTONIC, the clock that the kernel stamps records with
- * and that programs stamp their marks with. */
+ * and that programs stamp their marks with. base/time_namespace.h has the exception. */
 #pragma once
 
 #include <stdint.h>

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/time_namespace.h"
 
 #ifndef MFD_EXEC
 #define MFD_EXEC 0x10 /* since Linux 6.3 */
@@ -126,6 +127,8 @@ int preload_handover_open(struct preload_handover *handover, struct target *targ
         return -1;
     }
     handover->header->pid_namespace = pid_namespace;
+    handover->header->time_namespace = time_namespace_of(getpid());
+    handover->header->clock_offset_ns = time_namespace_own_offset_ns();
     tell_command(handover, target);
     latest_object_fd = handover->object_fd;
     return 0;

@@ -38,10 +38,11 @@ struct preload_ring {
 
 struct preload_header {
     struct preload_ring rings[RING_COUNT];
-    uint32_t pid_namespace; /* cst's */
+    uint32_t pid_namespace, time_namespace; /* cst's */
+    int64_t clock_offset_ns;                /* of that time namespace */
 };
 
-/* Ids are those of the author's own PID namespace. */
+/* Ids are those of the author's own PID namespace. The time is on cst's clock. */
 struct preload_author {
     uint64_t time_ns;
     uint32_t pid, tid, pid_namespace;
