@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "diff/run_notes.h"
 #include "fleet/fleet_notes.h"
+#include "query/snapshots.h"
 
 const char *const basis_names[] = {
     [BASIS_RUN] = "run", [BASIS_SECOND] = "second", [BASIS_REQUEST] = "request"};
@@ -186,6 +187,22 @@ static const char *run_without(const struct side sides[2], enum basis basis)
     return NULL;
 }
 
+static bool is_gauge(const struct side *side)
+{
+    return side->fleet ? side->fleet->is_gauge : snapshots_are_in(side->answers.items[0]);
+}
+
+/* A level, such as the heap in use, does not grow with the time for which it was watched. */
+static int check_gauges(const struct side sides[2], enum basis basis, struct error *error)
+{
+    if (sides[0].fleet && sides[1].fleet && is_gauge(&sides[0]) != is_gauge(&sides[1]))
+        return error_usage(error, "only one side holds snapshots, so they cannot be compared");
+    if (basis > BASIS_RUN && (is_gauge(&sides[0]) || is_gauge(&sides[1])))
+        return error_usage(error, "--per %s: snapshots show a level, which has no rate",
+                           basis_names[basis]);
+    return 0;
+}
+
 /* A run that the observer ended has a total which only says how long it was watched. */
 static enum basis basis_for(const struct side sides[2])
 {
@@ -203,9 +220,10 @@ static enum basis basis_for(const struct side sides[2])
 int sides_plan(const struct side sides[2], enum basis basis, struct comparison_plan *plan,
                struct notes *notes, struct error *error)
 {
-    if (check_units(sides, error) < 0)
+    if (check_units(sides, error) < 0 || check_gauges(sides, basis, error) < 0)
         return -1;
-    basis = basis ?: basis_for(sides);
+    bool of_gauge = is_gauge(&sides[0]) || is_gauge(&sides[1]);
+    basis = of_gauge ? BASIS_RUN : basis ?: basis_for(sides);
     if (run_without(sides, basis))
         return error_usage(error, "--per %s: %s has no %s", basis_names[basis],
                            run_without(sides, basis), basis == BASIS_SECOND ? "times" : "requests");
@@ -223,7 +241,8 @@ int sides_plan(const struct side sides[2], enum basis basis, struct comparison_p
     else if (strcmp(unit, "samples") == 0)
         notes_add(notes, "A total of samples also follows the rate and the length of sampling, "
                          "which these files do not hold.");
-    plan->total_unit = xasprintf("%s a %s", unit, basis_names[basis]);
+    plan->total_unit = of_gauge ? xasprintf("%s on average", unit)
+                                : xasprintf("%s a %s", unit, basis_names[basis]);
     plan->of_fleet = sides[0].fleet && sides[1].fleet;
     if (plan->of_fleet)
         fleet_notes_add_overlap(sides[0].fleet, sides[1].fleet, notes);

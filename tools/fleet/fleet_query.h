@@ -46,6 +46,7 @@ struct fleet_group {
 struct fleet_answer {
     struct stack_table *table;
     const char *metric;
+    bool is_gauge;           /* every weight is then an average over time, and not a sum */
     struct profile *profile; /* named; its notes are these */
     uint64_t from_ns, to_ns; /* what was really read: the range, widened to whole buckets */
     uint64_t covered_ns;     /* of that, the time that is in no gap */

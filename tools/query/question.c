@@ -3,6 +3,7 @@
 
 #include "query/answer.h"
 #include "query/join.h"
+#include "query/snapshots.h"
 
 static int join_all(struct tally *tally, struct inputs *inputs, struct error *error)
 {
@@ -65,6 +66,8 @@ static struct answer *ask(const struct question *question, const struct profile 
         result = requests_load(&requests, &inputs, question, &answer->notes, error);
     if (result == 0)
         result = select_and_group(answer, question, &inputs, &requests, error);
+    if (result == 0)
+        snapshots_average(answer, question, &inputs);
     requests_free(&requests);
     inputs_free(&inputs);
     if (result == 0)
