@@ -15,6 +15,7 @@
 #define LEAST_ACTIVE_SHARE 0.3 /* and to this much of the time that their threads had work */
 #define BUSY_SHARE 0.22        /* of its life on a CPU: a thread that does more than wait */
 #define POLLER_SHARE 0.05      /* with less, a thread that naps in a loop is polling for its work */
+#define UNCLASSED_WEIGHT 1e-6  /* what may be idleness ranks below all that is known */
 #define WINDING_DOWN_NS (50 * NS_PER_MS)
 
 enum {
@@ -25,6 +26,12 @@ static bool may_be_home(enum wait_kind kind)
 {
     return kind == WAIT_EVENTS || kind == WAIT_INPUT || kind == WAIT_CONDITION ||
            kind == WAIT_TIMER;
+}
+
+/* Nothing tells whether such a wait is a wait for work. */
+static bool is_unclassed(enum wait_kind kind)
+{
+    return kind == WAIT_UNKNOWN || kind == WAIT_OTHER || kind == WAIT_FUTEX;
 }
 
 /* Whether the thread waits for its work somewhere else. */
@@ -62,7 +69,7 @@ static bool is_idle(const struct surveyed_thread *thread, const struct sleep_sit
     uint64_t count = sleep_site_count(site), longest_ns = site->longest.duration_ns;
     bool busy = (double)(thread->on_cpu_ns + thread->runnable_ns) > BUSY_SHARE * life_ns;
     if (site->in_request_ns || site->kind == WAIT_LOCK || site->kind == WAIT_DISK ||
-        site->kind == WAIT_OUTPUT || site->kind == WAIT_STOPPED)
+        site->kind == WAIT_OUTPUT || site->kind == WAIT_STOPPED || is_unclassed(site->kind))
         return false;
     if (site->retries && (double)thread->on_cpu_ns < POLLER_SHARE * life_ns)
         return true;
@@ -93,6 +100,7 @@ static bool is_idle(const struct surveyed_thread *thread, const struct sleep_sit
 struct group {
     enum finding_kind kind;
     string_id function;
+    bool unclassed;
     const struct sleep_site *worst; /* has the longest */
     double total_ns, active_ns;
     uint64_t count, long_ns, stall_ns, stall_count;
@@ -104,12 +112,14 @@ struct group_list {
     VECTOR(struct group) groups;
 };
 
-static struct group *group_of(struct group_list *list, enum finding_kind kind, string_id function)
+static struct group *group_of(struct group_list *list, enum finding_kind kind, string_id function,
+                              bool unclassed)
 {
     vector_each (group, &list->groups)
-        if (group->kind == kind && group->function == function)
+        if (group->kind == kind && group->function == function && group->unclassed == unclassed)
             return group;
-    vector_push(&list->groups, (struct group){.kind = kind, .function = function});
+    vector_push(&list->groups,
+                (struct group){.kind = kind, .function = function, .unclassed = unclassed});
     return &list->groups.items[list->groups.count - 1];
 }
 
@@ -177,6 +187,8 @@ static char *describe(struct diagnosis *diagnosis, const struct finding *finding
                 duration_text(finding->longest_ns).text);
     if (estimated)
         text_add(&text, " Short waits are estimated from those that were glimpsed.");
+    if (group->unclassed)
+        text_add(&text, " Whether it was held up or was waiting for work could not be seen.");
     describe_culprit(diagnosis, &worst->culprit, &text);
     return text.bytes;
 }
@@ -186,6 +198,9 @@ static void report(struct diagnosis *diagnosis, const struct group *group)
     /* Among many slow writes, one slower still is no separate matter. */
     bool rare = group->stall_count && (double)group->stall_ns > group->total_ns / 3;
     double share = group->total_ns / (group->total_ns + group->active_ns);
+    /* Short waits that were not classed are most often those that ended while they were read. */
+    if (!rare && group->unclassed && group->worst->kind != WAIT_FUTEX)
+        return;
     if (!rare && (group->total_ns < fmax(LEAST_TOTAL_NS, LEAST_RUN_SHARE * diagnosis->run_ns) ||
                   share < LEAST_ACTIVE_SHARE))
         return;
@@ -208,7 +223,13 @@ static void report(struct diagnosis *diagnosis, const struct group *group)
                                                   : rare                    ? 1
                                                                             : 0.3) *
                                                      group->total_ns / diagnosis->run_ns;
+    if (group->unclassed)
+        finding->weight = UNCLASSED_WEIGHT;
     finding->evidence = describe(diagnosis, finding, group, rare);
+    if (group->worst->stack == EMPTY_STACK && diagnosis->survey->sudo_command) {
+        finding->next = xstrdup(diagnosis->survey->sudo_command);
+        return;
+    }
     finding->next = rare ? xasprintf("cst trace --stalls %llums %s",
                                      (unsigned long long)(finding->longest_ns / 2 / NS_PER_MS),
                                      diagnosis->target)
@@ -224,7 +245,8 @@ void diagnose_sleeps(struct diagnosis *diagnosis)
                       site->kind == WAIT_INPUT || site->kind == WAIT_EVENTS;
             if (!is_idle(*thread, site))
                 add_site(group_of(&list, io ? FINDING_IO : FINDING_STALL,
-                                  own_function_of(&diagnosis->own, site->stack)),
+                                  own_function_of(&diagnosis->own, site->stack),
+                                  is_unclassed(site->kind)),
                          *thread, site);
         }
     }

@@ -4,10 +4,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "profile/named_frames.h"
 
 #define OVERLAP_OF_ONE_CAUSE 0.6
+#define SURELY_SAMPLED_NS (100 * NS_PER_MS) /* of CPU time */
 
 static char *printable(const struct stack_table *table, string_id id)
 {
@@ -92,6 +94,19 @@ static int compare_findings(const void *a, const void *b)
     return COMPARE(((const struct finding *)b)->weight, ((const struct finding *)a)->weight);
 }
 
+/* What it took to find nothing must itself have been seen. */
+static const char *blind_spot(const struct survey *survey)
+{
+    const struct run *run = survey->run;
+    if (survey->denied_sleeps)
+        return "the stacks of waiting threads could not be read";
+    if (survey->unclassed_stalls)
+        return "the cause of some long waits could not be told";
+    if (run->cpu_time_known && run->user_ns >= SURELY_SAMPLED_NS && !survey->samples_seen)
+        return "the program was busy, and no sample could be taken";
+    return NULL;
+}
+
 void diagnose(const struct survey *survey, const char *target, struct findings *findings)
 {
     struct diagnosis diagnosis = {.survey = survey,
@@ -107,6 +122,7 @@ void diagnose(const struct survey *survey, const char *target, struct findings *
     diagnose_sleeps(&diagnosis);
     fold_holders(findings);
     drop_side_effects(findings);
+    findings->blind_spot = blind_spot(survey);
 
     vector_sort(&findings->list, compare_findings);
     while (findings->list.count > FINDINGS_MAX ||

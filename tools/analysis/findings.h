@@ -68,6 +68,8 @@ struct finding {
 };
 
 struct findings {
+    /* Why an empty list would not mean that nothing is wrong, as a clause; or NULL. */
+    const char *blind_spot;
     VECTOR(struct finding) list; /* most important first */
 };
 

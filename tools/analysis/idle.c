@@ -26,7 +26,7 @@ static struct idle_verdict verdict(bool idle, const char *reason)
 
 static struct idle_verdict judge_by_habit(const struct wait *wait)
 {
-    if (!wait->detail || wait->detail->stack == EMPTY_STACK)
+    if (!wait->detail || habit_site(wait->kind, wait->detail->stack) == EMPTY_STACK)
         return (struct idle_verdict){0};
     struct habit habit = wait->detail->habit;
     bool timer = wait->kind == WAIT_TIMER;
@@ -61,6 +61,8 @@ struct idle_verdict idle_judge(const struct wait *wait, bool in_request)
         return judge_by_habit(wait);
     case WAIT_LOCK:
         return verdict(false, "a wait on a lock is never idle");
+    case WAIT_FUTEX:
+        return verdict(false, "without its stack, a wait on a futex counts as one on a lock");
     case WAIT_DISK:
         return verdict(false, "a wait for the disk is never idle");
     default:
@@ -70,7 +72,7 @@ struct idle_verdict idle_judge(const struct wait *wait, bool in_request)
 
 stack_id habit_site(enum wait_kind kind, stack_id stack)
 {
-    return kind == WAIT_TIMER && stack != EMPTY_STACK ? UINT32_MAX : stack;
+    return kind == WAIT_TIMER ? UINT32_MAX : stack;
 }
 
 static struct wait_site *site_of(struct habits *habits, stack_id stack)

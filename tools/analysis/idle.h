@@ -30,7 +30,8 @@ struct wait_site {
     double log_sum; /* of the durations */
 };
 
-/* The stack that a sleep is booked to. A thread's timers count as one place. */
+/* The stack that a sleep is booked to. A thread's timers count as one place, and so
+ * need no stack. */
 stack_id habit_site(enum wait_kind kind, stack_id stack);
 /* Adds a sleep at `stack` (EMPTY_STACK if not known), and returns the habit that it is part of. */
 struct habit habits_add(struct habits *habits, stack_id stack, uint64_t duration_ns, bool is_long,

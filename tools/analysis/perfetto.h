@@ -18,11 +18,12 @@ struct perfetto_chunk {
     bool timeless; /* it names a track */
 };
 
-/* Fill in the first three members; the rest starts as zeroes. */
+/* Fill in the first four members; the rest starts as zeroes. */
 struct perfetto {
     void (*write)(const struct perfetto_chunk *chunk, void *context);
     const char *(*thread_name)(int32_t tid, void *context);
     void *context;
+    const struct run *run; /* times are written from its start */
 
     struct idmap threads;
     struct perfetto_chunk chunk;

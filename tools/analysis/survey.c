@@ -115,6 +115,7 @@ void survey_finish(struct survey *survey)
     const struct source *switches = waits_switches(survey->waits);
     survey->main_pid = target->processes.ids.count ? target->processes.ids.items[0] : 0;
     waits_finish(survey->waits);
+    survey->sudo_command = waits_sudo_command(survey->waits);
     idmap_each (slot, &survey->live)
         survey_end_thread(survey, slot->value, survey->run->end_ns);
     idmap_free(&survey->live, NULL);

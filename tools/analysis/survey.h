@@ -91,6 +91,9 @@ struct survey {
     VECTOR(struct surveyed_thread *) threads;
     struct lanes lanes;
     VECTOR(struct surveyed_stall) stalls; /* the longest; idle ones give way first */
+    uint64_t denied_sleeps;               /* whose stacks might not be read */
+    uint64_t unclassed_stalls;            /* sleeps of SURVEY_STALL_NS or more that no rule knows */
+    const char *sudo_command;             /* would show the denied stacks; or NULL */
 
     struct recorder *recorder;
     struct stacks *stacks;

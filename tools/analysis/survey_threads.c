@@ -217,6 +217,9 @@ void survey_add_wait(const struct wait *wait, void *context)
     if (is_long)
         keep_stall(survey, wait, in_request);
     if (wait->blocked) {
+        survey->denied_sleeps += wait->detail && wait->detail->denied;
+        survey->unclassed_stalls += wait->duration_ns >= SURVEY_STALL_NS &&
+                                    (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_OTHER);
         add_sleep(thread, wait, in_request);
         return;
     }

@@ -1,6 +1,8 @@
 #include "analysis/wait.h"
 
+#include <fnmatch.h>
 #include <linux/futex.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -23,6 +25,7 @@ static const struct {
     [WAIT_SIGNAL] = {"signal", "for a signal"},
     [WAIT_STOPPED] = {"stopped", "stopped by a signal or debugger"},
     [WAIT_OTHER] = {"other", "in the kernel"},
+    [WAIT_FUTEX] = {"lock", "on a lock or a condition"},
 };
 
 const char *wait_kind_name(enum wait_kind kind)
@@ -95,14 +98,42 @@ static enum wait_kind kind_by_futex_arguments(const struct thread_call *call)
     return shared && command == FUTEX_WAIT_BITSET && expected > 3 ? WAIT_CHILD : WAIT_CONDITION;
 }
 
-static enum wait_kind kind_by_kernel_function(const char *name)
+/* What /proc/TID/wchan shows depends on the kernel's version and on what its compiler inlined, so
+ * each kind has several names. They must match whole: futex_do_wait is not do_wait. Functions that
+ * serve both readers and writers, such as wait_woken and pipe_wait, are left out. */
+static const struct {
+    const char *pattern; /* of fnmatch, with FNM_EXTMATCH */
+    enum wait_kind kind;
+} kernel_functions[] = {
+    {"futex_lock_pi|rt_mutex_wait_proxy_lock", WAIT_LOCK},
+    {"@(locks|flock|posix)_lock_@(inode|file)_wait|do_lock_file_wait|fcntl_setlk|*sys_flock",
+     WAIT_LOCK},
+    {"?(__)futex_*|do_futex|*sys_futex*|*_semtimedop", WAIT_FUTEX},
+    {"*_nanosleep?(_restart)|common_nsleep*|timerfd_read*", WAIT_TIMER},
+    {"ep_poll|*_epoll_?(p)wait*|poll_schedule_timeout|do_?(sys_)poll|do_select|core_sys_select",
+     WAIT_EVENTS},
+    {"inet_csk_@(accept|wait_for_connect)|io_cqring_wait*|do_msgrcv", WAIT_EVENTS},
+    {"eventfd_?(ctx_)read|signalfd_@(read*|dequeue)|inotify_read", WAIT_EVENTS},
+    {"?(anon_|fifo_)pipe_read|pipe_wait_readable|n_tty_read|sk_wait_data", WAIT_INPUT},
+    {"unix_stream_@(read_generic|data_wait|recvmsg)|?(__)skb_wait_for_more_packets", WAIT_INPUT},
+    {"?(anon_|fifo_)pipe_write|pipe_wait_writable|n_tty_write", WAIT_OUTPUT},
+    {"sk_stream_wait_@(memory|connect)|sock_alloc_send_pskb|unix_wait_for_peer", WAIT_OUTPUT},
+    {"do_wait|kernel_wait@(4|id)|wait_for_vfork_done|kernel_clone|?(_)do_fork", WAIT_CHILD},
+    {"?(*_)sigsuspend|*_sigtimedwait|*sys_pause", WAIT_SIGNAL},
+};
+
+static enum wait_kind kind_by_kernel_function(const struct thread_call *call)
 {
-    static const struct clue clues[] = {{"nanosleep", WAIT_TIMER},     {"poll", WAIT_EVENTS},
-                                        {"select", WAIT_EVENTS},       {"accept", WAIT_EVENTS},
-                                        {"_read", WAIT_INPUT},         {"wait_data", WAIT_INPUT},
-                                        {"do_wait", WAIT_CHILD},       {"sigsuspend", WAIT_SIGNAL},
-                                        {"sigtimedwait", WAIT_SIGNAL}, {0}};
-    return match(name, clues);
+    /* Compilers name their copies of a function NAME.isra.0, NAME.constprop.0 and the like. */
+    char name[sizeof call->kernel_function], pattern[128];
+    snprintf(name, sizeof name, "%s", call->kernel_function);
+    name[strcspn(name, ".")] = '\0';
+    for (size_t i = 0; i < ARRAY_LENGTH(kernel_functions); i++) {
+        snprintf(pattern, sizeof pattern, "@(%s)", kernel_functions[i].pattern);
+        if (fnmatch(pattern, name, FNM_EXTMATCH) == 0)
+            return kernel_functions[i].kind;
+    }
+    return call->state == 'D' ? WAIT_DISK : WAIT_UNKNOWN;
 }
 
 /* poll and select with nothing to watch are old ways to sleep. */
@@ -124,7 +155,7 @@ enum wait_kind wait_kind_of(const struct thread_call *call, const struct call_li
     if (call->number == CALL_KERNEL_THREAD || call->state == 'I')
         return call->state == 'D' ? WAIT_DISK : WAIT_EVENTS;
     if (call->number == CALL_UNKNOWN)
-        return call->state == 'D' ? WAIT_DISK : kind_by_kernel_function(call->kernel_function);
+        return kind_by_kernel_function(call);
     if (call->number == SYS_restart_syscall) /* a timed wait, resumed after a signal */
         return kind_by_library(stack, table) ?: WAIT_OTHER;
     enum wait_kind by_library;

@@ -19,6 +19,7 @@ enum wait_kind {
     WAIT_SIGNAL,
     WAIT_STOPPED, /* by a signal or a debugger */
     WAIT_OTHER,
+    WAIT_FUTEX, /* a lock, a condition or a join: looking was denied. It counts as a lock */
     WAIT_KIND_COUNT
 };
 
@@ -52,6 +53,7 @@ struct wait_detail {
     const char *call;          /* the system call's name, or NULL */
     char file[CALL_FILE_SIZE]; /* what it read or wrote, or "" */
     struct habit habit;
+    bool denied; /* only the kernel function that it sleeps in could be read */
     /* It has begun or ended a request since `stack` was read, so polling dated its waking late. */
     bool outdated;
 

@@ -207,6 +207,7 @@ void waits_free(struct waits *waits)
     idmap_free(&waits->threads, free_thread);
     wait_tracker_free(&waits->tracker);
     throttling_free(waits->throttling);
+    free(waits->sudo_command);
     free(waits);
 }
 

@@ -42,6 +42,8 @@ const struct source *waits_switches(const struct waits *waits);
 uint64_t waits_start_ns(const struct waits *waits);
 /* How often sleepers are glimpsed. */
 uint64_t waits_tick_ns(const struct waits *waits);
+/* The command that would show the stacks that were denied, or NULL. */
+const char *waits_sudo_command(const struct waits *waits);
 /* The table that the stacks of the details belong to. */
 const struct stack_table *waits_table(const struct waits *waits);
 /* Where a thread was found running, if its marks fell silent for long after `since_ns`. */

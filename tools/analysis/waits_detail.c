@@ -2,10 +2,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "analysis/waits_state.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/own_command.h"
 #include "core/syscalls.h"
 
 /* A sample this soon after a thread got a CPU back shows where it had lost it. */
@@ -60,10 +62,33 @@ const struct wait_detail *waits_add_own_wait(const struct waits *waits, struct p
     return &thread->long_detail;
 }
 
+/* Notes go into files that are passed on, so the arguments of a command are not repeated. */
+static void advise_sudo(struct waits *waits)
+{
+    struct notes *notes = recorder_notes(waits->recorder);
+    if (waits->sudo_command || geteuid() == 0)
+        return;
+    if (recorder_target(waits->recorder)->spec->argv) {
+        notes_add(notes, "To see those stacks, run the same command with sudo.");
+        return;
+    }
+    char *command = own_command_line();
+    waits->sudo_command = xasprintf("sudo %s", command);
+    notes_add(notes, "To see those stacks, run: %s", waits->sudo_command);
+    free(command);
+}
+
+const char *waits_sudo_command(const struct waits *waits)
+{
+    return waits->sudo_command;
+}
+
 void waits_on_snapshot(struct waits *waits, const struct record *record)
 {
     const struct thread_call *call = record->snapshot.call;
     const struct wait *wait = wait_tracker_current(&waits->tracker, record->tid);
+    if (call->denied)
+        advise_sudo(waits);
     if (call->state == 'R' && record->snapshot.stack.registers) {
         struct thread *thread = waits_thread(waits, record->tid, record->time_ns);
         thread->running_stack = named_stack(waits, record->pid, &record->snapshot.stack);
@@ -76,6 +101,7 @@ void waits_on_snapshot(struct waits *waits, const struct record *record)
     struct wait_detail *detail = &thread->detail;
     detail->stack = named_stack(waits, record->pid, &record->snapshot.stack);
     thread->looked_ns = call->began_ns;
+    detail->denied = call->denied;
     detail->call = syscall_name(call->number);
     /* Only its callers tell a wait for a lock from one for a condition. */
     if (waits->names_later && detail->call &&

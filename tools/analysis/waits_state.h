@@ -42,6 +42,7 @@ struct waits {
     uint64_t long_ns, tick_ns, start_ns;
     bool names_later;
     pid_t own_pid;
+    char *sudo_command;
     struct wait_tracker tracker;
     struct throttling *throttling;
     struct idmap threads;

@@ -62,7 +62,8 @@ struct thread_call {
     char file[CALL_FILE_SIZE]; /* behind its descriptor, or "" */
     bool on_storage;           /* that is a file or a disk, and no pipe, socket or terminal */
     int32_t lock_owner;        /* if the call could be a wait for a mutex: its owner, or 0 */
-    char kernel_function[48];  /* in which it sleeps; only with CALL_UNKNOWN */
+    bool denied;               /* its registers and memory may not be read */
+    char kernel_function[48];  /* in which it sleeps; only if denied */
 };
 
 enum mark_kind {

@@ -74,16 +74,17 @@ static void note_denial(const struct record *record, struct thread_call *call, s
     char *function = file_read("/proc/%d/task/%d/wchan", record->pid, record->tid);
     snprintf(call->kernel_function, sizeof call->kernel_function, "%s", function ?: "");
     free(function);
+    call->denied = true;
     long scope = 0;
     file_read_number("/proc/sys/kernel/yama/ptrace_scope", &scope);
     if (scope > 0)
         notes_add(notes,
                   "Not seen: the stacks of waiting threads. kernel.yama.ptrace_scope is %ld, which "
-                  "forbids reading them. Run the same command with sudo%s.",
-                  scope, scope == 1 ? ", or start the program under cst" : "");
+                  "forbids reading them%s.",
+                  scope, scope == 1 ? " unless cst starts the program" : "");
     else
         notes_add(notes, "Not seen: the stacks of waiting threads, since this user may not debug "
-                         "the process. Run the same command with sudo.");
+                         "the process.");
 }
 
 /* The stack comes first, and the time is taken right after it: a disk can answer in 50 us. */
