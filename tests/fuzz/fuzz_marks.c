@@ -48,7 +48,7 @@ static void check_loss(const struct marks_loss *loss, void *context)
 static void check_read(struct marks_reader *reader, uint64_t room)
 {
     struct tally tally = {.since_ns = reader->since_ns};
-    struct marks_consumer consumer = {check_entry, check_loss, &tally};
+    struct marks_consumer consumer = {.entry = check_entry, .loss = check_loss, .context = &tally};
     uint64_t count = marks_reader_read(reader, &consumer, room);
     MUST_HOLD(tally.entries <= room && tally.entries + tally.lost <= count);
     MUST_HOLD(tally.entries + tally.lost == count || reader->created_ns < reader->since_ns);
@@ -100,7 +100,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             write_step(step, &in, fd, header);
             continue;
         }
-        reader = reader ?: marks_reader_open(path, NS_PER_S, now_ns, &error);
+        reader = reader ?: marks_reader_open(path, NS_PER_S, 0, now_ns, &error);
         time_ns += take_number(&in, 1) * 8;
         if (reader)
             check_read(reader, take_number(&in, 2));

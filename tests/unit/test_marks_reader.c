@@ -68,7 +68,9 @@ static void on_loss(const struct marks_loss *loss, void *context)
 static struct tally read_some(struct marks_reader *reader, uint64_t room)
 {
     struct tally tally = {0};
-    marks_reader_read(reader, &(struct marks_consumer){on_entry, on_loss, &tally}, room);
+    marks_reader_read(
+        reader, &(struct marks_consumer){.entry = on_entry, .loss = on_loss, .context = &tally},
+        room);
     return tally;
 }
 
@@ -79,7 +81,7 @@ static struct tally read_all(struct marks_reader *reader)
 
 static struct marks_reader *attach(void)
 {
-    return marks_reader_open(link_path, ++time_ns, fake_now_ns, &error);
+    return marks_reader_open(link_path, ++time_ns, 0, fake_now_ns, &error);
 }
 
 static struct marks_reader *reader;

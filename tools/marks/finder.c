@@ -21,6 +21,8 @@ static void add_log(struct finder *finder, pid_t holder, const char *link_path, 
     struct stat status;
     if (stat(link_path, &status) < 0)
         return;
+    int64_t lead_ns;
+    writer_clocks_meet(&finder->clocks, holder, &lead_ns);
     vector_each (log, &finder->logs) {
         if (log->inode == status.st_ino) {
             log->holder = log->holder ? holder : 0;
@@ -34,7 +36,7 @@ static void add_log(struct finder *finder, pid_t holder, const char *link_path, 
     }
     struct error error;
     struct marks_reader *reader =
-        marks_reader_open(link_path, finder->since_ns, clock_now_ns, &error);
+        marks_reader_open(link_path, finder->since_ns, lead_ns, clock_now_ns, &error);
     if (reader)
         vector_push(&finder->logs, (struct found_log){reader, status.st_ino, holder, now_ns});
     else if (error.code != ENOENT && error.code != EAGAIN)
@@ -78,4 +80,5 @@ void finder_free(struct finder *finder)
     vector_each (log, &finder->logs)
         marks_reader_close(log->reader);
     vector_free(&finder->logs);
+    writer_clocks_free(&finder->clocks);
 }

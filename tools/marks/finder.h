@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "marks/clocks.h"
 #include "marks/reader.h"
 
 struct found_log {
@@ -13,6 +14,7 @@ struct found_log {
 
 struct finder {
     VECTOR(struct found_log) logs;
+    struct writer_clocks clocks; /* of the processes that were seen with a log */
     uint64_t since_ns;
     struct notes *notes; /* told of logs that cannot be read */
 };

@@ -50,7 +50,7 @@ static void skip_the_past(struct marks_reader *reader)
                 load(&header->rings[cst_first_ring(size) + i].head);
 }
 
-struct marks_reader *marks_reader_open(const char *link_path, uint64_t since_ns,
+struct marks_reader *marks_reader_open(const char *link_path, uint64_t since_ns, int64_t lead_ns,
                                        uint64_t (*now_ns)(void), struct error *error)
 {
     struct marks_reader *reader = xcalloc(1, sizeof *reader);
@@ -60,10 +60,11 @@ struct marks_reader *marks_reader_open(const char *link_path, uint64_t since_ns,
     }
     reader->now_ns = now_ns;
     reader->since_ns = reader->last_read_ns = since_ns;
-    reader->created_ns = load(&reader->log.header->created_ns);
+    int64_t created_ns = (int64_t)(load(&reader->log.header->created_ns) - (uint64_t)lead_ns);
+    reader->created_ns = (uint64_t)MAX(created_ns, 1);
     if (reader->created_ns < since_ns)
         skip_the_past(reader);
-    marks_log_watch(&reader->log, now_ns());
+    marks_log_watch(&reader->log, now_ns() + (uint64_t)lead_ns);
     return reader;
 }
 
@@ -112,18 +113,25 @@ static void close_hole(const struct pass *pass, uint64_t until_ns, struct cst_au
     hole->count = 0;
 }
 
-static bool is_plausible(const struct pass *pass, const struct cst_entry *entry, uint64_t now_ns)
+static bool is_well_formed(const struct cst_entry *entry)
+{
+    return entry->kind >= CST_POINT && entry->kind <= CST_REQUEST_END &&
+           entry->author.pid - 1 < PID_LIMIT && entry->author.tid - 1 < PID_LIMIT;
+}
+
+static bool is_plausible(const struct pass *pass, uint64_t time_ns, uint64_t now_ns)
 {
     uint64_t earliest_ns = MIN(pass->reader->created_ns, pass->reader->since_ns);
-    return entry->kind >= CST_POINT && entry->kind <= CST_REQUEST_END &&
-           entry->author.pid - 1 < PID_LIMIT && entry->author.tid - 1 < PID_LIMIT &&
-           entry->time_ns >= MAX(earliest_ns, pass->cursor->last_ns) && entry->time_ns <= now_ns;
+    return time_ns >= MAX(earliest_ns, pass->cursor->last_ns) && time_ns <= now_ns;
 }
 
 static bool take_entry(const struct pass *pass, struct cst_entry *entry, uint64_t now_ns)
 {
     struct marks_cursor *cursor = pass->cursor;
-    if (!is_plausible(pass, entry, now_ns)) {
+    bool well_formed = is_well_formed(entry);
+    if (well_formed && pass->consumer->time_of)
+        entry->time_ns = pass->consumer->time_of(entry, now_ns, pass->consumer->context);
+    if (!well_formed || !is_plausible(pass, entry->time_ns, now_ns)) {
         skip(cursor, 1, MARKS_DAMAGED);
         return false;
     }
@@ -241,7 +249,7 @@ uint64_t marks_reader_read(struct marks_reader *reader, const struct marks_consu
                            uint64_t room)
 {
     uint64_t start_ns = reader->now_ns();
-    marks_log_watch(&reader->log, start_ns);
+    marks_log_watch(&reader->log, start_ns + (uint64_t)consumer->least_lead_ns);
     uint64_t count = read_counters(reader, consumer);
     for (uint32_t size = 0; size < CST_RING_SIZES; size++) {
         for (uint32_t i = 0, used = rings_used(reader, size); i < used; i++) {

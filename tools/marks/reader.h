@@ -27,6 +27,10 @@ struct marks_consumer {
     void (*entry)(const struct cst_entry *entry, void *context);
     void (*loss)(const struct marks_loss *loss, void *context);
     void *context;
+    /* For writers in other time namespaces. The first, if set, gives an entry's time on the
+     * reader's clock, or 0. The second is how far the slowest writer's clock is ahead of that. */
+    uint64_t (*time_of)(const struct cst_entry *entry, uint64_t now_ns, void *context);
+    int64_t least_lead_ns;
 };
 
 struct marks_cursor {
@@ -46,8 +50,8 @@ struct marks_reader {
 };
 
 /* Reads the marks made from `since_ns` on. In a log older than that, reading begins with the next
- * mark. Fails like marks_log_open. */
-struct marks_reader *marks_reader_open(const char *link_path, uint64_t since_ns,
+ * mark. `lead_ns` is how far the clock of its creator is ahead. Fails like marks_log_open. */
+struct marks_reader *marks_reader_open(const char *link_path, uint64_t since_ns, int64_t lead_ns,
                                        uint64_t (*now_ns)(void), struct error *error);
 /* Takes all that is new, and returns how many marks that was, lost ones included. At most `room`
  * entries are handed over; the rest are lost, as if overwritten. */

@@ -45,19 +45,26 @@ enum identity {
     IDENTITY_UNKNOWN
 };
 
+static bool has_our_ids(const struct marks_source *marks, const struct cst_author *author)
+{
+    return !author->pid_namespace || author->pid_namespace == marks->translator.own_namespace;
+}
+
+static bool find_thread(struct marks_source *marks, const struct cst_author *author,
+                        struct outer_id *id)
+{
+    *id = (struct outer_id){(pid_t)author->pid, (pid_t)author->tid};
+    return has_our_ids(marks, author) ||
+           translator_find(&marks->translator, author->pid_namespace, author->tid, id);
+}
+
 static enum identity identify(struct marks_source *marks, const struct cst_author *author,
                               struct outer_id *id)
 {
-    pid_t parent = 0, ancestor = 0;
-    if (!author->tid)
+    if (!author->tid || !find_thread(marks, author, id))
         return IDENTITY_UNKNOWN;
-    if (!author->pid_namespace || author->pid_namespace == marks->translator.own_namespace) {
-        *id = (struct outer_id){(pid_t)author->pid, (pid_t)author->tid};
-        parent = (pid_t)author->parent_pid;
-        ancestor = (pid_t)author->ancestor_pid;
-    } else if (!translator_find(&marks->translator, author->pid_namespace, author->tid, id)) {
-        return IDENTITY_UNKNOWN;
-    }
+    pid_t parent = has_our_ids(marks, author) ? (pid_t)author->parent_pid : 0;
+    pid_t ancestor = has_our_ids(marks, author) ? (pid_t)author->ancestor_pid : 0;
     bool is_target =
         !marks->reading->holder || family_has(&marks->family, id->pid, parent, ancestor);
     return is_target ? IDENTITY_TARGET : IDENTITY_STRANGER;
@@ -84,8 +91,8 @@ static void on_loss(const struct marks_loss *loss, void *context)
     static const char *const explanations[] = {
         [MARKS_OVERWRITTEN] = "Marks were lost: the program made them faster than cst read them.",
         [MARKS_NO_RING] = "Marks were lost: a thread could not get a ring to write them to.",
-        [MARKS_DAMAGED] = "Marks were lost: the program damaged its marks log, or runs in another "
-                          "time namespace.",
+        [MARKS_DAMAGED] = "Marks were lost: the program damaged its marks log, or a process in "
+                          "another time namespace ended before cst could read its clock.",
         [MARKS_PAUSED] = "Some marks may be missing and uncounted: a process took itself for "
                          "unwatched before cst reached its log.",
     };
@@ -140,10 +147,21 @@ static void on_entry(const struct cst_entry *entry, void *context)
     recorder_emit(&marks->source, &record);
 }
 
+static uint64_t time_of(const struct cst_entry *entry, uint64_t now_ns, void *context)
+{
+    struct marks_source *marks = context;
+    struct outer_id id;
+    pid_t writer = find_thread(marks, &entry->author, &id) ? id.pid : 0;
+    return writer_clocks_convert(&marks->finder.clocks, writer, entry->time_ns,
+                                 marks->reading->reader->last_read_ns, now_ns);
+}
+
 static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
 {
-    struct marks_consumer consumer = {on_entry, on_loss, marks};
+    struct marks_consumer consumer = {on_entry, on_loss, marks, time_of,
+                                      writer_clocks_least_lead_ns(&marks->finder.clocks)};
     uint64_t total = 0;
+    writer_clocks_begin_round(&marks->finder.clocks);
     translator_begin_round(&marks->translator, now_ns);
     marks->nameless = (struct marks_loss){0};
     vector_each (log, &marks->finder.logs) {

@@ -97,7 +97,7 @@ static void take_sample(const void *slot, void *context)
     struct preload_sample sample;
     struct outer_id id;
     if (!preload_read_sample(slot, recorder_result(recorder)->start_ns, clock_now_ns(), &sample))
-        lose(self, 1, "the program damaged them, or runs in another time namespace");
+        lose(self, 1, "the program damaged them");
     else if (!identify(&self->preload->translator, &sample.author, &id))
         lose(self, 1, "threads in another PID namespace ended before cst could identify them");
     else if (recorder_room_bytes(recorder) < PRELOAD_SLOT_BYTES)

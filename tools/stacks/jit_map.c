@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/proc.h"
 
@@ -30,9 +31,11 @@ static void read_start_time(struct jit_map *map, int pid)
     for (int i = 2; field && i < START_TIME_FIELD; i++)
         field = strchr(field + 1, ' ');
     struct timespec uptime;
-    if (field && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0)
-        map->started_s =
-            time(NULL) - uptime.tv_sec + strtol(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+    if (field && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0) {
+        /* A start before the zero of a time namespace's clock is a negative number, wrapped. */
+        int64_t start_ns = (int64_t)(strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK)));
+        map->started_s = time(NULL) - uptime.tv_sec + start_ns / (int64_t)NS_PER_S;
+    }
     free(line);
 }
 
