@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,12 +58,35 @@ pid_t proc_inner_tid(pid_t pid, pid_t tid)
     return inner;
 }
 
+/* The first line is the name, which may hold any text but a newline. */
+static uint64_t status_set(const char *status, const char *label)
+{
+    const char *lines = status ? strchr(status, '\n') : NULL;
+    const char *line = lines ? strstr(lines, label) : NULL;
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
+struct proc_signals proc_signals_of(pid_t tid)
+{
+    uint64_t ignored_by_default =
+        signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+    char *status = file_read("/proc/%d/status", tid);
+    if (!status)
+        return (struct proc_signals){0};
+    struct proc_signals signals = {
+        .pending = status_set(status, "SigPnd:") | status_set(status, "ShdPnd:"),
+        .blocked = status_set(status, "SigBlk:"),
+        .caught = status_set(status, "SigCgt:"),
+    };
+    signals.ignored = status_set(status, "SigIgn:") | (ignored_by_default & ~signals.caught);
+    free(status);
+    return signals;
+}
+
 uint64_t proc_own_capabilities(const char *label)
 {
     char *status = file_read("/proc/self/status");
-    const char *line = status ? strstr(status, "\nCap") : NULL;
-    line = line ? strstr(line, label) : NULL;
-    uint64_t set = line ? strtoull(line + strlen(label), NULL, 16) : 0;
+    uint64_t set = status_set(status, label);
     free(status);
     return set;
 }

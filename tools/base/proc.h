@@ -22,6 +22,21 @@ pid_t proc_parent(pid_t pid);
 /* A thread's id in its own PID namespace, or 0. */
 pid_t proc_inner_tid(pid_t pid, pid_t tid);
 
+/* What a thread does with signals. Each set has a bit for each signal: see signal_bit. */
+struct proc_signals {
+    uint64_t pending; /* for this thread, or for any of its process */
+    uint64_t blocked, caught;
+    uint64_t ignored; /* by its own choice, or by default as SIGCHLD is */
+};
+
+static inline uint64_t signal_bit(int number)
+{
+    return UINT64_C(1) << (number - 1);
+}
+
+/* All zeroes if the thread is gone. */
+struct proc_signals proc_signals_of(pid_t tid);
+
 /* One of this process's sets of capabilities, such as "CapEff:", with a bit for each. */
 uint64_t proc_own_capabilities(const char *label);
 /* In a user namespace, capabilities do not count for what the whole machine shares. */
