@@ -71,6 +71,9 @@ def test_a_descriptor_for_reading_is_known_before_the_run(me):
     "annotate run.cst.partial --requests a.txt -o a.txt",
     "report run.cst.partial -o new.cst -o link.cst",
     "sample -o program -- ./program",
+    "count -o a.txt -- wc link.txt",
+    "count -o a.txt -- wc < a.txt",
+    "triage -o a.txt -- dd if=a.txt",
     "agent --db a.txt --summary ./a.txt -- true",
 ])
 def test_an_input_is_never_the_output(me, small_recording, line):

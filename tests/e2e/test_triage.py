@@ -54,8 +54,8 @@ def test_an_idle_process_gives_nothing_but_a_command_for_a_longer_watch(user):
 
 def test_the_next_command_runs_and_keeps_its_arguments(me, program):
     awkward = "it's $(touch injected); \"x\""
-    findings, _ = triage(me, "--", program("waiters"), "mutex", awkward)
-    words = shlex.split(findings[0]["next"])
+    shown = me.cst("triage", "--", program("waiters"), "mutex", awkward).stderr
+    words = shlex.split(shown.partition("Next: ")[2].splitlines()[0])
     assert words[-1] == awkward
     assert "take_lock" in me.cst(*words[1:]).stderr
 

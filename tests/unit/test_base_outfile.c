@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -91,7 +92,78 @@ Test(outfile, streams_to_partial)
     begin("out", OUTFILE_STREAMED, "new");
     cr_expect(holds("out", "old") && holds("out.partial", "new"));
     cr_expect_eq(outfile_commit(&file, &error), 0);
-    cr_expect(holds("out", "new") && count_files(NULL) == 1);
+    cr_expect(holds("out", "new") && holds("out.old", "old") && count_files(NULL) == 2);
+}
+
+Test(outfile, one_earlier_version_is_kept)
+{
+    write_whole("out", "first");
+    write_whole("out", "second");
+    write_whole("out", "");
+    write_whole("out", "third");
+    cr_expect(holds("out", "third") && holds("out.old", "second") && count_files(NULL) == 2);
+}
+
+Test(outfile, a_poor_run_deletes_no_backup)
+{
+    write_whole("out", "first");
+    write_whole("out", "second");
+    outfile_keep_backups();
+    write_whole("out", "poor");
+    cr_expect(holds("out", "poor") && holds("out.old", "first") && holds("out.2.old", "second"));
+}
+
+Test(outfile, a_backup_that_is_an_input_stays)
+{
+    write_whole("out", "first");
+    write_whole("out", "second");
+    outfile_spare("out.old");
+    write_whole("out", "third");
+    cr_expect(holds("out.old", "first") && holds("out.2.old", "second"));
+}
+
+Test(outfile, the_longest_name_has_a_backup_too)
+{
+    char name[NAME_MAX + 1] = "";
+    memset(name, 'x', NAME_MAX);
+    write_whole(name, "first");
+    write_whole(name, "second");
+    cr_expect(holds(name, "second") && count_files(NULL) == 2);
+}
+
+Test(outfile, overlapping_runs_lose_nothing)
+{
+    struct outfile slow;
+    write_whole("out", "earlier");
+    cr_assert_eq(outfile_open(&slow, "out", OUTFILE_WHOLE, &error), 0);
+    fputs("slow", slow.stream);
+    write_whole("out", "quick");
+    cr_assert_eq(outfile_commit(&slow, &error), 0);
+    cr_expect(holds("out", "slow") && holds("out.old", "earlier") && holds("out.2.old", "quick"));
+}
+
+Test(outfile, a_second_stream_is_refused)
+{
+    struct outfile second;
+    begin("out", OUTFILE_STREAMED, "");
+    cr_expect(outfile_open(&second, "./out", OUTFILE_PRIVATE, &error) == -1 && error.code == EBUSY);
+    fputs("first", file.stream);
+    cr_expect(outfile_commit(&file, &error) == 0 && holds("out", "first"));
+}
+
+Test(outfile, what_crashes_left_is_kept_with_its_journal)
+{
+    write_whole("out.partial", "crash 1");
+    write_whole("out.partial-journal", "journal");
+    begin("out", OUTFILE_STREAMED, "");
+    outfile_discard(&file);
+    cr_expect(holds("out.partial", "crash 1") && holds("out.partial-journal", "journal"));
+    begin("out", OUTFILE_STREAMED, "crash 2");
+    outfile_discard(&file);
+    begin("out", OUTFILE_STREAMED, "whole");
+    cr_assert_eq(outfile_commit(&file, &error), 0);
+    cr_expect(holds("out.partial.old", "crash 1") && holds("out.partial.old-journal", "journal"));
+    cr_expect(holds("out.partial.2.old", "crash 2") && count_files(NULL) == 4);
 }
 
 Test(outfile, a_discarded_stream_stays_unless_it_is_empty)

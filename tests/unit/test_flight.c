@@ -19,15 +19,17 @@ static void add_letters(struct flight *flight, char first, char last)
 Test(flight, a_stall_inside_another_leaves_a_whole_window_in_order)
 {
     char path[] = "/tmp/cst-flight-XXXXXX", content[32] = "";
-    struct flight flight = {200, 1 << 20, write_to, .context = fdopen(mkstemp(path), "w")};
+    struct outfile file;
     struct error error;
+    close(mkstemp(path));
+    cr_assert_eq(outfile_open(&file, path, OUTFILE_STREAMED, &error), 0);
+    struct flight flight = {200, 1 << 20, write_to, .context = file.stream};
     add_letters(&flight, 'a', 'm');
     flight_trigger(&flight, 'l' * 100ULL, 'm' * 100ULL);
     add_letters(&flight, 'n', 'p');
     flight_trigger(&flight, 'e' * 100ULL, 'p' * 100ULL);
     add_letters(&flight, 'q', 'z');
-    fclose(flight.context);
-    cr_assert_eq(flight_sort_file(&flight, path, &error), 0);
+    cr_assert_eq(flight_commit(&flight, &file, &error), 0);
     FILE *sorted = fopen(path, "r");
     cr_assert(sorted);
     cr_expect_str_eq(fgets(content, sizeof content, sorted), "cdefghijklmnop");

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/outfile.h"
-
 struct flight_entry {
     struct flight_entry *older, *newer;
     uint64_t number, time_ns;
@@ -107,27 +105,34 @@ static bool copy_run(const struct flight_run *run, FILE *from, FILE *to)
     return true;
 }
 
-int flight_sort_file(struct flight *flight, const char *path, struct error *error)
+static bool is_in_order(const struct flight *flight)
 {
-    bool in_order = true;
     for (size_t i = 1; i < flight->runs.count; i++)
-        in_order &= flight->runs.items[i - 1].first < flight->runs.items[i].first;
-    if (in_order)
-        return 0;
+        if (flight->runs.items[i - 1].first > flight->runs.items[i].first)
+            return false;
+    return true;
+}
+
+int flight_commit(struct flight *flight, struct outfile *file, struct error *error)
+{
+    if (!file->temporary || is_in_order(flight) || outfile_flush(file, error) < 0)
+        return outfile_commit(file, error);
 
     vector_sort(&flight->runs, compare_runs);
-    FILE *unsorted = fopen(path, "re");
+    FILE *unsorted = fopen(file->temporary, "re");
     if (!unsorted)
-        return error_set(error, errno, "cannot put %s in time order", path);
+        return error_set(error, errno, "cannot put %s in time order", file->name);
     struct outfile sorted = {0};
-    int result = outfile_open(&sorted, path, OUTFILE_WHOLE, error);
+    int result = outfile_open(&sorted, file->name, OUTFILE_WHOLE, error);
     vector_each (run, &flight->runs)
         if (result == 0 && !copy_run(run, unsorted, sorted.stream))
-            result = error_set(error, EIO, "cannot put %s in time order", path);
+            result = error_set(error, EIO, "cannot put %s in time order", file->name);
     if (result == 0)
         result = outfile_commit(&sorted, error);
     outfile_discard(&sorted);
     fclose(unsorted);
+    if (result == 0)
+        outfile_delete(file);
     return result;
 }
 

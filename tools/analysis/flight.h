@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "base/outfile.h"
 
 /* Entries that were neighbours as they came, and were written together. */
 struct flight_run {
@@ -39,7 +40,7 @@ void flight_add(struct flight *flight, uint64_t since_ns, uint64_t time_ns, cons
 /* Writes what is held from one window before the start on, and lets a tenth of a window after the
  * end follow. No entry is written twice. */
 void flight_trigger(struct flight *flight, uint64_t start_ns, uint64_t end_ns);
-/* A long stall's window is written after that of a short one inside it. If that has happened, this
- * puts the finished file, which holds just what was written, back in order. */
-int flight_sort_file(struct flight *flight, const char *path, struct error *error);
+/* A long stall's window is written after that of a short one inside it. This is outfile_commit for
+ * a streamed file that holds just what was written, and puts it back in order first. */
+int flight_commit(struct flight *flight, struct outfile *file, struct error *error);
 void flight_free(struct flight *flight);

@@ -8,6 +8,7 @@
 
 struct annotation {
     const struct profile *profile;
+    const char *heading; /* of the text; NULL for the profile's title */
     const struct listing_options *asked;
     struct listings listings;
     struct verdicts *verdicts; /* one for each listing; NULL without --why */

@@ -45,7 +45,9 @@ static int annotate(const struct annotate_options *options, const struct samples
     struct source_texts sources = {.folders = options->source_folders.strings.items,
                                    .folder_count = options->source_folders.strings.count,
                                    .notes = &notes};
+    char *target = samples->run ? report_target_name(&options->target) : NULL;
     struct annotation annotation = {.profile = samples->profile,
+                                    .heading = target,
                                     .asked = &asked,
                                     .sources = &sources,
                                     .notes = &notes,
@@ -69,6 +71,7 @@ static int annotate(const struct annotate_options *options, const struct samples
     listings_free(&annotation.listings);
     source_texts_free(&sources);
     notes_free(&notes);
+    free(target);
     return status;
 }
 

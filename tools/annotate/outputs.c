@@ -23,7 +23,8 @@ static int write_json(const struct annotation *annotation, FILE *stream, UNUSED 
         json_array_append_new(
             functions, listing_json_function(listing, verdicts, profile, annotation->sources));
     }
-    json_t *document = json_pack("{so so}", "instructions", instructions, "functions", functions);
+    json_t *document = json_pack("{so so so}", "title", json_text(profile->title), "instructions",
+                                 instructions, "functions", functions);
     json_t *summary = summary_json(profile);
     static const char *const kept[] = {"samples", "lost",   "source",     "event",
                                        "rate_hz", "weight", "weight_unit"};
@@ -101,6 +102,8 @@ static int write_one(struct output *output, struct annotation annotation, struct
         annotation.colour =
             !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
     }
+    if (output->file.path)
+        annotation.heading = NULL; /* it holds the command's arguments */
     if (output->format->write(&annotation, output->file.stream, error) < 0)
         return -1;
     return outfile_commit(&output->file, error);

@@ -128,7 +128,7 @@ int annotation_write_text(const struct annotation *annotation, FILE *stream,
     struct text headline = {0};
     summary_headline(annotation->profile, &headline);
     fputc('\n', stream);
-    report_print_safely(annotation->profile->title ?: "profile", stream);
+    report_print_safely(annotation->heading ?: annotation->profile->title ?: "profile", stream);
     fprintf(stream, ": %s\n\n", headline.bytes);
     text_free(&headline);
 

@@ -19,16 +19,19 @@ static bool has_addresses(const struct profile *profile)
 static int read_stored(struct samples *samples, const struct annotate_options *options,
                        struct error *error)
 {
+    struct profile *profile = NULL;
     if (!options->remote) {
         samples->answer = question_ask(&options->question, error);
-        samples->profile = samples->answer ? samples->answer->profile : NULL;
+        profile = samples->answer ? samples->answer->profile : NULL;
     } else if ((samples->fleet = remote_ask(options->remote, &options->question, false, error))) {
         samples->fleet->profile->title = samples->title = remote_name(options->remote);
-        samples->profile = samples->fleet->profile;
+        profile = samples->fleet->profile;
     }
-    if (!samples->profile)
+    if (!profile)
         return -1;
-    if (samples->profile->total.weight && !has_addresses(samples->profile))
+    profile->title = report_given_title() ?: profile->title;
+    samples->profile = profile;
+    if (profile->total.weight && !has_addresses(profile))
         return error_usage(error,
                            "this profile names functions, but has no addresses in a program. "
                            "`cst sample -o run.cst` records them");
@@ -58,10 +61,11 @@ static int take(struct samples *samples, const struct annotate_options *options,
         return -1;
 
     struct profile *profile = sampler_finish(samples->sampler);
-    profile->title = samples->title = report_target_name(&options->target);
+    profile->title = samples->title = report_shared_title(&options->target);
     pmu_evidence_finish(samples->pmu, &samples->run_notes);
     samples->profile = profile;
     samples->run = recorder_result(samples->recorder);
+    report_judge_run(samples->run, profile->total.weight);
     recorder_close(samples->recorder); /* so that a simulation never meets the first run */
     return 0;
 }

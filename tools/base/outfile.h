@@ -1,13 +1,18 @@
-/* A result file that appears whole or not at all.
+/* A result file that appears whole or not at all, and keeps the file that it replaces.
  *
  * Open it before the run, so that a bad path is known before anything has been measured. An
  * existing file is replaced only by outfile_commit. "-" is the standard output; devices and pipes
  * are written directly.
+ *
+ * The replaced file becomes PATH.old, in place of the one before it. In every other case where a
+ * file is in the way, it gets a backup name that is free (base/backup.h), and nothing is deleted.
+ * Only one run at a time can stream to a path: the second fails at outfile_open.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -23,13 +28,18 @@ struct outfile {
     enum outfile_mode mode;
     char *path;      /* where the file will appear; NULL if written directly */
     char *temporary; /* its name until then; NULL while it has none */
-    int write_errno; /* of the first write that failed */
+    char *displaced; /* in `folder`: the present name of an earlier run's PATH.partial, or NULL */
+    struct stat earlier; /* what `path` held when this was opened; all zeroes if nothing */
+    int write_errno;     /* of the first write that failed */
     int fd;
     int folder; /* of `path`, held so that the file appears where it was checked (base/trust.h) */
 };
 
 /* From now on no outfile replaces this file, under any name. "-" is the standard input. */
 void outfile_spare(const char *input);
+
+/* From now on no commit deletes a PATH.old: this run's results are worth less than that. */
+void outfile_keep_backups(void);
 
 /* Whether it is "-", /dev/stdout or the like. */
 bool outfile_is_stdout(const char *name);
@@ -46,6 +56,8 @@ int outfile_commit(struct outfile *file, struct error *error);
 /* Closes it without touching what the name holds now. A streamed file stays as PATH.partial unless
  * it is empty. Does nothing to a committed or all-zero outfile. */
 void outfile_discard(struct outfile *file);
+/* The same, but what was streamed is deleted too. */
+void outfile_delete(struct outfile *file);
 
 /* While it is held, a reader that has gone (`-o - | head`) is an EPIPE, so that the other outputs
  * still get written. On release the signal ends cst quietly, as it ends any filter. */

@@ -15,7 +15,7 @@
 struct capture;
 
 struct capture_about {
-    const char *tool, *title; /* both are copied */
+    const char *tool, *title, *shared_title; /* as in stored_run; they are copied */
     bool sole_output; /* once it cannot be written, a run that started no command is stopped */
 };
 

@@ -69,6 +69,8 @@ struct stored_run capture_run_describe(const struct capture_about *about,
     uname(&system);
     return (struct stored_run){.tool = about->tool ? xstrdup(about->tool) : NULL,
                                .title = about->title ? xstrdup(about->title) : NULL,
+                               .shared_title =
+                                   about->shared_title ? xstrdup(about->shared_title) : NULL,
                                .command = command_of(target),
                                .host = xstrdup(system.nodename),
                                .kernel = xstrdup(system.release),
@@ -80,8 +82,8 @@ struct stored_run capture_run_describe(const struct capture_about *about,
 
 void capture_run_free(struct stored_run *run)
 {
-    const char *owned[] = {run->tool,   run->title,        run->command,  run->host,
-                           run->kernel, run->architecture, run->processor};
+    const char *owned[] = {run->tool,   run->title,        run->command,   run->host,
+                           run->kernel, run->architecture, run->processor, run->shared_title};
     for (size_t i = 0; i < ARRAY_LENGTH(owned); i++)
         free((char *)owned[i]);
     *run = (struct stored_run){0};

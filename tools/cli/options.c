@@ -101,6 +101,27 @@ static void answer_packaging(const struct command *command, const struct option_
     exit(0);
 }
 
+/* Any file that the command is given may be one that it reads. */
+static void spare_command(char **words)
+{
+    outfile_spare("-");
+    if (strchr(*words, '/'))
+        outfile_spare(*words);
+    while (*++words) {
+        const char *equals = strchr(*words, '=');
+        outfile_spare(*words);
+        outfile_spare(equals ? equals + 1 : NULL);
+    }
+}
+
+static int option_title(const char *argument, UNUSED void *value, struct error *error)
+{
+    if (!*argument)
+        return error_usage(error, "a title cannot be empty");
+    report_set_title(argument);
+    return 0;
+}
+
 void options_parse(const struct command *command, int argc, char **argv, struct target_spec *target)
 {
     struct target_spec unused = {0};
@@ -119,6 +140,11 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
          "stop after this long (200ms, 1.5s, 5m), and send SIGTERM to the command"},
         {0},
     };
+    const struct option_spec titles[] = {
+        {0, "title", "TEXT", option_title, NULL,
+         "what the result is called in files and JSON, which hold none of a command's arguments"},
+        {0},
+    };
     const struct option_spec general[] = {
         {'h', "help", NULL, option_flag, &help, "show this help"},
         {0, "version", NULL, option_flag, &version, "show the version"},
@@ -131,6 +157,8 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     if (command->shared_options)
         add_options(&table, command->shared_options);
     add_options(&table, command->options);
+    if (command->takes_title)
+        add_options(&table, titles);
     if (!command->takes_no_target)
         add_options(&table, targets);
     add_options(&table, general);
@@ -141,8 +169,8 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
     if (argc == 2)
         answer_packaging(command, table.specs.items, argv[1]);
     read_options(&table, command, argc, argv);
-    if (optind < argc && strchr(argv[optind], '/'))
-        outfile_spare(argv[optind]); /* the program to run */
+    if (optind < argc)
+        spare_command(argv + optind);
     if (help) {
         help_print(command, table.specs.items, stdout);
         exit(0);

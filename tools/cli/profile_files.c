@@ -21,7 +21,9 @@ struct profile_format {
 
 static void write_summary(const struct profile *profile, FILE *stream)
 {
-    json_write(summary_json(profile), stream);
+    json_t *summary = summary_json(profile);
+    json_object_set_new(summary, "title", json_text(profile->title));
+    json_write(summary, stream);
 }
 
 static const struct profile_format formats[] = {

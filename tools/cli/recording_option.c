@@ -24,10 +24,14 @@ struct capture *recording_option_open(const char *path, const struct string_list
                                       struct recorder *recorder, struct stacks *stacks,
                                       struct error *error)
 {
-    char *title = report_target_name(recorder_target(recorder)->spec);
-    struct capture_about about = {
-        .tool = report_tool(), .title = title, .sole_output = others && !others->strings.count};
+    const struct target_spec *target = recorder_target(recorder)->spec;
+    char *title = report_target_name(target), *shared_title = report_shared_title(target);
+    struct capture_about about = {.tool = report_tool(),
+                                  .title = title,
+                                  .shared_title = shared_title,
+                                  .sole_output = others && !others->strings.count};
     struct capture *capture = capture_open(path, recorder, stacks, &about, error);
+    free(shared_title);
     free(title);
     return capture;
 }

@@ -4,13 +4,16 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/outfile.h"
 #include "base/text.h"
+#include "base/title.h"
 
 enum {
     TARGET_NAME_MAX = 240
 };
 
 static const char *tool_name = "";
+static struct text given_title;
 
 void report_set_tool(const char *name)
 {
@@ -74,6 +77,12 @@ int report_default_fd(const struct target_spec *target)
     return target->argv ? STDERR_FILENO : STDOUT_FILENO;
 }
 
+void report_judge_run(const struct run *run, bool measured)
+{
+    if (!measured || (run->exit_status && run->end == RUN_TARGET_ENDED))
+        outfile_keep_backups();
+}
+
 char *report_target_name(const struct target_spec *target)
 {
     struct text name = {0};
@@ -112,4 +121,31 @@ char *report_target_arguments(const struct target_spec *target)
     vector_each (pid, &target->pids.ids)
         text_printf(&line, "%s%d", pid == target->pids.ids.items ? "" : ",", *pid);
     return line.bytes;
+}
+
+char *report_shared_title(const struct target_spec *target)
+{
+    if (given_title.length)
+        return xstrdup(given_title.bytes);
+    return target_is_launched(target) ? title_of_command((const char *const *)target->argv)
+                                      : report_target_name(target);
+}
+
+char *report_shared_arguments(const struct target_spec *target)
+{
+    char *placeholder[] = {"COMMAND", NULL};
+    struct target_spec shared = *target;
+    shared.argv = target->argv ? placeholder : NULL;
+    return report_target_arguments(&shared);
+}
+
+void report_set_title(const char *title)
+{
+    text_truncate(&given_title, 0);
+    text_add_printable_string(&given_title, title);
+}
+
+const char *report_given_title(void)
+{
+    return given_title.bytes;
 }

@@ -6,7 +6,7 @@
 
 #include "base/notes.h"
 #include "base/text.h"
-#include "recorder/target.h"
+#include "recorder/recorder.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -32,7 +32,21 @@ size_t report_columns(const char *string);
 
 /* Where results go without -o: stderr when a command owns stdout, else stdout. */
 int report_default_fd(const struct target_spec *target);
-/* "sleep 1" or "process 4107", as printable text. The caller frees it. */
+/* Call before the files are committed. A run that failed or measured nothing is to delete no
+ * earlier result (outfile_keep_backups). */
+void report_judge_run(const struct run *run, bool measured);
+
+/* A command's arguments may be secret. These two are for the terminal and for recordings.
+ * "sleep 1" or "process 4107", as printable text. The caller frees it. */
 char *report_target_name(const struct target_spec *target);
 /* "-- sleep 1" or "-p 4107", to be pasted into a shell. The caller frees it. */
 char *report_target_arguments(const struct target_spec *target);
+
+/* These are for every other file, and for JSON. The text of --title, or else "sleep" or "process
+ * 4107". The caller frees it. */
+char *report_shared_title(const struct target_spec *target);
+/* "-- COMMAND", with that placeholder, or "-p 4107". The caller frees it. */
+char *report_shared_arguments(const struct target_spec *target);
+void report_set_title(const char *title);
+/* The text of --title, made printable, or NULL. */
+const char *report_given_title(void);

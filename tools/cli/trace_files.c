@@ -8,6 +8,7 @@
 #include "analysis/timeline_format.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "cli/report.h"
 
 #define FLUSH_PERIOD_NS (50 * NS_PER_MS)
 
@@ -83,7 +84,7 @@ static void write_bytes(const char *bytes, size_t length, void *context)
     struct trace_file *output = context;
     size_t skipped = 0;
     if (!output->begun && output->format == TRACE_FORMAT_PERFETTO) {
-        fputs(PERFETTO_HEAD, output->file.stream);
+        fputs(output->head, output->file.stream);
         skipped = strlen(",");
     }
     /* A file has one line for each entry and no other, so that `wc -l` counts them. */
@@ -182,6 +183,16 @@ static const char *thread_name(int32_t tid, void *context)
     return recorder_thread_name(((struct trace_files *)context)->recorder, tid);
 }
 
+/* The format has "otherData" for facts about the whole trace. */
+static void make_perfetto_head(struct text *head, const struct target_spec *target)
+{
+    char *title = report_shared_title(target);
+    text_add(head, "{\"otherData\":{\"title\":");
+    text_add_json(head, title, strlen(title));
+    text_printf(head, "},%s", &PERFETTO_HEAD[strlen("{")]);
+    free(title);
+}
+
 void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
                         struct timeline *timeline)
 {
@@ -198,6 +209,9 @@ void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
         return;
     outputs->perfetto =
         (struct perfetto){.write = write_chunk, .thread_name = thread_name, .context = outputs};
+    make_perfetto_head(&outputs->perfetto_head, recorder_target(recorder)->spec);
+    vector_each (output, &outputs->all)
+        output->head = outputs->perfetto_head.bytes;
     waits_add_listener(timeline_waits(timeline), add_wait, outputs);
     recorder_add_sink(recorder, add_record, outputs);
 }
@@ -227,7 +241,7 @@ static void write_tail(const struct trace_files *outputs, struct trace_file *out
 {
     struct text tail = {0};
     if (!output->begun)
-        text_add(&tail, PERFETTO_HEAD);
+        text_add(&tail, output->head);
     perfetto_format_tail(&tail, recorder_result(outputs->recorder),
                          recorder_notes(outputs->recorder));
     fputs(text_string(&tail), output->file.stream);
@@ -240,10 +254,7 @@ static int commit(const struct trace_files *outputs, struct trace_file *output, 
         write_tail(outputs, output);
         return outfile_commit(&output->file, error);
     }
-    bool is_file = output->file.path != NULL;
-    if (outfile_commit(&output->file, error) < 0)
-        return -1;
-    return is_file ? flight_sort_file(&output->flight, output->file.name, error) : 0;
+    return flight_commit(&output->flight, &output->file, error);
 }
 
 int trace_files_commit(struct trace_files *outputs, struct error *error)
@@ -279,6 +290,7 @@ void trace_files_free(struct trace_files *outputs)
     }
     vector_free(&outputs->all);
     perfetto_free(&outputs->perfetto);
+    text_free(&outputs->perfetto_head);
     text_free(&outputs->text_line);
     text_free(&outputs->json_line);
 }

@@ -18,6 +18,7 @@ struct trace_file {
     struct outfile file;
     enum trace_format format;
     struct flight flight; /* used if it has a window */
+    const char *head;     /* what a Perfetto file begins with */
     bool begun;           /* an entry has been written */
     bool ended;           /* its reader has gone, or a write has failed */
 };
@@ -26,7 +27,7 @@ struct trace_files {
     uint64_t flight_ns; /* if not 0, write only this much before each stall */
     struct recorder *recorder;
     VECTOR(struct trace_file) all;
-    struct text text_line, json_line;
+    struct text text_line, json_line, perfetto_head;
     struct timeline *timeline;
     bool wants_perfetto;
     struct perfetto perfetto;

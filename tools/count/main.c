@@ -36,6 +36,7 @@ static const struct command command = {
     .overhead = "Next to nothing for hardware and software events. A tracepoint costs a little at "
                 "each hit. Without privilege, -p, -d, -I and -e cpu-migrations take a record of "
                 "each context switch. Without perf_event they read /proc, for at most 2% of a CPU.",
+    .takes_title = true,
     .options =
         (const struct option_spec[]){
             {'e', "event", "LIST", option_strings, &options.events,
@@ -150,6 +151,7 @@ static bool add_run(struct count_job *job, const struct run *run)
     else if (run->exit_status && !cut_short && options.runs > 1)
         notes_add(&job->notes, "The mean includes runs that ended with status %d.",
                   run->exit_status);
+    report_judge_run(run, true);
     if (!job->exit_status)
         job->exit_status = run->exit_status;
     return !cut_short;
@@ -164,6 +166,7 @@ static int run_once(struct count_job *job, struct error *error)
         counts_add_run(&job->totals, counters_read(job->counters), NULL);
         notes_add(&job->notes, "None of the events can be counted, so nothing was measured.");
         job->exit_status = EXIT_CST_FAILED;
+        outfile_keep_backups();
         return 0;
     }
     if (recorder_run(job->recorder, error) < 0)

@@ -63,7 +63,9 @@ int outputs_open(struct outputs *outputs, const struct output_options *options,
                  const struct target_spec *target, struct error *error)
 {
     size_t path_count = options->paths.strings.count;
-    *outputs = (struct outputs){.options = options, .target_name = report_target_name(target)};
+    *outputs = (struct outputs){.options = options,
+                                .target_name = report_target_name(target),
+                                .shared_title = report_shared_title(target)};
     /* An open outfile must not move. */
     vector_reserve(&outputs->files, path_count + 1);
     for (size_t i = 0; i < path_count; i++) {
@@ -139,7 +141,8 @@ static void write_totals(const struct outputs *outputs, struct output *output,
     FILE *stream = output->file.stream;
     if (output->format == FORMAT_TABLE) {
         fputs(outputs->intervals_written ? "\n" : "", stream);
-        counts_table_write(totals, outputs->target_name, stream);
+        counts_table_write(totals, output->file.path ? outputs->shared_title : outputs->target_name,
+                           stream);
         fputs(notes->lines.count ? "\n" : "", stream);
         report_notes(notes, stream);
     } else if (output->format == FORMAT_CSV) {
@@ -148,7 +151,7 @@ static void write_totals(const struct outputs *outputs, struct output *output,
             write_csv(outputs, output, totals, NULL);
     } else {
         json_t *document = counts_json(totals);
-        json_object_set_new(document, "target", json_text(outputs->target_name));
+        json_object_set_new(document, "target", json_text(outputs->shared_title));
         json_object_set_new(document, "exit_status", json_integer(exit_status));
         json_object_set_new(document, "notes", json_notes(notes));
         if (output->intervals)
@@ -187,4 +190,5 @@ void outputs_close(struct outputs *outputs)
     }
     vector_free(&outputs->files);
     free(outputs->target_name);
+    free(outputs->shared_title);
 }

@@ -15,7 +15,7 @@ struct output_options {
 struct outputs {
     const struct output_options *options;
     VECTOR(struct output) files;
-    char *target_name;
+    char *target_name, *shared_title;
     size_t intervals_written;
 };
 

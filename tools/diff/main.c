@@ -60,6 +60,7 @@ static struct command command = {
         "only for --fail-over; and with 2 or 125 if it could not compare.",
     .overhead = "None: it only reads files.",
     .takes_no_target = true,
+    .takes_title = true,
     .operands = "BEFORE [AFTER]",
     .files = &paths,
     .options =
@@ -206,6 +207,7 @@ int main(int argc, char **argv)
         status = report_error(&error);
     } else {
         struct difference *difference = compare(&plan);
+        difference->title = report_given_title();
         vector_each (line, &notes.lines)
             notes_add(&difference->notes, "%s", *line);
         status = show(difference, &outputs, &error) < 0 ? report_error(&error)

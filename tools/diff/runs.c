@@ -21,7 +21,8 @@ static enum kind kind_of(const char *path)
         [KIND_RECORDING] = {".cst"},
         [KIND_PPROF] = {".pb.gz", ".pb", ".pprof", ".prof"},
         [KIND_FOLDED] = {".folded", ".collapsed", ".folded.gz"},
-        [KIND_NO_PROFILE] = {".json", ".jsonl", ".csv", ".svg", ".html", ".md", ".log", ".partial"},
+        [KIND_NO_PROFILE] = {".json", ".jsonl", ".csv", ".svg", ".html", ".md", ".log", ".partial",
+                             ".old"},
     };
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))

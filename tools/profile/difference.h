@@ -39,8 +39,9 @@ struct evidence {
 
 struct difference {
     const char *before_name, *after_name;
-    char *headline; /* the verdict, as a sentence */
-    bool judged;    /* if not, there is no verdict and no interval, and the notes say why */
+    const char *title; /* NULL: those two names */
+    char *headline;    /* the verdict, as a sentence */
+    bool judged;       /* if not, there is no verdict and no interval, and the notes say why */
     bool different;
     bool total_known;
     bool total_stands_out;  /* it could not be tested, but moved more than counting explains */

@@ -9,6 +9,8 @@
 
 char *difference_title(const struct difference *difference)
 {
+    if (difference->title)
+        return xstrdup(difference->title);
     struct text title = {0};
     text_printf(&title, "%s → %s", difference->before_name, difference->after_name);
     return title.bytes;

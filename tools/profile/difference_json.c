@@ -46,7 +46,7 @@ json_t *difference_json(const struct difference *difference)
         json_array_append_new(functions, function_json(function));
     const char *verdict = difference->different ? "different" : "no-evidence";
     return json_pack(
-        "{so so so so so sf sI sf so so}", "verdict",
+        "{so so so so so so sf sI sf so so}", "title", json_text(difference->title), "verdict",
         json_text(difference->judged ? verdict : NULL), "headline", json_text(difference->headline),
         "before", side_json(difference->before_name, difference->before), "after",
         side_json(difference->after_name, difference->after), "total", total_json(difference),

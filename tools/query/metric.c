@@ -146,7 +146,7 @@ void metric_describe(const struct metric *metric, const struct recording *record
         about->elapsed = about->uncounted && (strcmp(streams[i]->name, "off-cpu") == 0 ||
                                               strcmp(streams[i]->name, "elapsed") == 0);
     }
-    about->title = recording->run.title;
+    about->title = recording->run.shared_title;
     if (metric->with_waits) {
         about->event = metric->streams[0] ? "wall" : "off-cpu";
         about->elapsed = true;

@@ -29,7 +29,8 @@ static int run_annotate(const char *recording, const char *page, struct error *e
 {
     char *self = realpath("/proc/self/exe", NULL);
     char *program = self ? xasprintf("%s/cst-annotate", dirname(self)) : xstrdup("cst-annotate");
-    const char *argv[] = {program, "-o", page, recording, NULL};
+    const char *title = report_given_title();
+    const char *argv[] = {program, "-o", page, recording, title ? "--title" : NULL, title, NULL};
     struct child child = {0};
     int status = child_run(&child, &(struct child_spec){.argv = argv}, error);
     if (status == 0 && !child_succeeded(&child)) {

@@ -158,7 +158,7 @@ struct profile *events_profile(const struct event_source *source, struct error *
     const struct recording *recording = source->recording;
     const struct stream *stream = recording_stream(recording, STREAM_EVENTS);
     struct profile *profile = profile_new(source->table);
-    profile->title = recording->run.title;
+    profile->title = recording->run.shared_title;
     profile->event = "events";
     profile->source = stream->source;
     profile->lost = stream->lost;

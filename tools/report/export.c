@@ -75,7 +75,8 @@ int export_finish(struct recording_writer *writer, const struct profile *profile
 {
     struct stored_run run = original ? *original : (struct stored_run){0};
     run.tool = "report";
-    run.title = profile->title;
+    run.title = run.title ?: profile->title;
+    run.shared_title = profile->title;
     run.start_ns = profile->start_ns;
     run.end_ns = profile->end_ns;
     run.start_wall_ns = profile->start_wall_ns;

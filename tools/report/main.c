@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/json.h"
+#include "base/outfile.h"
 #include "cli/question_options.h"
 #include "cli/report.h"
 #include "query/inputs.h"
@@ -91,6 +92,11 @@ static int show(struct result *result, const struct event_source *first, struct 
         result->has_events = recording_stream(recording, STREAM_EVENTS);
         add_companions(result);
     }
+    struct profile *profile = result->answer->profile;
+    result->heading = recording && recording->run.title ? recording->run.title : profile->title;
+    profile->title = report_given_title() ?: profile->title;
+    if (!profile->total.weight)
+        outfile_keep_backups();
     struct annotated annotated = {0};
     bool failed = annotated_prepare(&annotated, &options, result->answer, error) < 0 ||
                   outputs_write(outputs, result, recording ? &recording->run : NULL, error) < 0;

@@ -96,6 +96,7 @@ void report_options_parse(struct report_options *options, int argc, char **argv)
         .shared_options = question_options_table(&options->asked),
         .examples = EXAMPLES,
         .takes_no_target = true,
+        .takes_title = true,
         .operands = "FILE...",
         .files = &options->inputs,
     };

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "cli/report.h"
 #include "report/export.h"
 #include "report/grouped.h"
 
@@ -84,7 +85,7 @@ static int write_profile(struct profile_files *files, const struct result *resul
     /* A picture travels without the command line, so its title says which part it shows. */
     const char *whole_title = profile->title;
     struct text title = {0};
-    if (result->question->where.conditions.count) {
+    if (result->question->where.conditions.count && !report_given_title()) {
         selector_write(&result->question->where, &title);
         text_printf(&title, " in %s", whole_title);
         profile->title = title.bytes;

@@ -15,6 +15,7 @@ struct companion {
 struct result {
     const struct question *question;
     struct answer *answer;
+    const char *heading; /* for the terminal: it may hold arguments, unlike the profile's title */
     const struct fleet_answer *fleet; /* what the answer was made from, or NULL */
     struct companion companions[2];   /* a NULL metric is none */
     size_t top;                       /* how many functions and groups to show */

@@ -20,7 +20,7 @@ static void print_headline(const struct result *result, FILE *stream)
     const struct profile *profile = result->answer->profile;
     struct text line = {0};
     size_t others = result->question->inputs.count - 1;
-    text_add(&line, profile->title);
+    text_add(&line, result->heading);
     if (others)
         text_printf(&line, " and %zu more", others);
     text_add(&line, ": ");

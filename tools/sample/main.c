@@ -68,10 +68,11 @@ static const struct command command = {
                 "a few microseconds on bare metal and up to some twenty in a virtual machine. "
                 "Without perf_event, ptrace stops the thread for each sample, which takes several "
                 "times as long.",
+    .takes_title = true,
     .options =
         (const struct option_spec[]){
             {'e', "event", "EVENT", option_string, &options.sampler.event,
-             "what to sample (default: cycles, or cpu-clock where there is no PMU)"},
+             "what to sample (default: cpu-clock)"},
             {'F', "freq", "HZ", option_positive, &options.sampler.frequency_hz,
              "samples for each second of CPU time (default: 1000, or 250 without perf_event)"},
             {'c', "count", "N", option_positive, &options.sampler.period,
@@ -125,7 +126,9 @@ static void print_result(const struct profile *profile, const struct profile_fil
 {
     struct text headline = {0};
     summary_headline(profile, &headline);
-    fprintf(stream, "\n%s: %s\n\n", profile->title, headline.bytes);
+    char *target = report_target_name(&options.target);
+    fprintf(stream, "\n%s: %s\n\n", target, headline.bytes);
+    free(target);
     text_free(&headline);
 
     if (profile->elapsed)
@@ -161,7 +164,7 @@ static int run(struct recorder *recorder, struct profile *profile, struct profil
 static char *annotate_arguments(bool recorded)
 {
     if (!recorded)
-        return report_target_arguments(&options.target);
+        return report_shared_arguments(&options.target);
     struct text word = {0};
     text_add_shell_word(&word, options.recording);
     return word.bytes;
@@ -172,11 +175,12 @@ static int sample(struct recorder *recorder, struct sampler *sampler, struct wal
                   struct capture *capture, struct error *error)
 {
     struct profile_files files = {0};
-    char *title = report_target_name(&options.target);
+    char *title = report_shared_title(&options.target);
     int result = run(recorder, wall ? wall_profile(wall) : sampler_profile(sampler), &files, error);
     if (result == 0) {
         struct profile *profile = wall ? wall_finish(wall) : sampler_finish(sampler);
         profile->title = title;
+        report_judge_run(recorder_result(recorder), profile->total.weight);
         bool recorded = capture && capture_finish(capture, error) == 0;
         char *arguments = wall ? NULL : annotate_arguments(recorded);
         profile->annotate_arguments = arguments;

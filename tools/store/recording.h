@@ -91,8 +91,10 @@ struct stored_count {
 
 /* The run as a whole. Strings may be NULL. */
 struct stored_run {
-    const char *tool, *title;
-    const char *command; /* a JSON array of its words */
+    const char *tool;
+    const char *title;        /* with the command's arguments: for the terminal only */
+    const char *shared_title; /* without them: for what is made from the recording */
+    const char *command;      /* a JSON array of its words */
     const char *host, *kernel, *architecture, *processor;
     uint32_t cpus;
     uint64_t start_ns, end_ns; /* until it is complete, the end is that of the last flush */

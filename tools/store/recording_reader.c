@@ -1,10 +1,13 @@
 #include "store/recording_reader.h"
 
+#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/embed.h"
+#include "base/file.h"
+#include "base/title.h"
 #include "store/catalog.h"
 
 EMBED(recording_reads, "tools/store/assets/recording_read.sql");
@@ -98,6 +101,45 @@ static void open_file(struct recording_file *file, const char *path)
         db_fail(db, "it is damaged: its end is missing");
 }
 
+/* NULL if the recording names no command. */
+static char *title_of_stored_command(const char *command)
+{
+    json_t *array = command ? json_loads(command, 0, NULL) : NULL;
+    VECTOR(const char *) words = {0};
+    for (size_t i = 0; json_is_string(json_array_get(array, i)); i++)
+        vector_push(&words, json_string_value(json_array_get(array, i)));
+    vector_push(&words, NULL);
+    char *title = words.count > 1 ? title_of_command(words.items) : NULL;
+    vector_free(&words);
+    json_decref(array);
+    return title;
+}
+
+/* Whether it is "process 4107" or the like. Such a process may have rewritten its command line, so
+ * that even the first word holds arguments. */
+static bool names_no_command(const char *title)
+{
+    size_t word = strcspn(title, " ");
+    bool is_pids =
+        has_prefix(title, "process") && !title[word + strspn(title + word, " ,0123456789")];
+    return is_pids || strcmp(title, "the whole machine") == 0 || has_prefix(title, "cgroup ");
+}
+
+static const char *read_shared_title(struct recording_file *file, const struct stored_run *run)
+{
+    const char *stored = NULL;
+    if (db_run(&file->db, "has_shared_title"))
+        db_each (row, &file->db, "shared_title")
+            stored = keep_or_null(file, row, 0);
+    if (stored || !run->title || !run->command || names_no_command(run->title))
+        return stored ?: run->title;
+    char *title = title_of_stored_command(run->command);
+    const char *kept =
+        title ? intern_get(&file->strings, intern_add_string(&file->strings, title)) : NULL;
+    free(title);
+    return kept;
+}
+
 static void read_run(struct recording *recording)
 {
     struct recording_file *file = recording->file;
@@ -115,6 +157,7 @@ static void read_run(struct recording *recording)
         run->complete = db_number(row, 11);
         run->windowed = db_number(row, 12);
     }
+    run->shared_title = read_shared_title(file, run);
     if (run->end_ns < run->start_ns)
         run->end_ns = run->start_ns;
     db_each (row, db, "notes")

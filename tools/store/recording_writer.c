@@ -64,7 +64,7 @@ static void close_file(struct recording_writer *writer)
 static void begin_file(struct recording_writer *writer)
 {
     char *journal = xasprintf("%s-journal", writer->file.temporary);
-    unlink(journal); /* of an earlier crash, whose file is gone now */
+    unlink(journal); /* outfile_open has moved one that belonged to a file */
     db_open(&writer->db, writer->file.temporary, DB_WRITE, writer->subject, recording_writes);
     if (!writer->db.failure) {
         sqlite3_limit(writer->db.handle, SQLITE_LIMIT_LENGTH, CATALOG_TEXT_BYTES_MAX);
@@ -111,9 +111,10 @@ void recording_writer_free(struct recording_writer *writer)
     if (!writer)
         return;
     close_file(writer);
-    if (writer->file.temporary && !writer->flushed)
-        unlink(writer->file.temporary);
-    outfile_discard(&writer->file);
+    if (writer->flushed)
+        outfile_discard(&writer->file);
+    else
+        outfile_delete(&writer->file);
     vector_free(&writer->stored.lines);
     intern_free(&writer->threads);
     text_free(&writer->thread_key);
@@ -129,7 +130,7 @@ void recording_set_run(struct recording_writer *writer, const struct stored_run 
            DB_TEXT(run->architecture), DB_TEXT(run->processor), DB_INT_IF(run->cpus, run->cpus),
            DB_INT(run->start_ns), DB_INT(run->end_ns),
            DB_INT_IF(run->start_wall_ns, run->start_wall_ns), DB_INT(run->complete),
-           DB_INT(run->windowed));
+           DB_INT(run->windowed), DB_TEXT(run->shared_title));
 }
 
 void recording_set_stream(struct recording_writer *writer, struct stream *stream)

@@ -105,6 +105,7 @@ static const struct command command = {
     .overhead = "Grows with the rate of events: each costs the target up to about a microsecond. "
                 "--stalls pays that for every context switch. Without perf_event it polls /proc "
                 "instead, with up to a tenth of a CPU.",
+    .takes_title = true,
     .options = options,
     .examples = examples,
 };
@@ -200,10 +201,19 @@ static int prepare(struct trace *trace, struct error *error)
     return recorder_open(trace->recorder, error);
 }
 
+static bool has_entries(const struct timeline *timeline)
+{
+    for (size_t kind = 0; kind < ENTRY_KIND_COUNT; kind++)
+        if (timeline_totals(timeline)->entries[kind])
+            return true;
+    return false;
+}
+
 static int conclude(struct trace *trace, struct error *error)
 {
     timeline_finish(trace->timeline);
     summary_finish(&trace->summary);
+    report_judge_run(recorder_result(trace->recorder), has_entries(trace->timeline));
     bool unrecorded = trace->capture && capture_finish(trace->capture, error) < 0;
     if ((shows_lines() && trace_files_commit(&trace->outputs, error) < 0) || unrecorded)
         return -1;

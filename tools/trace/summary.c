@@ -185,9 +185,10 @@ void summary_write_json(const struct summary *summary, FILE *stream)
                          json_integer_value(json_object_get(by_event, tally->name))));
     vector_free(&list.tallies);
 
+    char *title = report_shared_title(recorder_target(summary->recorder)->spec);
     json_write(
         json_pack(
-            "{so sI sI ss so so sI sI sI so so so}", "resolution_ns",
+            "{so so sI sI ss so so sI sI sI so so so}", "target", json_text(title), "resolution_ns",
             resolution_ns ? json_integer((json_int_t)resolution_ns) : json_null(), "events",
             (json_int_t)events, "lost", (json_int_t)totals->lost, "source", source_name(summary),
             "stalls",
@@ -201,6 +202,7 @@ void summary_write_json(const struct summary *summary, FILE *stream)
             summary->with_histograms ? latencies_json(&summary->latencies) : json_null(), "notes",
             json_notes(recorder_notes(summary->recorder))),
         stream);
+    free(title);
 }
 
 void summary_free(struct summary *summary)

@@ -1,5 +1,7 @@
 #include "triage/formats.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "cli/report.h"
 #include "profile/stack_text.h"
@@ -7,6 +9,15 @@
 static const char event_loop_note[] =
     "Not seen: a request that waits inside an event loop, which looks like having no work. "
     "That needs the marks of cst.h.";
+
+static void write_command(const struct triage_result *result, const char *command, FILE *stream)
+{
+    const char *target = result->real_target ? strstr(command, result->target) : NULL;
+    if (target)
+        fprintf(stream, "%.*s%s\n\n", (int)(target - command), command, result->real_target);
+    else
+        fprintf(stream, "%s\n\n", command);
+}
 
 static void write_finding(const struct triage_result *result, size_t rank, FILE *stream)
 {
@@ -26,7 +37,8 @@ static void write_finding(const struct triage_result *result, size_t rank, FILE 
     for (enum model model = 0; model < MODEL_KINDS; model++)
         if (finding_missed_by(finding->kind, model))
             fprintf(stream, " %s", finding_missed_by(finding->kind, model));
-    fprintf(stream, "\n   Next: %s\n\n", finding->next);
+    fputs("\n   Next: ", stream);
+    write_command(result, finding->next, stream);
 }
 
 void triage_write_text(const struct triage_result *result, FILE *stream)
@@ -44,10 +56,12 @@ void triage_write_text(const struct triage_result *result, FILE *stream)
     fputs(".\n\n", stream);
     for (size_t rank = 0; rank < count; rank++)
         write_finding(result, rank, stream);
-    if (!count)
+    if (!count) {
         fprintf(stream,
-                "Nothing stands out in those %s. A rare stall may need a longer watch:\n   %s\n\n",
-                duration_text(run_ns).text, result->watch_command);
+                "Nothing stands out in those %s. A rare stall may need a longer watch:\n   ",
+                duration_text(run_ns).text);
+        write_command(result, result->watch_command, stream);
+    }
     report_notes(result->notes, stream);
     fprintf(stream, "%s\n", event_loop_note);
 }

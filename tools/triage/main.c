@@ -35,6 +35,7 @@ static const struct command command = {
         "slow I/O. A running process is watched for 10 s unless -d says otherwise. It "
         "needs no root; with root it also names who ended each wait.",
     .overhead = "That of `cst sample` and `cst trace --stalls` together: a few per cent.",
+    .takes_title = true,
     .options =
         (const struct option_spec[]){
             {0, "json", NULL, option_flag, &options.json, "give the findings as JSON"},
@@ -105,17 +106,32 @@ static struct capture *add_recording(struct survey *survey, struct error *error)
     return capture;
 }
 
+static void write_output(struct output *output, struct triage_result result)
+{
+    char *name = report_target_name(&options.target);
+    char *arguments = report_target_arguments(&options.target);
+    if (output->write == triage_write_text && !output->file.path) {
+        result.title = name;
+        result.real_target = arguments;
+    }
+    output->write(&result, output->file.stream);
+    free(arguments);
+    free(name);
+}
+
 static int conclude(struct survey *survey, struct output *outputs, struct error *error)
 {
     struct findings findings = {0};
-    char *title = report_target_name(&options.target),
-         *again = report_target_arguments(&options.target);
+    char *title = report_shared_title(&options.target),
+         *again = report_shared_arguments(&options.target);
     char *timed = xasprintf("%s%s", options.target.argv ? "" : "-d 10s ", again);
     char *watch = xasprintf("cst trace --stalls 100ms %s", again);
     survey_finish(survey);
     sampler_profile(survey->cpu_sampler)->title = title;
+    report_judge_run(survey->run, survey->profile->total.samples || survey->stalls.count);
     diagnose(survey, timed, &findings);
     struct triage_result result = {.title = title,
+                                   .target = again,
                                    .run = survey->run,
                                    .findings = &findings,
                                    .counts = &survey->counts,
@@ -128,7 +144,7 @@ static int conclude(struct survey *survey, struct output *outputs, struct error 
     int outcome = 0;
     for (struct output *output = outputs; output <= outputs + options.paths.strings.count;
          output++) {
-        output->write(&result, output->file.stream);
+        write_output(output, result);
         outcome |= outfile_commit(&output->file, error);
     }
     findings_free(&findings);

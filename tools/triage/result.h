@@ -9,6 +9,9 @@
 
 struct triage_result {
     const char *title; /* the command or process */
+    /* For a terminal, the commands to run next end in `real_target`, and not in `target`, which
+     * leaves a command's arguments out. */
+    const char *target, *real_target;
     const struct run *run;
     const struct findings *findings;
     const struct counts *counts;

@@ -17,7 +17,8 @@ CREATE TABLE run (
     end_ns INTEGER,         -- until it is complete, that of the last flush
     start_wall_ns INTEGER,  -- start_ns, as nanoseconds since 1970
     complete INTEGER,
-    windowed INTEGER        -- it covers a stretch of time (-d, -p, -a), and not a whole command
+    windowed INTEGER,       -- it covers a stretch of time (-d, -p, -a), and not a whole command
+    shared_title TEXT       -- for exports, without arguments. A file may lack this column
 );
 
 -- What the result cannot tell.

@@ -7,6 +7,10 @@ SELECT ?1 < page_count * page_size AND ?1 % page_size FROM pragma_page_count, pr
 -- name: run
 SELECT tool, title, command, host, kernel, architecture, processor, cpus, start_ns, end_ns,
     start_wall_ns, complete, windowed FROM run WHERE id = 1;
+-- name: has_shared_title
+SELECT count(*) FROM pragma_table_info('run') WHERE name = 'shared_title';
+-- name: shared_title
+SELECT shared_title FROM run WHERE id = 1;
 -- name: notes
 SELECT text, topic FROM notes ORDER BY id LIMIT 10000;
 -- name: streams
