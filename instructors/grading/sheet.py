@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from labkit.files import keep_earlier
+
 Cell = str | int | None
 
 
@@ -23,6 +25,9 @@ def write(rows: Iterable[Sequence[Cell]], path: Path | None) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_inert(cell) for cell in row] for row in rows)
     if path:
-        path.write_text(text.getvalue(), encoding="utf-8-sig")
+        content = text.getvalue().encode("utf-8-sig")
+        if kept := keep_earlier(path, content):  # it may hold marks that were changed by hand
+            print(f"The earlier {path} is kept as {kept}.", file=sys.stderr)
+        path.write_bytes(content)
     else:
         sys.stdout.write(text.getvalue())

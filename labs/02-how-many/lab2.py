@@ -86,7 +86,10 @@ def dependency_chains(lab: Lab) -> dict[int, Counted]:
     lab.conclude(claims.chains_raise_work(runs[1], runs[4]))
     lab.conclude(claims.chains_level_off(runs[1], runs[16]))
     one, four = runs[1].ipc(), runs[4].ipc()
-    if one and four:
+    if all(abs((run.ipc() or 0) - 1) < 0.05 for run in runs.values()):
+        lab.not_measured(*claims.IPC, "IPC is 1 for any number of chains, as on an emulated "
+                                      "processor. Steps per CPU-second stand in for it.")
+    elif one and four:
         lab.conclude(claims.chains_raise_ipc(one, four))
     else:
         reason = "The counters gave no value." if lab.machine.pmu else NO_PMU

@@ -82,7 +82,6 @@ def measure(lab: Lab) -> BriefRun:
     trace, folded, summary = (lab.folder / f"blips.{end}" for end in ("jsonl", "folded", "json"))
     events = [f"{kind}:{length_us}:{count * (1 if lab.quick else 8)}"
               for kind, length_us, count in PLAN]
-    # The clock even where there are cycles, since the formula is about time.
     output = lab.run(CST, "trace", "-e", "cst:span", "-o", trace, "--",
                      CST, "sample", "-e", "cpu-clock", "-F", RATE_HZ, "-o", folded,
                      "--summary", summary, "--", program("blips"), *events)

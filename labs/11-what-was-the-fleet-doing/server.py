@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import sys
 import time
 import urllib.error
@@ -20,6 +19,9 @@ from labkit.commands import Running, Word
 from labkit.lab import Lab
 
 Json = dict[str, Any]
+# What an earlier run left. With --out, the folder may hold other files, which stay.
+OWN_FILES = ("fleet.db", "fleet.db-*", "spool/v1-*", "symbols/lab-indexer-stripped",
+             "symbols/from-the-archive")
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,10 @@ def serving(lab: Lab) -> Iterator[Server]:
     os.environ.pop("DEBUGINFOD_URLS", None)
     os.environ["no_proxy"] = "*"
     home = lab.folder / "server"
-    shutil.rmtree(home, ignore_errors=True)
-    (home / "symbols").mkdir(parents=True)
+    (home / "symbols").mkdir(parents=True, exist_ok=True)
+    for pattern in OWN_FILES:
+        for path in home.glob(pattern):
+            path.unlink()
     command: list[Word] = [CST, "serve", "--listen", "127.0.0.1:0", "--db", home / "fleet.db",
                            "--symbols", home / "symbols"]
     print(f"  $ {commands.spell(command)} &", flush=True)

@@ -80,7 +80,7 @@ def annotate(lab: Lab, kernel: Kernel, why: bool) -> Loop:
     """Without `why` it asks for a timer's samples, which skid on every machine."""
     stem = lab.folder / (f"why-{kernel.name}" if why else kernel.name)
     result = stem.with_suffix(".json")
-    output = lab.run(CST, "annotate", *(["--why"] if why else ["-e", "cpu-clock"]),
+    output = lab.run(CST, "annotate", *(["--why", "--simulate"] if why else []),
                      f"kernel_{kernel.name}", "-o", stem.with_suffix(".txt"), "-o", result, "--",
                      *workload(lab, kernel))
     return hottest_loop(files.read_json(result), json.loads(output.stdout)["cause"]["line"])

@@ -12,7 +12,7 @@ from labkit.lab import Exercise, Lab, Mark
 TASK = """rainfall.c spends its time in one loop, with a load, a division and a branch in it:
 
 $ cc -O2 -g -o {folder}/rainfall {folder}/rainfall.c
-$ {bin}/cst annotate --why -- {folder}/rainfall
+$ {bin}/cst annotate --why --simulate -- {folder}/rainfall
 
 Find out which is at fault. Then edit the file so that it prints the same in at most half of the
 CPU time. The checker builds it with the flags above."""

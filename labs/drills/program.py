@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from drills.incident import Incident, Stage
+from labkit.files import keep_earlier
 
 TEMPLATES = Path(__file__).resolve().parent / "templates"
 FRAME = ("service.h", "service.c")
@@ -75,6 +76,7 @@ def build(incident: Incident, folder: Path, fixed: bool = False) -> Path:
         raise FileNotFoundError("no C compiler: cc is not on the PATH")
     folder.mkdir(parents=True, exist_ok=True)
     program.unlink(missing_ok=True)
+    keep_earlier(folder / "stages.c", files["stages.c"].encode())  # it may have been edited
     for name, text in files.items():
         (folder / name).write_text(text)
     subprocess.run(command, cwd=folder, check=True)

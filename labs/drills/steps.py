@@ -28,8 +28,13 @@ class Drill:
         except DrillError as error:
             raise DrillError(f"{self.file}: {error}. Move it away to begin again.") from error
 
-    def save(self) -> None:
+    def save(self, replaces_work: bool = False) -> None:
+        earlier = self.file.read_bytes() if replaces_work else None
         handin.save(self.work, self.file)
+        if earlier:
+            kept = self.file.with_name(f"{self.file.name}.old")
+            kept.write_bytes(earlier)
+            print(f"The hand-in as it was before is kept in {kept}.")
 
     def prediction_usage(self) -> str:
         return spell("predict", **({"student": "YOUR_ID"} if self.graded else {}), model="...",
@@ -149,7 +154,7 @@ def attach(options: Namespace) -> int:
         raise DrillError(f"{path} is not attached: {error}") from error
     replaces = path.name in drill.work.evidence
     drill.work.evidence[path.name] = text
-    drill.save()
+    drill.save(replaces)
     print(f"Attached {path.name}, {what}{', in place of the earlier one' if replaces else ''}.")
     return 0
 
@@ -167,8 +172,9 @@ def measure(options: Namespace) -> int:
     after, before = (handin.figures(workspace.measure(drill.incident, source, drill.folder,
                                                       options.duration))
                      for source in (fix.apply_diff(original, diff), original))
+    replaces = bool(drill.work.diff)
     drill.work.diff, drill.work.before, drill.work.after = diff, before, after
-    drill.save()
+    drill.save(replaces)
     table(("", "before", "after"),
           [[title, *(f"{run[key] / 1000:.2f} ms" for run in (before, after))]
            for key, title in handin.MEASURES.items()]

@@ -1,4 +1,4 @@
-"""Reads what cst and the workloads write."""
+"""Reads what cst and the workloads write, and keeps what a second run would replace."""
 
 import json
 from collections import Counter
@@ -7,6 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from . import LabError
+
+
+def keep_earlier(path: Path, coming: bytes | None = None) -> Path | None:
+    """Renames a file to FILE.old, as cst does, unless it holds just what is `coming` in its place.
+
+    Returns the new name, or None if there was nothing to keep.
+    """
+    if not path.is_file() or path.is_symlink() or path.read_bytes() == coming:
+        return None
+    return path.replace(path.with_name(f"{path.name}.old"))
 
 
 def read_json(path: Path) -> Any:
@@ -53,6 +63,8 @@ def read_folded(path: Path) -> Folded:
     stacks: Counter[tuple[str, ...]] = Counter()
     with path.open(encoding="utf-8") as lines:
         for line in lines:
+            if line.startswith("# unit:"):
+                continue
             names, _, weight = line.rpartition(" ")
             stacks[tuple(names.split(";"))] += int(weight)
     return Folded(stacks)

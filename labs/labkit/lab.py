@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from . import ROOT, LabError, console, predictions, trust
+from . import ROOT, LabError, console, files, predictions, trust
 from .exercise import Exercise, Mark, check, present
 from .run import Comparison, Lab, Verdict
 
@@ -56,8 +56,9 @@ def perform(lab: Lab, title: str, body: Callable[[Lab], None], exercise: Exercis
             options: argparse.Namespace) -> int:
     status = 0
     if options.check is None and not options.exercise:
+        lab.recall_predictions()
         # A run that fails must not leave an earlier run's conclusions standing.
-        (lab.folder / "results.json").unlink(missing_ok=True)
+        files.keep_earlier(lab.folder / "results.json")
         console.heading(f"Lab {lab.number}: {title}")
         body(lab)
         status = lab.finish()

@@ -1,8 +1,13 @@
 """Asks for a prediction before measuring: a result teaches more when it can surprise."""
 
+import contextlib
+import json
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
 def can_ask() -> bool:
@@ -36,3 +41,28 @@ def ask_number(question: str, unit: str) -> str | None:
             return f"{number}{'' if unit in ('', '%') else ' '}{unit}"
         print("  Type a number, or press Enter to skip.")
     return None
+
+
+def add_to_log(path: Path, name: str, answer: str) -> None:
+    """A prediction cannot be made again once the result is known, so each is written at once."""
+    with path.open("a", encoding="utf-8") as log:
+        print(json.dumps({"name": name, "answer": answer}), file=log)
+
+
+def read_log(path: Path) -> dict[str, str]:
+    """The latest answer to each question."""
+    answers = {}
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with contextlib.suppress(*UNREADABLE):
+            entry = json.loads(line)
+            answers[entry["name"]] = str(entry["answer"])
+    return answers
+
+
+def read_results(path: Path) -> dict[str, str]:
+    """The predictions in a results.json, for a folder that has no log."""
+    try:
+        return {name: str(answer)
+                for name, answer in json.loads(path.read_bytes())["predictions"].items()}
+    except UNREADABLE:
+        return {}

@@ -48,15 +48,25 @@ class Lab:
     def exercise_folder(self) -> Path:
         return self.folder / "exercise"
 
-    def predict(self, name: str, question: str, choices: Sequence[str]) -> None:
-        answer = predictions.ask(question, choices) if self.interactive else None
+    def recall_predictions(self) -> None:
+        """Those of earlier runs stand until the student makes others."""
+        self.predictions = predictions.read_log(self.folder / "predictions.jsonl")
+        if not self.predictions:
+            for name, answer in predictions.read_results(self.folder / "results.json").items():
+                self._record_prediction(name, answer)
+
+    def _record_prediction(self, name: str, answer: str | None) -> None:
         if answer:
             self.predictions[name] = answer
+            predictions.add_to_log(self.folder / "predictions.jsonl", name, answer)
+
+    def predict(self, name: str, question: str, choices: Sequence[str]) -> None:
+        answer = predictions.ask(question, choices) if self.interactive else None
+        self._record_prediction(name, answer)
 
     def predict_number(self, name: str, question: str, unit: str = "") -> None:
         answer = predictions.ask_number(question, unit) if self.interactive else None
-        if answer:
-            self.predictions[name] = answer
+        self._record_prediction(name, answer)
 
     def run(self, *command: Word, status: int | None = 0) -> Output:
         """Shows a command, then runs it. commands.capture repeats one without showing it."""

@@ -11,9 +11,7 @@ static void keep_sample(const struct sample *sample, void *context)
 
 int sampling_attach(struct sampling *sampling, struct recorder *recorder, struct error *error)
 {
-    /* The clock even where there are cycles, since the ground truth is in CPU time. */
-    struct sampler_options options = {
-        .event = "cpu-clock", .on_sample = keep_sample, .context = sampling};
+    struct sampler_options options = {.on_sample = keep_sample, .context = sampling};
     sampling->stacks = stacks_new(recorder);
     sampling->sampler = sampler_new(recorder, sampling->stacks, &options, error);
     return sampling->sampler ? 0 : -1;

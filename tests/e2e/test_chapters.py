@@ -82,3 +82,12 @@ def test_the_runner_notices_a_wrong_result(me):
         with pytest.raises(AssertionError):
             run_block(me, block, me.dir, {})
     assert excerpt_is_in("a\n...\n  c\n", "a\nb\nc\n") and not excerpt_is_in("c\n...\na", "a\nc")
+
+
+@each_chapter
+def test_it_writes_and_removes_only_its_own_results(chapter):
+    own = f"lab-results/lab-{int(chapter.name[:2])}"
+    assert re.findall(r"`rm ([^`]*)`", chapter.read_text()) == [f"-r {own}"]
+    for page in (chapter, solution_of(chapter)):
+        for block in blocks_of(page):
+            assert set(re.findall(r"lab-results(?:/[\w-]+)?", block.text)) <= {own}, block.place

@@ -108,7 +108,7 @@ def test_the_checker_names_the_mistake(lab):
         assert "Give one number" in lab.task.check(None, words).explanation
 
 
-def test_with_a_pretended_pmu_ipc_is_measured_and_contradicts(lab, me, program, monkeypatch):
+def test_with_a_pretended_pmu_ipc_is_shown_and_not_judged(lab, me, program, monkeypatch):
     """The pretended cycles and instructions are both nanoseconds, so IPC stays at 1."""
     me.need_perf_event()
     if me.has_pmu():
@@ -125,4 +125,6 @@ def test_with_a_pretended_pmu_ipc_is_measured_and_contradicts(lab, me, program, 
     finally:
         os.sched_setaffinity(0, allowed)
     assert chains[4].ipc() == pytest.approx(1, rel=0.05)
-    assert [verdict.name for verdict in run.verdicts if not verdict.holds] == ["chains_raise_ipc"]
+    assert "emulated" in run.unmeasured["chains_raise_ipc"]
+    assert all(verdict.holds for verdict in run.verdicts)
+    assert not lab.claims.chains_raise_ipc(0.6, 0.6).holds
