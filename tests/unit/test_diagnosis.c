@@ -50,18 +50,23 @@ static stack_id work(void)
     return call(EMPTY_STACK, program, "work");
 }
 
-static void wait_for_lock(int times, uint64_t duration_ms)
+static void sleep_on(enum wait_kind kind, struct wait_detail detail, int times,
+                     uint64_t duration_ms)
 {
-    struct wait_detail detail = {.stack = work()};
     for (int i = 0; i < times; i++)
         survey_add_wait(&(struct wait){.pid = 7,
                                        .tid = 7,
                                        .start_ns = survey_thread(survey, 7, 7, 0)->until_ns,
                                        .duration_ns = duration_ms * NS_PER_MS,
                                        .blocked = true,
-                                       .kind = WAIT_LOCK,
+                                       .kind = kind,
                                        .detail = &detail},
                         survey);
+}
+
+static void wait_for_lock(int times, uint64_t duration_ms)
+{
+    sleep_on(WAIT_LOCK, (struct wait_detail){.stack = work()}, times, duration_ms);
 }
 
 static const struct finding *only_finding(void)
@@ -78,6 +83,36 @@ Test(diagnosis, a_stall_is_found_after_many_shorter_waits_at_its_place)
     const struct finding *finding = only_finding();
     cr_assert(finding->weight > RARE_WEIGHT && finding->count == 1);
     cr_assert_eq(finding->episodes.items[0].duration_ns, 900 * NS_PER_MS);
+}
+
+Test(diagnosis, a_wait_without_a_class_is_a_stall_that_ranks_below_a_known_one)
+{
+    survey->sudo_command = "sudo cst triage -p 7";
+    sleep_on(WAIT_UNKNOWN, (struct wait_detail){.denied = true}, 10, 900);
+    wait_for_lock(1, 100);
+    diagnose(survey, "-p 7", &findings);
+    cr_assert_eq(findings.list.count, 2);
+    cr_assert_str_eq(findings.list.items[0].function, "work");
+    cr_assert_eq(findings.list.items[1].kind, FINDING_STALL);
+    cr_assert_str_eq(findings.list.items[1].next, survey->sudo_command);
+}
+
+Test(diagnosis, no_finding_is_an_all_clear_only_if_the_waits_were_seen)
+{
+    sleep_on(WAIT_EVENTS, (struct wait_detail){.stack = work()}, 10, 400);
+    diagnose(survey, "-p 7", &findings);
+    cr_assert(!findings.list.count && !findings.blind_spot);
+    sleep_on(WAIT_EVENTS, (struct wait_detail){.denied = true}, 10, 400);
+    diagnose(survey, "-p 7", &findings);
+    cr_assert(!findings.list.count && findings.blind_spot);
+}
+
+Test(diagnosis, a_busy_program_without_samples_gets_no_all_clear)
+{
+    run.cpu_time_known = true;
+    run.user_ns = NS_PER_S;
+    diagnose(survey, "-p 7", &findings);
+    cr_assert(findings.blind_spot);
 }
 
 Test(diagnosis, every_stall_is_counted_and_the_longest_are_listed)
