@@ -53,7 +53,7 @@ def _place(incident: Incident, stacks: list[tuple[str, list[str], float]], what:
 def _read_folded(incident: Incident, lines: list[str]) -> Evidence:
     rows = [(stack.split(";"), int(weight))
             for stack, _, weight in (line.rpartition(" ") for line in lines
-                                     if not line.startswith("# unit:"))]
+                                     if not line.startswith("# unit="))]
     # A file need not state its unit. The main thread only sleeps, so it is heavy only in waits.
     waits = any("sigtimedwait" in frames and weight >= 10_000 or "[waiting for a CPU]" in frames
                 for frames, weight in rows)

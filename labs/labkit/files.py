@@ -63,7 +63,7 @@ def read_folded(path: Path) -> Folded:
     stacks: Counter[tuple[str, ...]] = Counter()
     with path.open(encoding="utf-8") as lines:
         for line in lines:
-            if line.startswith("# unit:"):
+            if line.startswith("# unit="):
                 continue
             names, _, weight = line.rpartition(" ")
             stacks[tuple(names.split(";"))] += int(weight)
