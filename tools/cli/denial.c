@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/own_command.h"
 #include "base/proc.h"
 #include "cli/report.h"
 #include "core/perf.h"
@@ -23,42 +23,20 @@ static const struct alternative {
     {"", "sample", "which functions use the CPU", false},
 };
 
-/* sudo has a PATH of its own, which holds no build folder. */
-static char *path_of_cst(void)
+static void print_sudo(FILE *stream)
 {
-    char *tool = realpath("/proc/self/exe", NULL);
-    char *path =
-        tool ? xasprintf("%.*scst", (int)(path_basename(tool) - tool), tool) : xstrdup("cst");
-    free(tool);
-    if (access(path, X_OK) == 0)
-        return path;
-    free(path);
-    return xstrdup("cst");
+    char *command = own_command_line();
+    fprintf(stream, "With privilege:  sudo %s\n", command);
+    free(command);
 }
 
-static void print_sudo(char **arguments, FILE *stream)
-{
-    VECTOR(char *) words = {0};
-    vector_push(&words, path_of_cst());
-    vector_push(&words, "trace");
-    do
-        vector_push(&words, *arguments);
-    while (*arguments++);
-    char *quoted = report_target_arguments(&(struct target_spec){.argv = words.items});
-    fprintf(stream, "With privilege:  sudo %s\n", quoted + strlen("-- "));
-    free(quoted);
-    free(words.items[0]);
-    vector_free(&words);
-}
-
-void denial_advise(const char *asked, char **arguments, const struct target_spec *target,
-                   FILE *stream)
+void denial_advise(const char *asked, const struct target_spec *target, FILE *stream)
 {
     /* A seccomp filter binds root too. */
     bool filtered =
         !perf_user_allowed() && proc_status_number(getpid(), "Seccomp:") == SECCOMP_MODE_FILTER;
     if (geteuid() != 0 && !filtered && target->source != SOURCE_FALLBACK)
-        print_sudo(arguments, stream);
+        print_sudo(stream);
     const struct alternative *other = alternatives;
     while (!strstr(asked, other->word) || (other->needs_perf && !target_uses_perf(target)))
         other++;

@@ -5,6 +5,5 @@
 
 #include "recorder/target.h"
 
-/* `asked` holds the names of the events, and `arguments` is all that followed "trace". */
-void denial_advise(const char *asked, char **arguments, const struct target_spec *target,
-                   FILE *stream);
+/* `asked` holds the names of the events. */
+void denial_advise(const char *asked, const struct target_spec *target, FILE *stream);

@@ -207,8 +207,10 @@ void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
     recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, outputs);
     if (!outputs->wants_perfetto)
         return;
-    outputs->perfetto =
-        (struct perfetto){.write = write_chunk, .thread_name = thread_name, .context = outputs};
+    outputs->perfetto = (struct perfetto){.write = write_chunk,
+                                          .thread_name = thread_name,
+                                          .context = outputs,
+                                          .run = recorder_result(recorder)};
     make_perfetto_head(&outputs->perfetto_head, recorder_target(recorder)->spec);
     vector_each (output, &outputs->all)
         output->head = outputs->perfetto_head.bytes;

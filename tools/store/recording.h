@@ -99,6 +99,7 @@ struct stored_run {
     uint32_t cpus;
     uint64_t start_ns, end_ns; /* until it is complete, the end is that of the last flush */
     uint64_t start_wall_ns;    /* start_ns, as nanoseconds since 1970 */
+    int64_t clock_lead_ns;     /* of the target's CLOCK_MONOTONIC, in another time namespace */
     bool complete;
     bool windowed; /* it covers a stretch of time (-d, -p, -a), and not a whole command */
 };

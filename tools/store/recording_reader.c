@@ -128,9 +128,8 @@ static bool names_no_command(const char *title)
 static const char *read_shared_title(struct recording_file *file, const struct stored_run *run)
 {
     const char *stored = NULL;
-    if (db_run(&file->db, "has_shared_title"))
-        db_each (row, &file->db, "shared_title")
-            stored = keep_or_null(file, row, 0);
+    db_each (row, &file->db, "shared_title")
+        stored = keep_or_null(file, row, 0);
     if (stored || !run->title || !run->command || names_no_command(run->title))
         return stored ?: run->title;
     char *title = title_of_stored_command(run->command);
@@ -158,6 +157,7 @@ static void read_run(struct recording *recording)
         run->windowed = db_number(row, 12);
     }
     run->shared_title = read_shared_title(file, run);
+    run->clock_lead_ns = db_run(db, "clock_lead");
     if (run->end_ns < run->start_ns)
         run->end_ns = run->start_ns;
     db_each (row, db, "notes")

@@ -130,7 +130,7 @@ void recording_set_run(struct recording_writer *writer, const struct stored_run 
            DB_TEXT(run->architecture), DB_TEXT(run->processor), DB_INT_IF(run->cpus, run->cpus),
            DB_INT(run->start_ns), DB_INT(run->end_ns),
            DB_INT_IF(run->start_wall_ns, run->start_wall_ns), DB_INT(run->complete),
-           DB_INT(run->windowed), DB_TEXT(run->shared_title));
+           DB_INT(run->windowed), DB_TEXT(run->shared_title), DB_INT(run->clock_lead_ns));
 }
 
 void recording_set_stream(struct recording_writer *writer, struct stream *stream)

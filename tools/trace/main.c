@@ -231,7 +231,7 @@ static int conclude(struct trace *trace, struct error *error)
     return outfile_commit(&trace->summary_file, error);
 }
 
-static void advise(const struct trace *trace, char **arguments)
+static void advise(const struct trace *trace)
 {
     struct text asked = {0};
     vector_each (ask, &given.asks) {
@@ -241,7 +241,7 @@ static void advise(const struct trace *trace, char **arguments)
             text_add(&asked, "syscalls ");
     }
     if (asked.length)
-        denial_advise(asked.bytes, arguments, &trace->target, stderr);
+        denial_advise(asked.bytes, &trace->target, stderr);
     text_free(&asked);
 }
 
@@ -278,7 +278,7 @@ int main(int argc, char **argv)
     failed = failed || conclude(&trace, &error) < 0;
     int status = failed ? report_error(&error) : recorder_result(trace.recorder)->exit_status;
     if (denied)
-        advise(&trace, argv + 1);
+        advise(&trace);
     release(&trace);
     return status;
 }

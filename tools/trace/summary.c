@@ -121,6 +121,8 @@ static const char *next_after_stall(const struct stall_group *worst)
         return "`cst sample` on what shares its CPUs or its quota shows who had them.";
     if (worst->wait == WAIT_DISK || worst->wait == WAIT_INPUT || worst->wait == WAIT_OUTPUT)
         return "`sudo cst trace --syscalls --hist` shows which calls are slow, and how often.";
+    if (worst->wait == WAIT_FUTEX)
+        return "the same command with sudo shows where it waited, and whether for a lock.";
     if ((worst->wait == WAIT_LOCK || worst->wait == WAIT_CONDITION) && !worst->has_waker &&
         geteuid() != 0 && perf_user_allowed())
         return "the same command with sudo shows which thread ended the wait, and where.";

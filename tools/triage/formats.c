@@ -56,7 +56,10 @@ void triage_write_text(const struct triage_result *result, FILE *stream)
     fputs(".\n\n", stream);
     for (size_t rank = 0; rank < count; rank++)
         write_finding(result, rank, stream);
-    if (!count) {
+    if (!count && result->findings->blind_spot) {
+        fprintf(stream, "Cannot tell whether something is wrong: %s.\n\n",
+                result->findings->blind_spot);
+    } else if (!count) {
         fprintf(stream,
                 "Nothing stands out in those %s. A rare stall may need a longer watch:\n   ",
                 duration_text(run_ns).text);
@@ -71,8 +74,9 @@ void triage_write_json(const struct triage_result *result, FILE *stream)
     const struct run *run = result->run;
     json_t *notes = json_notes(result->notes);
     json_array_append_new(notes, json_text(event_loop_note));
-    json_write(json_pack("{so so sI sI so sI sI so so so}", "findings",
-                         findings_json(result->findings, result->profile->table), "target",
+    json_write(json_pack("{so so so sI sI so sI sI so so so}", "findings",
+                         findings_json(result->findings, result->profile->table), "blind_spot",
+                         json_text(result->findings->blind_spot), "target",
                          json_text(result->title), "start_ns", (json_int_t)run->start_ns,
                          "duration_ns", (json_int_t)(run->end_ns - run->start_ns), "source",
                          json_text(result->profile->source), "samples",

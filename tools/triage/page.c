@@ -98,7 +98,8 @@ void triage_page_write(const struct triage_result *result, FILE *stream)
     fputs("<noscript>This page needs JavaScript. cst triage also writes JSON.</noscript>\n",
           stream);
     page_write_data(result->profile, "profile", stream);
-    write_data(json_pack("{so sI so so so so so so}", "title", json_text(result->title),
+    write_data(json_pack("{so so sI so so so so so so}", "blindSpot",
+                         json_text(result->findings->blind_spot), "title", json_text(result->title),
                          "durationNs", (json_int_t)(result->run->end_ns - result->run->start_ns),
                          "findings", findings_with_times(result), "counts",
                          counts_json(result->counts), "lanes", lanes_json(result), "stalls",

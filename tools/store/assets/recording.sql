@@ -18,7 +18,9 @@ CREATE TABLE run (
     start_wall_ns INTEGER,  -- start_ns, as nanoseconds since 1970
     complete INTEGER,
     windowed INTEGER,       -- it covers a stretch of time (-d, -p, -a), and not a whole command
-    shared_title TEXT       -- for exports, without arguments. A file may lack this column
+    -- A file may lack these two columns.
+    shared_title TEXT,      -- for exports: it has none of the command's arguments
+    clock_lead_ns INTEGER   -- how far the target's clock is ahead, in another time namespace
 );
 
 -- What the result cannot tell.

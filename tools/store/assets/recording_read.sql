@@ -7,10 +7,11 @@ SELECT ?1 < page_count * page_size AND ?1 % page_size FROM pragma_page_count, pr
 -- name: run
 SELECT tool, title, command, host, kernel, architecture, processor, cpus, start_ns, end_ns,
     start_wall_ns, complete, windowed FROM run WHERE id = 1;
--- name: has_shared_title
-SELECT count(*) FROM pragma_table_info('run') WHERE name = 'shared_title';
+-- name: clock_lead
+-- The inner query takes the column from the outer one if the file lacks it.
+SELECT (SELECT clock_lead_ns FROM run WHERE id = 1) FROM (SELECT 0 AS clock_lead_ns);
 -- name: shared_title
-SELECT shared_title FROM run WHERE id = 1;
+SELECT (SELECT shared_title FROM run WHERE id = 1) FROM (SELECT NULL AS shared_title);
 -- name: notes
 SELECT text, topic FROM notes ORDER BY id LIMIT 10000;
 -- name: streams

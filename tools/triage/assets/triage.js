@@ -27,7 +27,8 @@
     buttons[index], element("p", {}, finding.evidence),
     aside(`Seen by: ${finding.model}. ${finding.misses.join(" ")}`), command("Next: ", finding.next)));
   const nothing = element("div", { class: "cst-panel" },
-    element("b", {}, `Nothing stood out in ${format.duration(result.durationNs)}.`),
+    element("b", {}, result.blindSpot ? `Cannot tell whether something is wrong: ${result.blindSpot}.`
+      : `Nothing stood out in ${format.duration(result.durationNs)}.`),
     command("A rare stall may need a longer watch: ", result.watch));
 
   const count = ({ name, value, status }) => element("div", {},
