@@ -37,6 +37,7 @@ Other fixtures:
     program(name, *flags)       the path of tests/programs/NAME.c or .cc, compiled once a session
                                 with -O2 -g -fno-omit-frame-pointer -pthread -Itools/marks, then
                                 the flags, which win
+    cgroup                      an empty cgroup, as a folder; skipped unless run as root
     figure(what, value)         a measured figure, shown at the end of the run
     page                        a Chromium (support/browser.py); a script's error fails the test
     server, serve, serve_on_store    `cst serve`: see support/fleet.py
@@ -49,6 +50,7 @@ need_program(name), need_shared(path) and REPO. Hypothesis draws the same exampl
 import os
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -56,6 +58,7 @@ import pytest
 # Ubuntu 22.04's pytest has no `pythonpath` setting.
 sys.path.insert(0, os.path.dirname(__file__))
 
+from support import wait_until  # noqa: E402
 from support.bench import Bench, print_table  # noqa: E402
 from support.browser import start_browser  # noqa: E402
 from support.clickhouse import clickhouse  # noqa: E402, F401
@@ -115,6 +118,22 @@ def ordinary(stage):
 @pytest.fixture(params=["root", "ordinary"])
 def user(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def cgroup(root):
+    """An empty cgroup of the test's own, as a folder."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    top = next((mount[1] for mount in mounts if mount[2] == "cgroup2"), None)
+    if not top or not os.access(top, os.W_OK):
+        pytest.skip("no writable cgroup2 hierarchy")
+    group = Path(top) / f"cst-test-{os.getpid()}"
+    group.mkdir()
+    yield group
+    for pid in (group / "cgroup.procs").read_text().split():
+        os.kill(int(pid), 9)
+    wait_until(lambda: "populated 0" in (group / "cgroup.events").read_text(), "an empty group")
+    group.rmdir()
 
 
 @pytest.fixture

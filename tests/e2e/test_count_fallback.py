@@ -95,21 +95,6 @@ def test_migrations_are_read_from_proc(user):
         "".join(partial.read_text().rpartition("\n")[:2]))) >= 99, "the migrations")
 
 
-@pytest.fixture
-def cgroup(root):
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    top = next((mount[1] for mount in mounts if mount[2] == "cgroup2"), None)
-    if not top or not os.access(top, os.W_OK):
-        pytest.skip("no writable cgroup2 hierarchy")
-    group = Path(top) / f"cst-count-{os.getpid()}"
-    group.mkdir()
-    yield group
-    for pid in (group / "cgroup.procs").read_text().split():
-        os.kill(int(pid), 9)
-    wait_until(lambda: "populated 0" in (group / "cgroup.events").read_text(), "an empty group")
-    group.rmdir()
-
-
 @pytest.mark.parametrize("source, clock", [("auto", "perf_event"), ("fallback", "cgroup")])
 def test_a_cgroup_is_counted_and_nothing_else(root, cgroup, program, source, clock):
     if source == "auto":

@@ -2,15 +2,13 @@
 #include <criterion/criterion.h>
 
 #include "core/decode.h"
-#include "core/probe.h"
 #include "recorder/perf_stream_state.h"
 #include "recorder/recorder_state.h"
-#include "recorder/ring_budget.h"
 
 static struct target_spec spec;
 static struct notes notes;
 
-Test(perf_stream, a_loss_counts_even_if_only_a_strangers_record_follows)
+Test(perf_stream, a_loss_counts_even_if_only_an_unknown_record_follows)
 {
     struct recorder *recorder = recorder_new(&spec, &notes);
     struct source *source = perf_stream_add(recorder, &(struct perf_stream_options){0});
@@ -33,18 +31,5 @@ Test(perf_stream, a_loss_counts_even_if_only_a_strangers_record_follows)
     cr_assert_eq(source->lost, 17);
     vector_free(&stream->rings.rings);
     order_free(&recorder->order);
-    recorder_free(recorder);
-}
-
-Test(perf_stream, the_rings_that_follow_a_probes_threads_are_in_the_budget)
-{
-    struct recorder *recorder = recorder_new(&spec, &notes);
-    struct event event = {.probe = &(struct probe){0}};
-    struct source *source = perf_stream_add(
-        recorder, &(struct perf_stream_options){.events = &event, .event_count = 1});
-    ring_budget_share(&source, 1, SIZE_MAX);
-    cr_assert_eq(source->side_ring_bytes, LINEAGE_RING_BYTES);
-    ring_budget_share(&source, 1, 600 << 10);
-    cr_assert(source->ring_bytes == 256 << 10 && source->side_ring_bytes == 128 << 10);
     recorder_free(recorder);
 }

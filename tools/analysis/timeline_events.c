@@ -52,6 +52,12 @@ static const struct event_plan *plan_of(const struct timeline *timeline, const s
     return &timeline->plans[event - timeline->options.events];
 }
 
+/* The function has left, but the call goes on in another function. */
+static bool is_tail_call(const struct record *record)
+{
+    return record->sample.event->probe && probe_site_of(record)->exit == EXIT_TAIL_CALL;
+}
+
 /* Either `open` or `returned` is NULL if that end was not seen. */
 static void deliver_call(struct timeline *timeline, struct call_end end,
                          const struct open_call *open, const struct record *returned)
@@ -73,8 +79,8 @@ static void deliver_call(struct timeline *timeline, struct call_end end,
     }
     if (returned)
         call->result = payload_of(returned, plan_of(timeline, returned->sample.event)->fields);
-    call->duration_known = open && returned;
-    if (open && returned)
+    call->duration_known = open && returned && !is_tail_call(returned);
+    if (open && returned && call->duration_known)
         call->duration_ns = returned->time_ns - open->record.time_ns;
     timeline_deliver(timeline, &entry, plan->use.call_filter);
 }
@@ -96,7 +102,7 @@ static int64_t key_of(const struct event_plan *plan, const struct record *record
     const struct registers *registers = record->sample.stack.registers;
     uint64_t pointer = registers ? registers->value[REGISTER_SP] : 0;
 #ifdef __x86_64__ /* `ret` has taken the return address off the stack */
-    pointer -= registers && plan->is_return ? sizeof pointer : 0;
+    pointer -= registers && probe_site_of(record)->exit == EXIT_TRAMPOLINE ? sizeof pointer : 0;
 #endif
     return (int64_t)pointer;
 }
@@ -121,8 +127,8 @@ static void pair(struct timeline *timeline, const struct event_plan *plan,
     }
     const struct open_call *open = pairs_return(&timeline->pairs, record, end);
     entry->since_entry.paired = true;
-    entry->since_entry.known = open != NULL;
-    if (open)
+    entry->since_entry.known = open && !is_tail_call(record);
+    if (open && entry->since_entry.known)
         entry->since_entry.duration_ns = record->time_ns - open->record.time_ns;
     if (open || !is_new_child(end, plan, record))
         deliver_call(timeline, open ? open->end : end, open, record);

@@ -50,14 +50,12 @@ int capture_preloaded(struct capture *capture, enum preload_metric metric, struc
     return 0;
 }
 
-/* A probe on malloc is no way out: one that new threads are to have must be set for the whole
- * machine (recorder/lineage.h), and every process that shares the C library would then trap. */
 int capture_allocated(struct capture *capture, struct error *error)
 {
     if (!target_is_launched(recorder_target(capture_recorder(capture))->spec))
-        return error_set(error, ENOTSUP,
-                         "allocated bytes need a command that cst starts: in a running process "
-                         "they would take a probe on malloc, which slows every process that "
-                         "shares the C library");
+        return error_set(
+            error, ENOTSUP,
+            "allocated bytes need a command that cst starts: in a running process "
+            "they would take a probe on malloc, which costs microseconds for each call");
     return capture_preloaded(capture, PRELOAD_ALLOCATED, error);
 }

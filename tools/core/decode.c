@@ -125,13 +125,13 @@ static void take_sample(struct cursor *in, const struct perf_event_attr *attr,
         record->sample.page_bytes = take_u64(in);
 }
 
-static void take_map(struct cursor *in, uint16_t misc, struct record *record)
+static void take_map(struct cursor *in, bool has_build_id, struct record *record)
 {
     take_thread(in, record);
     record->map.start = take_u64(in);
     record->map.length = take_u64(in);
     record->map.file_offset = take_u64(in);
-    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+    if (has_build_id) {
         uint8_t size_and_padding[4] = {0};
         take_into(in, size_and_padding, sizeof size_and_padding);
         record->map.build_id_size = MIN(size_and_padding[0], BUILD_ID_MAX);
@@ -169,7 +169,7 @@ static void take_trailer(struct cursor *in, const struct perf_event_attr *attr,
 }
 
 static bool take_notice(struct cursor *in, const struct perf_event_header *header,
-                        struct record *record)
+                        const struct perf_event_attr *attr, struct record *record)
 {
     switch (header->type) {
     case PERF_RECORD_SWITCH:
@@ -180,7 +180,8 @@ static bool take_notice(struct cursor *in, const struct perf_event_header *heade
         return true;
     case PERF_RECORD_MMAP2:
         record->kind = RECORD_MAP;
-        take_map(in, header->misc, record);
+        /* Many kernels leave the flag set after serving another profiler that asked for ids. */
+        take_map(in, attr->build_id && header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID, record);
         return true;
     case PERF_RECORD_COMM:
         record->kind = RECORD_COMM;
@@ -220,7 +221,7 @@ bool record_decode(const struct perf_event_header *header, const struct perf_eve
     record->cpu = -1;
     if (header->type != PERF_RECORD_SAMPLE) {
         take_trailer(&in, attr, record);
-        return take_notice(&in, header, record) && !in.overrun;
+        return take_notice(&in, header, attr, record) && !in.overrun;
     }
     record->kind = RECORD_SAMPLE;
     record->sample.in_kernel =

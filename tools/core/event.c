@@ -158,14 +158,14 @@ bool event_is_clock(const struct event *event)
 bool event_needs_pmu(const struct event *event)
 {
     uint32_t type = event->attr.type;
-    return !event->probe && type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
+    return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
            type != PERF_TYPE_BREAKPOINT;
 }
 
 bool event_is_kernel_only(const struct event *event)
 {
     /* System call tracepoints are handed the user's registers, so they count as user mode. */
-    if (event->attr.type == PERF_TYPE_TRACEPOINT)
+    if (event->attr.type == PERF_TYPE_TRACEPOINT && !event->probe)
         return !has_prefix(event->name, "syscalls:");
     return event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
            event_is_software(event, PERF_COUNT_SW_CPU_MIGRATIONS) ||

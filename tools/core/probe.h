@@ -34,11 +34,20 @@ struct probe_operand {
     int64_t number;
 };
 
+/* How a site of a return probe sees the function end: see probe_returns.h. */
+enum probe_exit {
+    EXIT_NONE,               /* it is a site of another kind of probe */
+    EXIT_RETURN_INSTRUCTION, /* just before the return */
+    EXIT_TAIL_CALL,          /* at a jump to another function, so there is no result yet */
+    EXIT_TRAMPOLINE,         /* just after the return, by the kernel's own return probe */
+};
+
 /* One instruction that is probed. */
 struct probe_site {
     uint64_t offset;           /* in the file */
     uint64_t semaphore_offset; /* of the counter that tells the program to fire, or 0 */
     bool semaphore_shadowed;   /* see probe_file_is_shadowed */
+    enum probe_exit exit;
     size_t operand_count;
     struct probe_operand operands[PROBE_FIELDS_MAX];
 };
@@ -50,7 +59,11 @@ struct probe {
     /* Never 0. The entry and the return of one function have the same, however they were typed. */
     uint64_t function_id;
     VECTOR(struct probe_site) sites;
+    bool incomplete; /* the function may also return in a way that has no site */
 };
+
+/* The site that a probe's record comes from, or one that is like it. */
+const struct probe_site *probe_site_of(const struct record *record);
 
 struct probe_field {
     const char *name; /* "arg0" and up, or "retval"; it is never freed */

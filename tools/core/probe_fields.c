@@ -63,17 +63,23 @@ static struct probe_field read_register(const char *name, uint8_t number,
     return read_field(name, &whole, record);
 }
 
+const struct probe_site *probe_site_of(const struct record *record)
+{
+    return &record->sample.event->probe->sites.items[record->sample.probe_site];
+}
+
 size_t probe_fields(const struct record *record, struct probe_field fields[PROBE_FIELDS_MAX])
 {
     const struct probe *probe = record->sample.event->probe;
     size_t count = 0;
     if (probe->kind == PROBE_RETURN) {
         fields[count++] = read_register("retval", RETURN_REGISTER, record);
+        fields->known &= probe_site_of(record)->exit != EXIT_TAIL_CALL;
     } else if (probe->kind == PROBE_ENTRY) {
         for (; count < ARRAY_LENGTH(argument_registers); count++)
             fields[count] = read_register(argument_names[count], argument_registers[count], record);
     } else {
-        const struct probe_site *site = &probe->sites.items[record->sample.probe_site];
+        const struct probe_site *site = probe_site_of(record);
         for (; count < site->operand_count; count++)
             fields[count] = read_field(argument_names[count], &site->operands[count], record);
     }

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "core/probe_path.h"
 
@@ -21,7 +22,8 @@
 #define LIBELF_FUNCTIONS(each) \
     each(elf_version) each(elf_begin) each(elf_end) each(elf_nextscn) \
     each(elf_getdata) each(elf_strptr) each(elf_getshdrstrndx) each(gelf_getehdr) \
-    each(gelf_getphdr) each(gelf_getshdr) each(gelf_getsym) each(gelf_getnote)
+    each(gelf_getphdr) each(gelf_getshdr) each(gelf_getsym) each(gelf_getnote) \
+    each(gelf_getdyn)
 /* clang-format on */
 #define DECLARE(function) __typeof__(function) *(function);
 #ifdef CST_STATIC /* the portable build has the library linked in */
@@ -108,6 +110,7 @@ void probe_file_close(struct probe_file *file)
         libelf.elf_end(file->debug);
         close(file->debug_fd);
     }
+    vector_free(&file->by_address);
     free(file->path);
 }
 
@@ -144,6 +147,94 @@ void probe_file_functions(const struct probe_file *file,
     visit_functions(file->debug, visit, context);
 }
 
+bool probe_symbol_is_cold(const struct probe_symbol *symbol)
+{
+    const char *cold = strstr(symbol->name, ".cold");
+    return cold && (!cold[strlen(".cold")] || cold[strlen(".cold")] == '.');
+}
+
+static void keep_function(const struct probe_symbol *symbol, void *context)
+{
+    if (symbol->size)
+        vector_push(&((struct probe_file *)context)->by_address, *symbol);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    const struct probe_symbol *first = a, *second = b;
+    return (first->address > second->address) - (first->address < second->address);
+}
+
+static int compare_with_extent(const void *key, const void *item)
+{
+    const struct probe_symbol *symbol = item;
+    uint64_t address = *(const uint64_t *)key;
+    return address < symbol->address ? -1 : address - symbol->address >= symbol->size;
+}
+
+const struct probe_symbol *probe_file_function_at(struct probe_file *file, uint64_t address)
+{
+    if (!file->by_address.count) {
+        probe_file_functions(file, keep_function, file);
+        vector_sort(&file->by_address, compare_addresses);
+    }
+    if (!file->by_address.count)
+        return NULL;
+    return bsearch(&address, file->by_address.items, file->by_address.count,
+                   sizeof *file->by_address.items, compare_with_extent);
+}
+
+uint8_t *probe_file_code(const struct probe_file *file, uint64_t address, uint64_t size)
+{
+    struct stat status;
+    uint64_t offset = probe_file_offset(file, address, PF_X);
+    if (!offset || !size || fstat(file->fd, &status) < 0 || size > (uint64_t)status.st_size)
+        return NULL;
+    uint8_t *code = xmalloc(size);
+    if (pread(file->fd, code, size, (off_t)offset) == (ssize_t)size)
+        return code;
+    free(code);
+    return NULL;
+}
+
+bool probe_file_imports(const struct probe_file *file, const char *name)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; next_section(file->elf, &section, &header);) {
+        Elf_Data *data = header.sh_type == SHT_DYNSYM ? libelf.elf_getdata(section, NULL) : NULL;
+        GElf_Sym entry;
+        for (int i = 0; data && libelf.gelf_getsym(data, i, &entry); i++) {
+            const char *found = libelf.elf_strptr(file->elf, header.sh_link, entry.st_name);
+            if (found && entry.st_shndx == SHN_UNDEF && strcmp(found, name) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_part_of_libc(const char *library)
+{
+    static const char *const parts[] = {"libc.", "libm.", "libpthread.", "librt.", "ld-"};
+    for (size_t i = 0; library && i < ARRAY_LENGTH(parts); i++)
+        if (has_prefix(library, parts[i]))
+            return true;
+    return false;
+}
+
+bool probe_file_needs_only_libc(const struct probe_file *file)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; next_section(file->elf, &section, &header);) {
+        Elf_Data *data = header.sh_type == SHT_DYNAMIC ? libelf.elf_getdata(section, NULL) : NULL;
+        GElf_Dyn entry;
+        for (int i = 0; data && libelf.gelf_getdyn(data, i, &entry); i++)
+            if (entry.d_tag == DT_NEEDED &&
+                !is_part_of_libc(libelf.elf_strptr(file->elf, header.sh_link, entry.d_un.d_val)))
+                return false;
+    }
+    return true;
+}
+
 void probe_file_notes(const struct probe_file *file, const char *owner, uint32_t type,
                       void (*visit)(const char *bytes, size_t size, void *context), void *context)
 {
@@ -161,19 +252,44 @@ void probe_file_notes(const struct probe_file *file, const char *owner, uint32_t
     }
 }
 
-bool probe_file_section(const struct probe_file *file, const char *name, uint64_t *address)
+static bool find_section(const struct probe_file *file, const char *name, GElf_Shdr *header)
 {
     size_t names;
     if (libelf.elf_getshdrstrndx(file->elf, &names) < 0)
         return false;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; next_section(file->elf, &section, &header);) {
-        const char *found = libelf.elf_strptr(file->elf, names, header.sh_name);
-        if (found && strcmp(found, name) == 0) {
-            *address = header.sh_addr;
+    for (Elf_Scn *section = NULL; next_section(file->elf, &section, header);) {
+        const char *found = libelf.elf_strptr(file->elf, names, header->sh_name);
+        if (found && strcmp(found, name) == 0)
             return true;
-        }
     }
+    return false;
+}
+
+bool probe_file_section(const struct probe_file *file, const char *name, uint64_t *address)
+{
+    GElf_Shdr header;
+    if (!find_section(file, name, &header))
+        return false;
+    *address = header.sh_addr;
+    return true;
+}
+
+uint64_t probe_file_section_size(const struct probe_file *file, const char *name, uint64_t *address)
+{
+    GElf_Shdr header;
+    if (!find_section(file, name, &header))
+        return 0;
+    *address = header.sh_addr;
+    return header.sh_size;
+}
+
+bool probe_file_is_in_plt(const struct probe_file *file, uint64_t address)
+{
+    static const char *const names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
+    GElf_Shdr header;
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (find_section(file, names[i], &header) && address - header.sh_addr < header.sh_size)
+            return true;
     return false;
 }
 

@@ -7,19 +7,23 @@
 
 #include "base/memory.h"
 
+struct probe_symbol {
+    const char *name;
+    uint64_t address, size;
+    bool indirect; /* an IFUNC: the code at `address` only chooses the real function */
+};
+
 struct probe_file {
     char *path;
     uint64_t identity; /* from the device and the inode */
     uint64_t entry_address;
     struct Elf *elf, *debug; /* `debug` is the separate file of symbols, or NULL */
     int fd, debug_fd;
+    VECTOR(struct probe_symbol) by_address; /* filled by the first probe_file_function_at */
 };
 
-struct probe_symbol {
-    const char *name;
-    uint64_t address, size;
-    bool indirect; /* an IFUNC: the code at `address` only chooses the real function */
-};
+/* Whether it is a rarely run part that the compiler split off a function, and jumps to. */
+bool probe_symbol_is_cold(const struct probe_symbol *symbol);
 
 /* `name` is a path, a program on PATH, or a library such as "libc". Close it even on failure. */
 int probe_file_open(struct probe_file *file, const char *name, struct error *error);
@@ -28,11 +32,24 @@ void probe_file_close(struct probe_file *file);
 /* Visits every defined function, once for each table that has it. */
 void probe_file_functions(const struct probe_file *file,
                           void (*visit)(const struct probe_symbol *, void *context), void *context);
+/* The function that `address` lies in, or NULL. */
+const struct probe_symbol *probe_file_function_at(struct probe_file *file, uint64_t address);
+/* A copy of the code there, which the caller frees, or NULL if the file does not hold it all. */
+uint8_t *probe_file_code(const struct probe_file *file, uint64_t address, uint64_t size);
+/* Whether it takes a symbol of that name from a library. */
+bool probe_file_imports(const struct probe_file *file, const char *name);
+/* Whether every library that it is linked with is a part of the C library. */
+bool probe_file_needs_only_libc(const struct probe_file *file);
 /* Visits the content of each note with that owner and type. */
 void probe_file_notes(const struct probe_file *file, const char *owner, uint32_t type,
                       void (*visit)(const char *bytes, size_t size, void *context), void *context);
 /* Whether there is such a section, and its address. */
 bool probe_file_section(const struct probe_file *file, const char *name, uint64_t *address);
+/* Likewise, but returns its size, or 0. */
+uint64_t probe_file_section_size(const struct probe_file *file, const char *name,
+                                 uint64_t *address);
+/* Whether `address` is among the stubs through which the functions of libraries are called. */
+bool probe_file_is_in_plt(const struct probe_file *file, uint64_t address);
 /* Where an address is in the file, or 0 if no segment with the PF_ flag `access` holds it. */
 uint64_t probe_file_offset(const struct probe_file *file, uint64_t address, uint32_t access);
 /* The reverse, for code. */

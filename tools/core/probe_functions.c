@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/suggest.h"
 #include "core/probe_lookup.h"
+#include "core/probe_returns.h"
 
 #ifdef HAVE_LIBIBERTY
 /* libiberty's header would declare the allocators of base/memory.h again. */
@@ -14,14 +15,12 @@ char *rust_demangle(const char *mangled, int options);
 #endif
 
 struct search {
-    const struct probe_file *file;
+    struct probe_file *file;
     const char *pattern;
     enum probe_kind kind;
     struct probe_list *found;
     bool met_indirect, met_start;
     struct suggestions near;
-    uint64_t address;   /* of a probe given by its offset */
-    const char *inside; /* the function in whose middle that is */
 };
 
 /* Without a version, and without the suffix of a copy that the compiler specialized. */
@@ -66,9 +65,7 @@ static void add_function(struct search *search, const char *name, const struct p
 static void consider(const struct probe_symbol *symbol, void *context)
 {
     struct search *search = context;
-    /* A cold part is jumped to. A return probe there would overwrite a local variable. */
-    const char *cold = strstr(symbol->name, ".cold");
-    if (cold && (!cold[strlen(".cold")] || cold[strlen(".cold")] == '.'))
+    if (probe_symbol_is_cold(symbol)) /* it is never called */
         return;
     char *name = source_name(symbol->name), *plain = plain_name(name);
     if (strcmp(search->pattern, symbol->name) == 0 && !strstr(symbol->name, "@"))
@@ -86,25 +83,23 @@ static void consider(const struct probe_symbol *symbol, void *context)
     free(name);
 }
 
-static void check_inside(const struct probe_symbol *symbol, void *context)
-{
-    struct search *search = context;
-    if (search->address > symbol->address && search->address - symbol->address < symbol->size)
-        search->inside = symbol->name;
-}
-
 static int find_offset(struct search *search, struct error *error)
 {
     char *end;
     struct probe_site site = {.offset = strtoull(search->pattern, &end, 16)};
-    search->address = probe_file_address(search->file, site.offset);
-    if (*end || !search->address)
+    uint64_t address = probe_file_address(search->file, site.offset);
+    if (*end || !address)
         return error_usage(error, "%s is not the file offset of any code in %s.", search->pattern,
                            search->file->path);
-    probe_file_functions(search->file, check_inside, search);
-    if (search->kind == PROBE_RETURN && search->inside)
+    const struct probe_symbol *function = probe_file_function_at(search->file, address);
+    if (search->kind == PROBE_RETURN && function && function->address != address)
         return error_usage(error, "%s is inside %s. A return probe goes on a function's start.",
-                           search->pattern, search->inside);
+                           search->pattern, function->name);
+    if (function && probe_splits_instruction(search->file, address))
+        return error_usage(error,
+                           "%s is in the middle of an instruction of %s. `objdump -dF` shows "
+                           "where each begins.",
+                           search->pattern, function->name);
     probe_list_add(search->found, search->pattern, &site);
     return 0;
 }
@@ -116,15 +111,16 @@ static bool is_go(const struct probe_file *file)
            probe_file_section(file, ".gopclntab", &address);
 }
 
-int probe_find_functions(const struct probe_file *file, const char *pattern, enum probe_kind kind,
+int probe_find_functions(struct probe_file *file, const char *pattern, enum probe_kind kind,
                          struct probe_list *found, struct error *error)
 {
     struct search search = {file, pattern, kind, found, .near = {.typed = pattern}};
     if (kind == PROBE_RETURN && is_go(file))
-        return error_usage(error,
-                           "%s is a Go program, which moves its stacks: a return probe would crash "
-                           "it. Probe the entry alone, with uprobe:.",
-                           file->path);
+        return error_usage(
+            error,
+            "%s is a Go program, whose calls move between stacks and threads, so their "
+            "returns cannot be followed. Probe the entry alone, with uprobe:.",
+            file->path);
     if (has_prefix(pattern, "0x"))
         return find_offset(&search, error);
     probe_file_functions(file, consider, &search);

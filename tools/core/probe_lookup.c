@@ -7,12 +7,12 @@
 
 #include "base/file.h"
 #include "core/perf.h"
+#include "core/probe_definitions.h"
+#include "core/probe_returns.h"
 
 enum {
-    /* Each takes a descriptor for each CPU, and the kernel needs milliseconds to remove one. */
-    PROBES_MAX = 256,
-    CONFIG_RETURN = 1,
-    CONFIG_SEMAPHORE_SHIFT = 32
+    /* Each takes a descriptor for each thread and CPU, and milliseconds to remove. */
+    PROBES_MAX = 256
 };
 
 static const char *const prefixes[] = {
@@ -83,18 +83,15 @@ static void add_command_line(struct text *out)
         fclose(file);
 }
 
-/* The kernel checks privilege before it misses the path, so this probes nothing. */
-static int check_access(struct perf_event_attr *attr, struct error *error)
+static int check_access(struct error *error)
 {
-    long type;
-    if (access("/sys/bus", F_OK) < 0 && errno == ENOENT)
-        return error_set(error, ENOENT, "uprobes need /sys: mount -t sysfs sysfs /sys");
-    if (!file_read_number("/sys/bus/event_source/devices/uprobe/type", &type))
-        return error_set(error, ENOENT, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS).");
-    attr->type = type;
-    if (perf_open(attr, 0, -1, -1, 0) < 0 && errno == EINVAL)
+    if (!perf_user_allowed())
+        return error_set(error, EACCES, "a probe needs perf_event: %s.", perf_restriction());
+    if (probe_definitions_check(error) == 0)
         return 0;
-    int code = errno;
+    int code = error->code;
+    if (code != EACCES || geteuid() == 0)
+        return -1;
     struct text command = {0};
     add_command_line(&command);
     error_set(error, code,
@@ -109,14 +106,27 @@ static uint64_t function_id(const struct probe_file *file, const struct probe *p
     return (file->identity * UINT64_C(0x9e3779b97f4a7c15) + probe->sites.items->offset) << 1 | 1;
 }
 
+/* Until here, a return probe's sites are the starts of its functions. */
+static void move_to_returns(struct probe_file *file, struct probe *probe)
+{
+    struct probe_returns returns = {0};
+    vector_each (start, &probe->sites)
+        probe_returns_find(file, probe_file_address(file, start->offset), &returns);
+    probe->sites.count = 0;
+    vector_each (site, &returns.sites)
+        vector_push(&probe->sites, *site);
+    probe->incomplete = returns.incomplete;
+    vector_free(&returns.sites);
+}
+
 static int add_events(struct event_list *list, struct probe_list *found, enum probe_kind kind,
-                      const struct probe_file *file, const char *typed_path, struct error *error)
+                      struct probe_file *file, const char *typed_path, struct error *error)
 {
     if (found->probes.count > PROBES_MAX)
         return error_usage(error, "more than %d names in %s match. Narrow the pattern.", PROBES_MAX,
                            file->path);
-    struct perf_event_attr attr = {.size = sizeof attr};
-    bool allowed = check_access(&attr, error) == 0;
+    struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .size = sizeof attr};
+    bool allowed = check_access(error) == 0;
     if (!allowed && !list->keep_unavailable)
         return -1;
     vector_each (match, &found->probes) {
@@ -125,9 +135,11 @@ static int add_events(struct event_list *list, struct probe_list *found, enum pr
         match->kind = kind;
         match->path = xstrdup(file->path);
         match->function_id = function_id(file, match);
+        if (kind == PROBE_RETURN)
+            move_to_returns(file, match);
         *event.probe = *match;
-        /* Equal attrs mean the same event. probe_aim replaces these two before opening. */
-        event.attr.config = kind;
+        /* Equal attrs mean the same event. Its tracepoints have no ids until it is defined. */
+        event.attr.config2 = kind;
         event.attr.config1 = match->function_id;
         if (!allowed)
             event.unavailable = memcpy(xmalloc(sizeof *error), error, sizeof *error);
@@ -177,15 +189,6 @@ int probe_list_usdt(const char *path, void (*visit)(const char *name, void *cont
     probe_list_free(&found);
     probe_file_close(&file);
     return result;
-}
-
-void probe_aim(const struct probe *probe, size_t site, struct perf_event_attr *attr)
-{
-    attr->config = probe->sites.items[site].semaphore_offset << CONFIG_SEMAPHORE_SHIFT |
-                   (probe->kind == PROBE_RETURN ? CONFIG_RETURN : 0);
-    attr->uprobe_path = (uintptr_t)probe->path;
-    attr->probe_offset = probe->sites.items[site].offset;
-    attr->inherit = attr->enable_on_exec = false;
 }
 
 bool probe_reads_memory(const struct probe *probe)

@@ -1,4 +1,4 @@
-/* From a probe's name to its sites, and from a site to the kernel's event. */
+/* From a probe's name to its sites. */
 #pragma once
 
 #include "core/event.h"
@@ -10,8 +10,6 @@ bool probe_is_named(const char *name);
 int probe_lookup(struct event_list *list, const char *name, struct error *error);
 void probe_free(struct probe *probe);
 
-/* Points `attr` at one site. It must not be inherited: see recorder/lineage.h. */
-void probe_aim(const struct probe *probe, size_t site, struct perf_event_attr *attr);
 /* Whether an argument is in memory, so that a record should hold the top of the stack. */
 bool probe_reads_memory(const struct probe *probe);
 
@@ -22,7 +20,7 @@ struct probe_list {
 
 /* Adds the site to the probe of that name, unless some probe has it already. */
 void probe_list_add(struct probe_list *list, const char *name, const struct probe_site *site);
-int probe_find_functions(const struct probe_file *file, const char *pattern, enum probe_kind kind,
+int probe_find_functions(struct probe_file *file, const char *pattern, enum probe_kind kind,
                          struct probe_list *found, struct error *error);
 int probe_find_usdt(const struct probe_file *file, const char *pattern, struct probe_list *found,
                     struct error *error);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "core/cpus.h"
 #include "core/perf.h"
+#include "core/probe_definitions.h"
 #include "core/ring.h"
 #include "doctor/trials.h"
 #include "recorder/cgroup.h"
@@ -137,28 +138,30 @@ bool try_ring_memory(struct outcome *outcome)
                      with_commas(allowance / 1024).text);
 }
 
+static bool tracefs_failed(const struct error *error, struct outcome *outcome)
+{
+    if (error->code != EACCES)
+        return trial_say(outcome, false, "%s", error->message);
+    trial_say(outcome, false, "tracefs is out of reach: it takes root, and CAP_SYS_ADMIN to mount");
+    errno = EACCES;
+    return false;
+}
+
 bool try_tracepoints(struct outcome *outcome)
 {
     struct event_list list = {0};
     struct error error;
     if (event_list_parse(&list, "sched:sched_switch", &error) == 0)
         return counts(list.events.items[0].attr, outcome);
-    if (error.code != EACCES)
-        return trial_say(outcome, false, "%s", error.message);
-    trial_say(outcome, false, "tracefs is out of reach: it takes root, and CAP_SYS_ADMIN to mount");
-    errno = EACCES;
-    return false;
+    return tracefs_failed(&error, outcome);
 }
 
-/* The kernel checks privilege before it misses the path, so this probes nothing. */
 bool try_uprobes(struct outcome *outcome)
 {
-    long type;
-    if (!file_read_number("/sys/bus/event_source/devices/uprobe/type", &type))
-        return trial_say(outcome, false, "sysfs shows none (CONFIG_UPROBE_EVENTS, Linux 4.17)");
-    if (open_on_self((struct perf_event_attr){.type = type}) < 0 && errno != EINVAL)
-        return false;
-    return trial_say(outcome, true, "permitted; none was placed");
+    struct error error;
+    if (probe_definitions_check(&error) == 0)
+        return trial_say(outcome, true, "permitted; none was placed");
+    return tracefs_failed(&error, outcome);
 }
 
 /* The event counts nothing and is never enabled, so nobody else's process is watched. */

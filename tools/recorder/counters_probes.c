@@ -1,5 +1,6 @@
 #include "recorder/counters_probes.h"
 
+#include "core/probe.h"
 #include "recorder/perf_stream.h"
 
 enum {
@@ -41,6 +42,8 @@ void probe_tally_attach(struct probe_tally *tally, struct recorder *recorder,
 
 void probe_tally_read(const struct probe_tally *tally, struct count *count)
 {
+    if (count->event->probe->incomplete && !count->event->probe->sites.count)
+        return; /* none of its returns could be found, so 0 would be a guess */
     uint64_t seen = 0;
     for (size_t i = 0; i < tally->events.count; i++)
         if (tally->events.items[i].probe == count->event->probe)

@@ -1,5 +1,5 @@
-/* Counts probes from the records of their hits. The kernel's own count would include those of
- * every other process that runs the same file: see lineage.h. */
+/* Counts probes from the records of their hits, since only a stream keeps a probe in just the
+ * target's processes: see perf_anchors.h and perf_members.h. */
 #pragma once
 
 #include "core/counter.h"

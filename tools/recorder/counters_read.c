@@ -79,10 +79,9 @@ static void read_probe_records(const struct counters *counters, struct count *co
     uint64_t lost = counters->probes.lost;
     probe_tally_read(&counters->probes, count);
     if (counters->phase == STOPPED && lost)
-        notes_add_on(
-            notes_of(counters), "counts",
-            "Lost: %s probe hit%s, perhaps of other processes. The probes' counts are scaled up.",
-            with_commas(lost).text, plural(lost));
+        notes_add_on(notes_of(counters), "counts",
+                     "Lost: %s probe hit%s. The probes' counts are scaled up.",
+                     with_commas(lost).text, plural(lost));
 }
 
 static struct count read_slot(const struct counters *counters, const struct slot *slot)

@@ -96,8 +96,6 @@ bool perf_attr_step_down(struct perf_event_attr *attr)
 {
     if (attr->read_format & FORMAT_LOST) /* Linux 6.0 */
         attr->read_format &= ~(uint64_t)FORMAT_LOST;
-    else if (attr->build_id) /* Linux 5.12 */
-        attr->build_id = 0;
     else if (attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE) /* Linux 5.11 */
         attr->sample_type &= ~(uint64_t)PERF_SAMPLE_DATA_PAGE_SIZE;
     else

@@ -54,7 +54,7 @@ static void report_loss(struct perf_stream *stream, struct cpu_ring *ring, uint6
     ring->unreported = 0;
 }
 
-/* Fills in which event a sample is of. False if it is not one of the target's. */
+/* Fills in which event a sample is of. False if it is to be left out. */
 static bool identify(const struct perf_stream *stream, uint64_t id, struct record *record)
 {
     record->sample.event = stream->options.events;
@@ -67,8 +67,7 @@ static bool identify(const struct perf_stream *stream, uint64_t id, struct recor
     record->sample.probe_site = origin->probe_site;
     if (stream->options.periods)
         record->sample.weight = stream->options.periods[origin->event - stream->options.events];
-    return !origin->event->probe || !stream->lineage.rings.rings.count ||
-           lineage_has(&stream->lineage, record->tid, record->time_ns);
+    return !origin->event->probe || stream_probes_accept(&stream->probes, origin, record->time_ns);
 }
 
 static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
@@ -80,7 +79,7 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
         return;
     record.cpu = ring->cpu;
     if (header->type == PERF_RECORD_LOST_SAMPLES) {
-        stream->dropped_by_pmu += record.lost.count;
+        stream->untallied_lost += record.lost.count;
         notes_add(recorder_notes(stream->source.recorder),
                   "The PMU dropped samples, as it does when precise events coincide. They count "
                   "as lost, and a larger buffer would not help.");
@@ -97,12 +96,10 @@ static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
     recorder_emit(&stream->source, &record);
 }
 
-static void stream_drain(struct source *source)
+static void drain_rings(struct perf_stream *stream)
 {
-    struct perf_stream *stream = (struct perf_stream *)source;
     vector_each (ring, &stream->rings.rings) {
         ring_begin(&ring->ring);
-        lineage_catch_up(&stream->lineage, recorder_notes(source->recorder));
         for (const struct perf_event_header *header; (header = ring_next(&ring->ring));)
             take_record(stream, ring, header);
         if (ring_done(&ring->ring)) {
@@ -110,6 +107,12 @@ static void stream_drain(struct source *source)
             ring->in_gap = true;
         }
     }
+}
+
+static void stream_drain(struct source *source)
+{
+    drain_rings((struct perf_stream *)source);
+    stream_probes_keep_up((struct perf_stream *)source);
 }
 
 struct reading {
@@ -126,11 +129,22 @@ static struct reading read_event(const struct perf_stream *stream, int fd)
                                  : (struct reading){words[0], 0, words[1]};
 }
 
+void perf_stream_retire(struct perf_stream *stream, size_t first)
+{
+    while (stream->opened.fds.count > first) {
+        int fd = stream->opened.fds.items[--stream->opened.fds.count];
+        struct reading reading = read_event(stream, fd);
+        stream->retired_count += reading.count;
+        stream->untallied_lost += reading.lost;
+        close(fd);
+    }
+}
+
 /* The kernel reports a loss along with the next record that fits. If none follows, only the
  * events' own tallies know of it. */
 static void emit_trailing_loss(struct perf_stream *stream)
 {
-    uint64_t tallied = stream->dropped_by_pmu;
+    uint64_t tallied = stream->untallied_lost;
     bool in_gap = false;
     vector_each (ring, &stream->rings.rings)
         in_gap |= ring->in_gap;
@@ -159,7 +173,7 @@ static void stream_stop(struct source *source)
     struct perf_stream *stream = (struct perf_stream *)source;
     vector_each (fd, &stream->opened.fds)
         ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-    stream_drain(source);
+    drain_rings(stream);
     emit_trailing_loss(stream);
 }
 
@@ -172,18 +186,20 @@ static void stream_close(struct source *source)
     closer_end(closer);
     vector_free(&stream->timed);
     idmap_free(&stream->origins, free);
-    lineage_close(&stream->lineage);
+    stream_probes_close(&stream->probes);
     cpu_rings_close(&stream->rings);
 }
 
 static void stream_destroy(struct source *source)
 {
+    stream_probes_free(&((struct perf_stream *)source)->probes);
     free(source);
 }
 
 struct source *perf_stream_add(struct recorder *recorder, const struct perf_stream_options *options)
 {
     static const struct source_operations operations = {
+        .prepare = stream_probes_prepare,
         .open = perf_stream_open,
         .start = stream_start,
         .drain = stream_drain,
@@ -198,11 +214,9 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
                         .name = "perf_event",
                         .sees_strangers = options->on_demand,
                         .ring_bytes_wanted = options->ring_bytes ?: DEFAULT_RING_BYTES};
-    for (size_t i = 0; i < options->event_count; i++)
-        if (options->events[i].probe)
-            stream->source.side_ring_bytes_wanted = LINEAGE_RING_BYTES;
     stream->options = *options;
     recorder_add_source(recorder, &stream->source);
+    stream_probes_attach(stream);
     return &stream->source;
 }
 
@@ -214,7 +228,7 @@ uint32_t perf_stream_stack_bytes(const struct source *source)
 uint64_t perf_stream_count(const struct source *source)
 {
     const struct perf_stream *stream = (const struct perf_stream *)source;
-    uint64_t sum = 0;
+    uint64_t sum = stream->retired_count;
     vector_each (fd, &stream->opened.fds)
         sum += read_event(stream, *fd).count;
     return sum;

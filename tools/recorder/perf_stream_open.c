@@ -4,19 +4,24 @@
 #include <sys/param.h>
 
 #include "core/perf.h"
-#include "core/probe_lookup.h"
 #include "recorder/perf_attr.h"
 #include "recorder/perf_stream_state.h"
 
-static struct perf_event_attr attr_for(const struct perf_stream *stream, const struct event *event,
-                                       const struct scope_list *scopes)
+struct perf_event_attr perf_stream_attr(const struct perf_stream *stream, const struct event *event,
+                                        const struct scope_list *scopes)
 {
-    return perf_attr_for(event, &stream->options, scopes, stream->rings.rings.items->ring.size);
+    const struct perf_stream_options *options = &stream->options;
+    struct perf_event_attr attr =
+        perf_attr_for(event, options, scopes, stream->rings.rings.items->ring.size);
+    for (size_t i = 0; options->periods && i < options->event_count; i++)
+        if (event == &options->events[i])
+            attr.sample_period = options->periods[i];
+    return attr;
 }
 
-static int open_origin(struct perf_stream *stream, struct origin origin,
-                       struct perf_event_attr attr, const struct scope_list *scopes,
-                       struct fd_list *opened, struct error *error)
+int perf_stream_open_origin(struct perf_stream *stream, struct origin origin,
+                            struct perf_event_attr attr, const struct scope_list *scopes,
+                            struct fd_list *opened, struct error *error)
 {
     const struct event *event = origin.event;
     const struct core_kind *kind = stream->options.by_core_kind ? core_kind_of(&attr) : NULL;
@@ -33,7 +38,7 @@ static int open_origin(struct perf_stream *stream, struct origin origin,
         if (fd < 0)
             return perf_explain(event, scope->flags ? -1 : scope->pid, errno, error);
         vector_push(&opened->fds, fd);
-        if (stream->options.timed)
+        if (stream->options.timed && !event->probe)
             vector_push(&stream->timed, (struct timed_fd){fd, scope->cpu, event});
         if (event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) < 0)
             return error_usage(error, "the kernel refuses the filter '%s' for %s", event->filter,
@@ -48,57 +53,12 @@ static int open_origin(struct perf_stream *stream, struct origin origin,
     return 0;
 }
 
-static void note_probe(struct notes *notes, const struct probe *probe)
-{
-    notes_add(notes,
-              "A probe costs microseconds a hit, in every process that runs %s. Only the target's "
-              "hits are shown.",
-              probe->path);
-    if (probe->sites.items->semaphore_shadowed)
-        notes_add(notes,
-                  "Not seen: %s in processes that start during the run. The file's layout (lld's) "
-                  "hides the semaphore from the kernel. Attach with -p, or link with -z "
-                  "separate-loadable-segments.",
-                  probe->name);
-    if (probe->kind == PROBE_RETURN)
-        notes_add(notes, "A return probe replaces the return address. A C++ exception or a switch "
-                         "of stacks that passes through the function can crash the program.");
-}
-
-/* Each site is opened on every CPU, for all processes: lineage.h tells why. */
-static int open_probe(struct perf_stream *stream, const struct event *event,
-                      struct perf_event_attr attr, const struct scope_list *scopes,
-                      struct fd_list *opened, struct error *error)
-{
-    if (event->unavailable)
-        return perf_explain(event, 0, 0, error);
-    struct scope_list cpus = {0};
-    vector_each (ring, &stream->rings.rings)
-        vector_push(&cpus.scopes, (struct scope){.pid = -1, .cpu = ring->cpu});
-    bool of_threads =
-        scopes->scopes.count && scopes->scopes.items->pid > 0 && !scopes->scopes.items->flags;
-    int result = 0;
-    if (of_threads && !stream->lineage.rings.rings.count)
-        result = lineage_open(&stream->lineage, &stream->source, scopes, error);
-    attr.disabled = !scopes->enable_on_exec;
-    for (size_t site = 0; site < event->probe->sites.count && result == 0; site++) {
-        probe_aim(event->probe, site, &attr);
-        result = open_origin(stream, (struct origin){event, site}, attr,
-                             of_threads ? &cpus : scopes, opened, error);
-    }
-    stream->layout.enable_on_exec = scopes->enable_on_exec;
-    note_probe(recorder_notes(stream->source.recorder), event->probe);
-    vector_free(&cpus.scopes);
-    return result;
-}
-
 static int open_event(struct perf_stream *stream, const struct event *event,
                       struct perf_event_attr attr, const struct scope_list *scopes,
                       struct fd_list *opened, struct error *error)
 {
-    return event->probe
-               ? open_probe(stream, event, attr, scopes, opened, error)
-               : open_origin(stream, (struct origin){.event = event}, attr, scopes, opened, error);
+    return perf_stream_open_origin(stream, (struct origin){.event = event}, attr, scopes, opened,
+                                   error);
 }
 
 /* Switches, tasks and maps are not events but side effects of one, and a dummy event has them
@@ -115,14 +75,12 @@ static int open_side_band(struct perf_stream *stream, const struct scope_list *s
                  .exclude_kernel = 1,
                  .exclude_hv = 1},
     };
-    struct perf_event_attr attr = attr_for(stream, &dummy, scopes);
+    struct perf_event_attr attr = perf_stream_attr(stream, &dummy, scopes);
     attr.context_switch = options->switches;
     attr.task = attr.comm = attr.comm_exec = options->tasks;
+    /* Build ids are not asked for. Many kernels leave the flag "has a build id" on the record for
+     * the next listener, such as a `perf record`, which then takes an inode for one. */
     attr.mmap = attr.mmap2 = options->maps;
-    /* Many kernels leave the flag "has a build id" on the record for the next listener, who then
-     * takes an inode for one. Whole CPUs are served first, so they would spoil everyone's perf. */
-    attr.build_id =
-        options->maps && !target_is_wide(recorder_target(stream->source.recorder)->spec);
     return open_event(stream, &dummy, attr, scopes, &stream->opened, error);
 }
 
@@ -130,7 +88,7 @@ int perf_stream_open(struct source *source, struct error *error)
 {
     struct perf_stream *stream = (struct perf_stream *)source;
     const struct perf_stream_options *options = &stream->options;
-    stream->dropped_by_pmu = 0;
+    stream->untallied_lost = stream->retired_count = 0;
     stream->rings.relaxed = recorder_is_relaxed(source->recorder);
     /* These records call for action: a mapped file must be opened before anyone deletes it. */
     bool urgent = (options->maps && !stream->rings.relaxed) || options->on_demand;
@@ -146,11 +104,12 @@ int perf_stream_open(struct source *source, struct error *error)
         result = open_side_band(stream, &scopes, error);
     for (size_t i = 0; i < options->event_count && !options->on_demand && result == 0; i++) {
         const struct event *event = &options->events[i];
-        struct perf_event_attr attr = attr_for(stream, event, &scopes);
-        if (options->periods)
-            attr.sample_period = options->periods[i];
-        result = open_event(stream, event, attr, &scopes, &stream->opened, error);
+        if (!event->probe)
+            result = open_event(stream, event, perf_stream_attr(stream, event, &scopes), &scopes,
+                                &stream->opened, error);
     }
+    if (result == 0)
+        result = stream_probes_open(stream, &scopes, error);
     vector_free(&scopes.scopes);
     return result;
 }
@@ -163,7 +122,8 @@ int perf_stream_arm(struct source *source, pid_t tid, bool once, struct fd_list 
     struct scope_list scopes = {0};
     vector_each (ring, &stream->rings.rings)
         vector_push(&scopes.scopes, (struct scope){.pid = tid, .cpu = ring->cpu});
-    int result = open_event(stream, event, attr_for(stream, event, &scopes), &scopes, fds, error);
+    int result =
+        open_event(stream, event, perf_stream_attr(stream, event, &scopes), &scopes, fds, error);
     vector_free(&scopes.scopes);
     if (result < 0)
         fd_list_close(fds);

@@ -63,9 +63,7 @@ void ring_budget_share(struct source *const *sources, size_t count, size_t allow
         size_t total = 0;
         for (size_t i = 0; i < count; i++) {
             struct source *source = sources[i];
-            source->side_ring_bytes =
-                MIN(ring_size_for(source->side_ring_bytes_wanted), source->ring_bytes / 2);
-            total += locked_for(source->ring_bytes) + locked_for(source->side_ring_bytes);
+            total += locked_for(source->ring_bytes);
             if (source->ring_bytes > SMALLEST_SHARE &&
                 (!richest || plenty(source) > plenty(richest)))
                 richest = source;

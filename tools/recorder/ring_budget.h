@@ -9,6 +9,5 @@
 /* For each CPU: perf_event_mlock_kb, and a share of `ulimit -l`. SIZE_MAX where nothing limits it.
  */
 size_t ring_allowance(void);
-/* Sets each source's ring_bytes and side_ring_bytes, halving some until they fit in `allowance`
- * together. */
+/* Sets each source's ring_bytes, halving some until they fit in `allowance` together. */
 void ring_budget_share(struct source *const *sources, size_t count, size_t allowance);

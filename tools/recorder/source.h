@@ -42,6 +42,5 @@ struct source {
     bool sees_strangers;       /* its records may be of threads outside the target */
     size_t ring_bytes_wanted;  /* of locked memory for each CPU, if it has rings */
     size_t ring_bytes;         /* what the recorder grants before it is opened */
-    size_t side_ring_bytes_wanted, side_ring_bytes; /* likewise for a second, smaller ring */
-    uint64_t lost; /* the sum of its RECORD_LOST counts; the recorder keeps it */
+    uint64_t lost;             /* the sum of its RECORD_LOST counts; the recorder keeps it */
 };
