@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/time_namespace.h"
+
 /* Reading past the end gives zeroes and sets `overrun`, which is checked once at the end. */
 struct cursor {
     const unsigned char *next, *end;
@@ -57,6 +59,12 @@ static void take_thread(struct cursor *in, struct record *record)
     record->tid = take_i32(in);
 }
 
+/* The kernel's time is that of the initial time namespace, whichever one cst is in. */
+static uint64_t take_time(struct cursor *in)
+{
+    return take_u64(in) + (uint64_t)time_namespace_own_offset_ns();
+}
+
 /* The chain is one array, in which a marker value opens the kernel's part and the user's part. */
 static void take_callchain(struct cursor *in, struct raw_stack *stack)
 {
@@ -107,7 +115,7 @@ static void take_sample(struct cursor *in, const struct perf_event_attr *attr,
     if (fields & PERF_SAMPLE_IP)
         record->sample.ip = take_u64(in);
     take_thread(in, record);
-    record->time_ns = take_u64(in);
+    record->time_ns = take_time(in);
     if (fields & PERF_SAMPLE_ID)
         extras->event_id = take_u64(in);
     record->sample.weight = fields & PERF_SAMPLE_PERIOD ? take_u64(in) : attr->sample_period;
@@ -165,7 +173,7 @@ static void take_trailer(struct cursor *in, const struct perf_event_attr *attr,
     struct cursor trailer = {.next = in->end - size, .end = in->end};
     in->end -= size;
     take_thread(&trailer, record);
-    record->time_ns = take_u64(&trailer);
+    record->time_ns = take_time(&trailer);
 }
 
 static bool take_notice(struct cursor *in, const struct perf_event_header *header,

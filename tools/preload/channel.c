@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -13,12 +14,13 @@ static struct handed_file object;
 static struct preload_header *header;
 static unsigned char *slots[RING_COUNT];
 static uint32_t cst_pid, pid_namespace;
+static int64_t clock_lead_ns; /* over cst's clock, in another time namespace */
 
 uint64_t channel_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - (uint64_t)clock_lead_ns;
 }
 
 /* Reads digits and the separator after them. */
@@ -79,6 +81,35 @@ static void *map(long fd, uint64_t offset, uint64_t bytes)
     return (void *)address;
 }
 
+/* The number in a link such as "pid:[4026531836]", or 0. */
+static uint32_t namespace_at(const char *path)
+{
+    char link[32] = "";
+    syscall(SYS_readlinkat, AT_FDCWD, path, link, sizeof link - 1);
+    const char *digits = link + strcspn(link, "0123456789");
+    return (uint32_t)take_number(&digits);
+}
+
+/* timens_offsets begins with "monotonic SECONDS NANOSECONDS". It describes the namespace of future
+ * children, which is the process's own right after a fork. */
+static void find_clock_lead(const struct preload_header *shared)
+{
+    uint32_t inode = namespace_at("/proc/self/ns/time");
+    if (inode == shared->time_namespace)
+        clock_lead_ns = 0;
+    if (!inode || inode == shared->time_namespace ||
+        inode != namespace_at("/proc/self/ns/time_for_children"))
+        return;
+    char offsets[64] = "", *numbers;
+    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    syscall(SYS_read, fd, offsets, sizeof offsets - 1);
+    syscall(SYS_close, fd);
+    if (!(numbers = strchr(offsets, ' ')))
+        return;
+    int64_t seconds = strtoll(numbers, &numbers, 10);
+    clock_lead_ns = seconds * 1000000000 + strtoll(numbers, NULL, 10) - shared->clock_offset_ns;
+}
+
 static void map_rings(long fd)
 {
     struct preload_header *mapped = map(fd, 0, sizeof *mapped);
@@ -86,6 +117,8 @@ static void map_rings(long fd)
         if (mapped->rings[i].wanted &&
             !(slots[i] = map(fd, preload_ring_offset(i), preload_ring_bytes(i))))
             return; /* cst hears nothing, and says so */
+    if (mapped)
+        find_clock_lead(mapped);
     __atomic_store_n(&header, mapped, __ATOMIC_RELEASE);
 }
 
@@ -121,10 +154,9 @@ bool channel_open(void)
 
 void channel_after_fork(void)
 {
-    char link[32] = ""; /* "pid:[4026531836]" */
-    const char *digits = link + strlen("pid:[");
-    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid", link, sizeof link - 1);
-    pid_namespace = (uint32_t)take_number(&digits);
+    pid_namespace = namespace_at("/proc/self/ns/pid");
+    if (header)
+        find_clock_lead(header);
 }
 
 const struct handed_file *channel_object(void)

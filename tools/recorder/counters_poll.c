@@ -94,7 +94,8 @@ static bool look_at_process(struct usage_poll *poll, struct polled_process *proc
         read_clock(clock, &own[CPU_NS]);
 
     /* One that was moved into a cgroup brings a past that is not the group's. */
-    bool born_in_run = poll->looks && stat.start_boot_ns >= poll->start_boot_ns;
+    /* Signed, since a start can lie before the zero of a time namespace's clock. */
+    bool born_in_run = poll->looks && (int64_t)(stat.start_boot_ns - poll->start_boot_ns) >= 0;
     bool add = process->counted && (process->looks || born_in_run);
     for (int i = 0; i < QUANTITIES; i++) {
         poll->seen[i] += add ? increase(process->own[i], own[i]) : 0;
