@@ -322,10 +322,17 @@ def test_a_return_probe_on_go_is_refused(me, subject):
     assert result.returncode and "is a Go program" in result.stderr
 
 
-@pytest.mark.parametrize("tool", ["count", "trace", "sample"])
+@pytest.mark.parametrize("tool", ["trace", "sample"])
 def test_without_privilege_the_sudo_command_is_given(ordinary, subject, tool):
     result = ordinary.cst(tool, "-e", f"uprobe:{subject}:work", "--", "true", status=None)
     assert "Run: sudo " in result.stderr and f"uprobe:{subject}:work -- true" in result.stderr
+
+
+def test_a_denied_count_keeps_the_arguments_out_of_its_file(ordinary, subject):
+    ordinary.cst("count", "-o", "out.json", "-e", f"task-clock,uprobe:{subject}:work", "--", "true",
+                 "secret")
+    written = (ordinary.dir / "out.json").read_text()
+    assert "with sudo" in written and "secret" not in written
 
 
 @pytest.mark.parametrize("level", ["-O2", "-O0"])

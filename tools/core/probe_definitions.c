@@ -1,18 +1,16 @@
 #include "core/probe_definitions.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
 #include "core/tracefs_root.h"
 
 #define GROUP_PREFIX "cst_probe_"
@@ -89,43 +87,24 @@ static bool remove_unowned(int fd, uint64_t own)
     return removed;
 }
 
-/* Holding on to a terminal, a pipe or a directory would keep someone else waiting. */
-static void detach(int kept_fd)
-{
-    setsid();
-    prctl(PR_SET_NAME, "cst-unprobe");
-    signal(SIGTERM, SIG_IGN); /* a service manager sends it to cst and to this process at once */
-    DIR *folder = chdir("/") == 0 ? opendir("/proc/self/fd") : NULL;
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (*entry->d_name != '.' && fd != kept_fd && fd != dirfd(folder))
-            close(fd);
-    }
-    if (!folder) /* it would wait for a lock of which it has a share */
-        _exit(1);
-    closedir(folder);
-}
-
 static _Noreturn void remove_after_owner(int fd, uint64_t number)
 {
-    detach(fd);
+    helper_settle_in("cst-unprobe", &fd, 1);
+    if (chdir("/") < 0) /* or it would keep a file system from being unmounted */
+        _exit(1);
     struct flock lock = lock_of(number);
-    while (fcntl(fd, F_OFD_SETLKW, &lock) < 0 && errno == EINTR)
-        continue;
+    fcntl(fd, F_OFD_SETLKW, &lock);
     for (int tries = 0; !remove_unowned(fd, number) && tries < BUSY_TRIES; tries++)
         usleep(BUSY_PAUSE_US);
     _exit(0);
 }
 
-/* The remover is a grandchild whose parent ends at once. While cst is no subreaper it does not
- * adopt that orphan, and so cannot take it for one of the command's. */
+/* The remover is a grandchild whose parent ends at once, so it is nobody's to wait for. */
 static int start_remover(uint64_t number, struct error *error)
 {
-    int fd = open_definitions(error), adopts = 0;
+    int fd = open_definitions(error);
     if (fd < 0)
         return -1;
-    prctl(PR_GET_CHILD_SUBREAPER, &adopts);
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
     pid_t child = fork();
     if (child == 0) {
         setsid(); /* from here on, killing cst's process group spares the remover */
@@ -137,7 +116,6 @@ static int start_remover(uint64_t number, struct error *error)
         error_errno(error, "cannot start the process that removes probes");
     else
         waitpid(child, NULL, 0);
-    prctl(PR_SET_CHILD_SUBREAPER, adopts);
     close(fd);
     return child < 0 ? -1 : 0;
 }

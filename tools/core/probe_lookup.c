@@ -1,11 +1,11 @@
 #include "core/probe_lookup.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/own_command.h"
 #include "core/perf.h"
 #include "core/probe_definitions.h"
 #include "core/probe_returns.h"
@@ -69,21 +69,8 @@ void probe_free(struct probe *probe)
     free(probe);
 }
 
-/* This run's own command line, quoted for a shell. */
-static void add_command_line(struct text *out)
-{
-    FILE *file = fopen("/proc/self/cmdline", "re");
-    char *word = NULL;
-    for (size_t room = 0; file && getdelim(&word, &room, '\0', file) > 0;) {
-        text_add_char(out, ' ');
-        text_add_shell_word(out, word);
-    }
-    free(word);
-    if (file)
-        fclose(file);
-}
-
-static int check_access(struct error *error)
+/* An error that is kept becomes a note in files, which must not hold the command's arguments. */
+static int check_access(bool is_kept, struct error *error)
 {
     if (!perf_user_allowed())
         return error_set(error, EACCES, "a probe needs perf_event: %s.", perf_restriction());
@@ -92,12 +79,11 @@ static int check_access(struct error *error)
     int code = error->code;
     if (code != EACCES || geteuid() == 0)
         return -1;
-    struct text command = {0};
-    add_command_line(&command);
+    char *command = is_kept ? NULL : own_command_line();
     error_set(error, code,
-              "a probe changes a program's code, which takes root (CAP_SYS_ADMIN). Run: sudo%s",
-              text_string(&command));
-    text_free(&command);
+              "a probe changes a program's code, which takes root (CAP_SYS_ADMIN). %s%s",
+              command ? "Run: sudo " : "Run the same command with sudo.", command ?: "");
+    free(command);
     return -1;
 }
 
@@ -126,7 +112,7 @@ static int add_events(struct event_list *list, struct probe_list *found, enum pr
         return error_usage(error, "more than %d names in %s match. Narrow the pattern.", PROBES_MAX,
                            file->path);
     struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .size = sizeof attr};
-    bool allowed = check_access(error) == 0;
+    bool allowed = check_access(list->keep_unavailable, error) == 0;
     if (!allowed && !list->keep_unavailable)
         return -1;
     vector_each (match, &found->probes) {
