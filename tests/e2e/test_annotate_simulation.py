@@ -4,7 +4,7 @@ import platform
 import shutil
 
 import pytest
-from support import need_program, read_json
+from support import need_program, read_json, wait_until
 
 
 def explain(user, command, *options, **keywords):
@@ -39,6 +39,39 @@ def test_a_terminal_asks(me, program, answer, runs):
     os.close(terminal)
     assert b"Run it again? [y/N]" in shown
     assert (me.dir / "ledger").read_text() == "ran\n" * runs
+
+
+@pytest.mark.parametrize("script", [
+    "cat > out/file", "cat > new; mv new out/file", "rm -rf out; mkdir out; cat > out/file",
+    "sort -o out/file", "cat >&3"])
+def test_the_first_runs_output_survives_the_second(ordinary, program, script):
+    need_program("valgrind")
+    ordinary.run("sh", "-c", 'mkdir out; exec "$@" 3> out/file', "sh", ordinary.bin / "cst",
+                 "annotate", "--why", "--simulate", "--source", "fallback", "sweep", "--",
+                 "sh", "-c", f'{script}; echo ran >> ledger; [ -e ran ] && echo more >&3;'
+                 ': > ran; exec "$0"', program("simulated"), input="only once\n")
+    assert (ordinary.dir / "out/file").read_text() == "only once\n"
+    assert (ordinary.dir / "ledger").read_text() == "ran\nran\n"
+
+
+def test_the_output_is_put_back_when_cst_is_killed(me, program):
+    need_program("valgrind")
+    script = ('if [ -e out ]; then echo half > out; : > again; exec sleep 100; fi;'
+              'echo whole > out; exec "$0" < /dev/null')
+    cst = me.start_cst("annotate", "--why", "--simulate", "--source", "fallback", "sweep",
+                       "--", "sh", "-c", script, program("simulated"))
+    wait_until((me.dir / "again").exists)
+    cst.send_signal(9)
+    wait_until(lambda: (me.dir / "out").read_text() == "whole\n")
+
+
+def test_a_file_on_the_standard_input_is_read_again_from_the_same_place(me, program):
+    need_program("valgrind")
+    (me.dir / "input").write_text("heading\nrow\n")
+    me.run("sh", "-c", '{ read -r _; exec "$@"; } < input', "sh", me.bin / "cst", "annotate",
+           "--why", "--simulate", "--source", "fallback", "sweep",
+           "--", "sh", "-c", 'exec "$0" >> copies', program("simulated"))
+    assert (me.dir / "copies").read_text() == "row\nrow\n"
 
 
 def test_it_is_silent_tidy_and_deaf_to_the_users_options(ordinary, program):

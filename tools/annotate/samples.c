@@ -1,5 +1,7 @@
 #include "annotate/samples.h"
 
+#include <unistd.h>
+
 #include "cli/progress.h"
 #include "cli/report.h"
 
@@ -73,6 +75,7 @@ static int take(struct samples *samples, const struct annotate_options *options,
 int samples_get(struct samples *samples, const struct annotate_options *options, bool with_stacks,
                 struct error *error)
 {
+    samples->input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
     return is_of_stored_samples(options) ? read_stored(samples, options, error)
                                          : take(samples, options, with_stacks, error);
 }

@@ -8,6 +8,7 @@
 struct samples {
     const struct profile *profile;
     const struct run *run;    /* NULL if they were stored */
+    off_t input_offset;       /* of the standard input, before that run */
     struct pmu_evidence *pmu; /* with --why, if the run had a PMU */
 
     struct answer *answer;

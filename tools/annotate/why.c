@@ -63,7 +63,9 @@ static void simulate(struct annotation *annotation, struct evidence *evidence,
     const struct profile *profile = samples->profile;
     struct simulation_spec spec = {.argv = options->target.argv,
                                    .limit_ns = options->simulation_limit_ns,
-                                   .sampled_ns = profile->end_ns - profile->start_ns};
+                                   .sampled_ns = profile->end_ns - profile->start_ns,
+                                   .first_run_wall_ns = profile->start_wall_ns,
+                                   .input_offset = samples->input_offset};
     if (simulation_run(&annotation->listings, evidence, &spec, annotation->notes) && samples->run &&
         !evidence->simulated.partial)
         notes_add(annotation->notes,

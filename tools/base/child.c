@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/rollback.h"
 
 enum {
     STREAMS = 3,
@@ -27,17 +28,25 @@ enum {
 /* What the keeper tells cst. If exec fails, the program's process says so first. */
 struct report {
     int cause, wait_status;
-    bool timed_out;
+    bool timed_out, unrestored;
 };
 
 struct keeper {
+    const struct child_spec *spec;
     int cst_fd, signal_fd;
     pid_t program; /* 0 once it has been waited for */
     struct report report;
+    struct rollback rollback;
 };
 
-static _Noreturn void become_program(const struct child_spec *spec, int cst_fd)
+static _Noreturn void become_program(void *context)
 {
+    const struct keeper *keeper = context;
+    const struct child_spec *spec = keeper->spec;
+    /* What cst has inherited, as by `3>file`, was meant for its command alone. */
+    int cst_fd = dup2(keeper->cst_fd, STREAMS);
+    fcntl(cst_fd, F_SETFD, FD_CLOEXEC);
+    closefrom(STREAMS + 1);
     setpgid(0, 0);
     sigset_t none;
     sigemptyset(&none);
@@ -95,8 +104,12 @@ static bool wait_for(struct keeper *keeper, bool all, uint64_t limit_ns)
     while (reap(keeper) && (all || keeper->program)) {
         if (limit_ns && clock_now_ns() - start_ns >= limit_ns)
             return false;
-        struct pollfd fds[] = {{keeper->cst_fd, POLLIN, 0}, {keeper->signal_fd, POLLIN, 0}};
+        struct pollfd fds[] = {{keeper->cst_fd, POLLIN, 0},
+                               {keeper->signal_fd, POLLIN, 0},
+                               {keeper->rollback.listener_fd, POLLIN, 0}};
         poll(fds, ARRAY_LENGTH(fds), 50);
+        if (fds[2].revents & POLLIN)
+            rollback_serve(&keeper->rollback);
         struct signalfd_siginfo info;
         if (fds[0].revents || (fds[1].revents && read(fds[1].fd, &info, sizeof info) < 0))
             return false;
@@ -137,19 +150,26 @@ static _Noreturn void keep(const struct child_spec *spec, const int streams[STRE
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
-    struct keeper keeper = {cst_fd, signalfd(-1, &blocked, SFD_CLOEXEC), 0, {0}};
+    struct keeper keeper = {.spec = spec,
+                            .cst_fd = cst_fd,
+                            .signal_fd = signalfd(-1, &blocked, SFD_CLOEXEC),
+                            .rollback = {.folder = spec->scratch,
+                                         .since_wall_ns = spec->restore_since_wall_ns,
+                                         .listener_fd = -1}};
     sigaddset(&blocked, SIGTERM);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
 
-    keeper.program = fork();
+    bool restores = spec->restore_since_wall_ns;
+    keeper.program = restores ? rollback_start(&keeper.rollback, become_program, &keeper) : fork();
     if (keeper.program == 0)
-        become_program(spec, cst_fd);
+        become_program(&keeper);
     if (keeper.program < 0) {
         keeper.report.cause = errno;
     } else {
         keeper.report.timed_out = !wait_for(&keeper, false, spec->limit_ns);
         end_all(&keeper);
     }
+    keeper.report.unrestored = restores && !rollback_finish(&keeper.rollback);
     send(cst_fd, &keeper.report, sizeof keeper.report, MSG_NOSIGNAL);
     char byte;
     while (read(cst_fd, &byte, 1) < 0 && errno == EINTR)
@@ -163,8 +183,12 @@ static bool open_streams(const struct child_spec *spec, int streams[STREAMS])
 {
     for (int i = 0; i < STREAMS; i++) {
         bool wanted = i == STDIN_FILENO ? spec->input != NULL : !spec->discard_output;
-        streams[i] =
-            wanted ? memfd_create("cst-child", MFD_CLOEXEC) : open("/dev/null", O_RDWR | O_CLOEXEC);
+        if (i == STDIN_FILENO && spec->input_fd)
+            streams[i] = fcntl(spec->input_fd, F_DUPFD_CLOEXEC, STREAMS);
+        else if (wanted)
+            streams[i] = memfd_create("cst-child", MFD_CLOEXEC);
+        else
+            streams[i] = open("/dev/null", O_RDWR | O_CLOEXEC);
         if (streams[i] < 0)
             return false;
     }
@@ -204,6 +228,7 @@ static int run_keeper(struct child *child, const struct child_spec *spec,
         return ECHILD;
     child->wait_status = report.wait_status;
     child->timed_out = report.timed_out;
+    child->unrestored = report.unrestored;
     read_stream(streams[STDOUT_FILENO], &child->output);
     read_stream(streams[STDERR_FILENO], &child->errors);
     return report.cause;

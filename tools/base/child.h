@@ -13,15 +13,20 @@
 struct child_spec {
     const char *const *argv;      /* argv[0] is looked for in PATH */
     const char *input;            /* NULL: none */
+    int input_fd;                 /* if not 0, it reads this instead; the caller closes it */
     const char *const *variables; /* "NAME=value" sets one and "NAME" unsets it; ends in NULL */
     bool discard_output;          /* both streams */
     uint64_t limit_ns;            /* 0: none. Then it is asked to end, and at last killed */
     const char *scratch;          /* a folder of files, which child_free or cst's death removes */
+    /* The files that it overwrites are put back, also if cst dies, unless they last changed before
+     * this time (base/rollback.h). It takes `scratch`. 0: none is put back. */
+    uint64_t restore_since_wall_ns;
 };
 
 struct child {
     int wait_status;
     bool timed_out;
+    bool unrestored; /* a file may not have been put back */
     struct text output, errors;
 
     pid_t keeper;

@@ -1,8 +1,10 @@
 #include "code/simulation.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,7 +28,9 @@ struct simulation {
     struct evidence *evidence;
     char *const *argv;
     char *valgrind;
-    uint64_t limit_ns, sampled_ns;
+    uint64_t limit_ns, sampled_ns, first_run_wall_ns;
+    off_t input_offset;
+    bool unrestored;
     struct simulated_caches caches;
     struct simulation_log log;
 
@@ -133,6 +137,18 @@ static void forget_attempt(struct simulation *simulation)
     simulation->log.debug_failure = simulation->counts_lost = false;
 }
 
+/* Opened anew, so that the shell's place in the file does not move. 0 if it is no file. */
+static int reopen_input(off_t offset)
+{
+    struct stat status;
+    bool is_file = fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    int fd = is_file ? open("/proc/self/fd/0", O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return 0;
+    lseek(fd, offset, SEEK_SET);
+    return fd;
+}
+
 static int attempt(struct simulation *simulation, struct error *error)
 {
     char *folder = make_folder(error);
@@ -149,7 +165,9 @@ static int attempt(struct simulation *simulation, struct error *error)
                               .variables = variables,
                               .discard_output = true,
                               .limit_ns = simulation->limit_ns,
-                              .scratch = folder};
+                              .input_fd = reopen_input(simulation->input_offset),
+                              .scratch = folder,
+                              .restore_since_wall_ns = simulation->first_run_wall_ns ?: 1};
     struct child child = {0};
     uint64_t start_ns = clock_now_ns();
     if (result < 0)
@@ -159,6 +177,9 @@ static int attempt(struct simulation *simulation, struct error *error)
     simulation->duration_ns = clock_now_ns() - start_ns;
     simulation->wait_status = child.wait_status;
     simulation->timed_out = child.timed_out;
+    simulation->unrestored |= child.unrestored;
+    if (spec.input_fd)
+        close(spec.input_fd);
     child_free(&child);
     vector_each (word, &words.all)
         free(*word);
@@ -218,7 +239,7 @@ static void describe(const struct simulation *simulation, struct notes *notes)
 {
     const struct simulated_caches *caches = &simulation->caches;
     notes_add(notes,
-              "Simulated by Valgrind, in a second run without input or output: %" PRIu64
+              "Simulated by Valgrind, in a second run whose output was dropped: %" PRIu64
               " KiB for code, %" PRIu64 " KiB for data, and an L2 of %" PRIu64
               " KiB as the last level (%s). It has no prefetcher and a simple branch predictor, "
               "so it overstates the misses of regular patterns.",
@@ -272,6 +293,8 @@ bool simulation_run(const struct listings *listings, struct evidence *evidence,
         .valgrind = child_find_program("valgrind"),
         .limit_ns = spec->limit_ns ?: SIMULATION_LIMIT_NS,
         .sampled_ns = spec->sampled_ns,
+        .first_run_wall_ns = spec->first_run_wall_ns,
+        .input_offset = spec->input_offset,
         .caches = simulation_caches_choose("/sys/devices/system/cpu/cpu0/cache"),
     };
     struct error error;
@@ -283,6 +306,10 @@ bool simulation_run(const struct listings *listings, struct evidence *evidence,
         forget_attempt(&simulation);
         notes_add(notes, "Caches and branches were not simulated: %s.", error.message);
     }
+    if (simulation.unrestored)
+        notes_add(notes,
+                  "Check the files that the command writes: cst could not put back all that "
+                  "its second run may have overwritten. That takes Linux 5.7, with seccomp.");
     simulation_log_free(&simulation.log);
     free(simulation.valgrind);
     return worked;

@@ -1,7 +1,9 @@
 /* The simulated witness: the command, run again under Valgrind's callgrind, which counts how often
  * each instruction ran, missed a cache or was mispredicted.
  *
- * That run reads /dev/null and its output is dropped. Its threads and children are followed.
+ * That run reads cst's standard input again if it is a file, and otherwise /dev/null. Its output is
+ * dropped, and the first run's files are put back if it overwrites them. Its threads and children
+ * are followed.
  */
 #pragma once
 
@@ -13,6 +15,8 @@ struct simulation_spec {
     char *const *argv;
     uint64_t limit_ns;   /* then it is stopped, and its counts so far are used. 0: the default */
     uint64_t sampled_ns; /* how long the command took without Valgrind; 0 if unknown */
+    uint64_t first_run_wall_ns; /* when that run began; 0 if unknown */
+    off_t input_offset;         /* where it began to read the standard input */
 };
 
 /* Fills in `simulated` of evidence[i] for each listing i; the caller frees its by_index. What was
