@@ -6,10 +6,14 @@ from decimal import Decimal
 from support import read_jsonl
 
 
+def document(user):
+    return json.loads((user.dir / "t.json").read_text(), parse_float=Decimal)
+
+
 def trace(user, *arguments):
     user.need_perf_event()
     user.cst("trace", "-o", "t.json", "-o", "t.jsonl", *arguments)
-    events = json.loads((user.dir / "t.json").read_text(), parse_float=Decimal)["traceEvents"]
+    events = document(user)["traceEvents"]
     tracks = defaultdict(list)
     for event in events:
         if event["ph"] == "X":
@@ -26,7 +30,8 @@ def trace(user, *arguments):
 
 def test_spans_are_exact_and_names_stay_text(user, program):
     events, _, lines = trace(user, "-e", "marks", "--", program("trace_subject"), "marks")
-    assert [(event["name"], event["ts"] * 1000, event["dur"] * 1000)
+    start_ns = document(user)["metadata"]["start_ns"]
+    assert [(event["name"], start_ns + event["ts"] * 1000, event["dur"] * 1000)
             for event in events if event.get("cat") == "spans"] == [
         (name, line["time_ns"] - line["fields"]["duration_ns"], line["fields"]["duration_ns"])
         for name, line in zip(['in"ner\n', "outer"], lines[4:6])]

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "analysis/json_line.h"
 
@@ -19,6 +20,13 @@ static void add_time(struct text *text, const char *before, uint64_t time_ns)
                        (char)('0' + time_ns % 10)};
     json_line_number(text, before, time_ns / 1000, true);
     text_add_bytes(text, decimals, sizeof decimals);
+}
+
+/* Importers read a time as a double, which cannot hold the nanoseconds of many days of uptime. They
+ * also drop a negative one. */
+static uint64_t since_start(const struct perfetto *perfetto, uint64_t time_ns)
+{
+    return time_ns - MIN(time_ns, perfetto->run->start_ns);
 }
 
 static void add_head(struct text *text, const char *phase, const struct perfetto_thread *thread,
@@ -92,7 +100,7 @@ static struct text *begin(struct perfetto *perfetto, const char *phase,
     if (thread && !(thread->named_tracks & 1U << track))
         name_track(perfetto, thread, track);
     add_head(text, phase, thread, track, name);
-    add_time(text, ",\"ts\":", time_ns);
+    add_time(text, ",\"ts\":", since_start(perfetto, time_ns));
     perfetto->chunk.start_ns = perfetto->chunk.end_ns = time_ns;
     return text;
 }
@@ -102,7 +110,8 @@ struct text *perfetto_slice(struct perfetto *perfetto, struct perfetto_thread *t
 {
     struct text *text = begin(perfetto, "X", thread, track, name, start_ns);
     perfetto->chunk.end_ns = end_ns > start_ns ? end_ns : start_ns;
-    add_time(text, ",\"dur\":", perfetto->chunk.end_ns - start_ns);
+    add_time(text, ",\"dur\":",
+             since_start(perfetto, perfetto->chunk.end_ns) - since_start(perfetto, start_ns));
     json_line_string(text, ",\"cat\":", track_names[track]);
     text_add(text, ",\"args\":");
     return text;
@@ -131,11 +140,11 @@ void perfetto_close_with_arrow(struct perfetto *perfetto, const struct perfetto_
     uint64_t id = ++perfetto->arrows;
     text_add_char(text, '}');
     add_head(text, "s", from, TRACK_STATES, "wake-up");
-    add_time(text, ",\"ts\":", perfetto->chunk.start_ns + 1);
+    add_time(text, ",\"ts\":", since_start(perfetto, perfetto->chunk.start_ns) + 1);
     json_line_number(text, ",\"cat\":\"wake-up\",\"id\":", id, true);
     text_add_char(text, '}');
     add_head(text, "f", to, TRACK_STATES, "wake-up");
-    add_time(text, ",\"ts\":", time_ns);
+    add_time(text, ",\"ts\":", since_start(perfetto, time_ns));
     json_line_number(text, ",\"cat\":\"wake-up\",\"bp\":\"e\",\"id\":", id, true);
     perfetto->chunk.end_ns = time_ns;
     perfetto_close(perfetto);
