@@ -2,6 +2,7 @@
 #include "capture/capture.h"
 
 #include "base/clock.h"
+#include "base/time_namespace.h"
 #include "capture/capture_run.h"
 
 #define FLUSH_PERIOD_NS NS_PER_S
@@ -78,6 +79,15 @@ static void store_losses(const struct record *record, void *context)
     }
 }
 
+/* A request log is on the clock of the target, which can be asked for only while that lives. */
+static void find_target_clock(const struct record *record, void *context)
+{
+    struct capture *capture = context;
+    if ((record->kind == RECORD_FORK || record->kind == RECORD_COMM) && record->pid > 0 &&
+        !capture->run.clock_lead_ns)
+        time_namespace_lead_ns(record->pid, &capture->run.clock_lead_ns);
+}
+
 struct capture *capture_open(const char *path, struct recorder *recorder, struct stacks *stacks,
                              const struct capture_about *about, struct error *error)
 {
@@ -95,6 +105,8 @@ struct capture *capture_open(const char *path, struct recorder *recorder, struct
     capture->run = capture_run_describe(about, recorder_target(recorder)->spec);
     recorder_follow_tasks(recorder, false);
     recorder_add_sink(recorder, store_losses, capture);
+    if (!recorder_target(recorder)->spec->all_cpus)
+        recorder_add_early_sink(recorder, find_target_clock, capture);
     if (stacks)
         recorder_add_timer(recorder, NAMING_PERIOD_NS, name_some, stacks);
     recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, capture);

@@ -86,6 +86,7 @@ uint64_t log_clock_convert(const struct log_clock *clock, struct log_time time)
 struct fit {
     struct log_clock clock;
     const char *unit;
+    bool wall;
     size_t inside;
     double gap_ns; /* from the run to the nearest span: negative if that is earlier */
     double misfit; /* the same as a ratio, by which a wrong unit is far worse than a wrong origin */
@@ -112,7 +113,7 @@ static void measure_fit(struct fit *fit, const struct log_span *spans, size_t co
 
 static int refuse_clock(const struct fit *fit, const char *name, struct error *error)
 {
-    bool wall = fit->clock.offset_ns != 0;
+    bool wall = fit->wall;
     uint64_t gap_ns = (uint64_t)fmin(fabs(fit->gap_ns), 1e19);
     return error_set(
         error, 0,
@@ -130,17 +131,22 @@ int log_clock_choose(struct log_clock *clock, const struct log_span *spans, size
                      struct error *error)
 {
     struct fit best = {.misfit = INFINITY, .unit = UNITS[0].name};
-    for (int wall = 0; wall <= (run->start_wall_ns != 0); wall++)
+    /* The target's clock comes first. Part of the target may be on cst's, which is the second. */
+    const __int128 offsets_ns[] = {-(__int128)run->clock_lead_ns, 0,
+                                   (__int128)run->start_ns - run->start_wall_ns};
+    const size_t wall = ARRAY_LENGTH(offsets_ns) - 1;
+    for (size_t origin = !run->clock_lead_ns; origin < wall + (run->start_wall_ns != 0); origin++)
         for (size_t i = 0; i < ARRAY_LENGTH(UNITS) && best.inside <= count / 2; i++) {
-            __int128 offset_ns = wall ? (__int128)run->start_ns - run->start_wall_ns : 0;
-            struct fit fit = {.clock = {UNITS[i].ns, offset_ns}, .unit = UNITS[i].name};
+            struct fit fit = {.clock = {UNITS[i].ns, offsets_ns[origin]},
+                              .unit = UNITS[i].name,
+                              .wall = origin == wall};
             measure_fit(&fit, spans, count, run);
             if (fit.inside > best.inside || (!best.inside && fit.misfit < best.misfit))
                 best = fit;
         }
     if (!best.inside)
         return refuse_clock(&best, name, error);
-    if (best.clock.offset_ns)
+    if (best.wall)
         notes_add(notes,
                   "%s is on the wall clock, in %s, and was converted. If that clock was set during "
                   "the run, later samples go to the wrong requests.",
