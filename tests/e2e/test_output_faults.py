@@ -55,6 +55,13 @@ def test_a_closed_pipe_does_not_cost_the_files(me, small_recording, tool, status
     assert set(os.listdir(me.dir)) == {"run.cst", name}
 
 
+def test_a_trace_that_cannot_be_written_lets_the_command_finish(me):
+    me.need_perf_event()
+    me.cst("trace", "-e", "page-faults", "-o", "/dev/full", "--summary", "out.json",
+           "--", "sh", "-c", "sleep 1; : > finished", status=125)
+    assert set(os.listdir(me.dir)) == {"finished", "out.json"}
+
+
 def test_a_descriptor_for_reading_is_known_before_the_run(me):
     result = with_stdout(me, "1< /dev/null", ["count", "-o", "-", *TARGET], status=125)
     assert "only for reading" in result.stderr and not os.listdir(me.dir)

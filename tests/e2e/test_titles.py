@@ -53,6 +53,18 @@ def test_the_next_command_has_a_placeholder_except_on_the_terminal(me, command):
     assert "COMMAND" not in shown and SECRET in shown
 
 
+def test_the_reason_for_a_refused_event_has_no_arguments(ordinary, program):
+    probe = f"uprobe:{program('annotate_subject')}:main"
+    ordinary.cst("count", "-e", f"task-clock,{probe}", "-o", "out.json", "--", "true", SECRET)
+    assert SECRET not in (ordinary.dir / "out.json").read_text()
+
+
+def test_the_agent_stores_no_arguments(me, command):
+    me.cst("agent", "--db", "fleet.db", "--summary", "out.json", "-F", 500, *command)
+    assert read_json(me.dir / "out.json")["samples"]
+    assert not [path for path in me.dir.iterdir() if SECRET.encode() in path.read_bytes()]
+
+
 @pytest.mark.parametrize("has_shared_title", [True, False])
 def test_what_is_made_from_a_recording_has_no_arguments(me, command, has_shared_title):
     me.cst("sample", "-o", "run.cst", *command)

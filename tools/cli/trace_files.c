@@ -146,7 +146,8 @@ static void flush(UNUSED uint64_t now_ns, void *context)
     struct error reported_at_commit;
     vector_each (output, &outputs->all)
         output->ended = outfile_flush(&output->file, &reported_at_commit) < 0;
-    if (trace_files_abandoned(outputs))
+    /* Stopping would end a command too, which a full disk or a closed pipe must not do. */
+    if (trace_files_abandoned(outputs) && !recorder_target(outputs->recorder)->spec->argv)
         recorder_stop(outputs->recorder);
 }
 

@@ -209,13 +209,22 @@ static bool has_entries(const struct timeline *timeline)
     return false;
 }
 
+static int write_summary(struct trace *trace, struct error *error)
+{
+    if (!given.summary_path)
+        return 0;
+    summary_write_json(&trace->summary, trace->summary_file.stream);
+    return outfile_commit(&trace->summary_file, error);
+}
+
 static int conclude(struct trace *trace, struct error *error)
 {
     timeline_finish(trace->timeline);
     summary_finish(&trace->summary);
     report_judge_run(recorder_result(trace->recorder), has_entries(trace->timeline));
     bool unrecorded = trace->capture && capture_finish(trace->capture, error) < 0;
-    if ((shows_lines() && trace_files_commit(&trace->outputs, error) < 0) || unrecorded)
+    bool unwritten = shows_lines() && trace_files_commit(&trace->outputs, error) < 0;
+    if (write_summary(trace, error) < 0 || unwritten || unrecorded)
         return -1;
     bool json_on_stderr = given.json && !given.paths.strings.count && trace->target.argv;
     FILE *results = trace->target.argv ? stderr : stdout;
@@ -225,10 +234,7 @@ static int conclude(struct trace *trace, struct error *error)
         summary_print(&trace->summary, stderr);
     if (given.recording && !given.json)
         recording_option_print(given.recording, stderr);
-    if (!given.summary_path)
-        return 0;
-    summary_write_json(&trace->summary, trace->summary_file.stream);
-    return outfile_commit(&trace->summary_file, error);
+    return 0;
 }
 
 static void advise(const struct trace *trace)
