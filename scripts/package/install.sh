@@ -56,6 +56,10 @@ for folder in "${folders[@]}"; do
 done
 remove_installed # or an older release's tools and labs would linger
 mkdir -p "${folders[@]/#/"$root"/}"
+kept=$(mktemp)
+files_in_own_folders > "$kept"
+# Also after a failure, so that the next try knows what this one left.
+trap 'files_in_own_folders | LC_ALL=C comm -z -13 "$kept" - > "$root/$manifest"; rm "$kept"' EXIT
 install_programs
 install_labs
 install_manuals
