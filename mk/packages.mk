@@ -56,7 +56,7 @@ else
 WITHOUT += (no Capstone: no cst annotate)
 endif
 
-ifeq ($(call has_package,libcurl),yes)
+ifeq ($(call has_package,'libcurl >= 7.80'),yes)
 SHARED_PACKAGES += libcurl
 FEATURES += -DHAVE_LIBCURL
 CURL_CFLAGS := $(if $(findstring gnutls,$(realpath $(shell $(CC) -print-file-name=libcurl.so))),-DHAVE_LIBCURL_GNUTLS)

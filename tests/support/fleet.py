@@ -51,7 +51,8 @@ class Server:
     """Has .url, .port, .process, .db (None on ClickHouse) and .store ("sqlite", "clickhouse")."""
 
     def __init__(self, user, *options, db="fleet.db", token=None, ca_file=None, env=None,
-                 **popen_options):
+                 host="127.0.0.1", **popen_options):
+        self.host = host
         self.user, self.token, self.ca_file, self.port = user, token, ca_file, 0
         self.store = "clickhouse" if "--clickhouse" in options else "sqlite"
         self.db = user.dir / db if self.store == "sqlite" else None
@@ -64,7 +65,7 @@ class Server:
 
     def start(self):
         """After stop() or kill(), it comes back on the same port."""
-        self.process = self.user.start_cst("serve", "--listen", f"127.0.0.1:{self.port}",
+        self.process = self.user.start_cst("serve", "--listen", f"{self.host}:{self.port}",
                                            *self.options, **self._how)
         self.process.wait_for_output("Listening on")
         self.url = re.search(r"Listening on (\S+)", self.process.stdout)[1]
@@ -130,7 +131,8 @@ class Server:
         text = self.get("/api/profile", query=selector, from_=moment(start), to=moment(end),
                         format="folded", weights=1, **parameters).body.decode()
         return {stack: int(weight) for stack, _, weight in
-                (line.rpartition(" ") for line in text.split("\n") if line)}
+                (line.rpartition(" ") for line in text.split("\n")
+                 if line and not line.startswith("# unit="))}
 
     def status(self):
         return self.get("/api/status").json

@@ -3,7 +3,9 @@
  * Nobody knows beforehand when a profile will be wanted, so the agent is always on, and takes few
  * enough samples that this costs next to nothing. One machine's ten seconds then say little. An
  * hour, or a fleet, says a great deal. */
+#include <pwd.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "agent/agent.h"
 #include "agent/labelling.h"
@@ -23,7 +25,7 @@ static struct {
     struct agent_options agent;
     struct shipper_options shipper;
     struct common_labels labels;
-    const char *database, *token_file, *summary;
+    const char *database, *token_file, *server_user, *summary;
     uint64_t stack_bytes, spool_megabytes;
 } options = {.agent.frequency_hz = 20, .stack_bytes = 32768};
 
@@ -61,6 +63,9 @@ static const struct command command = {
             {0, "spool-size", "MIB", option_positive, &options.spool_megabytes,
              "how much may wait there, before the oldest is dropped (default: 64)"},
             {0, "token-file", "FILE", option_string, &options.token_file, "the server's token"},
+            {0, "server-user", "USER", option_string, &options.server_user,
+             "who runs the server, if that is another user of this machine (default: the owner of "
+             "--token-file)"},
             {0, "ca-file", "FILE", option_string, &options.shipper.ca_file,
              "certificates to trust in place of the system's"},
             {0, "summary", "FILE", option_string, &options.summary,
@@ -83,12 +88,27 @@ static void check_outlet(void)
     if (!options.database == !options.shipper.server)
         report_usage("give either --db FILE or --server URL: where the samples are to go");
     if (options.database && (options.shipper.spool || options.spool_megabytes ||
-                             options.token_file || options.shipper.ca_file))
-        report_usage(
-            "--spool, --spool-size, --token-file and --ca-file go with --server, not --db");
+                             options.token_file || options.shipper.ca_file || options.server_user))
+        report_usage("--spool, --spool-size, --token-file, --ca-file and --server-user go with "
+                     "--server, not --db");
     if (options.spool_megabytes > UINT32_MAX)
         report_usage("--spool-size is in mebibytes");
     options.shipper.spool_bytes = options.spool_megabytes << 20;
+}
+
+/* Whoever owns the token's file has the token already, and is the one who offered it. */
+static uid_t find_server_user(void)
+{
+    const char *name = options.server_user;
+    struct stat token;
+    if (!name)
+        return options.token_file && stat(options.token_file, &token) == 0 ? token.st_uid : 0;
+    const struct passwd *entry = getpwnam(name);
+    if (entry)
+        return entry->pw_uid;
+    if (!*name || name[strspn(name, "0123456789")] || strtoull(name, NULL, 10) >= UINT32_MAX)
+        report_usage("--server-user: '%s' is neither a user's name nor a uid", name);
+    return (uid_t)strtoul(name, NULL, 10);
 }
 
 static void check_sampling(struct agent_options *agent)
@@ -182,6 +202,7 @@ int main(int argc, char **argv)
 {
     options_parse(&command, argc, argv, &options.target);
     check_outlet();
+    options.shipper.server_user = find_server_user();
     check_sampling(&options.agent);
     choose_target(&options.target);
     options.agent.finds_services = !labelling_value(&options.labels, "service");

@@ -55,12 +55,14 @@ int http_answer_explain(const struct http_answer *answer, struct error *error)
 
 #ifdef HAVE_LIBCURL
 #include "fleet/curl_loader.h"
+#include "fleet/local_peer.h"
 
 struct http_client {
     CURL *curl;
     const struct http_call *call;
     struct http_answer *answer;
     char cause[CURL_ERROR_SIZE];
+    struct error distrust; /* why on_connected gave the call up; its code is 0 otherwise */
 };
 
 struct http_client *http_client_new(struct error *error)
@@ -100,6 +102,44 @@ static int on_progress(void *context, curl_off_t a UNUSED, curl_off_t b UNUSED, 
     return call->cancelled && call->cancelled(call->context);
 }
 
+/* Where "HOST:PORT" begins in a URL. */
+static const char *host_of(const char *url)
+{
+    const char *scheme_end = strstr(url, "://"), *host = scheme_end ? scheme_end + 3 : url;
+    const char *user_end = memrchr(host, '@', strcspn(host, "/?#"));
+    return user_end ? user_end + 1 : host;
+}
+
+/* libcurl calls this before each request, once it is connected and has sent nothing. */
+static int on_connected(void *context, char *server_host, char *own_host, int server_port,
+                        int own_port)
+{
+    struct http_client *client = context;
+    union socket_address own, server;
+    /* A connection to 0.0.0.0 or :: goes to the address that it comes from. */
+    if (strcmp(server_host, "0.0.0.0") == 0 || strcmp(server_host, "::") == 0)
+        server_host = own_host;
+    if (!address_parse(&own, own_host, own_port) ||
+        !address_parse(&server, server_host, server_port)) {
+        error_set(&client->distrust, EKEYREJECTED, "libcurl does not tell where it has connected");
+        return CURL_PREREQFUNC_ABORT;
+    }
+    if (!address_is_loopback(&server) && strcmp(server_host, own_host) != 0)
+        return CURL_PREREQFUNC_OK;
+    uid_t user;
+    struct error cause;
+    if (local_server_owner(&own, &server, &user, &cause) < 0)
+        error_set(&client->distrust,
+                  cause.code == ENOTCONN || cause.code == ENOENT ? EAGAIN : EKEYREJECTED,
+                  "nothing was sent to port %d, since its user is not known: %s. With https, the "
+                  "server's certificate would vouch for it",
+                  server_port, cause.message);
+    else if (client->call->check_user(user, client->call->context, &cause) < 0)
+        error_set(&client->distrust, EKEYREJECTED, "nothing was sent to port %d: %s", server_port,
+                  cause.message);
+    return client->distrust.code ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
 static void prepare(struct http_client *client, struct curl_slist *headers)
 {
     const struct http_call *call = client->call;
@@ -121,6 +161,12 @@ static void prepare(struct http_client *client, struct curl_slist *headers)
     libcurl.easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     libcurl.easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     libcurl.easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    if (host_is_loopback(host_of(call->url)))
+        libcurl.easy_setopt(curl, CURLOPT_PROXY, "");
+    if (call->check_user && strncasecmp(call->url, "https://", strlen("https://")) != 0) {
+        libcurl.easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_connected);
+        libcurl.easy_setopt(curl, CURLOPT_PREREQDATA, client);
+    }
     if (call->ca_file)
         libcurl.easy_setopt(curl, CURLOPT_CAINFO, call->ca_file);
     if (call->token) {
@@ -135,11 +181,12 @@ static void prepare(struct http_client *client, struct curl_slist *headers)
 
 static int explain(const struct http_client *client, CURLcode result, struct error *error)
 {
-    const char *url = client->call->url, *scheme_end = strstr(url, "://");
-    const char *host = scheme_end ? scheme_end + 3 : url;
-    const char *end = host + strcspn(host, "/?#"), *user_end = memrchr(host, '@', end - host);
-    host = user_end ? user_end + 1 : host;
-    int length = (int)(end - host);
+    if (client->distrust.code) {
+        *error = client->distrust;
+        return -1;
+    }
+    const char *host = host_of(client->call->url);
+    int length = (int)strcspn(host, "/?#");
     if (result == CURLE_WRITE_ERROR)
         return error_set(error, EFBIG, "the answer of %.*s is over %zu bytes", length, host,
                          client->call->answer_max);
@@ -167,6 +214,7 @@ int http_client_call(struct http_client *client, const struct http_call *call,
     client->call = call;
     client->answer = answer;
     client->cause[0] = '\0';
+    client->distrust.code = 0;
     text_truncate(&answer->body, 0);
     /* Without this, libcurl asks for leave before it sends a large body, and waits for it. */
     struct curl_slist *headers = libcurl.slist_append(NULL, "Expect:");

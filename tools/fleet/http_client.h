@@ -1,8 +1,10 @@
 /* One HTTP request at a time, through libcurl. A client keeps its connections open, and is for one
- * thread. It follows no redirect, so a token goes only where the user sent it. */
+ * thread. It follows no redirect, so a token goes only where the user sent it, and it reaches
+ * loopback without a proxy. */
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/text.h"
 
@@ -17,6 +19,9 @@ struct http_call {
     size_t answer_max; /* bytes; a longer answer fails with EFBIG */
     /* If set, is asked now and then; true gives the call up, with ECANCELED. */
     bool (*cancelled)(void *context);
+    /* If set, a server on this machine gets nothing over plain HTTP unless this accepts its user.
+     * The call otherwise fails, with EKEYREJECTED. Over HTTPS the certificate vouches for it. */
+    int (*check_user)(uid_t user, void *context, struct error *error);
     void *context;
 };
 

@@ -12,7 +12,11 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "base/trust.h"
+#include "fleet/local_peer.h"
 #include "fleet/shipper_send.h"
+
+#define SERVICE_USER "cst-serve" /* systemd names a dynamic user after its unit */
 
 enum {
     CHOKES_BEFORE_RECEIPT = 6 /* one upload that breaks the server must not hold up the rest */
@@ -21,6 +25,7 @@ enum {
 struct shipper {
     struct http_client *client;
     char *server, *token, *ca_file, *name, *folder;
+    uid_t server_user;
     bool own_folder;
     void (*say)(const char *line, void *context);
     void *context;
@@ -55,6 +60,21 @@ static bool is_out_of_time(void *context)
     return deadline_ns && clock_now_ns() >= deadline_ns;
 }
 
+/* The service has its uid only while it runs, so the name is looked up each time. */
+static int check_server_user(uid_t user, void *context, struct error *error)
+{
+    const struct shipper *shipper = context;
+    if (user == shipper->server_user || !trust_is_stranger(user))
+        return 0;
+    struct short_text name = user_name_text(user);
+    if (strcmp(name.text, SERVICE_USER) == 0)
+        return 0;
+    return error_set(error, EPERM,
+                     "it belongs to another user, %s. If that is the server you mean, add "
+                     "--server-user %u",
+                     name.text, user);
+}
+
 static struct try_result try_once(struct shipper *shipper, const struct spool_item *item,
                                   bool as_receipt)
 {
@@ -64,6 +84,7 @@ static struct try_result try_once(struct shipper *shipper, const struct spool_it
                              .timeout_ns = 30 * NS_PER_S,
                              .answer_max = 1 << 20,
                              .cancelled = is_out_of_time,
+                             .check_user = check_server_user,
                              .context = shipper};
     pthread_mutex_unlock(&shipper->lock);
     struct try_result result =
@@ -82,7 +103,7 @@ static void back_off(struct shipper *shipper, const struct try_result *result)
     if (!(shipper->troubles_said & trouble) && result->cause.code != ECANCELED)
         say(shipper, "%s. Uploads wait in %s%s", result->cause.message, shipper->folder,
             result->verdict == VERDICT_SHUT_OUT
-                ? " until the server's URL, the token and the certificate are right"
+                ? " until the server's URL, its user, the token and the certificate are right"
                 : ", and will be tried again");
     shipper->troubles_said |= trouble;
 }
@@ -203,6 +224,7 @@ struct shipper *shipper_start(const struct shipper_options *options, struct erro
     shipper->token = options->token ? xstrdup(options->token) : NULL;
     shipper->ca_file = options->ca_file ? xstrdup(options->ca_file) : NULL;
     shipper->name = xstrdup(options->name);
+    shipper->server_user = options->server_user;
     shipper->spread_ns = options->spread_ns;
     shipper->say = options->say;
     shipper->context = options->context;

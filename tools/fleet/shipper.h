@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/text.h"
 
@@ -14,6 +15,9 @@ struct shipper_options {
     const char *server;  /* http://HOST:PORT, without /ingest */
     const char *token;   /* or NULL */
     const char *ca_file; /* or NULL */
+    /* Any user can listen on a port of this machine. Over plain HTTP, uploads go only to one who is
+     * no stranger (base/trust.h), to cst-serve.service, or to this user. */
+    uid_t server_user;
     /* SERVICE.cpu{host=h,k=v}, unescaped. Uploads that wait keep the name that they were put with.
      */
     const char *name;
@@ -39,7 +43,7 @@ struct shipper_totals {
     uint64_t sent;    /* acknowledged by the server */
     uint64_t dropped; /* for want of room, or refused for good */
     uint64_t waiting; /* still in the spool, for the next run */
-    bool refused;     /* the last try failed on the token, the certificate or the URL */
+    bool refused;     /* the last try failed on the token, the URL or who the server is */
 };
 
 struct shipper;

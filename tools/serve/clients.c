@@ -15,7 +15,7 @@ struct client {
     int socket;
     enum client_step step;
     uint64_t deadline_ns;
-    bool surplus, ended;
+    bool surplus, admitted, ended;
 };
 
 void clients_init(struct clients *clients, uint64_t count_max, uint64_t step_ns, bool plain)
@@ -86,6 +86,16 @@ bool client_await(struct client *client, enum client_step step)
     bool alive = !client->ended;
     pthread_mutex_unlock(&clients->lock);
     return alive;
+}
+
+void client_admit(struct client *client)
+{
+    client->admitted = true;
+}
+
+bool client_is_admitted(const struct client *client)
+{
+    return client->admitted;
 }
 
 bool client_is_surplus(const struct client *client)

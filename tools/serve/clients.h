@@ -38,6 +38,9 @@ void clients_patrol(struct clients *clients);
 bool client_await(struct client *client, enum client_step step);
 /* Whether it came when `count_max` were open already. */
 bool client_is_surplus(const struct client *client);
+/* A connection keeps its user, who is therefore checked only at the first request. */
+void client_admit(struct client *client);
+bool client_is_admitted(const struct client *client);
 /* Discards what it still sends, for a moment. Closing a socket with unread bytes resets the
  * connection, and the client would never see why it was refused. */
 void client_drain(struct client *client);

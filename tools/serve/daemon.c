@@ -40,14 +40,17 @@ static struct client *client_of(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
 static void on_connection(void *context, struct MHD_Connection *connection, void **client,
                           enum MHD_ConnectionNotificationCode event)
 {
     struct http_daemon *daemon = context;
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *client = clients_add(
-            &daemon->clients,
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        *client = clients_add(&daemon->clients, socket_of(connection));
     else
         clients_remove(&daemon->clients, *client);
 }
@@ -113,7 +116,12 @@ static enum MHD_Result finish(struct http_daemon *daemon, struct exchange *excha
 static bool admit(struct http_daemon *daemon, struct exchange *exchange)
 {
     const struct server *server = daemon->server;
-    if (client_is_surplus(client_of(exchange->request.connection)))
+    struct client *client = client_of(exchange->request.connection);
+    if (!client_is_admitted(client) &&
+        !guards_admit_user(server, socket_of(exchange->request.connection), &exchange->reply))
+        return false;
+    client_admit(client);
+    if (client_is_surplus(client))
         reply_error(&exchange->reply, 429, "the server is at its limit of %s connections",
                     with_commas(server->limits.connections).text);
     else if (daemon->stopping)

@@ -1,12 +1,16 @@
 /* Who may talk to the server.
  *
- * Loopback keeps other machines out, but not the pages in the user's own browser. Such a page can
- * send a request here, which then bears its Origin. Or it can point its own name at 127.0.0.1 and
- * read the answers, but then the request bears that name as its Host. */
-#include <arpa/inet.h>
+ * Loopback keeps other machines out, but not the other users of this one. So without a token, the
+ * kernel is asked whose the client is.
+ *
+ * Nor does it keep out the pages in the user's own browser. Such a page can send a request here,
+ * which then bears its Origin. Or it can point its own name at 127.0.0.1 and read the answers, but
+ * then the request bears that name as its Host. */
 #include <string.h>
 
 #include "base/file.h"
+#include "base/trust.h"
+#include "fleet/local_peer.h"
 #include "serve/server.h"
 
 /* Its time depends on the guess's length alone, so it tells nothing of how close a guess was. */
@@ -54,14 +58,9 @@ static bool has_token(const char *token, const char *authorization)
 
 static bool is_own_host(const struct server *server, const char *host)
 {
-    bool bracketed = *host == '[';
-    char *name = xstrndup(host + bracketed, strcspn(host + bracketed, bracketed ? "]" : ":"));
-    struct in_addr address;
-    bool own = strcasecmp(name, "localhost") == 0 || has_extension(name, ".localhost") ||
-               strcmp(name, "::1") == 0 || strcasecmp(name, server->listen_host) == 0 ||
-               (inet_pton(AF_INET, name, &address) == 1 && has_prefix(name, "127."));
-    free(name);
-    return own;
+    size_t length = strcspn(host, ":");
+    return host_is_loopback(host) || (length == strlen(server->listen_host) &&
+                                      strncasecmp(host, server->listen_host, length) == 0);
 }
 
 /* Following a link from elsewhere is fine: that is how an answer is shared. */
@@ -78,6 +77,28 @@ static bool is_from_another_site(const struct http_request *request, const char 
     }
     return site && strcmp(site, "none") != 0 &&
            !(request->is_get && mode && strcmp(mode, "navigate") == 0);
+}
+
+bool guards_admit_user(const struct server *server, int socket, struct http_reply *reply)
+{
+    static const char remedy[] =
+        "To share it, make a token with `openssl rand -hex 32 > token`, and give `--token-file "
+        "token` to the server and to its clients. A browser asks for it as the password";
+    if (server->token)
+        return true;
+    uid_t user;
+    struct error error;
+    if (local_client_owner(socket, &user, &error) < 0)
+        reply_error(reply, 403,
+                    "without a token, this server answers only its own user and root, and it "
+                    "cannot tell whose this client is: %s. %s",
+                    error.message, remedy);
+    else if (trust_is_stranger(user))
+        reply_error(reply, 403,
+                    "without a token, this server answers only its own user and root, and not %s. "
+                    "%s. To start your own beside it: `cst serve --listen 0`",
+                    user_name_text(user).text, remedy);
+    return reply->status == 200;
 }
 
 void guards_refuse_size(const struct server *server, struct http_reply *reply)

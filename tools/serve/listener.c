@@ -1,19 +1,10 @@
 #include "serve/listener.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool is_loopback(const struct sockaddr_storage *address)
-{
-    if (address->ss_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
-               IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-}
 
 static int split(struct listener *listener, const char *text, struct error *error)
 {
@@ -47,14 +38,14 @@ int listener_resolve(struct listener *listener, const char *text, struct error *
     while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
     memcpy(&listener->address, chosen->ai_addr, listener->address_size = chosen->ai_addrlen);
-    listener->is_loopback = is_loopback(&listener->address);
+    listener->is_loopback = address_is_loopback(&listener->address);
     freeaddrinfo(found);
     return 0;
 }
 
 int listener_open(struct listener *listener, struct error *error)
 {
-    struct sockaddr *address = (struct sockaddr *)&listener->address;
+    struct sockaddr *address = &listener->address.any;
     int fd = listener->socket =
         socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* Without SO_REUSEADDR, a restart would wait a minute for the old connections to be forgotten.

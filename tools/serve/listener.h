@@ -4,11 +4,11 @@
 #include <netdb.h>
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "fleet/local_peer.h"
 
 struct listener {
     char host[NI_MAXHOST]; /* as given, without brackets */
-    struct sockaddr_storage address;
+    union socket_address address;
     socklen_t address_size;
     bool is_loopback;
     int socket;

@@ -86,6 +86,8 @@ static void announce(const struct serve_options *options)
     puts(" Open that address in a browser, and give it to `cst agent --server`.");
     if (server.token)
         puts("A browser will ask for a name and a password: give any name, and the token.");
+    else
+        puts("It answers only you and root. --token-file shares it with other users.");
     fflush(stdout);
     if (!listener.is_loopback && !server.tls_chain)
         trouble_report("without --tls-cert, the token and the profiles cross the network in clear");

@@ -56,7 +56,7 @@ static const struct option_spec specs[] = {
     {0, "debuginfod", "URLS", option_string, &options.debuginfod,
      "and from these debuginfod servers (DEBUGINFOD_URLS)"},
     {0, "token-file", "FILE", option_string, &options.token_file,
-     "require the token in this file; needed off loopback"},
+     "require the token in this file; needed for other users and other machines"},
     {0, "tls-cert", "FILE", option_string, &options.tls_cert,
      "serve HTTPS with this PEM certificate and its chain"},
     {0, "tls-key", "FILE", option_string, &options.tls_key,
@@ -87,8 +87,10 @@ static const struct command command = {
     .description =
         "Takes uploads from `cst agent` and from Pyroscope's clients, and keeps their counts by "
         "time, labels and stack. Its web page, `cst report --server` and `cst diff` ask it about "
-        "any range of time. It needs no configuration: it listens on loopback, keeps one SQLite "
-        "file, and prints its URL. An upload is acknowledged only once it is stored.",
+        "any range of time. It needs no configuration: it listens on loopback, answers only you "
+        "and root, "
+        "keeps one SQLite file, and prints its URL. An upload is acknowledged only once it is "
+        "stored.",
     .overhead = "None for the programs that are profiled: it only receives what agents send.",
     .takes_no_target = true,
     .options = specs,

@@ -54,7 +54,9 @@ void http_daemon_stop(struct http_daemon *daemon);
 /* http.c: hands the reply to the connection, and frees its body. */
 bool reply_send(const struct http_request *request, struct http_reply *reply, bool then_close);
 
-/* guards.c: judges a request by its headers alone. If false, `reply` has the refusal. */
+/* guards.c: judges a connection by its user, and then each request by its headers alone. If false,
+ * `reply` has the refusal. */
+bool guards_admit_user(const struct server *server, int socket, struct http_reply *reply);
 bool guards_admit(const struct server *server, const struct http_request *request,
                   struct http_reply *reply);
 void guards_refuse_size(const struct server *server, struct http_reply *reply);
