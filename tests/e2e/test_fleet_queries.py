@@ -98,3 +98,8 @@ def test_mistakes_are_explained(server):
         assert words in server.get("/api/query", status=400, **parameters).error
     assert "pprof, folded" in server.get("/api/profile", status=400, format="svg").error
     assert server.query("service=shop", 0, "now")["samples"] == 5
+
+
+def test_a_parameter_that_is_given_twice_is_refused(serve):
+    reply = serve().get("/api/query?query=service%3Da&top=1&query=host%3Db", status=400)
+    assert "'query' is given twice" in reply.error

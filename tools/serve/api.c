@@ -107,7 +107,13 @@ bool api_route(const struct service *service, const struct http_request *request
             continue;
         struct error error = {0};
         struct api_call call = {service, request, reply, clock_wall_ns(), &error};
-        if (routes[i].answer(&call) < 0)
+        const char *repeated = request_repeated_parameter(request);
+        if (repeated)
+            reply_error(reply, 400,
+                        "the parameter '%.40s' is given twice. Join conditions, or the labels of "
+                        "`by`, with commas",
+                        repeated);
+        else if (routes[i].answer(&call) < 0)
             reply_failure(reply, &error);
         return true;
     }

@@ -27,6 +27,29 @@ const char *request_parameter(const struct http_request *request, const char *na
     return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+struct parameter_names {
+    struct intern seen;
+    const char *repeated;
+};
+
+static enum MHD_Result see_parameter(void *context, UNUSED enum MHD_ValueKind kind,
+                                     const char *name, UNUSED const char *value)
+{
+    struct parameter_names *names = context;
+    uint32_t known = intern_count(&names->seen);
+    if (*name && intern_add_string(&names->seen, name) < known)
+        names->repeated = name;
+    return MHD_YES;
+}
+
+const char *request_repeated_parameter(const struct http_request *request)
+{
+    struct parameter_names names = {0};
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, see_parameter, &names);
+    intern_free(&names.seen);
+    return names.repeated;
+}
+
 const char *request_header(const struct http_request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
@@ -110,6 +133,11 @@ bool reply_send(const struct http_request *request, struct http_reply *reply, bo
 #else /* no request ever comes */
 
 const char *request_parameter(UNUSED const struct http_request *request, UNUSED const char *name)
+{
+    return NULL;
+}
+
+const char *request_repeated_parameter(UNUSED const struct http_request *request)
 {
     return NULL;
 }

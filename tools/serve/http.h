@@ -22,6 +22,8 @@ struct service {
 const char *request_path(const struct http_request *request);
 /* Decoded, or NULL if it is absent. Strings live as long as the request. */
 const char *request_parameter(const struct http_request *request, const char *name);
+/* The name of a parameter that the request has more than once, or NULL. */
+const char *request_repeated_parameter(const struct http_request *request);
 const char *request_header(const struct http_request *request, const char *name);
 /* When a query must have ended, by clock_now_ns. */
 uint64_t request_deadline_ns(const struct http_request *request);
