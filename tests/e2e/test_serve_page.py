@@ -214,3 +214,19 @@ def test_it_works_with_a_token_and_may_load_nothing_from_elsewhere(page, serve):
     assert policy.startswith("default-src 'none'")
     assert {source for rule in policy.split(";") for source in rule.split()[1:]} == \
         {"'none'", "'self'", "data:"}
+
+
+def test_a_heap_is_shown_as_a_level(site):
+    for step in range(30):
+        for host in "ab":
+            site.server.upload({"main;cache": 75 << 20, "main;buffers": 25 << 20},
+                               f"edge.inuse_space{{host={host}}}", site.start + 10 * step)
+    site.open(f"#query=inuse_space_bytes%7B%7D&from=@{site.start}&to=@{site.start + 400}&by=host")
+    shown = site.page.js("document.getElementById('results').innerText")
+    assert "200.0 MiB on average" in shown and "100.0 MiB" in shown and "75.0%" in shown
+    assert "±" not in shown and "samples" not in shown.lower()
+    rates = site.page.js("cst.page.panels.main.chart.points.map(({rate}) => rate)")
+    assert rates == [200 << 20] * 30 + [None] * 10
+    site.open(f"#query=inuse_space_bytes%7B%7D&from=@{site.start + 200}&to=@{site.start + 400}")
+    site.click("Compare")
+    assert "200.0 MiB → 200.0 MiB on average" in site.page.js("document.body.innerText")

@@ -4,19 +4,27 @@
 
 #include "base/clock.h"
 #include "fleet/ingest.h"
+#include "fleet/snapshot_times.h"
 #include "fuzz.h"
 
 static void check(const struct upload *upload)
 {
     MUST_HOLD(upload->start_wall_ns <= upload->end_wall_ns);
-    MUST_HOLD(upload->series.count >= 1 && upload->series.count <= INGEST_SERIES_MAX);
+    size_t with_counts = 0;
     vector_each (series, &upload->series) {
         size_t count;
         labels_of(upload->table, series->labels, &count);
-        MUST_HOLD(count <= INGEST_LABELS_MAX + 1);
-        MUST_HOLD(labels_value(upload->table, series->labels, LABEL_METRIC));
+        bool of_gauge = labels_value(upload->table, series->labels, LABEL_SENDER);
+        const char *metric = labels_value(upload->table, series->labels, LABEL_METRIC);
+        MUST_HOLD(metric && count - of_gauge <= INGEST_LABELS_MAX + 1);
+        if (strcmp(metric, METRIC_SNAPSHOTS) == 0 || strcmp(metric, METRIC_TIMES) == 0) {
+            MUST_HOLD(of_gauge && series != upload->series.items);
+            continue;
+        }
+        with_counts += series->counts.count && series->counts.items[0].weight;
         MUST_HOLD(labels_value(upload->table, series->labels, "service"));
     }
+    MUST_HOLD(upload->series.count >= 1 && with_counts <= INGEST_SERIES_MAX);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -29,9 +37,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fields[i] = end ? xstrndup(rest.bytes, taken - 1) : NULL;
         rest = (struct byte_span){rest.bytes + taken, rest.size - taken};
     }
-    const struct ingest_call call = {
-        fields[0], fields[1], fields[2],    fields[3],    fields[4],
-        fields[5], fields[6], .key = "key", .body = rest, .arrived_wall_ns = 1772398020 * NS_PER_S};
+    const struct ingest_call call = {fields[0],
+                                     fields[1],
+                                     fields[2],
+                                     fields[3],
+                                     fields[4],
+                                     fields[5],
+                                     .content_type = fields[6],
+                                     .key = "key",
+                                     .body = rest,
+                                     .arrived_wall_ns = 1772398020 * NS_PER_S};
     const struct ingest_limits limits = {{.bytes = 1 << 20,
                                           .memory = 8 << 20,
                                           .depth = 256,

@@ -96,6 +96,8 @@ void fleet_functions_list(const struct fleet_tally *tally, struct fleet_answer *
     answer->function_count = list->rows.count;
     if (list->rows.count > tally->query->top)
         list->rows.count = tally->query->top;
+    if (answer->profile->uncounted)
+        return;
     struct batched batched = {0};
     batch_weights *weights = fleet_tally_batches(tally, &batched.count);
     if (list->rows.count && batched.count >= BATCHES_MIN)

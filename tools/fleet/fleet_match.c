@@ -2,11 +2,17 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "query/choices.h"
 
 static bool same(const char *a, const char *b)
 {
     return a && strcmp(a, b) == 0;
+}
+
+bool fleet_name_is_hidden(const char *name)
+{
+    return has_prefix(name, "__");
 }
 
 const char *fleet_metric_of(const struct selector *selector)
@@ -79,7 +85,7 @@ static int check_key(struct known known, const char *key, struct error *error)
         size_t count;
         const struct label *labels = labels_of(known.table, series->labels, &count);
         for (size_t i = 0; i < count; i++)
-            if (!same(stack_table_string(known.table, labels[i].key), LABEL_METRIC))
+            if (!fleet_name_is_hidden(stack_table_string(known.table, labels[i].key)))
                 choices_add(stack_table_string(known.table, labels[i].key), &choices);
     }
     return refuse("label", &choices, error);
@@ -92,6 +98,8 @@ static int check_value(struct known known, const char *key, const char *value, s
     struct choices choices = {.typed = value};
     vector_each (series, &known.list->series) {
         const char *has = labels_value(known.table, series->labels, key);
+        if (has && same(key, LABEL_METRIC) && fleet_name_is_hidden(has))
+            continue;
         if (has && !choices_add(has, &choices))
             break;
     }

@@ -6,6 +6,8 @@
 /* Not a label of a series: each stack has its own. */
 #define LABEL_THREAD "thread"
 
+/* Keys and metrics that begin with __ are the store's own, and are not offered to users. */
+bool fleet_name_is_hidden(const char *name);
 const char *fleet_metric_of(const struct selector *selector);
 /* Whether a condition, or one of `by`, is about `key`. */
 bool fleet_query_names(const struct fleet_query *query, const char *key);

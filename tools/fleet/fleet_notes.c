@@ -53,6 +53,8 @@ static uint64_t sampled_ns(const struct steps *steps)
 
 static void note_samples(const struct fleet_tally *tally, struct fleet_answer *answer)
 {
+    if (answer->profile->uncounted && answer->profile->total.weight)
+        return;
     double effective = profile_effective_samples(answer->profile);
     uint64_t samples = answer->profile->total.samples;
     answer->too_few_samples = effective < FLEET_ENOUGH_SAMPLES - 0.5;

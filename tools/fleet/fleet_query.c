@@ -13,6 +13,10 @@
 #define NAMING_WAIT_NS (3 * NS_PER_S)
 #define DEFAULT_RANGE_NS (15 * 60 * NS_PER_S)
 
+enum {
+    GAUGE_TRIES = 4
+};
+
 int fleet_check_deadline(uint64_t deadline_ns, struct error *error)
 {
     if (!deadline_ns || clock_now_ns() < deadline_ns)
@@ -80,8 +84,9 @@ static void fill_profile(struct profile *profile, const struct fleet_tally *tall
             add_row(profile, tally->stacks[row->stack], row->labels, row->sum);
     } else {
         size_t batch_count;
-        batch_weights *batches =
-            query->for_comparison ? fleet_tally_batches(tally, &batch_count) : NULL;
+        batch_weights *batches = query->for_comparison && !tally->gauge
+                                     ? fleet_tally_batches(tally, &batch_count)
+                                     : NULL;
         for (size_t i = 0; i < tally->stack_sums.count; i++) {
             struct tally_sum sum = tally->stack_sums.items[i];
             if (!sum.samples && !sum.weight)
@@ -92,6 +97,7 @@ static void fill_profile(struct profile *profile, const struct fleet_tally *tall
         }
         free(batches);
     }
+    profile->uncounted = tally->gauge || (profile->total.weight && !profile->total.samples);
     /* A row's sum hides that its samples had different weights. The buckets showed more of it. */
     profile->squared_weights = 0;
     vector_each (step, &tally->steps.all)
@@ -144,12 +150,15 @@ static uint64_t naming_deadline_ns(uint64_t deadline_ns)
     return now_ns + (half_ns < NAMING_WAIT_NS ? half_ns : NAMING_WAIT_NS);
 }
 
-static int fill_answer(struct fleet_answer *answer, const struct fleet_tally *tally,
+static int fill_answer(struct fleet_answer *answer, struct fleet_tally *tally,
                        struct late_names *names, struct error *error)
 {
     uint64_t deadline_ns = tally->read.deadline_ns;
     late_names_apply(names, answer->table, naming_deadline_ns(deadline_ns), &answer->notes);
     answer->losses = tally->losses;
+    answer->is_gauge = tally->gauge;
+    if (tally->gauge)
+        fleet_gauge_finish(tally->gauge, &tally->steps, &answer->notes);
     fill_times(answer, &tally->steps);
     describe_profile(answer, tally->query);
     fill_profile(answer->profile, tally);
@@ -157,11 +166,52 @@ static int fill_answer(struct fleet_answer *answer, const struct fleet_tally *ta
     fleet_notes_add(tally, answer);
     if (fleet_check_deadline(deadline_ns, error) < 0)
         return -1;
-    regimes_find(tally, answer);
+    if (!answer->profile->uncounted)
+        regimes_find(tally, answer);
     if (fleet_check_deadline(deadline_ns, error) < 0)
         return -1;
     if (tally->query->top)
         fleet_functions_list(tally, answer);
+    return 0;
+}
+
+/* Finds the series, and for a gauge also their factors. */
+static int choose_series(struct fleet_store *store, struct fleet_tally *tally,
+                         struct series_list *list, struct error *error)
+{
+    const char *metric = fleet_metric_of(tally->query->selector);
+    struct fleet_read asked = tally->read, widened = asked;
+    if (fleet_match(store, &asked, tally->query, list, error) < 0)
+        return -1;
+    if (!fleet_gauge_is_among(asked.table, metric, list))
+        return 0;
+    fleet_gauge_widen(&widened);
+    list->series.count = 0;
+    if (fleet_match(store, &widened, tally->query, list, error) < 0)
+        return -1;
+    tally->read.by_host = widened.by_host;
+    if (!fleet_gauge_separate(&widened, metric, list))
+        return 0;
+    tally->read = widened;
+    return (tally->gauge = fleet_gauge_new(store, &widened, tally->query, list, error)) ? 0 : -1;
+}
+
+/* A gauge takes two scans, and an upload or a compaction may come between them. */
+static int add_up(struct fleet_store *store, struct fleet_tally *tally, struct error *error)
+{
+    const struct fleet_tally empty = *tally;
+    for (int try = 0; try < GAUGE_TRIES; try++) {
+        fleet_tally_free(tally);
+        *tally = empty;
+        struct series_list list = {0};
+        int result = choose_series(store, tally, &list, error)
+                         ?: fleet_tally_run(tally, store, &list, error);
+        vector_free(&list.series);
+        if (result < 0 || !tally->gauge || fleet_gauge_held_still(tally->gauge))
+            return result;
+    }
+    notes_add(tally->read.notes, "The snapshots kept changing while they were read, so their "
+                                 "average may be off. Ask again, or for a longer range.");
     return 0;
 }
 
@@ -178,14 +228,10 @@ struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *nam
         query,
         .read = {query->from_ns, query->to_ns, fleet_query_names(query, LABEL_HOST),
                  query->deadline_ns ?: clock_now_ns() + 3600 * NS_PER_S, table, &answer->notes}};
-    struct series_list list = {0};
-    if (fleet_match(store, &tally.read, query, &list, error) < 0 ||
-        fleet_tally_run(&tally, store, &list, error) < 0 ||
-        fill_answer(answer, &tally, names, error) < 0) {
+    if (add_up(store, &tally, error) < 0 || fill_answer(answer, &tally, names, error) < 0) {
         fleet_answer_free(answer);
         answer = NULL;
     }
-    vector_free(&list.series);
     fleet_tally_free(&tally);
     return answer;
 }

@@ -26,7 +26,8 @@ struct fleet_query {
 /* One step of the range. Steps are as narrow as the buckets allow, up to some hundreds of them. */
 struct fleet_point {
     uint64_t start_ns, width_ns;
-    uint64_t samples, weight, uploads; /* no uploads is a gap, which differs from an idle time */
+    uint64_t samples, weight; /* a gauge's weight is its average level in the step */
+    uint64_t uploads;         /* none is a gap, which differs from an idle time */
 };
 
 /* A time in which the shares were clearly not what they were in the rest of the range. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "fleet/fleet_match.h"
+#include "profile/gauge.h"
 
 #define NO_STACK UINT32_MAX
 #define SMALL_KEYS (UINT64_C(1) << 21)
@@ -58,8 +59,10 @@ static void add_row(struct scan *scan, label_set_id group, uint32_t stack, struc
 {
     uint32_t key[] = {group, stack}, id = intern_add(&scan->row_keys, key, sizeof key);
     struct tally_row *row = vector_at(&scan->tally->rows, id);
-    *row = (struct tally_row){
-        group, stack, {row->sum.samples + sum.samples, row->sum.weight + sum.weight}};
+    *row = (struct tally_row){group,
+                              stack,
+                              {row->sum.samples + sum.samples, row->sum.weight + sum.weight,
+                               row->sum.average + sum.average}};
     if (id == TALLY_ROWS_MAX)
         fail_as_too_large(scan, TALLY_ROWS_MAX, "pairs of a group and a stack");
 }
@@ -81,13 +84,44 @@ static void add_counts(struct scan *scan, const struct bucket *bucket, label_set
         step->squared_weights += weight * weight / (double)(c->samples ?: 1);
         step->cells[step->cell_count++] = (struct step_cell){stack, (float)weight};
         if (scan->rows_by_stack)
-            add_row(scan, group, stack, (struct tally_sum){c->samples, c->weight});
+            add_row(scan, group, stack, (struct tally_sum){c->samples, .weight = c->weight});
     }
     step->samples += sum.samples;
     step->weight += sum.weight;
     step->uploads += bucket->uploads ?: 1;
     if (tally->query->by.count && !scan->rows_by_stack && (sum.weight || sum.samples))
         add_row(scan, group, TALLY_ALL_STACKS, sum);
+}
+
+static void add_snapshots(struct scan *scan, const struct bucket *bucket, label_set_id group)
+{
+    struct fleet_tally *tally = scan->tally;
+    double factor = fleet_gauge_factor(tally->gauge, bucket);
+    uint64_t selected = 0;
+    for (size_t i = 0; factor > 0 && i < bucket->count; i++) {
+        uint64_t weight = bucket->counts[i].weight;
+        uint32_t stack = weight ? index_of(scan, bucket->counts[i].stack) : NO_STACK;
+        if (stack == NO_STACK)
+            continue;
+        double average = factor * (double)weight;
+        tally->stack_sums.items[stack].average += average;
+        selected += weight;
+        if (scan->rows_by_stack)
+            add_row(scan, group, stack, (struct tally_sum){.average = average});
+    }
+    fleet_gauge_add(tally->gauge, bucket, selected);
+    if (tally->query->by.count && !scan->rows_by_stack && selected)
+        add_row(scan, group, TALLY_ALL_STACKS,
+                (struct tally_sum){.average = factor * (double)selected});
+}
+
+static void round_averages(struct fleet_tally *tally)
+{
+    double stack_carry = 0, row_carry = 0;
+    vector_each (sum, &tally->stack_sums)
+        sum->weight = gauge_round(sum->average, &stack_carry);
+    vector_each (row, &tally->rows)
+        row->sum.weight = gauge_round(row->sum.average, &row_carry);
 }
 
 static void hear(const struct steps *steps, struct tally_sender *sender,
@@ -105,9 +139,18 @@ static void add_bucket(const struct bucket *bucket, void *context)
     struct scan *scan = context;
     struct fleet_tally *tally = scan->tally;
     const struct scanned_series *series = idmap_get(&scan->series, bucket->series);
+    if (tally->gauge)
+        fleet_gauge_recount(tally->gauge, bucket);
     if (scan->failed || !series)
         return;
-    add_counts(scan, bucket, series->group);
+    (tally->gauge ? add_snapshots : add_counts)(scan, bucket, series->group);
+    if (bucket->start_ns >= tally->query->to_ns ||
+        bucket->start_ns + bucket->width_ns <= tally->query->from_ns)
+        return; /* a gauge reads beyond the range */
+    if (tally->gauge)
+        steps_open(&tally->steps,
+                   &(struct bucket){.start_ns = bucket->start_ns, .width_ns = bucket->width_ns}, 0)
+            ->uploads += bucket->uploads;
     hear(&tally->first_steps, series->sender, bucket);
     tally->losses.lost += bucket->losses.lost;
     tally->losses.dropped += bucket->losses.dropped;
@@ -118,6 +161,8 @@ static void add_bucket(const struct bucket *bucket, void *context)
 static void find_stacks(const struct bucket *bucket, void *context)
 {
     struct scan *scan = context;
+    if (!idmap_get(&scan->series, bucket->series))
+        return;
     for (size_t i = 0; i < bucket->count && !scan->failed; i++)
         index_of(scan, bucket->counts[i].stack);
 }
@@ -138,6 +183,15 @@ static void add_series(struct scan *scan, const struct fleet_series *series)
     string_id name = stack_table_add_string(table, labels_value(table, series->labels, key) ?: "");
     scanned->sender = idmap_ensure(&tally->senders, name, sizeof *scanned->sender);
     scanned->sender->name = stack_table_string(table, name);
+}
+
+static void add_counting_series(struct scan *scan)
+{
+    size_t count;
+    const uint64_t *ids = fleet_gauge_counting_series(scan->tally->gauge, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!idmap_get(&scan->series, ids[i]))
+            vector_push(&scan->ids, ids[i]);
 }
 
 static int visit_all(struct scan *scan, void (*visit)(const struct bucket *, void *))
@@ -193,12 +247,16 @@ int fleet_tally_run(struct fleet_tally *tally, struct fleet_store *store,
     vector_each (series, &list->series)
         add_series(&scan, series);
     tally->series_count = list->series.count;
+    if (tally->gauge)
+        add_counting_series(&scan);
 
     bool selects_threads =
         fleet_query_names(&(struct fleet_query){.selector = query->selector}, LABEL_THREAD);
     int status =
         selects_threads ? tally_threads(&scan) : visit_all(&scan, add_bucket) ?: load_stacks(&scan);
     steps_finish(&tally->steps);
+    if (tally->gauge)
+        round_averages(tally);
 
     vector_free(&scan.ids);
     idmap_free(&scan.series, free);
@@ -209,6 +267,7 @@ int fleet_tally_run(struct fleet_tally *tally, struct fleet_store *store,
 
 void fleet_tally_free(struct fleet_tally *tally)
 {
+    fleet_gauge_free(tally->gauge);
     vector_free(&tally->small_indexes);
     idmap_free(&tally->stack_indexes, NULL);
     vector_free(&tally->stack_keys);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "fleet/fleet_steps.h"
+#include "fleet/fleet_gauge.h"
 
 enum {
     TALLY_STACKS_MAX = 500000,
@@ -16,6 +16,7 @@ enum {
 
 struct tally_sum {
     uint64_t samples, weight;
+    double average; /* of a gauge, until it is rounded to the weight */
 };
 
 struct tally_row {
@@ -34,6 +35,7 @@ struct tally_sender {
 struct fleet_tally {
     const struct fleet_query *query;
     struct fleet_read read;
+    struct fleet_gauge *gauge; /* or NULL. It is owned, and turns all weights into averages */
 
     /* From a key to its index plus one. Small keys, such as row ids, need no hashing. */
     VECTOR(uint32_t) small_indexes;
@@ -51,7 +53,7 @@ struct fleet_tally {
     size_t series_count;
 };
 
-/* Set `query` and `read` first, and leave the rest zero. Free it after a failure too. */
+/* Set `query`, `read` and `gauge` first, and leave the rest zero. Free it after a failure too. */
 int fleet_tally_run(struct fleet_tally *tally, struct fleet_store *store,
                     const struct series_list *list, struct error *error);
 void fleet_tally_free(struct fleet_tally *tally);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "fleet/fleet_store.h"
 #include "fleet/ingest_parts.h"
+#include "fleet/snapshot_times.h"
 #include "query/text_file.h"
 #include "store/moment.h"
 
@@ -141,19 +142,41 @@ static int add_rows(struct profile *all, const struct profile *profile, label_se
     return result;
 }
 
-/* All metrics go in one upload, so that they are stored together or not at all. */
-static int make_upload(const struct profile_list *list, label_set_id common, const char *key,
-                       struct stack_table *table, struct upload *upload, struct error *error)
+/* An empty snapshot is a level of 0, so it gets a row too, by which a selector finds its sender.
+ * The hidden rows come last, since the first series bears the losses. */
+static int add_snapshot(struct profile *all, const struct profile *profile,
+                        const struct ingest_name *name, const struct upload *facts,
+                        struct intern *series, struct error *error)
 {
+    label_set_id labels = snapshot_mark(
+        all->table, labels_with(all->table, name->labels, LABEL_METRIC, profile->event));
+    if (add_rows(all, profile, labels, series, error) < 0)
+        return -1;
+    if (!profile->total.weight)
+        vector_push(&all->rows, (struct profile_row){.labels = labels});
+    snapshot_times_add(all, labels, name->session, facts->start_wall_ns, facts->end_wall_ns);
+    return 0;
+}
+
+/* All metrics go in one upload, so that they are stored together or not at all. */
+static int make_upload(const struct ingest_body *body, const struct ingest_name *name,
+                       const struct upload *facts, const char *key, struct stack_table *table,
+                       struct upload *upload, struct error *error)
+{
+    const struct profile_list *list = &body->list;
     struct profile *all = profile_new(table);
     struct intern series = {0};
     int result = 0;
-    vector_each (profile, &list->profiles)
-        result = result ?: add_rows(all, *profile, common, &series, error);
+    for (size_t i = 0; result == 0 && i < list->profiles.count; i++) {
+        const struct profile *profile = list->profiles.items[i];
+        result = body->gauges >> i & 1 ? add_snapshot(all, profile, name, facts, &series, error)
+                                       : add_rows(all, profile, name->labels, &series, error);
+    }
     intern_free(&series);
     const char *metric = list->profiles.count ? list->profiles.items[0]->event : METRIC_CPU;
     if (result == 0)
-        upload_from_profile(upload, all, labels_with(table, common, LABEL_METRIC, metric), key);
+        upload_from_profile(upload, all, labels_with(table, name->labels, LABEL_METRIC, metric),
+                            key);
     profile_free(all);
     return result;
 }
@@ -161,22 +184,22 @@ static int make_upload(const struct profile_list *list, label_set_id common, con
 int ingest_read(const struct ingest_call *call, const struct ingest_limits *limits,
                 struct stack_table *table, struct upload *upload, struct error *error)
 {
-    const struct profile_type *type;
-    label_set_id labels;
+    struct ingest_name name;
     struct upload facts = {0};
-    if (ingest_name_read(call->name, table, &labels, &type, error) < 0 ||
+    if (ingest_name_read(call->name, table, &name, error) < 0 ||
         read_times(call, limits, &facts, error) < 0 ||
         read_number("X-Cst-Lost", call->lost, TOTAL_MAX, &facts.losses.lost, error) < 0 ||
         read_number("X-Cst-Dropped", call->dropped, TOTAL_MAX, &facts.losses.dropped, error) < 0)
         return -1;
-    struct profile_list list = {0};
+    struct ingest_body body = {0};
+    struct profile_list *list = &body.list;
     const char *key = call->key && *call->key ? call->key : NULL;
-    int result = ingest_body_read(call, type, limits->read, table, &list, error)
-                     ?: make_upload(&list, labels, key, table, upload, error);
+    int result = ingest_body_read(call, name.type, limits->read, table, &body, error)
+                     ?: make_upload(&body, &name, &facts, key, table, upload, error);
     /* A file that `cst sample` wrote tells its own losses. */
-    if (!call->lost && list.profiles.count && list.profiles.items[0]->lost <= TOTAL_MAX)
-        facts.losses.lost = list.profiles.items[0]->lost;
-    profile_list_free(&list);
+    if (!call->lost && list->profiles.count && list->profiles.items[0]->lost <= TOTAL_MAX)
+        facts.losses.lost = list->profiles.items[0]->lost;
+    profile_list_free(list);
     upload->start_wall_ns = facts.start_wall_ns;
     upload->end_wall_ns = facts.end_wall_ns;
     upload->skew_ns = facts.skew_ns;

@@ -8,8 +8,8 @@
 
 /* What the sender wrote. Any string may be NULL. */
 struct ingest_call {
-    const char *name, *from, *until, *format, *sample_rate, *units;            /* parameters */
-    const char *content_type, *content_encoding, *key, *sent, *lost, *dropped; /* headers */
+    const char *name, *from, *until, *format, *sample_rate, *units, *aggregation; /* parameters */
+    const char *content_type, *content_encoding, *key, *sent, *lost, *dropped;    /* headers */
     struct byte_span body;
     uint64_t arrived_wall_ns;
 };

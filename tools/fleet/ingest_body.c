@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "fleet/ingest_parts.h"
+#include "profile/gauge.h"
 #include "profile/gunzip.h"
 #include "query/text_file.h"
 #include "store/selector.h"
@@ -22,6 +23,7 @@ struct body_reader {
     struct read_limits limits;
     struct stack_table *table;
     struct profile_list *list;
+    uint32_t *gauges;
     struct error *error;
 };
 
@@ -60,6 +62,14 @@ static int name_by_type(const struct body_reader *reader, struct profile *profil
     return 0;
 }
 
+/* Call it once the profile has its metric's name. Clients send `sum` by default, whatever the type,
+ * so that does not overrule the name. */
+static void mark_if_gauge(const struct body_reader *reader, size_t index, const char *aggregation)
+{
+    if (is(aggregation, "average") || gauge_is_named(reader->list->profiles.items[index]->event))
+        *reader->gauges |= 1U << index;
+}
+
 static int read_text(const struct body_reader *reader, struct byte_span body)
 {
     /* Clients send units=samples by default, whatever the type. */
@@ -71,7 +81,10 @@ static int read_text(const struct body_reader *reader, struct byte_span body)
     if (!profile)
         return -1;
     vector_push(&reader->list->profiles, profile);
-    return name_by_type(reader, profile);
+    if (name_by_type(reader, profile) < 0)
+        return -1;
+    mark_if_gauge(reader, 0, reader->call->aggregation);
+    return 0;
 }
 
 /* Both are in one table, so equal stacks have equal ids. A total that fell was reset. */
@@ -117,6 +130,18 @@ static int settle_type(const struct body_reader *reader, struct profile *profile
     return 0;
 }
 
+/* A heap profile has both kinds, so the call's word does not reach the types that accumulate. */
+static const char *aggregation_of(const struct body_reader *reader, const char *type,
+                                  const json_t *config)
+{
+    const json_t *settings = json_object_get(config, type);
+    const char *stated = json_string_value(json_object_get(settings, "aggregation"));
+    if (stated && *stated)
+        return stated;
+    bool is_alone = reader->list->profiles.count == 1;
+    return is_alone || !is_cumulative(type, NULL) ? reader->call->aggregation : NULL;
+}
+
 static int read_pprof(const struct body_reader *reader, struct byte_span body,
                       struct byte_span previous, const json_t *config)
 {
@@ -126,8 +151,12 @@ static int read_pprof(const struct body_reader *reader, struct byte_span body,
     if (result == 0 && previous.size)
         result = pprof_read_all(previous.bytes, previous.size, reader->limits, reader->table,
                                 &earlier, reader->error);
-    vector_each (profile, &reader->list->profiles)
-        result = result ?: settle_type(reader, *profile, &earlier, config);
+    for (size_t i = 0; result == 0 && i < reader->list->profiles.count; i++) {
+        struct profile *profile = reader->list->profiles.items[i];
+        const char *aggregation = aggregation_of(reader, profile->event, config);
+        result = settle_type(reader, profile, &earlier, config);
+        mark_if_gauge(reader, i, aggregation);
+    }
     profile_list_free(&earlier);
     return result;
 }
@@ -173,10 +202,11 @@ static int check_form_of_body(const struct ingest_call *call, struct error *erro
 }
 
 int ingest_body_read(const struct ingest_call *call, const struct profile_type *type,
-                     struct read_limits limits, struct stack_table *table,
-                     struct profile_list *list, struct error *error)
+                     struct read_limits limits, struct stack_table *table, struct ingest_body *read,
+                     struct error *error)
 {
-    const struct body_reader reader = {call, type, limits, table, list, error};
+    const struct body_reader reader = {call,        type,          limits, table,
+                                       &read->list, &read->gauges, error};
     struct byte_span body = call->body;
     struct text plain = {0};
     int result = check_form_of_body(call, error);

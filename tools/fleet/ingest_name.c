@@ -45,7 +45,7 @@ const char *ingest_metric_name(const struct profile *profile, const char *stem)
                        : profile->weight_is_bytes ? "_bytes"
                                                   : "_count";
     struct text name = {0};
-    add_word(&name, stem);
+    add_word(&name, stem + strspn(stem, "_")); /* names that begin with __ are the store's */
     if (name.length > INGEST_KEY_MAX)
         text_truncate(&name, INGEST_KEY_MAX);
     if (!has_extension(text_string(&name), unit))
@@ -91,8 +91,11 @@ int ingest_label_add(struct stack_table *table, label_set_id *set, const char *k
     text_free(&word);
     text_free(&printable);
     size_t count;
-    labels_of(table, *set, &count);
-    if (count > INGEST_LABELS_MAX)
+    const struct label *labels = labels_of(table, *set, &count);
+    size_t own = 0;
+    for (size_t i = 0; i < count; i++)
+        own += !is_left_out(stack_table_string(table, labels[i].key));
+    if (own > INGEST_LABELS_MAX)
         return error_set(error, EDQUOT, "it has more labels than the limit of %d",
                          INGEST_LABELS_MAX);
     return result;
@@ -107,7 +110,7 @@ static char *trimmed(char *string)
 }
 
 /* As in Pyroscope, there is no quoting: a value runs to the next comma. */
-static int read_labels(char *list, struct stack_table *table, label_set_id *labels,
+static int read_labels(char *list, struct stack_table *table, struct ingest_name *name,
                        struct error *error)
 {
     size_t length = strlen(list);
@@ -121,7 +124,10 @@ static int read_labels(char *list, struct stack_table *table, label_set_id *labe
         if (!*key || !pair)
             return error_usage(error, "the name's label '%s' is not key=value",
                                excerpt_of(*key ? key : pair, strlen(*key ? key : pair)).text);
-        if (ingest_label_add(table, labels, key, trimmed(pair), error) < 0)
+        char *value = trimmed(pair);
+        if (strcmp(key, "__session_id__") == 0 && strlen(value) <= INGEST_VALUE_MAX)
+            name->session = stack_table_keep(table, value);
+        if (ingest_label_add(table, &name->labels, key, value, error) < 0)
             return -1;
     }
     return 0;
@@ -139,18 +145,17 @@ static const struct profile_type *cut_type(char *service)
     return &types[0];
 }
 
-int ingest_name_read(const char *name, struct stack_table *table, label_set_id *labels,
-                     const struct profile_type **type, struct error *error)
+int ingest_name_read(const char *text, struct stack_table *table, struct ingest_name *name,
+                     struct error *error)
 {
-    char *copy = xstrdup(name ?: ""), *rest = copy;
+    char *copy = xstrdup(text ?: ""), *rest = copy;
     char *service = trimmed(strsep(&rest, "{"));
-    *type = cut_type(service);
-    *labels = NO_LABELS;
-    int result = *service ? ingest_label_add(table, labels, "service", service, error)
+    *name = (struct ingest_name){NO_LABELS, cut_type(service), ""};
+    int result = *service ? ingest_label_add(table, &name->labels, "service", service, error)
                           : error_usage(error, "the parameter `name` must name a service, as in "
                                                "name=shop.cpu{region=eu}");
     if (result == 0 && rest)
-        result = read_labels(trimmed(rest), table, labels, error);
+        result = read_labels(trimmed(rest), table, name, error);
     free(copy);
     return result;
 }

@@ -34,15 +34,15 @@ static json_t *head_json(const struct fleet_answer *answer)
         json_array_append_new(cells, json_integer(cell->slice));
         json_array_append_new(cells, json_integer((json_int_t)cell->weight));
     }
-    return json_pack("{so so so sb sb sI sI sI sI sb sf so so so so sI}", "metric",
-                     json_text(answer->metric), "title", json_text(profile->title), "event",
-                     json_text(profile->event), "is_time", profile->weight_is_time, "is_bytes",
-                     profile->weight_is_bytes, "from_ns", (json_int_t)answer->from_ns, "to_ns",
-                     (json_int_t)answer->to_ns, "lost", (json_int_t)answer->losses.lost, "dropped",
-                     (json_int_t)answer->losses.dropped, "too_few_samples", answer->too_few_samples,
-                     "squared_weights", profile->squared_weights, "notes",
-                     json_notes(&answer->notes), "functions", functions, "regimes", regimes,
-                     "cells", cells, "covered_ns", (json_int_t)answer->covered_ns);
+    return json_pack(
+        "{so so so sb sb sI sI sI sI sb sf so so so so sI sb}", "metric", json_text(answer->metric),
+        "title", json_text(profile->title), "event", json_text(profile->event), "is_time",
+        profile->weight_is_time, "is_bytes", profile->weight_is_bytes, "from_ns",
+        (json_int_t)answer->from_ns, "to_ns", (json_int_t)answer->to_ns, "lost",
+        (json_int_t)answer->losses.lost, "dropped", (json_int_t)answer->losses.dropped,
+        "too_few_samples", answer->too_few_samples, "squared_weights", profile->squared_weights,
+        "notes", json_notes(&answer->notes), "functions", functions, "regimes", regimes, "cells",
+        cells, "covered_ns", (json_int_t)answer->covered_ns, "is_gauge", answer->is_gauge);
 }
 
 /* Cells know their rows by number, and a pprof file promises no order. So a label has the number.

@@ -101,6 +101,7 @@ static bool read_description(struct fleet_answer *answer, json_t *head)
     answer->to_ns = to_ns;
     answer->losses = (struct upload_losses){lost, dropped};
     answer->covered_ns = json_integer_value(json_object_get(head, "covered_ns"));
+    answer->is_gauge = json_is_true(json_object_get(head, "is_gauge"));
     answer->too_few_samples = too_few;
     answer->functions.profile = profile;
     profile->title = stack_table_keep(answer->table, title);

@@ -35,13 +35,25 @@ static int ask_side(const struct api_call *call, struct side *side)
     return 0;
 }
 
-/* The total is that of a second with data, so that a gap does not pass for a fall. */
+/* The total is that of a second with data, so that a gap does not pass for a fall. A gauge's
+ * is an average already. */
 static void plan_side(struct compared_side *planned, const struct side *side)
 {
     const struct fleet_answer *answer = side->answer;
     planned->name = side->name;
-    vector_push(&planned->runs, (struct compared_run){answer->profile, (double)answer->covered_ns /
-                                                                           (double)NS_PER_S});
+    double divisor = answer->is_gauge ? 1 : (double)answer->covered_ns / (double)NS_PER_S;
+    vector_push(&planned->runs, (struct compared_run){answer->profile, divisor});
+}
+
+static const char *total_unit_of(const struct fleet_answer *answer)
+{
+    if (answer->profile->weight_is_bytes)
+        return answer->is_gauge ? "bytes on average" : "bytes a second";
+    if (!answer->profile->weight_is_time)
+        return answer->is_gauge ? "on average" : "events a second";
+    if (answer->is_gauge)
+        return "ns on average";
+    return strcmp(answer->metric, METRIC_CPU) == 0 ? "ns of CPU time a second" : "ns a second";
 }
 
 static void add_notes(struct difference *difference, const struct side sides[2])
@@ -63,13 +75,7 @@ static void write_flame(const void *difference, FILE *stream)
 
 static void reply_difference(const struct api_call *call, const struct side sides[2])
 {
-    const struct profile *profile = sides[0].answer->profile;
-    struct comparison_plan plan = {.of_fleet = true};
-    plan.total_unit = profile->weight_is_time    ? "ns of CPU time a second"
-                      : profile->weight_is_bytes ? "bytes a second"
-                                                 : "events a second";
-    if (profile->weight_is_time && strcmp(sides[0].answer->metric, METRIC_CPU) != 0)
-        plan.total_unit = "ns a second";
+    struct comparison_plan plan = {.of_fleet = true, .total_unit = total_unit_of(sides[0].answer)};
     plan_side(&plan.before, &sides[0]);
     plan_side(&plan.after, &sides[1]);
     struct difference *difference = compare(&plan);
@@ -95,6 +101,9 @@ int api_answer_diff(const struct api_call *call)
     if (status == 0 && strcmp(sides[0].answer->metric, sides[1].answer->metric) != 0)
         status = error_usage(call->error, "%.200s cannot be compared with %.200s",
                              sides[0].answer->metric, sides[1].answer->metric);
+    if (status == 0 && sides[0].answer->is_gauge != sides[1].answer->is_gauge)
+        status =
+            error_usage(call->error, "only one side holds snapshots, so they cannot be compared");
     if (status == 0)
         reply_difference(call, sides);
     for (size_t i = 0; i < 2; i++) {

@@ -31,7 +31,8 @@ static void add_pairs(struct pairs *pairs, const struct stack_table *table, labe
     for (size_t i = 0; i < count; i++) {
         struct pair pair = {stack_table_string(table, labels[i].key),
                             stack_table_string(table, labels[i].value)};
-        if ((matches || strcmp(pair.key, LABEL_METRIC) == 0) &&
+        bool is_metric = strcmp(pair.key, LABEL_METRIC) == 0;
+        if ((matches || is_metric) && !fleet_name_is_hidden(is_metric ? pair.value : pair.key) &&
             intern_add(&pairs->seen, &labels[i], sizeof labels[i]) == pairs->all.count)
             vector_push(&pairs->all, pair);
     }

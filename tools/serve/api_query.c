@@ -56,6 +56,7 @@ static json_t *answer_json(const struct fleet_answer *answer, struct names by)
         {"query", json_text(profile->title)},
         {"metric", json_text(answer->metric)},
         {"unit", json_text(unit)},
+        {"aggregation", json_text(answer->is_gauge ? "average" : "sum")},
         {"from_ns", json_integer((json_int_t)answer->from_ns)},
         {"to_ns", json_integer((json_int_t)answer->to_ns)},
         {"samples", json_integer((json_int_t)profile->total.samples)},
@@ -131,7 +132,7 @@ static int write_pprof(const struct api_call *call, struct fleet_answer *answer,
 static int write_folded(const struct api_call *call, struct fleet_answer *answer, FILE *stream)
 {
     struct profile *profile = answer->profile;
-    if (api_flag(call, "weights")) {
+    if (api_flag(call, "weights") || profile->uncounted) {
         profile->folded_unit = 1;
         profile->lost = 0; /* what they weighed is not known */
     } else if (profile_effective_samples(profile) < 0.9999 * (double)profile->total.samples) {

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "fleet/fleet_match.h"
 #include "serve/server.h"
 
 #define KIB ((size_t)1024)
@@ -56,6 +57,7 @@ static struct ingest_call call_of(const struct http_request *request)
         .format = request_parameter(request, "format"),
         .sample_rate = request_parameter(request, "sampleRate"),
         .units = request_parameter(request, "units"),
+        .aggregation = request_parameter(request, "aggregationType"),
         .content_type = request_header(request, "Content-Type"),
         .content_encoding = request_header(request, "Content-Encoding"),
         .key = request_header(request, "Idempotency-Key"),
@@ -78,9 +80,12 @@ static void store_upload(struct server *server, const struct upload *upload,
         return;
     }
     uint64_t samples = 0;
-    vector_each (series, &upload->series)
+    vector_each (series, &upload->series) {
+        if (fleet_name_is_hidden(labels_value(upload->table, series->labels, LABEL_METRIC)))
+            continue;
         vector_each (count, &series->counts)
             samples += count->samples;
+    }
     server->counts.samples += samples;
     server->counts.uploads++;
 }

@@ -3,13 +3,18 @@
 //
 //   viewer = cst.answerViewer(element, answer, onChange(state))
 //   cst.breakdown(answer, onChoose(labels))       a table of its groups
+//   cst.answerWeightText(unit, weight)
+
+cst.answerWeightText = (unit, weight) =>
+  cst.format[{ bytes: "bytes", nanoseconds: "duration", count: "count" }[unit]](weight);
 
 cst.answerShareCell = (column, profile, { weight, share, low, high }) =>
-  cst.shareCell(column, profile, weight, { value: share, low, high });
+  cst.shareCell(column, profile, weight, { value: share, low: low ?? share, high: high ?? share });
 
 cst.AnswerTable = class extends cst.FunctionTable {
   show(selection, { sort, picked, only }) {
     Object.assign(this, { selection, sort, picked, only });
+    this.element.classList.toggle("cst-uncounted", selection.profile.uncounted);
     this.render();
   }
 
@@ -38,23 +43,26 @@ cst.answerViewer = (parent, answer, onChange) => {
     panel.append(cst.element("p", { class: "site-muted" }, `These are the top ${cst.format.count(listed.length)} ` +
       `of ${cst.format.count(answer.function_count)} functions. A download has them all.`));
   }
-  panel.append(cst.element("p", { class: "site-muted" }, "Intervals are 95%. " +
-    "Those of the flame graph cover sampling alone, so they can be narrower than these."));
+  if (!profile.uncounted) {
+    panel.append(cst.element("p", { class: "site-muted" }, "Intervals are 95%. " +
+      "Those of the flame graph cover sampling alone, so they can be narrower than these."));
+  }
   viewer.threadMenu.remove(); // the selector chooses threads, for the chart and the table too
   // Merging drops the top row, and that is not all threads if some uploads had none.
   viewer.update({ mergeThreads: viewer.root.children.every((box) => box.function.kind === "thread") });
   return viewer;
 };
 
-cst.breakdown = ({ groups, group_count, profile }, onChoose) => {
+cst.breakdown = ({ groups, group_count, profile, unit }, onChoose) => {
   const { element, format } = cst, weights = Object.assign(Object.create(cst.Profile.prototype), profile);
   const row = (group) => element("tr", { class: "cst-library", onclick: () => onChoose(group.labels) },
     cst.answerShareCell("self", weights, group),
-    element("td", { class: "cst-samples" }, format.count(group.samples)),
+    element("td", { class: "cst-samples" },
+      profile.uncounted ? cst.answerWeightText(unit, group.weight) : format.count(group.samples)),
     element("td", {}, element("button", { title: "Show only this" },
       Object.values(group.labels).map((value) => value ?? "(none)").join(", "))));
   const head = element("tr", {}, element("th", { class: "cst-self" }, "Share"),
-    element("th", { class: "cst-samples" }, "Samples"),
+    element("th", { class: "cst-samples" }, profile.uncounted ? "Amount" : "Samples"),
     element("th", {}, Object.keys(groups[0].labels).join(", ")));
   return element("div", { class: "cst-table site-groups" },
     element("table", {}, element("thead", {}, head), element("tbody", {}, ...groups.map(row))),

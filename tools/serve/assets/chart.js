@@ -28,9 +28,10 @@ cst.UsageChart = class {
   show(answer) {
     this.answer = answer;
     this.element.hidden = !answer?.points.length;
+    const isLevel = answer?.aggregation === "average", second = answer?.unit === "nanoseconds" ? 1 : 1e9;
     this.points = (answer?.points ?? []).map(({ start_ns, width_ns, weight, samples, uploads }) => ({
       ...cst.times.of({ from_ns: start_ns, to_ns: start_ns + width_ns }), samples,
-      rate: uploads || samples ? weight / width_ns * (answer.unit === "nanoseconds" ? 1 : 1e9) : null,
+      rate: uploads || weight ? (isLevel ? weight : weight / width_ns * second) : null,
     }));
     this.marks.replaceChildren(...(answer?.regimes ?? []).map((regime) => cst.element("button",
       { title: `Compare: ${regime.text}`, onclick: () => this.onRegime(regime) }, regime.function)));
@@ -48,7 +49,8 @@ cst.UsageChart = class {
   }
 
   #rateText(rate) {
-    const { unit } = this.answer, number = Number(rate.toPrecision(3));
+    const { unit, aggregation } = this.answer, number = Number(rate.toPrecision(3));
+    if (aggregation === "average") return cst.answerWeightText(unit, rate);
     return unit === "bytes" ? `${cst.format.bytes(rate)}/s` : `${number}${unit === "count" ? "/s" : " CPU"}`;
   }
 
@@ -86,7 +88,7 @@ cst.UsageChart = class {
     if (cursor === null) return this.tooltip.hide();
     const { from, rate, samples } = this.points[cursor], box = this.canvas.getBoundingClientRect();
     const range = this.#selected(), detail = rate === null ? "Nothing arrived" :
-      `${this.#rateText(rate)} · ${cst.format.samples(samples)}`;
+      this.#rateText(rate) + (samples || !rate ? ` · ${cst.format.samples(samples)}` : "");
     return this.tooltip.show(box.left + this.x(from), box.bottom - 18, [cst.times.text(range),
       (anchor ?? cursor) === cursor ? detail : cst.times.lengthText(range.to - range.from)]);
   }
@@ -102,7 +104,8 @@ cst.UsageChart = class {
       pen.globalAlpha = 1;
     };
     const most = Math.max(...this.points.map(({ rate }) => rate)) || 1;
-    const power = 10 ** Math.floor(Math.log10(most));
+    const unit = this.answer.unit === "bytes" ? 1024 ** Math.floor(Math.log2(most) / 10) : 1;
+    const power = unit * 10 ** Math.floor(Math.log10(most / unit));
     const ceiling = power * [1, 1.5, 2, 3, 4, 6, 8, 10].find((step) => step * power >= most);
     this.#paintAxes(pen, get, ceiling);
     this.answer.regimes.forEach((regime, index) => {

@@ -58,9 +58,9 @@ cst.Results = class {
   }
 
   showAnswer(answer, keys) {
-    this.#fill(...(answer.too_few_samples || !answer.samples ? [this.#tooFew(answer)] : []),
+    this.#fill(...(answer.too_few_samples || !answer.weight ? [this.#tooFew(answer)] : []),
       ...answer.regimes.map((regime) => this.#regime(regime)), ...this.#notes(answer.notes));
-    if (!answer.samples) return;
+    if (!answer.weight) return;
     this.element.append(this.#summary(answer, keys));
     const viewer = cst.answerViewer(this.element, answer, this.#onView);
     this.#adopt(viewer, viewer.profile.functions);
@@ -105,7 +105,9 @@ cst.Results = class {
     const { element, format, times } = cst, { page } = this, { main, by } = page.state;
     const menu = element("select", { id: "by", onchange: () => page.go({ by: menu.value }) },
       ...[...new Set(["", ...keys, "thread", by])].map((key) => new Option(key || "nothing", key, false, key === by)));
-    const facts = [`${format.samples(answer.samples)} from ${times.text(times.of(answer))}`,
+    const amount = answer.samples ? format.samples(answer.samples) :
+      cst.answerWeightText(answer.unit, answer.weight) + (answer.aggregation === "average" ? " on average" : "");
+    const facts = [`${amount} from ${times.text(times.of(answer))}`,
       ...["lost", "dropped"].filter((key) => answer[key]).map((key) => `${format.count(answer[key])} ${key}`)];
     const narrow = (labels) => page.change({ query: Object.entries(labels)
       .reduce((query, [key, value]) => cst.selector.with(query, key, value ?? ""), main.query) });

@@ -152,7 +152,7 @@ cst.FleetPage = class {
       this.results.showError(failure);
     } else if (comparison) {
       this.results.showComparison(comparison, { Before: answerBefore, After: answer });
-    } else if (!answer.samples && labels.metrics?.length === 0) {
+    } else if (!answer.weight && labels.metrics?.length === 0) {
       this.panels.main.chart.show(null);
       this.results.showEmpty(answer.notes);
       if (this.state.main.last) this.#awaitData();
