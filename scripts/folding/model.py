@@ -27,6 +27,7 @@ class Profile:
     def __init__(self) -> None:
         self.weights: defaultdict[bytes, int] = defaultdict(int)
         self.notes: list[str] = []
+        self.unit: dict[str, str] = {}  # the fields of the header, unless the weights are samples
 
     def add(self, root_first: Iterable[bytes], weight: int) -> None:
         self.weights[b";".join(root_first) or b"[no stack]"] += weight

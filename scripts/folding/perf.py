@@ -46,6 +46,7 @@ class _Reader:
         self._profile = Profile()
         self._number = 0
         self._lost = 0
+        self._least_period, self._greatest_period = 1 << 64, 0
         self._event = options.event
         self._wanted: dict[bytes, bool] = {}
         self._left_out: Counter[bytes] = Counter()
@@ -82,7 +83,17 @@ class _Reader:
                                        "choose with --event-filter")
         if self._lost:
             self._profile.notes.append(f"perf lost {self._lost} events, which are in no stack")
+        if self._greatest_period > 1:
+            self._profile.unit = self._unit()
         return self._profile
+
+    def _unit(self) -> dict[str, str]:
+        event = re.sub(r"[^!-~]|;", "_", self._event.decode(errors="replace"))
+        is_clock = event.startswith(("cpu-clock", "task-clock"))
+        unit = {"unit": "nanoseconds" if is_clock else "events", "event": event or "events"}
+        if self._least_period == self._greatest_period:
+            unit["period"] = str(self._greatest_period)
+        return unit
 
     def _read_line(self, line: bytes) -> None:
         self._number += 1
@@ -138,7 +149,11 @@ class _Reader:
             if self._root:
                 frames.append(self._root)
             frames.reverse()
-            self._profile.add(frames, 1 if self._options.samples else period)
+            weight = 1 if self._options.samples else period
+            self._profile.add(frames, weight)
+            if not self._least_period <= weight <= self._greatest_period:
+                self._least_period = min(self._least_period, weight)
+                self._greatest_period = max(self._greatest_period, weight)
         else:
             self._left_out[event or b"(unnamed)"] += 1
         self._header, self._root, self._frames, self._doubt = None, b"", [], None

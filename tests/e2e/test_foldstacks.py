@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from support import REPO, need_program, need_shared
+from support.formats import folded_header, without_header
 
 SCRIPT = REPO / "scripts/foldstacks.py"
 DATA = REPO / "tests/data/folding"
@@ -14,12 +15,17 @@ HEADER = "cart 41 5.000100:       1000 cpu-clock: \n"
 SAMPLE = HEADER + "\t    4011a0 drain+0x10 (/opt/cart)\n\n"
 
 
-def fold(*arguments, text=b"", status=0, script=SCRIPT):
+def fold_whole(*arguments, text=b"", status=0, script=SCRIPT):
     result = subprocess.run([sys.executable, script, *arguments], capture_output=True, timeout=60,
                             input=text.encode() if isinstance(text, str) else text)
     assert result.returncode == status, result.stderr
     assert b"Traceback" not in result.stderr and b"Warning" not in result.stderr
     return result.stdout.decode(), result.stderr.decode()
+
+
+def fold(*arguments, **options):
+    output, said = fold_whole(*arguments, **options)
+    return without_header(output), said
 
 
 @pytest.mark.parametrize("flag", ["pid", "tid", "kernel", "jit", "all", "addrs"])
@@ -35,6 +41,17 @@ def test_flamegraphs_results(flag):
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.txt")), ids=lambda path: path.stem)
 def test_known_results(path):
     assert fold(path)[0] == path.with_suffix(".folded").read_text()
+
+
+@pytest.mark.parametrize("arguments, text, header", [
+    ([], SAMPLE * 2, {"unit": "nanoseconds", "event": "cpu-clock", "period": "1000"}),
+    ([], (SAMPLE + SAMPLE.replace("1000 ", "7 ")).replace("cpu-clock", "cycles:u"),
+     {"unit": "events", "event": "cycles:u"}),
+    (["--samples"], SAMPLE, {}),
+    ([], SAMPLE.replace("1000 ", ""), {}),
+], ids=["clock", "cycles", "counted", "no-periods"])
+def test_a_header_says_that_weights_are_periods(arguments, text, header):
+    assert folded_header(fold_whole(*arguments, text=text)[0]) == header
 
 
 def test_the_labs_copy():

@@ -48,7 +48,8 @@ def test_the_header_and_foldstacks_work(ordinary, prefix):
     ordinary.run("cc", "-fsyntax-only", "-I", prefix / "include", "-xc", "-",
                  input="#include <cst.h>\n")
     stack = "app 1 1.0: 5 cycles:\n\t1 leaf+0x1 (/app)\n\t2 main+0x1 (/app)\n\n"
-    assert ordinary.run(prefix / "bin/cst-foldstacks", input=stack).stdout == "app;main;leaf 5\n"
+    assert ordinary.run(prefix / "bin/cst-foldstacks", input=stack).stdout == (
+        "# unit=events event=cycles period=5 0\napp;main;leaf 5\n")
 
 
 def test_a_lab_is_found_by_its_folder(ordinary, prefix, stage):

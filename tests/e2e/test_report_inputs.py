@@ -54,10 +54,11 @@ def test_it_does_not_matter_how_a_file_was_saved(me, content):
     assert me.cst("report", put(me, content), "-o", "-").stdout == SAMPLE
 
 
-@pytest.mark.parametrize("text, unit", [("a;b 0.25\na;c 1.5\n", []), ("[lost] 3\na;b 7\n", []),
-                                        ("a;b 1500\n", ["--unit", "us"])])
-def test_decimals_losses_and_microseconds_come_back(me, text, unit):
-    assert me.cst("report", "-", *unit, "-o", "-", input=text).stdout == text
+@pytest.mark.parametrize("text", [
+    "a;b 0.25\na;c 1.5\n", "[lost] 3\na;b 7\n", "# unit=microseconds event=wall 0\na;b 1500\n",
+    "# unit=events event=cycles lost=3 0\na;b 7\n", "# unit=samples unsampled=0.2500 0\na;b 7\n"])
+def test_decimals_losses_and_headers_come_back(me, text):
+    assert me.cst("report", "-", "-o", "-", input=text).stdout == text
 
 
 def test_the_first_name_is_a_thread_only_before_a_root(me):
@@ -135,7 +136,8 @@ def test_mixed_rates_fold_to_the_right_shares(me):
     fast = put(me, bare_pprof(address=0x7020, value=1000, period=100), "fast.pb")
     assert report(me, slow, fast)["samples"] == 13
     result = me.cst("report", slow, fast, "-o", "-")
-    assert result.stdout == "x.so+0x110 30\nx.so+0x120 10\n"
+    assert result.stdout == ("# unit=nanoseconds event=cpu scale=100 0\n"
+                             "x.so+0x110 30\nx.so+0x120 10\n")
     assert "1 stands for 100 ns" in result.stderr
 
 

@@ -2,7 +2,10 @@
  *
  * With FAKE_PMU_CPUS="A B" there are two kinds of core: the PMU of type 4 has CPU A, and that of
  * type 10 has CPU B. Each counts the nanoseconds spent on its CPU, so the kernel gives enabled and
- * running times as on a hybrid machine. Without it, every hardware event reads 0. */
+ * running times as on a hybrid machine.
+ *
+ * With FAKE_PMU_CLOCK=1 every hardware event counts nanoseconds on any CPU, and can be sampled.
+ * With neither, every hardware event reads 0. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -23,6 +26,10 @@ static void replace(struct perf_event_attr *attr, long *cpu)
     int on_atom = attr->type == ATOM_TYPE || attr->config >> 32 == ATOM_TYPE;
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = cpus ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_DUMMY;
+    if (getenv("FAKE_PMU_CLOCK")) {
+        attr->config = PERF_COUNT_SW_CPU_CLOCK;
+        attr->precise_ip = 0;
+    }
     if (cpus)
         *cpu = strtol(cpus, &cpus, 10);
     if (cpus && on_atom)

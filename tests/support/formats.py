@@ -29,10 +29,20 @@ def read_jsonl(source):
     return [read_json(line) for line in _lines(source)]
 
 
+def folded_header(source):
+    """The fields of the line that says what the numbers are; {} for plain samples."""
+    match = re.match(r"# (unit=.*) 0\n", _text(source))
+    return dict(field.split("=", 1) for field in match[1].split(" ")) if match else {}
+
+
+def without_header(source):
+    return _text(source).partition("\n")[2] if folded_header(source) else _text(source)
+
+
 def read_folded(source):
     """A Counter from (comm, root, ..., leaf) to its weight."""
     stacks = Counter()
-    for line in _lines(source):
+    for line in _lines(without_header(source)):
         match = re.fullmatch(r"(.+) ([0-9]+)", line)
         assert match, f"not a folded stack: {line!r}"
         stacks[tuple(match[1].split(";"))] += int(match[2])

@@ -161,6 +161,7 @@ struct profile *wall_finish(struct wall *wall)
         profile->lost += running->lost;
         profile->throttled = running->throttled;
         profile->rate_hz = running->rate_hz;
+        profile_spread_unsampled(profile, running->total.unsampled);
     } else {
         stacks_name_all(wall->stacks);
     }

@@ -32,7 +32,10 @@ static void divide(const struct pool *pool, uint64_t placed_ns, double weights_n
         given_ns += part_ns;
         /* The wait that was seen is certain. Only what it stands for beyond itself is not. */
         uint64_t guessed_ns = part_ns > seen->duration_ns ? part_ns - seen->duration_ns : 0;
-        struct amount amount = {1, part_ns, guessed_ns, (double)part_ns * (double)guessed_ns};
+        struct amount amount = {.samples = 1,
+                                .weight = part_ns,
+                                .estimated = guessed_ns,
+                                .variance = (double)part_ns * (double)guessed_ns};
         book(seen->stack, amount, seen->start_ns, seen->start_ns + seen->duration_ns, context);
     }
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "capture/capture_models.h"
+#include "store/unsampled.h"
 
 struct sample_meter {
     struct capture *capture;
@@ -26,13 +27,22 @@ static void update(void *context)
     meter->stream->throttled = profile->throttled;
 }
 
-static void note_pages(void *context)
+static void note_pages(const struct sample_meter *meter)
 {
-    struct sample_meter *meter = context;
     notes_add(recorder_notes(capture_recorder(meter->capture)),
               "In the recording, each page fault stands for %s bytes touched. One that maps a huge "
               "page, or several pages of a file, touches more.",
               with_commas(meter->scale).text);
+}
+
+static void finish(void *context)
+{
+    struct sample_meter *meter = context;
+    double unsampled = sampler_profile(meter->sampler)->total.unsampled;
+    recording_add_unsampled(capture_writer(meter->capture), meter->stream,
+                            unsampled * (double)meter->scale);
+    if (meter->scale > 1)
+        note_pages(meter);
 }
 
 /* On a machine with two kinds of core, the upper half of `config` names one of them. */
@@ -63,8 +73,7 @@ void capture_samples(struct capture *capture, struct sampler *sampler, bool own_
     *meter = (struct sample_meter){capture, sampler, capture_add_stream(capture, stream), scale};
     capture_follow_source(capture, meter->stream, sampler_source(sampler));
     sampler_add_listener(sampler, store, meter);
-    capture_add_meter(capture, (struct meter){.finish = touched ? note_pages : NULL,
-                                              .update = update,
-                                              .free = free,
-                                              .context = meter});
+    capture_add_meter(
+        capture,
+        (struct meter){.finish = finish, .update = update, .free = free, .context = meter});
 }

@@ -49,8 +49,8 @@ const struct option_spec *question_options_table(struct question_options *option
          "cpu (the default), wait, wall, memory, allocated, network, sent, received, a recorded "
          "event, or a sample type of a pprof file"},
         {0, "unit", "UNIT", option_unit, &options->unit,
-         "what the numbers of folded stacks are: samples (the default), us, ns, events or bytes. "
-         "Intervals need samples"},
+         "what the numbers of folded stacks are, if the file does not say: samples (the default), "
+         "us, ns, events or bytes. Intervals need samples"},
         {0, "server", "URL", option_string, &options->remote.server,
          "ask a `cst serve`, in place of files; by default about the last 15 minutes"},
         {0, "query", "SELECTOR", option_selector, &options->where,

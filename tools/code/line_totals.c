@@ -15,7 +15,7 @@ struct share share_of_listing(const struct listing *listing, const struct profil
     if (whole == 0)
         return (struct share){.value = 0, .low = 0, .high = 1};
     double samples = profile_effective_samples(profile) * whole / (double)profile->total.weight;
-    return share_estimate((double)part.weight, whole, samples);
+    return share_widen(share_estimate((double)part.weight, whole, samples), profile_bias(profile));
 }
 
 static struct line_total *total_for(struct line_totals *totals, const struct listing *listing,

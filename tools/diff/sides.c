@@ -32,29 +32,14 @@ static char *name_of(const struct side *side)
     return name.bytes;
 }
 
-/* perf's folded stacks hold periods. Taken for samples, they would make any two runs different. */
-static void doubt_samples(struct profile *profile, struct notes *notes)
-{
-    if (profile->uncounted || strcmp(profile->source, "folded") != 0 ||
-        profile->total.samples < IMPLAUSIBLE_SAMPLES)
-        return;
-    profile->uncounted = true;
-    profile->event = "events";
-    notes_add(notes, "Folded weights that add up to 100 million are taken for periods or times. "
-                     "If they are samples, say --unit samples; if they are perf's, fold again "
-                     "with foldstacks.py --samples.");
-}
-
 static int read_run(struct side *side, struct question question, const char *path,
-                    struct notes *notes, struct error *error)
+                    struct error *error)
 {
     question.inputs = (struct names){&path, 1};
     struct answer *answer = question_ask(&question, error);
     if (!answer)
         return -1;
     vector_push(&side->answers, answer);
-    if (question.unit == UNIT_NOT_GIVEN)
-        doubt_samples(answer->profile, notes);
     if (answer->profile->total.weight)
         return 0;
     return error_set(error, 0, "nothing to compare: %s has no samples%s%s", path,
@@ -89,7 +74,7 @@ static int read_runs(struct side *side, const struct question *question, struct 
     side->name = name_of(side);
     int result = runs_list(side->path, &side->runs, notes, error);
     for (size_t i = 0; result == 0 && i < side->runs.paths.count; i++)
-        result = read_run(side, *question, side->runs.paths.items[i], notes, error);
+        result = read_run(side, *question, side->runs.paths.items[i], error);
     return result;
 }
 

@@ -68,6 +68,11 @@ static struct arms floor_of(struct family *family, const struct spread *side, si
     return (struct arms){value - share.low, share.high - value};
 }
 
+static double bias_of(const struct spread *side, size_t quantity)
+{
+    return side->bias * (quantity == QUANTITY_TOTAL ? side->values[quantity] : 1);
+}
+
 bool family_can_judge(const struct family *family)
 {
     const struct spread *before = family->before, *after = family->after;
@@ -85,8 +90,9 @@ struct change family_change(struct family *family, size_t quantity)
     /* Newcombe's way to join two lopsided intervals into one for their difference. */
     struct arms before = floor_of(family, family->before, quantity);
     struct arms after = floor_of(family, family->after, quantity);
-    change.low = shift - fmax(reach, hypot(after.down, before.up));
-    change.high = shift + fmax(reach, hypot(after.up, before.down));
+    double bias = bias_of(family->before, quantity) + bias_of(family->after, quantity);
+    change.low = shift - fmax(reach, hypot(after.down, before.up)) - bias;
+    change.high = shift + fmax(reach, hypot(after.up, before.down)) + bias;
     change.low = fmax(change.low, quantity == QUANTITY_TOTAL ? -INFINITY : -1);
     change.high = fmin(change.high, quantity == QUANTITY_TOTAL ? INFINITY : 1);
     change.significant =

@@ -1,4 +1,5 @@
-/* The interval of one change: the wider of what the spread shows and what counting alone allows. */
+/* The interval of one change: the wider of what the spread shows and what counting alone allows,
+ * and beyond that, what the samplers could not see. */
 #pragma once
 
 #include "profile/compare_spread.h"

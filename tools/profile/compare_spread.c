@@ -26,13 +26,14 @@ static void add_rows(double *weights, const struct profile *profile, const uint3
 static void measure_values(struct measurer *m, const struct compared_side *side,
                            uint32_t *const *row_boxes)
 {
-    double *values = m->spread.values, squares = 0;
+    double *values = m->spread.values, squares = 0, unsampled = 0;
     bool counted = true;
     for (size_t i = 0; i < side->runs.count; i++) {
         const struct compared_run *run = &side->runs.items[i];
         add_rows(values, run->profile, row_boxes[i]);
         m->divisor += run->divisor > 0 ? run->divisor : NAN;
         squares += run->profile->squared_weights;
+        unsampled += run->profile->total.unsampled;
         /* Measured time has no sampling error. In one run, the number of waits still limits what
          * can be said. */
         counted &= !run->profile->uncounted && !(run->profile->elapsed && side->runs.count > 1);
@@ -42,6 +43,7 @@ static void measure_values(struct measurer *m, const struct compared_side *side,
     for (size_t i = 1; i < m->count; i++)
         values[i] /= m->whole;
     values[QUANTITY_TOTAL] = m->whole / m->divisor;
+    m->spread.bias = unsampled / m->whole;
     m->spread.samples = counted && squares > 0 ? m->whole * m->whole / squares : 0;
 }
 

@@ -16,6 +16,7 @@ struct spread {
     size_t parts;
     double degrees;    /* of freedom, of the variances */
     double samples;    /* Kish's effective number, or 0 if the weights are not samples */
+    double bias;       /* as profile_bias. Every run may have it alike, so no spread shows it */
     double *values;    /* by quantity. The total is NAN if it is not known */
     double *variances; /* of those values */
 };

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/folded_header.h"
 
 struct line {
     const char *stack;
@@ -51,7 +52,45 @@ static uint64_t unit_of(const struct profile *profile)
 {
     if (profile->elapsed)
         return NS_PER_US;
-    return profile->weight_is_bytes || profile->uncounted ? 1 : profile->folded_unit;
+    if (profile->weight_is_bytes || profile->uncounted)
+        return 1;
+    return profile->folded_unit ?: profile_has_unequal_samples(profile);
+}
+
+static enum weight_unit kind_of_numbers(const struct profile *profile, uint64_t unit)
+{
+    if (!unit || (!profile->uncounted && strcmp(profile->event, "samples") == 0))
+        return UNIT_SAMPLES;
+    if (profile->weight_is_time)
+        return profile->elapsed ? UNIT_MICROSECONDS : UNIT_NANOSECONDS;
+    if (profile->weight_is_bytes)
+        return UNIT_BYTES;
+    return strcmp(profile->event, UNKNOWN_WEIGHT) == 0 || profile->weight_is_millionths
+               ? UNIT_UNKNOWN
+               : UNIT_EVENTS;
+}
+
+/* Plain samples are what every reader assumes, so they get no header. */
+static void write_header(const struct profile *profile, uint64_t unit, bool with_lost, FILE *stream)
+{
+    struct folded_header header = {.unit = kind_of_numbers(profile, unit),
+                                   .scale = profile->elapsed ? 1 : unit,
+                                   .lost = with_lost ? profile->lost : 0};
+    if (!profile->uncounted && !profile->elapsed && profile_bias(profile) >= NOTABLE_BIAS)
+        header.bias = profile_bias(profile);
+    if (header.unit != UNIT_SAMPLES && header.unit != UNIT_UNKNOWN)
+        snprintf(header.event, sizeof header.event, "%s", profile->event);
+    if (profile->rows.count && (header.unit != UNIT_SAMPLES || header.bias > 0))
+        folded_header_write(&header, stream);
+}
+
+/* Decimals already tell a reader all that is known: that these are not samples. */
+static bool shows_decimals(const struct folder *folder, const struct profile *profile)
+{
+    vector_each (line, &folder->lines)
+        if (profile->weight_is_millionths && line->count % MILLION)
+            return true;
+    return false;
 }
 
 static void print_millionths(const struct line *line, FILE *stream)
@@ -76,7 +115,7 @@ static void print_lines(const struct folder *folder, uint64_t unit, FILE *stream
     }
 }
 
-void folded_write(const struct profile *profile, FILE *stream)
+static void write_lines(const struct profile *profile, bool with_header, FILE *stream)
 {
     struct folder folder = {.table = profile->table};
     struct call_list stack = {0};
@@ -94,7 +133,10 @@ void folded_write(const struct profile *profile, FILE *stream)
         add_line(&folder, text.bytes, unit ? row->amount.weight : row->amount.samples);
     }
     /* What a lost record weighed is not known, so only samples can show them. */
-    if (profile->lost && (!unit || profile->folded_unit))
+    bool lost_has_line = !unit || profile->folded_unit;
+    if (with_header && !shows_decimals(&folder, profile))
+        write_header(profile, unit, !lost_has_line, stream);
+    if (profile->lost && lost_has_line)
         add_line(&folder, "[lost]", profile->lost * (unit ?: 1));
     vector_sort(&folder.lines, compare_lines);
     if (profile->weight_is_millionths)
@@ -110,4 +152,14 @@ void folded_write(const struct profile *profile, FILE *stream)
     intern_free(&folder.stacks);
     vector_free(&stack.calls);
     text_free(&text);
+}
+
+void folded_write(const struct profile *profile, FILE *stream)
+{
+    write_lines(profile, true, stream);
+}
+
+void folded_write_without_header(const struct profile *profile, FILE *stream)
+{
+    write_lines(profile, false, stream);
 }

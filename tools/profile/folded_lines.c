@@ -102,11 +102,13 @@ int folded_lines_split(const char *text, size_t size, struct folded_lines *resul
         struct folded_line line = {.number = number};
         const char *fault = read_line(start, end, &line);
         /* A thread's name may begin with # as well. */
-        if (*start == '#' && (fault || !memchr(line.stack, ';', line.length)))
-            continue;
+        bool is_comment = *start == '#' && (fault || !memchr(line.stack, ';', line.length));
+        if (is_comment)
+            fault = folded_header_read(&result->header, start, (size_t)(end - start));
         if (fault)
             return refuse(number, start, end, fault, error);
-        vector_push(&result->lines, line);
+        if (!is_comment)
+            vector_push(&result->lines, line);
     }
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "profile/folded_header.h"
 
 struct folded_line {
     const char *stack; /* points into the text */
@@ -14,8 +15,10 @@ struct folded_line {
 
 struct folded_lines {
     VECTOR(struct folded_line) lines;
+    struct folded_header header;
 };
 
-/* Skips blank lines and comments. The caller frees the lines, even after a failure. */
+/* Skips blank lines, and takes the header from the comments. The caller frees the lines, even after
+ * a failure. */
 int folded_lines_split(const char *text, size_t size, struct folded_lines *result,
                        struct error *error);

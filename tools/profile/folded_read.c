@@ -3,15 +3,13 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "profile/folded_guess.h"
 #include "profile/folded_lines.h"
 #include "profile/named_frames.h"
-
-enum {
-    PLAUSIBLE_COMMON_FACTOR = 1000,
-};
 
 struct reader {
     struct profile *profile;
@@ -121,7 +119,7 @@ static int read_stack(struct reader *reader, const struct folded_line *line,
 static int add_line(struct reader *reader, const struct folded_line *line, struct error *error)
 {
     struct profile *profile = reader->profile;
-    uint64_t room = INT64_MAX - profile->total.weight - profile->lost;
+    uint64_t room = INT64_MAX - MAX(profile->total.weight, profile->lost);
     if (line->whole >= room / reader->scale)
         return error_set(error, 0, "at line %zu the weights add up to too much", line->number);
     uint64_t weight =
@@ -130,57 +128,58 @@ static int add_line(struct reader *reader, const struct folded_line *line, struc
         return 0;
     if (!profile->uncounted && line->length == strlen("[lost]") &&
         memcmp(line->stack, "[lost]", line->length) == 0) {
-        profile->lost += weight;
+        profile->lost += weight / profile->period;
         return 0;
     }
     struct profile_row row = {
-        .amount = {.samples = profile->uncounted ? 0 : weight, .weight = weight}};
+        .amount = {.samples = profile->uncounted ? 0 : weight / profile->period, .weight = weight}};
     if (read_stack(reader, line, &row, error) < 0)
         return -1;
     profile_add_amount(profile, row, 0, 0);
     return 0;
 }
 
-static void set_unit(struct reader *reader, enum weight_unit unit, bool has_fractions)
+/* Whether the header's period turns every number into a whole count of samples. */
+static bool has_period(const struct folded_lines *text)
+{
+    if (!text->header.period || text->header.scale > 1)
+        return false;
+    vector_each (line, &text->lines)
+        if (line->fraction > 0 || line->whole % text->header.period)
+            return false;
+    return true;
+}
+
+static void set_unit(struct reader *reader, const struct folded_lines *text, enum weight_unit unit,
+                     bool has_fractions)
 {
     static const char *const events[] = {
-        [UNIT_NOT_GIVEN] = "samples", [UNIT_SAMPLES] = "samples", [UNIT_MICROSECONDS] = "time",
-        [UNIT_NANOSECONDS] = "time",  [UNIT_EVENTS] = "events",   [UNIT_BYTES] = "bytes",
+        [UNIT_SAMPLES] = "samples", [UNIT_MICROSECONDS] = "time", [UNIT_NANOSECONDS] = "time",
+        [UNIT_EVENTS] = "events",   [UNIT_BYTES] = "bytes",       [UNIT_UNKNOWN] = UNKNOWN_WEIGHT,
     };
+    const struct folded_header *header = &text->header;
     struct profile *profile = reader->profile;
     profile->source = "folded";
     profile->weight_is_time = unit == UNIT_MICROSECONDS || unit == UNIT_NANOSECONDS;
     profile->weight_is_bytes = unit == UNIT_BYTES;
     profile->weight_is_millionths =
         has_fractions && !profile->weight_is_time && !profile->weight_is_bytes;
-    profile->event = profile->weight_is_millionths ? "weight" : events[unit];
-    profile->elapsed = unit == UNIT_MICROSECONDS;
-    profile->uncounted = unit > UNIT_SAMPLES || has_fractions;
-    profile->period = !profile->uncounted;
-    reader->scale = profile->weight_is_millionths ? MILLION : profile->elapsed ? NS_PER_US : 1;
-}
-
-static uint64_t common_factor(uint64_t a, uint64_t b)
-{
-    while (b) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
-/* Periods and microseconds taken for samples would give intervals that are far too narrow. */
-static bool looks_like_samples(const struct folded_lines *text)
-{
-    uint64_t factor = 0;
-    double sum = 0;
-    vector_each (line, &text->lines) {
-        factor = common_factor(factor, line->whole);
-        sum += (double)line->whole;
-    }
-    return sum < IMPLAUSIBLE_SAMPLES &&
-           (factor < PLAUSIBLE_COMMON_FACTOR || text->lines.count < 10);
+    profile->event = profile->weight_is_millionths ? UNKNOWN_WEIGHT
+                     : *header->event && unit != UNIT_SAMPLES
+                         ? stack_table_keep(profile->table, header->event)
+                         : events[unit];
+    profile->elapsed = unit == UNIT_MICROSECONDS && strcmp(profile->event, "cpu") != 0;
+    profile->lost = header->lost;
+    reader->scale = profile->weight_is_millionths ? MILLION
+                    : unit == UNIT_MICROSECONDS   ? NS_PER_US
+                                                  : 1;
+    if (unit == UNIT_SAMPLES)
+        profile->period = 1;
+    else if (!profile->elapsed && has_period(text))
+        profile->period = header->period * reader->scale;
+    profile->uncounted = !profile->period;
+    if (unit != UNIT_SAMPLES)
+        reader->scale *= header->scale ?: 1;
 }
 
 /* difffolded.pl writes two numbers after each stack. */
@@ -196,15 +195,20 @@ static bool has_two_columns(const struct folded_lines *text)
     return text->lines.count > 1;
 }
 
-static void note_doubts(const struct profile *profile, const struct folded_lines *text,
-                        enum weight_unit unit, struct notes *notes)
+static enum weight_unit choose_unit(const struct folded_lines *text, enum weight_unit asked,
+                                    struct notes *notes)
 {
-    if (unit == UNIT_NOT_GIVEN && profile->weight_is_millionths)
-        notes_add(notes, "The folded weights have decimals, so they are not samples. --unit says "
-                         "what they are.");
-    else if (unit == UNIT_NOT_GIVEN && !looks_like_samples(text))
-        notes_add(notes, "The folded weights look like times or periods. Intervals that take them "
-                         "for samples are far too narrow. --unit says what they are.");
+    enum weight_unit stated = text->header.unit;
+    if (!stated || stated == UNIT_UNKNOWN)
+        return asked ?: stated ?: folded_guess_unit(text, notes);
+    if (asked && asked != stated)
+        notes_add(notes, "--unit does not apply to a folded file that states its own: %s.",
+                  weight_unit_name(stated));
+    return stated;
+}
+
+static void note_columns(const struct folded_lines *text, struct notes *notes)
+{
     if (has_two_columns(text))
         notes_add(notes, "Every folded line ends in two numbers, as in a differential file. The "
                          "second was read, and the first is part of the function's name.");
@@ -220,11 +224,13 @@ static int read_lines(struct reader *reader, const struct folded_lines *text, en
     if (fraction_at && unit == UNIT_SAMPLES)
         return error_usage(error, "line %zu has a weight with decimals, so these are not samples",
                            fraction_at);
-    set_unit(reader, unit, fraction_at != 0);
+    set_unit(reader, text, unit, fraction_at != 0);
     reader->has_threads = begins_with_threads(text);
     vector_each (line, &text->lines)
         if (add_line(reader, line, error) < 0)
             return -1;
+    profile_spread_unsampled(reader->profile,
+                             text->header.bias * (double)reader->profile->total.weight);
     return 0;
 }
 
@@ -242,8 +248,13 @@ struct profile *folded_read(const char *text, size_t size, enum weight_unit unit
                             .kernel_module = named_frames_module(table, MODULE_KERNEL)};
     struct folded_lines lines = {0};
     if (folded_lines_split(text, size, &lines, error) == 0 &&
-        read_lines(&reader, &lines, unit, error) == 0) {
-        note_doubts(reader.profile, &lines, unit, notes);
+        read_lines(&reader, &lines, choose_unit(&lines, unit, notes), error) == 0) {
+        note_columns(&lines, notes);
+        if (lines.header.bias > 0 && !reader.profile->uncounted)
+            notes_add(notes,
+                      "The samples missed part of the work, as in brief threads. A function may be "
+                      "missing, and the intervals are %.0f points wider to allow for that.",
+                      100 * lines.header.bias);
     } else {
         profile_free(reader.profile);
         reader.profile = NULL;

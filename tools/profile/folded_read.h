@@ -5,23 +5,13 @@
  * follow them. Either way folded_write gives the same lines back. */
 #pragma once
 
+#include "profile/folded_header.h"
 #include "profile/profile.h"
 #include "profile/read_limits.h"
 
-/* A day of CPU time gives fewer samples than this, and a second gives more nanoseconds. */
-#define IMPLAUSIBLE_SAMPLES 100000000
-
-/* What the numbers of folded stacks are. */
-enum weight_unit {
-    UNIT_NOT_GIVEN, /* taken as samples; a note says if they do not look it */
-    UNIT_SAMPLES,
-    UNIT_MICROSECONDS,
-    UNIT_NANOSECONDS,
-    UNIT_EVENTS,
-    UNIT_BYTES,
-};
-
-/* `text` is UTF-8 and need not end in a NUL. An error names the line. */
+/* `text` is UTF-8 and need not end in a NUL. An error names the line. `unit` is for a file whose
+ * header states none. Without either, the numbers are samples if folded_guess.h finds that
+ * plausible. */
 struct profile *folded_read(const char *text, size_t size, enum weight_unit unit,
                             struct read_limits limits, struct stack_table *table,
                             struct notes *notes, struct error *error);

@@ -269,6 +269,10 @@ static void add_comments(struct builder *builder)
     text_truncate(&text, 0);
     text_printf(&text, "lost=%llu truncated=%llu throttled=%llu", (unsigned long long)profile->lost,
                 (unsigned long long)profile->truncated, (unsigned long long)profile->throttled);
+    if (profile->total.unsampled > 0)
+        text_printf(&text, " unsampled=%.0f", profile->total.unsampled);
+    if (!profile->uncounted && !profile->elapsed && profile_has_unequal_samples(profile))
+        text_printf(&text, " effective_samples=%.1f", profile_effective_samples(profile));
     root->comments[root->n_comments++] = add_string(builder, text.bytes);
     text_free(&text);
     for (size_t i = 0; i < note_count; i++)

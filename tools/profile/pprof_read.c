@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -116,6 +117,23 @@ static int read_sample(struct pprof_file *file, const Pprof__Sample *sample, str
     return 0;
 }
 
+/* 0 unless it is there, and is a number above 0. */
+static double number_after(const char *comment, const char *key)
+{
+    const char *found = strstr(comment, key);
+    double number = found ? strtod(found + strlen(key), NULL) : 0;
+    return isfinite(number) && number > 0 ? number : 0;
+}
+
+/* What makes the intervals wider than the rows alone would. */
+static void read_precision(struct profile *profile, const char *comment)
+{
+    profile_spread_unsampled(profile, number_after(comment, " unsampled="));
+    double samples = number_after(comment, " effective_samples=");
+    if (samples >= 1 && samples < profile_effective_samples(profile))
+        profile_set_effective_samples(profile, samples);
+}
+
 /* cst writes a headline, then its losses, then its notes. Other tools write what they like. */
 static void read_comments(struct pprof_file *file, struct notes *notes)
 {
@@ -125,6 +143,7 @@ static void read_comments(struct pprof_file *file, struct notes *notes)
     bool is_ours = has_prefix(losses, "lost=") && strstr(losses, " truncated=") &&
                    strstr(losses, " throttled=");
     if (is_ours) {
+        read_precision(profile, losses);
         uint64_t *const fields[] = {&profile->lost, &profile->truncated, &profile->throttled};
         for (size_t i = 0; i < ARRAY_LENGTH(fields) && (losses = strchr(losses, '=')); i++)
             *fields[i] = strtoull(++losses, NULL, 10) & INT64_MAX;

@@ -15,6 +15,9 @@
 /* Stands for a name that is empty. */
 #define UNNAMED "[unnamed]"
 
+/* A profile_bias from here on is pointed out, and kept in formats that must spend a line on it. */
+#define NOTABLE_BIAS 0.01
+
 enum {
     MILLION = 1000000
 };
@@ -32,6 +35,10 @@ struct amount {
      */
     uint64_t estimated;
     double variance;
+    double squares; /* the sum of its samples' squared weights. Left 0, they are taken as equal */
+    /* Its part of the weight that the sampler could not see, as stacks/sampler_unsampled.c measures
+     * it. Only the sum over a whole profile is used: any share may be wrong by that much. */
+    double unsampled;
 };
 
 struct profile_row {
@@ -77,7 +84,8 @@ struct profile profile_like(const struct profile *model);
 struct profile *profile_new_like(const struct profile *model);
 void profile_free(struct profile *profile);
 
-void profile_add(struct profile *profile, const struct sample *sample, const char *thread_name);
+/* Returns the index of its row. */
+uint32_t profile_add(struct profile *profile, const struct sample *sample, const char *thread_name);
 /* Adds `row.amount`, the sum of samples that are alike, spread over the slices of a stretch.
  * Returns the index of its row. */
 uint32_t profile_add_amount(struct profile *profile, struct profile_row row, uint64_t from_ns,
@@ -86,6 +94,12 @@ uint32_t profile_add_amount(struct profile *profile, struct profile_row row, uin
 void profile_add_time(struct profile *profile, const char *thread_name, stack_id stack,
                       struct amount amount, uint64_t from_ns, uint64_t to_ns);
 
+/* Add weight that the sampler could not see: to one row, or to each in proportion to its own. */
+void profile_add_unsampled(struct profile *profile, uint32_t row, double weight);
+void profile_spread_unsampled(struct profile *profile, double weight);
+/* For rows that are sums of unequal samples: sets what profile_effective_samples gives. */
+void profile_set_effective_samples(struct profile *profile, double samples);
+
 /* A weight in its unit: "1.50 s", "12.0 MiB" or "4,987". */
 struct short_text profile_weight_text(const struct profile *profile, double weight);
 /* A part's share of the whole. Time that was measured has an interval of no width. Where
@@ -93,6 +107,10 @@ struct short_text profile_weight_text(const struct profile *profile, double weig
 struct share profile_share(const struct profile *profile, struct amount part);
 /* How many samples of equal weight would be as precise as these (Kish's effective sample size). */
 double profile_effective_samples(const struct profile *profile);
+/* Whether the samples differ in weight, so that counting them would give wrong shares. */
+bool profile_has_unequal_samples(const struct profile *profile);
+/* How far each share may be wrong beyond chance, from 0 to 1. profile_share allows for it. */
+double profile_bias(const struct profile *profile);
 
 static inline void amount_add(struct amount *sum, struct amount more)
 {
@@ -100,4 +118,6 @@ static inline void amount_add(struct amount *sum, struct amount more)
     sum->weight += more.weight;
     sum->estimated += more.estimated;
     sum->variance += more.variance;
+    sum->squares += more.squares;
+    sum->unsampled += more.unsampled;
 }

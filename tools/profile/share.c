@@ -27,6 +27,11 @@ struct share share_with_variance(double part, double whole, double variance)
     return (struct share){value, fmax(0, value - reach), fmin(1, value + reach)};
 }
 
+struct share share_widen(struct share share, double bias)
+{
+    return (struct share){share.value, fmax(0, share.low - bias), fmin(1, share.high + bias)};
+}
+
 double share_margin(struct share share)
 {
     return fmax(share.value - share.low, share.high - share.value);

@@ -13,5 +13,7 @@ struct share share_estimate(double part, double whole, double samples);
 struct share share_at(double value, double samples, double z);
 /* The normal interval of a part whose variance is known, in a whole that is exact. */
 struct share share_with_variance(double part, double whole, double variance);
+/* The same share, where the samples may also be biased by up to `bias` either way. */
+struct share share_widen(struct share share, double bias);
 /* The longer of the interval's two arms: the x of "± x". */
 double share_margin(struct share share);

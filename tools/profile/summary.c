@@ -91,6 +91,8 @@ json_t *summary_json(const struct profile *profile)
     json_object_set_new(summary, "lost", count(profile->lost));
     json_object_set_new(summary, "truncated", count(profile->truncated));
     json_object_set_new(summary, "throttled", count(profile->throttled));
+    json_object_set_new(summary, "unsampled",
+                        profile->uncounted ? json_null() : json_real(profile_bias(profile)));
     json_object_set_new(summary, "source", json_text(profile->source));
     json_object_set_new(summary, "event", json_text(profile->event));
     json_object_set_new(summary, "rate_hz",

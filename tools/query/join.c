@@ -1,15 +1,19 @@
 #include "query/join.h"
 
+#include "store/unsampled.h"
+
 struct walk {
     struct tally *tally;
     struct input *input;
     bool is_metric, is_cpu_time; /* what the stream in hand is wanted for */
+    struct unsampled unsampled;
 };
 
 static void join_sample(const struct stored_sample *sample, void *context)
 {
-    const struct walk *walk = context;
+    struct walk *walk = context;
     struct input *input = walk->input;
+    double unsampled = unsampled_part(&walk->unsampled, sample);
     if (sample->time_ns < input->from_ns || sample->time_ns >= input->to_ns)
         return;
     struct subject subject = {input, input->recording->threads.items[sample->thread],
@@ -22,7 +26,8 @@ static void join_sample(const struct stored_sample *sample, void *context)
     if (!walk->is_metric)
         return;
 
-    struct amount amount = {.samples = sample->count, .weight = sample->weight};
+    struct amount amount = {
+        .samples = sample->count, .weight = sample->weight, .unsampled = unsampled};
     if (walk->tally->keys->inputs->about.elapsed && amount.samples) {
         /* Beside waits that were measured, samples are an estimate, with Poisson's variance. */
         amount.estimated = amount.weight;
@@ -46,8 +51,13 @@ static int join_samples(struct tally *tally, struct input *input, struct error *
                                            input->stretches.threads.count};
         for (size_t i = 0; i < count; i++)
             walk.is_metric |= stream == wanted[i];
-        if ((walk.is_metric || walk.is_cpu_time) &&
-            recording_each_sample(input->recording, stream->id, join_sample, &walk, error) < 0)
+        if (!walk.is_metric && !walk.is_cpu_time)
+            continue;
+        bool failed =
+            unsampled_load(&walk.unsampled, input->recording, stream, error) < 0 ||
+            recording_each_sample(input->recording, stream->id, join_sample, &walk, error) < 0;
+        unsampled_free(&walk.unsampled);
+        if (failed)
             return -1;
     }
     return 0;

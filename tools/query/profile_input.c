@@ -80,21 +80,42 @@ static int to_utf8(struct text *content, struct error *error)
     return result;
 }
 
+static bool is_unnamed(const struct profile *profile)
+{
+    return strcmp(profile->event, "samples") == 0 || strcmp(profile->event, UNKNOWN_WEIGHT) == 0;
+}
+
+static bool holds_metric(const struct profile *profile, const char *metric)
+{
+    static const char *const synonyms[][2] = {
+        {"wait", "off-cpu"}, {"memory", "touched"}, {"network", "transferred"}};
+    if (strcmp(metric, "cpu") == 0)
+        return !profile->elapsed && !profile->weight_is_bytes;
+    for (size_t i = 0; i < ARRAY_LENGTH(synonyms); i++)
+        if (strcmp(metric, synonyms[i][0]) == 0 && strcmp(profile->event, synonyms[i][1]) == 0)
+            return true;
+    return !is_unnamed(profile) && strcmp(metric, profile->event) == 0;
+}
+
 static struct profile *read_folded(struct text *content, enum weight_unit unit, const char *metric,
                                    struct stack_table *table, struct notes *notes,
                                    struct error *error)
 {
-    if (metric && strcmp(metric, "cpu") != 0 && unit == UNIT_NOT_GIVEN) {
+    if (to_utf8(content, error) < 0)
+        return NULL;
+    struct profile *profile = folded_read(text_string(content), content->length, unit,
+                                          READ_LIMITS_OF_FILES, table, notes, error);
+    if (!profile || !metric || unit != UNIT_NOT_GIVEN || holds_metric(profile, metric))
+        return profile;
+    if (is_unnamed(profile))
         error_usage(error,
                     "folded stacks hold one metric and do not name it, so '%s' cannot be picked. "
                     "Say what their numbers are with --unit",
                     metric);
-        return NULL;
-    }
-    if (to_utf8(content, error) < 0)
-        return NULL;
-    return folded_read(text_string(content), content->length, unit, READ_LIMITS_OF_FILES, table,
-                       notes, error);
+    else
+        error_usage(error, "it has no metric '%s', only %s", metric, profile->event);
+    profile_free(profile);
+    return NULL;
 }
 
 static struct profile *read_content(struct text *content, enum weight_unit unit, const char *metric,

@@ -13,6 +13,7 @@ static void take_record(const struct record *record, void *context)
 {
     struct sampler *sampler = context;
     struct profile *profile = sampler->profile;
+    bool is_first = sampler_track_threads(sampler, record);
     if (record->source != sampler->source)
         return;
     profile->throttled += record->kind == RECORD_THROTTLE;
@@ -33,8 +34,12 @@ static void take_record(const struct record *record, void *context)
     sampler->short_copies += end == UNWIND_OUT_OF_COPY && record->sample.stack.memory_ran_out;
     profile->truncated += end != UNWIND_WHOLE;
     profile->start_ns = recorder_result(sampler->recorder)->start_ns;
-    if (!sampler->options.listeners_only)
-        profile_add(profile, &sample, recorder_thread_name(sampler->recorder, record->tid));
+    if (!sampler->options.listeners_only) {
+        const char *thread_name = recorder_thread_name(sampler->recorder, record->tid);
+        uint32_t row = profile_add(profile, &sample, thread_name);
+        if (is_first)
+            profile_add_unsampled(profile, row, (double)sample.weight);
+    }
     vector_each (listener, &sampler->listeners)
         listener->call(&sample, listener->context);
 }
@@ -112,6 +117,7 @@ void sampler_free(struct sampler *sampler)
     profile_free(sampler->profile);
     event_list_free(&sampler->plan.events);
     vector_free(&sampler->listeners);
+    idmap_free(&sampler->awaited, NULL);
     free(sampler);
 }
 
@@ -155,6 +161,7 @@ struct profile *sampler_finish(struct sampler *sampler)
     profile->end_ns = run->end_ns;
     profile->start_wall_ns = run->start_wall_ns;
     stacks_name_all(sampler->stacks);
+    sampler_add_unsampled(sampler);
     sampler_add_notes(sampler);
     return profile;
 }

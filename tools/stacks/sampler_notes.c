@@ -1,5 +1,6 @@
 /* What a profile leaves out or gets wrong, said beside it. */
-#include "base/clock.h"
+#include <math.h>
+
 #include "core/perf.h"
 #include "stacks/sampler_state.h"
 
@@ -45,27 +46,28 @@ static void note_ptrace(const struct sampler *sampler, struct notes *notes)
                      "--call-graph fp needs perf_event, so copies of the stack were unwound.");
 }
 
-/* Each new thread or process must run for a whole period before its first sample, so a program
- * made of brief ones can use a whole CPU and get next to none. */
-static void note_shortfall(const struct sampler *sampler, struct notes *notes)
+static void note_unsampled(const struct sampler *sampler, struct notes *notes)
 {
     const struct profile *profile = sampler->profile;
-    const struct run *run = recorder_result(sampler->recorder);
-    bool with_kernel =
-        sampler->plan.by_ptrace ||
-        (perf_kernel_allowed() && !sampler->plan.events.events.items->attr.exclude_kernel);
-    double cpu_ns = (double)(run->user_ns + (with_kernel ? run->system_ns : 0));
-    double expected = cpu_ns / NS_PER_S * profile->rate_hz;
-    double taken = (double)(profile->total.samples + profile->lost);
-    if (profile->weight_is_time && !profile->throttled &&
-        cpu_ns >= 5 * CPU_TIME_WORTH_SPLITTING_NS && expected >= 20 && taken < 0.7 * expected)
-        notes_add_on(
-            notes, topic_of(sampler), "The samples cover only %.0f%% of the %s of CPU time. %s",
-            100 * taken / expected, duration_text((uint64_t)cpu_ns).text,
-            sampler->plan.by_ptrace ? "ptrace misses brief threads and processes, and falls "
-                                      "behind when cst itself waits for a CPU."
-                                    : "A thread or process that runs for less than one "
-                                      "period gets none: try a higher -F.");
+    if (profile->total.unsampled <= 0 || profile_bias(profile) < NOTABLE_BIAS)
+        return;
+    const char *remedy = sampler->options.period_built_in ? ""
+                         : sampler->plan.by_ptrace ? " `cst doctor` says how to get perf_event."
+                         : sampler->options.period ? " A smaller -c narrows them."
+                                                   : " A higher -F narrows them.";
+    double whole = (double)profile->total.weight + sampler->left_over;
+    double covered = floor(100 * fmax(0, 1 - profile->total.unsampled / whole));
+    notes_add_on(notes, topic_of(sampler),
+                 "The samples cover %s%.0f%% of the %s %s, since %s. A function may be missing, "
+                 "and the intervals are wider to allow for that.%s",
+                 covered < 90 ? "only " : "", covered,
+                 profile_weight_text(profile, round(whole)).text,
+                 profile->weight_is_time ? "of CPU time" : profile->event,
+                 sampler->plan.by_ptrace
+                     ? "ptrace misses brief threads and processes, and falls behind when cst "
+                       "itself waits for a CPU"
+                     : "a new thread or process gets none in its first period",
+                 remedy);
 }
 
 /* No margin of error shows lockstep: it makes the samples agree with one another. */
@@ -141,7 +143,7 @@ void sampler_add_notes(const struct sampler *sampler)
     else if (!sampler->options.kernel_accounted_for)
         note_hidden_kernel(sampler, notes);
     note_exact_period(sampler, notes);
-    note_shortfall(sampler, notes);
+    note_unsampled(sampler, notes);
     note_losses(sampler, notes);
     note_truncation(sampler, notes);
 }

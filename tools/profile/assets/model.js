@@ -8,6 +8,7 @@
 //   rows       the node in which each row of the C profile ends
 //   cells      four numbers each: row, time slice, samples, weight
 //   dispersions  only for elapsed time: each row's variance over its weight; 0 if it was measured
+//   unsampled  only where there is any: for each row, that weight of profile.h's struct amount
 //   annotateArguments, annotatedPage   where they are known; see profile.h
 //   labels     see labels.js
 //
@@ -47,6 +48,8 @@ cst.Profile = class {
       this.sliceCount = Math.max(this.sliceCount, this.cells[i] + 1);
     this.labels = json.labels ? new cst.Labels(json.labels) : null;
     this.meanWeight = this.#meanWeights();
+    this.dispersionOf = this.dispersions ?? this.meanWeight;
+    this.biasOf = this.#biases();
     this.whole = this.select();
   }
 
@@ -59,6 +62,14 @@ cst.Profile = class {
       weights[cells[i]] += cells[i + 3];
     }
     return weights.map((weight, row) => (samples[row] ? weight / samples[row] : 0));
+  }
+
+  // Each row's unsampled weight over its own.
+  #biases() {
+    const { cells, rows, unsampled } = this, weights = new Float64Array(rows.length);
+    if (!unsampled) return weights;
+    for (let i = 0; i < cells.length; i += 4) weights[cells[i]] += cells[i + 3];
+    return weights.map((weight, row) => (weight ? unsampled[row] / weight : 0));
   }
 
   // Marks the nodes whose function is among their own callers. A walk without recursion, since a
@@ -95,7 +106,7 @@ cst.Profile = class {
     return under;
   }
 
-  // The intervals of share.c. How weights vary between rows is known for any part of the profile;
+  // The intervals of profile_share. How weights vary between rows is known for any part of the profile;
   // within a row they are taken to vary as they do on average.
   share(weight, variance, whole) {
     if (!whole.weight) return { value: 0, low: 0, high: this.uncounted ? 0 : 1 };
@@ -103,10 +114,15 @@ cst.Profile = class {
     const around = (centre, reach) =>
       ({ value, low: Math.max(0, centre - reach), high: Math.min(1, centre + reach) });
     if (this.uncounted) return around(value, 0);
-    if (this.dispersions) return around(value, Z * Math.sqrt(variance) / whole.weight);
-    const pull = Z * Z / (this.effectiveSamples * whole.evenSamples / this.whole.evenSamples);
+    const bias = whole.unsampled / whole.weight;
+    if (this.dispersions) return around(value, variance && Z * Math.sqrt(variance) / whole.weight + bias);
+    // Of samples, `variance` is the sum of the part's squared weights.
+    const ofSquares = variance / whole.squares, odds = value / (1 - value);
+    const excess = variance && value < 1 && !this.weightIsBytes ?
+      Math.max(1, ofSquares / odds + (1 - ofSquares) * odds) : 1;
+    const pull = Z * Z * excess / (this.effectiveSamples * whole.evenSamples / this.whole.evenSamples);
     return around((value + pull / 2) / (1 + pull),
-      Math.sqrt(pull * value * (1 - value) + pull * pull / 4) / (1 + pull));
+      Math.sqrt(pull * value * (1 - value) + pull * pull / 4) / (1 + pull) + bias);
   }
 
   weightText(weight) {

@@ -13,12 +13,13 @@
 
 // What some rows of a selection add up to.
 cst.Sum = class {
-  weight = 0; samples = 0; variance = 0; squares = 0;
+  weight = 0; samples = 0; variance = 0; squares = 0; unsampled = 0;
 
   add({ profile, rowWeight, rowSamples }, row) {
     this.weight += rowWeight[row];
     this.samples += rowSamples[row];
-    this.variance += rowWeight[row] * (profile.dispersions?.[row] ?? 0);
+    this.variance += rowWeight[row] * profile.dispersionOf[row];
+    this.unsampled += rowWeight[row] * profile.biasOf[row];
     this.squares += rowWeight[row] * profile.meanWeight[row];
   }
 
@@ -62,14 +63,14 @@ cst.Selection = class extends cst.Sum {
   }
 
   #sumNodes() {
-    const { rows, parent, dispersions } = this.profile, { rowWeight, rowSamples } = this;
+    const { rows, parent, dispersionOf } = this.profile, { rowWeight, rowSamples } = this;
     this.selfWeight = new Float64Array(parent.length);
     this.selfVariance = new Float64Array(parent.length);
     this.selfSamples = new Float64Array(parent.length);
     for (let row = 0; row < rows.length; row++) {
       this.add(this, row);
       this.selfSamples[rows[row]] += rowSamples[row];
-      this.selfVariance[rows[row]] += rowWeight[row] * (dispersions?.[row] ?? 0);
+      this.selfVariance[rows[row]] += rowWeight[row] * dispersionOf[row];
       this.selfWeight[rows[row]] += rowWeight[row];
     }
     this.totalWeight = this.selfWeight.slice();
