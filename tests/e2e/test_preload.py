@@ -1,6 +1,7 @@
 """Bytes allocated, sent and received, through the preloaded object."""
 import ctypes.util
 import math
+import platform
 import re
 import signal
 import sqlite3
@@ -107,6 +108,18 @@ def test_a_program_that_is_not_seen_does_not_read_as_zero(ordinary, program, lau
     run = record(ordinary, *launcher, program("own_malloc", *flags))
     assert "Not seen: the bytes allocated by own_malloc." in run.notes and reason in run.notes
     assert launcher or "allocated" not in run.lost
+
+
+def test_a_filter_that_kills_debuggers_spares_the_program(ordinary, program):
+    run = record(ordinary, program("sandboxed", "-fomit-frame-pointer"))
+    run.assert_whole_bytes("allocate", 3 * BIG)
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (5, 14):
+        assert sum(stack.endswith(";outer;allocate") for _, stack, _ in run.samples) == 2
+
+
+def test_a_limit_on_address_space_is_left_to_the_program(ordinary):
+    script = f"ulimit -v {1 << 20}; exec {sys.executable} -S -c 'bytes(900 << 20)'"
+    assert "under `ulimit -v`" in record(ordinary, "sh", "-c", script).notes
 
 
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM])

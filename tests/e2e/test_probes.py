@@ -153,8 +153,8 @@ def test_a_descendant_keeps_its_probes_when_its_children_end(root, program):
 
 def test_an_older_kernel_needs_only_a_moment_for_that(root, program, old_kernel):
     path = program("probe_tree")
-    cst = root.start_cst("count", "-I", "10ms", "-e", f"uprobe:{path}:work", "--", path, "go",
-                         env=old_kernel)
+    cst = root.start_cst("count", "-I", "10ms", "-e", f"uprobe:{path}:work", "--", "sh", "-c",
+                         f"{path} go; true", env=old_kernel)
     cst.wait_for_output("ready")
     intervals = cst.stderr.count("uprobe:")
     wait_until(lambda: cst.stderr.count("uprobe:") > intervals + 1)

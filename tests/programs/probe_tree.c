@@ -1,5 +1,5 @@
-/* On one CPU, a child starts 20 children and 20 threads in turn, and calls work() once in each and
- * once after each: 80 calls. With an argument, it first says "ready" and waits for that file. */
+/* On one CPU, starts 20 children and 20 threads in turn, and calls work() once in each and once
+ * after each: 80 calls. With an argument, it first says "ready" and waits for that file. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -34,15 +34,11 @@ int main(int argc, char **argv)
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
-    if (fork() == 0) {
-        if (argc > 1) {
-            puts("ready");
-            fflush(stdout);
-            while (access(argv[1], F_OK) < 0)
-                usleep(1000);
-        }
-        _exit(start_many());
+    if (argc > 1) {
+        puts("ready");
+        fflush(stdout);
+        while (access(argv[1], F_OK) < 0)
+            usleep(1000);
     }
-    int status;
-    return wait(&status) < 0 || status;
+    return start_many();
 }

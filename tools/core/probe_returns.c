@@ -60,9 +60,9 @@ static bool walk_part(struct walk *walk, const struct probe_symbol *part)
  * library than C's, which may be loaded at any time, could have either. */
 static bool keeps_its_stack(struct probe_file *file)
 {
-    static const char *const imports[] = {"dlopen",         "dlmopen",     "swapcontext",
-                                          "setcontext",     "sigaltstack", "backtrace",
-                                          "pthread_cancel", "pthread_exit"};
+    static const char *const imports[] = {"dlopen",      "dlmopen",        "dlsym",
+                                          "swapcontext", "setcontext",     "sigaltstack",
+                                          "backtrace",   "pthread_cancel", "pthread_exit"};
     uint64_t address;
     if (!probe_file_section(file, ".interp", &address) ||
         probe_file_section(file, ".gcc_except_table", &address) ||

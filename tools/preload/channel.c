@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -110,8 +111,18 @@ static void find_clock_lead(const struct preload_header *shared)
     clock_lead_ns = seconds * 1000000000 + strtoll(numbers, NULL, 10) - shared->clock_offset_ns;
 }
 
+/* The rings count against `ulimit -v`, and must not be why an allocation of the program fails. */
+static bool has_address_space(void)
+{
+    struct rlimit limit;
+    return syscall(SYS_prlimit64, 0L, RLIMIT_AS, NULL, &limit) < 0 ||
+           limit.rlim_cur / 100 >= preload_file_bytes();
+}
+
 static void map_rings(long fd)
 {
+    if (!has_address_space())
+        return;
     struct preload_header *mapped = map(fd, 0, sizeof *mapped);
     for (unsigned i = 0; mapped && i < RING_COUNT; i++)
         if (mapped->rings[i].wanted &&

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -27,6 +28,8 @@
 /* A thread looks at the interval at least this often, or a storm would leave it with a long one. */
 #define REDRAW_BYTES 65536
 #define SMALLEST_PAGE_BYTES 4096
+#define STACK_DEPTH_MAX (8 << 20)
+#define POPULATE_READ 22 /* MADV_POPULATE_READ, of Linux 5.14 */
 
 PER_THREAD struct countdown countdowns[RING_NEWS];
 static PER_THREAD uint64_t random_state;
@@ -87,24 +90,44 @@ static void fill_bucket(struct preload_ring *ring, uint64_t now_ns)
         __atomic_store_n(&ring->busy_until_ns, now_ns + cost_ns, __ATOMIC_RELAXED);
 }
 
-/* Nobody knows where a coroutine's or a signal handler's stack ends, so the kernel does the copy:
- * it stops at a hole, where memcpy would crash. */
+/* Whether all from `sp` up to `top` is the thread's own stack. A guard page or a hole lies below
+ * every stack, so the kernel refuses a range that begins in any other. */
+static bool is_own_stack(uint64_t sp, uint64_t top)
+{
+    static PER_THREAD uint64_t deepest_bytes;
+    uint64_t depth = top - sp, page = sp - sp % getauxval(AT_PAGESZ);
+    if (depth > deepest_bytes && depth <= STACK_DEPTH_MAX &&
+        syscall(SYS_madvise, page, top - page - deepest_bytes, POPULATE_READ) == 0)
+        deepest_bytes = depth;
+    return depth <= deepest_bytes;
+}
+
+/* Not memcpy: AddressSanitizer's would abort at the gaps that it keeps between variables. */
+static uint64_t copy_words(struct preload_sample *sample, uint64_t bytes)
+{
+    const volatile uint64_t *from = (void *)sample->sp;
+    for (uint64_t i = 0; i < bytes / sizeof *from; i++)
+        ((uint64_t *)sample->stack)[i] = from[i];
+    return bytes - bytes % sizeof *from;
+}
+
+/* Nobody knows where a coroutine's or a signal handler's stack ends, so the kernel copies such a
+ * one: it stops at a hole. But a seccomp filter may kill the program for that call. */
 static uint64_t copy_stack(enum preload_ring_index index, struct preload_sample *sample)
 {
     /* Above a thread's stack is its own storage, and above the first thread's, AT_RANDOM. */
-    uint64_t sp = sample->sp, bytes = PRELOAD_STACK_MAX;
-    bytes = MIN(bytes, (uintptr_t)&random_state - sp);
-    bytes = MIN(bytes, getauxval(AT_RANDOM) - sp);
+    uint64_t sp = sample->sp, storage = (uintptr_t)&random_state, first = getauxval(AT_RANDOM);
+    uint64_t bytes = MIN(PRELOAD_STACK_MAX, MIN(storage - sp, first - sp));
     channel_make_present(index, sample, sizeof *sample + bytes, sample->author.pid);
     uint64_t in_page = -sp % SMALLEST_PAGE_BYTES;
-    if (bytes > in_page) {
-        struct iovec to = {sample->stack, bytes}, from = {(void *)sp, bytes};
-        long copied = syscall(SYS_process_vm_readv, sample->author.tid, &to, 1L, &from, 1L, 0L);
-        if (copied > 0)
-            return (uint64_t)copied;
-    }
-    memcpy(sample->stack, (void *)sp, MIN(bytes, in_page));
-    return MIN(bytes, in_page);
+    if (bytes <= in_page ||
+        is_own_stack(sp, sample->author.tid == sample->author.pid ? first : storage))
+        return copy_words(sample, bytes);
+    struct iovec to = {sample->stack, bytes}, from = {(void *)sp, bytes};
+    long copied = syscall(SYS_prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L) > 0
+                      ? 0
+                      : syscall(SYS_process_vm_readv, sample->author.tid, &to, 1L, &from, 1L, 0L);
+    return copied > 0 ? (uint64_t)copied : copy_words(sample, in_page);
 }
 
 /* Asked for each sample, since a remembered answer would outlive the descriptor. */

@@ -100,7 +100,7 @@ char *preload_programs_explain(const struct preload_programs *programs, bool all
     char *first = NULL;
     explain(&unloaded, bytes,
             "LD_PRELOAD has no effect on a program that is static (as most in Go are), is set-id, "
-            "or starts with a cleared environment.",
+            "or starts with a cleared environment. cst also keeps out of one under `ulimit -v`.",
             notes, &first);
     explain(&programs->go, bytes, "Go goes round the C library; only its C code was seen.", notes,
             &first);
