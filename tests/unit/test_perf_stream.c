@@ -33,3 +33,33 @@ Test(perf_stream, a_loss_counts_even_if_only_an_unknown_record_follows)
     order_free(&recorder->order);
     recorder_free(recorder);
 }
+
+/* On many kernels, asking for build ids garbles the same record for another profiler. */
+Test(perf_stream, mappings_are_known_by_inode_whatever_their_flag_says)
+{
+    struct target_spec command = {.argv = (char *[]){"true", NULL}};
+    struct recorder *recorder = recorder_new(&command, &notes);
+    struct source *source = perf_stream_add(recorder, &(struct perf_stream_options){.maps = true});
+    struct error error;
+    if (recorder_open(recorder, &error) < 0) {
+        recorder_free(recorder);
+        cr_skip_test("%s", error.message);
+    }
+    const struct perf_event_attr *layout = &((struct perf_stream *)source)->layout;
+    cr_expect(layout->mmap2 && !layout->build_id);
+
+    struct {
+        struct perf_event_header header;
+        uint64_t thread, start, length, offset, device, inode, generation, flags;
+        char path[8];
+        uint64_t trailer[2];
+    } map = {{PERF_RECORD_MMAP2, PERF_RECORD_MISC_MMAP_BUILD_ID, sizeof map},
+             .device = 254,
+             .inode = 4711,
+             .path = "/a"};
+    struct record record;
+    struct decoded_extras extras;
+    cr_assert(record_decode(&map.header, layout, &record, &extras));
+    cr_expect(record.map.inode == 4711 && !record.map.build_id_size);
+    recorder_free(recorder);
+}
