@@ -1,5 +1,7 @@
 /* A profile as the JSON that assets/model.js describes. It can hold millions of numbers, so it is
  * streamed as flat arrays rather than built with Jansson. */
+#include <math.h>
+
 #include "base/text.h"
 #include "profile/call_tree.h"
 #include "profile/markup.h"
@@ -103,6 +105,11 @@ void page_write_json(const struct profile *profile, FILE *stream)
             add_numbers(&list, (uint64_t[]){(uint64_t)dispersion}, 1);
         }
         write_list("dispersions", &list, stream);
+    }
+    if (profile->total.unsampled > 0) {
+        vector_each (row, &profile->rows)
+            add_numbers(&list, (uint64_t[]){(uint64_t)fmin(row->amount.unsampled, 0x1p63)}, 1);
+        write_list("unsampled", &list, stream);
     }
     page_write_labels(profile, stream);
     fputc('}', stream);

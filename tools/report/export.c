@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "store/unsampled.h"
 
 /* "wait" and "wall" stand for single waits, and "network" for both directions apart, which a
  * sum no longer has. */
@@ -56,6 +57,7 @@ void export_profile(struct recording_writer *writer, const struct profile *profi
                             .truncated = profile->truncated,
                             .throttled = profile->throttled};
     recording_set_stream(writer, &stream);
+    recording_add_unsampled(writer, &stream, profile->total.unsampled);
     VECTOR(struct slice_cell) cells = {0};
     vector_each (cell, &profile->slices.cells)
         vector_push(&cells, *cell);
