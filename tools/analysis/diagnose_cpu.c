@@ -208,7 +208,8 @@ void diagnose_hot_code(struct diagnosis *diagnosis)
                         cpu_ns_of(survey) / survey->sample_ns * (survey->sees_kernel ? 0 : 0.97));
     for (size_t rank = 0; rank < MIN(functions.list.count, 2); rank++) {
         struct tally top = functions.list.items[rank];
-        struct share share = share_estimate(top.amount, whole, whole);
+        struct share share =
+            share_widen(share_estimate(top.amount, whole, whole), profile_bias(survey->profile));
         double cpu_ns = top.amount * survey->sample_ns;
         if (share.low < HOT_SHARE || cpu_ns < BUSY_CPUS * diagnosis->run_ns ||
             top.amount < HOT_LEAD * tallies_at(&functions, 2).amount ||
