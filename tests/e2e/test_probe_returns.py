@@ -2,6 +2,7 @@
 import platform
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -37,15 +38,15 @@ def calls(user, function, *command):
 ])
 def test_every_return_has_its_result(root, program, level, function, results):
     output, seen, notes = calls(root, function, program("probe_exits", level))
-    assert output == "caught 15\n" and "missing" not in notes
+    assert output == "caught 20\n" and "missing" not in notes
     assert seen == [(key, results[key], True) for key in KEYS]
 
 
 def test_an_exception_passes_through(root, program):
     output, seen, _ = calls(root, "lookup", program("probe_exits"))
-    assert output == "caught 15\n"
+    assert output == "caught 20\n"
     assert sorted(seen) == [(key, None, False) if key % 2 else (key, key * 10, True)
-                            for key in KEYS for _ in range(4)]
+                            for key in KEYS for _ in range(5)]
 
 
 @pytest.mark.parametrize("tool", [["count"], ["sample", "-c", 1], ["trace"]])
@@ -53,7 +54,7 @@ def test_no_tools_return_probe_stops_an_exception(root, program, tool):
     path = program("probe_exits")
     events = [f"uretprobe:{path}:{name}" for name in ("lookup", "forward", "dispatch")]
     for event in events:
-        assert root.cst(*tool, "-e", event, "--", path).stdout == "caught 15\n"
+        assert root.cst(*tool, "-e", event, "--", path).stdout == "caught 20\n"
 
 
 def test_a_function_that_begins_with_its_return_is_paired(root, program):
@@ -61,9 +62,29 @@ def test_a_function_that_begins_with_its_return_is_paired(root, program):
     assert [(key, timed) for key, _, timed in seen] == [(key, True) for key in KEYS]
 
 
-def test_a_tail_call_that_can_throw_has_no_result(root, program):
-    output, seen, notes = calls(root, "forward", program("probe_exits"))
-    assert output == "caught 15\n" and "tail call" in notes
+def test_a_tail_call_has_its_callees_result_and_no_other(root, program):
+    """After each exception, main calls the callee itself, at the same depth of the stack."""
+    path = program("probe_exits")
+    expected = [(key, None, False) if key % 2 else (key, key * 10, True) for key in KEYS]
+    output, seen, notes = calls(root, "forward_twice", path)
+    assert output == "caught 20\n" and "tail call" not in notes
+    assert seen == expected
+
+
+@pytest.mark.parametrize("names", [("forward_twice", "forward", "lookup"),
+                                   ("lookup", "forward", "forward_twice")])
+def test_a_chain_of_tail_calls_returns_at_once(root, program, names):
+    root.cst("trace", *(f"--func={name}" for name in names), "-o", "t.jsonl", "--",
+             program("probe_exits"))
+    seen = Counter((call["name"], call["args"]["arg0"], call["retval"])
+                   for call in (line["fields"] for line in read_jsonl(root.dir / "t.jsonl")))
+    assert seen == {(name, key, None if key % 2 else key * 10): times for key in KEYS
+                    for name, times in (("forward_twice", 1), ("forward", 2), ("lookup", 5))}
+
+
+def test_a_tail_call_out_of_the_file_has_no_result(root, program):
+    output, seen, notes = calls(root, "leave_file", program("probe_exits"))
+    assert output == "caught 20\n" and "tail call" in notes
     assert seen == [(key, None, False) for key in KEYS]
 
 

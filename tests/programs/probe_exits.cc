@@ -1,5 +1,6 @@
 /* Calls each function with 0 to 9. They end in every way that C++ has; odd numbers throw. */
 #include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "burn.h"
@@ -17,6 +18,16 @@ KEEP_APART long lookup(long key)
 KEEP_APART long forward(long key)
 {
     return lookup(key);
+}
+
+KEEP_APART long forward_twice(long key)
+{
+    return forward(key);
+}
+
+KEEP_APART long leave_file(long key)
+{
+    return strtol(key ? "1" : "0", nullptr, 10);
 }
 
 KEEP_APART long rescue(long key)
@@ -63,7 +74,8 @@ int main()
     int caught = 0;
     for (long key = 0; key < 10; key++) {
         nothing(key);
-        for (auto function : {lookup, forward, rescue, choose, dispatch}) {
+        for (auto function :
+             {lookup, forward, forward_twice, leave_file, rescue, choose, dispatch}) {
             try {
                 function(key);
             } catch (const std::exception &) {

@@ -81,6 +81,7 @@ void pairs_enter(struct pair_tracker *tracker, const struct record *record, stru
         vector_push(&stack->slots, xcalloc(1, sizeof(struct open_call)));
     struct open_call *call = stack->slots.items[stack->open];
     call->end = end;
+    call->tail = TAIL_NONE;
     call->depth = (uint32_t)stack->open++;
     call->record = *record;
     call->record.sample.stack = (struct raw_stack){0};
@@ -93,22 +94,43 @@ void pairs_enter(struct pair_tracker *tracker, const struct record *record, stru
     call->record.sample.payload = call->payload.bytes;
 }
 
+/* Counted from 1, or 0 if it is not there. */
+static size_t find_place(const struct call_stack *stack, struct call_end end)
+{
+    for (size_t place = stack->open; place > 0; place--) {
+        const struct call_end *open = &stack->slots.items[place - 1]->end;
+        /* rt_sigreturn has overwritten its own number by the time that it returns. */
+        bool same = open->key == end.key || (end.key == -1 && open->key == SYS_rt_sigreturn);
+        if (same && open->entry_event == end.entry_event)
+            return place;
+    }
+    return 0;
+}
+
+struct open_call *pairs_find(struct pair_tracker *tracker, int32_t tid, struct call_end end)
+{
+    struct thread *thread = idmap_get(&tracker->threads, (uint64_t)tid);
+    size_t place = thread ? find_place(&thread->stacks[end.family], end) : 0;
+    return place ? thread->stacks[end.family].slots.items[place - 1] : NULL;
+}
+
 static const struct open_call *close_call(struct pair_tracker *tracker, struct thread *thread,
                                           struct call_end end)
 {
     struct call_stack *stack = &thread->stacks[end.family];
-    for (size_t place = stack->open; place-- > 0;) {
-        const struct open_call *call = stack->slots.items[place];
-        /* rt_sigreturn has overwritten its own number by the time that it returns. */
-        bool same =
-            call->end.key == end.key || (end.key == -1 && call->end.key == SYS_rt_sigreturn);
-        if (same && call->end.entry_event == end.entry_event) {
-            abandon_down_to(tracker, stack, place + 1);
-            stack->open = place;
-            return call;
-        }
+    size_t place = find_place(stack, end);
+    if (!place)
+        return NULL;
+    struct open_call **slots = stack->slots.items, *call = slots[place - 1];
+    /* The functions of a chain of tail calls return at one instruction, in any order. */
+    for (; call->tail != TAIL_NONE && place < stack->open && slots[place]->end.key == end.key;
+         place++) {
+        slots[place - 1] = slots[place];
+        slots[place] = call;
     }
-    return NULL;
+    abandon_down_to(tracker, stack, place);
+    stack->open = place - 1;
+    return call;
 }
 
 /* A thread that calls exec returns from it with the id of its process. */

@@ -37,9 +37,17 @@ struct call_end {
     stack_id stack;
 };
 
+/* How far a function has come with a tail call, whose return will be its own. */
+enum tail_state {
+    TAIL_NONE,
+    TAIL_JUMPED,
+    TAIL_IN_CALLEE,
+};
+
 struct open_call {
     struct call_end end;
     uint32_t depth;
+    enum tail_state tail;
     struct record record; /* of the entry, without its stack; it points to the two below */
     struct registers registers;
     struct text payload;
@@ -54,6 +62,8 @@ struct pair_tracker {
 };
 
 void pairs_enter(struct pair_tracker *tracker, const struct record *record, struct call_end end);
+/* The open call that would return here, or NULL. */
+struct open_call *pairs_find(struct pair_tracker *tracker, int32_t tid, struct call_end end);
 /* The call that returns here, valid until the tracker is next used; NULL if it is not known. */
 const struct open_call *pairs_return(struct pair_tracker *tracker, const struct record *record,
                                      struct call_end end);

@@ -64,7 +64,7 @@ static size_t adopt(struct selection *selection, const struct event *event,
 static int add_kernel_events(struct selection *selection, const char *names, enum entry_kind kind,
                              struct error *error)
 {
-    struct event_list parsed = {0}, repeats = {0};
+    struct event_list parsed = {.follow_tail_calls = kind == ENTRY_CALL}, repeats = {0};
     int result = event_list_parse(&parsed, names, error);
     vector_each (event, &parsed.events) {
         if (result == 0 && (event_is_clock(event) || event_needs_pmu(event)))

@@ -116,6 +116,28 @@ static bool is_new_child(struct call_end end, const struct event_plan *plan,
            payload_field(payload_of(record, plan->fields), "ret").number == 0;
 }
 
+/* Whether a hit of a return probe ends the call. It does not if the call goes on in a function that
+ * is probed too, or if that function was called by another. */
+static bool ends_call(struct timeline *timeline, const struct event_plan *plan,
+                      const struct record *record)
+{
+    const struct probe_site *site = probe_site_of(record);
+    if (!site->in_callee && site->exit != EXIT_FOLLOWED_CALL)
+        return true;
+    struct call_end end = {plan->family, plan->entry_event, .key = key_of(plan, record)};
+    struct open_call *call = pairs_find(&timeline->pairs, record->tid, end);
+    if (call && site->exit == EXIT_CALLEE_ENTRY) {
+        /* With no jump before it, this is a new call, and an exception has ended the old one. */
+        call->tail = call->tail == TAIL_JUMPED ? TAIL_IN_CALLEE : TAIL_NONE;
+        return false;
+    }
+    if (!call || (site->in_callee && call->tail != TAIL_IN_CALLEE))
+        return false;
+    if (site->exit == EXIT_FOLLOWED_CALL)
+        call->tail = TAIL_JUMPED;
+    return site->exit != EXIT_FOLLOWED_CALL;
+}
+
 static void pair(struct timeline *timeline, const struct event_plan *plan,
                  struct timeline_entry *entry)
 {
@@ -137,6 +159,8 @@ static void pair(struct timeline *timeline, const struct event_plan *plan,
 void timeline_events_add(struct timeline *timeline, const struct record *record)
 {
     const struct event_plan *plan = plan_of(timeline, record->sample.event);
+    if (plan->family == PAIR_FUNCTION && plan->is_return && !ends_call(timeline, plan, record))
+        return;
     struct timeline_entry entry = timeline_entry_of(ENTRY_EVENT, record);
     entry.event = record->sample.event->name;
     entry.fields = plan->fields;

@@ -39,6 +39,8 @@ enum probe_exit {
     EXIT_NONE,               /* it is a site of another kind of probe */
     EXIT_RETURN_INSTRUCTION, /* just before the return */
     EXIT_TAIL_CALL,          /* at a jump to another function, so there is no result yet */
+    EXIT_FOLLOWED_CALL,      /* likewise, but that function has sites too */
+    EXIT_CALLEE_ENTRY,       /* no end, but the start of such a function */
     EXIT_TRAMPOLINE,         /* just after the return, by the kernel's own return probe */
 };
 
@@ -48,6 +50,7 @@ struct probe_site {
     uint64_t semaphore_offset; /* of the counter that tells the program to fire, or 0 */
     bool semaphore_shadowed;   /* see probe_file_is_shadowed */
     enum probe_exit exit;
+    bool in_callee; /* it matters only if the function came here by tail calls */
     size_t operand_count;
     struct probe_operand operands[PROBE_FIELDS_MAX];
 };

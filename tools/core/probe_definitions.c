@@ -166,8 +166,9 @@ static size_t first_alike(const struct probe_definitions *definitions, const str
 {
     if (!definitions->can_append || probe->kind == PROBE_USDT)
         return site;
+    const struct probe_site *sites = probe->sites.items;
     size_t first = 0;
-    while (probe->sites.items[first].exit != probe->sites.items[site].exit)
+    while (sites[first].exit != sites[site].exit || sites[first].in_callee != sites[site].in_callee)
         first++;
     return first;
 }

@@ -93,11 +93,12 @@ static uint64_t function_id(const struct probe_file *file, const struct probe *p
 }
 
 /* Until here, a return probe's sites are the starts of its functions. */
-static void move_to_returns(struct probe_file *file, struct probe *probe)
+static void move_to_returns(struct probe_file *file, struct probe *probe, bool follow_tail_calls)
 {
     struct probe_returns returns = {0};
     vector_each (start, &probe->sites)
-        probe_returns_find(file, probe_file_address(file, start->offset), &returns);
+        probe_returns_find(file, probe_file_address(file, start->offset), follow_tail_calls,
+                           &returns);
     probe->sites.count = 0;
     vector_each (site, &returns.sites)
         vector_push(&probe->sites, *site);
@@ -122,7 +123,7 @@ static int add_events(struct event_list *list, struct probe_list *found, enum pr
         match->path = xstrdup(file->path);
         match->function_id = function_id(file, match);
         if (kind == PROBE_RETURN)
-            move_to_returns(file, match);
+            move_to_returns(file, match, list->follow_tail_calls);
         *event.probe = *match;
         /* Equal attrs mean the same event. Its tracepoints have no ids until it is defined. */
         event.attr.config2 = kind;
