@@ -5,6 +5,7 @@ import time
 import pytest
 
 from support.fleet import minutes_ago
+from support.formats import without_header
 
 USUAL = {"verify_signature": 400, "json_parse": 200, "db_query": 150, "other": 250}
 BURST = {"verify_signature": 100, "json_parse": 550, "db_query": 100, "other": 250}
@@ -63,8 +64,9 @@ def test_builds_rates_groups_and_labels(server):
     assert answer["too_few_samples"] and answer["enough_range_ns"] == 30 * NS
     assert {(group["labels"]["host"], group["labels"]["version"], group["share"])
             for group in answer["groups"]} == {("a", "1", 0.5), ("b", "2", 0.5)}
-    assert server.get("/api/profile", format="folded", **times).body == (
-        b"main;new 550\nmain;old 550\n")
+    folded = server.get("/api/profile", format="folded", **times).body.decode()
+    assert folded.startswith("# unit=nanoseconds")
+    assert without_header(folded) == "main;new 550\nmain;old 550\n"
     assert server.folded("host=b", at, at + 10) == {"main;new": NS}
     assert server.get("/api/diff", before="version=1", after="version=2",
                       **times).json["verdict"] == "different"

@@ -12,6 +12,7 @@ import pytest
 from support import REPO, read_json
 from support.agents import run_agent
 from support.fleet import OFFLINE, minutes_ago
+from support.formats import without_header
 from support.shipping import Mock
 
 RELEASED = REPO / "tests/data/released/v1"
@@ -50,7 +51,7 @@ def test_report_gives_the_released_answer(me, asked):
 
     assert_holds(read_json(report("--json")), ANSWERS[asked]["json"])
     if "folded" in ANSWERS[asked]:
-        assert report("-o", "-") == ANSWERS[asked]["folded"]
+        assert without_header(report("-o", "-")) == ANSWERS[asked]["folded"]
 
 
 def test_a_server_adds_to_a_released_database(serve):

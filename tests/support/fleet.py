@@ -131,8 +131,7 @@ class Server:
         text = self.get("/api/profile", query=selector, from_=moment(start), to=moment(end),
                         format="folded", weights=1, **parameters).body.decode()
         return {stack: int(weight) for stack, _, weight in
-                (line.rpartition(" ") for line in text.split("\n")
-                 if line and not line.startswith("# unit="))}
+                (line.rpartition(" ") for line in text.split("\n") if line)}
 
     def status(self):
         return self.get("/api/status").json

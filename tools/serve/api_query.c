@@ -135,12 +135,12 @@ static int write_folded(const struct api_call *call, struct fleet_answer *answer
     if (api_flag(call, "weights") || profile->uncounted) {
         profile->folded_unit = 1;
         profile->lost = 0; /* what they weighed is not known */
-    } else if (profile_effective_samples(profile) < 0.9999 * (double)profile->total.samples) {
+    } else if (profile_has_unequal_samples(profile)) {
         profile->folded_unit = profile->total.weight / profile->total.samples;
     }
     call->reply->content_type = "text/plain; charset=utf-8";
     call->reply->file_name = "profile.folded";
-    folded_write(profile, stream);
+    (api_flag(call, "weights") ? folded_write_without_header : folded_write)(profile, stream);
     return 0;
 }
 
