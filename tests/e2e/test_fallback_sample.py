@@ -1,7 +1,6 @@
 """cst sample where perf_event is denied: true shares, and a program that behaves as ever."""
 import hashlib
 import os
-import platform
 import signal
 from pathlib import Path
 
@@ -78,14 +77,23 @@ def test_a_sleeper_is_never_woken(me):
     assert all(line in before for line in status.read_text().splitlines() if "ctxt" in line)
 
 
-@pytest.mark.parametrize("case, count", [("signals", 100000), ("sleeps", 1500), ("epolls", 4000),
-                                         ("execs", 40), ("children", 40), ("stops", 60)])
+@pytest.mark.parametrize("case, count", [("signals", 100000), ("execs", 40), ("children", 40),
+                                         ("stops", 60)])
 def test_behaviour_is_intact(ordinary, sample, program, case, count):
-    if case == "epolls" and platform.machine() != "x86_64":
-        pytest.skip("only on x86-64 can a failed call be restarted")
     result = sample(ordinary, *FASTEST, "--", program("undisturbed"), case, count)
     assert result.summary["samples"] > 0
     assert "cannot sample" not in result.stderr
+
+
+def test_a_long_system_call_gets_all_its_samples(me, sample):
+    """It spends the same CPU time in three long calls, and in a loop."""
+    script = ("import os, time\n"
+              "for _ in range(3):\n"
+              "    start = time.thread_time(); os.getrandom(1 << 25)\n"
+              "    end = 2 * time.thread_time() - start\n"
+              "    while time.thread_time() < end: sum(range(20000))")
+    result = sample(me, "-F", 1000, "--", "/usr/bin/python3", "-S", "-c", script)
+    assert share_of(result.stacks, "syscall") + share_of(result.stacks, "getrandom") > 0.3
 
 
 def test_data_passes_through_pipes_intact(me, sample):

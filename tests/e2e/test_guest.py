@@ -11,6 +11,7 @@ import pytest
 from support import read_folded, read_json, read_jsonl, share_of
 from support.agents import weight_in
 from support.fleet import Server
+from support.conformance import calls_made
 from support.guest import run_guest
 
 LEVELS = [-1, 0, 1, 2, 3]
@@ -103,6 +104,52 @@ def test_sampling_on_cycles_takes_one_sample_a_period(case):
     result = case("cycles")
     assert result.json("s.json")["samples"] == pytest.approx(50 * CYCLES_PER_INSTRUCTION, abs=2)
     assert share_of(result.stacks(), "_start") == 1
+
+
+def assert_equal_work(summary):
+    """Each thread of `duty` runs the same number of instructions in its function."""
+    shares = {function["name"]: function["self"] for function in summary["functions"]}
+    for name in ("steady_work", "bursty_work"):
+        assert shares[name]["share"] == pytest.approx(0.5, abs=0.06)
+        assert shares[name]["low"] is None or shares[name]["low"] <= 0.5 <= shares[name]["high"]
+
+
+@pytest.mark.parametrize("name, event", [("duty-default", "cpu-clock"), ("duty-cycles", "cycles")])
+def test_equal_work_reads_equal_however_often_a_thread_sleeps(case, name, event):
+    result = case(name)
+    assert result.json("s.json")["event"] == event
+    assert_equal_work(result.json("s.json"))
+    assert share_of(result.stacks(), "steady_work") == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["cst.folded", "p.pb.gz", "p.cst"])
+def test_cycles_are_read_back_in_their_unit(case, name):
+    report = case("duty-reports").json(f"{name}.json")
+    assert (report["event"], report["weight_unit"]) == ("cycles", "events")
+    assert report["weight"] == case("duty-cycles").json("s.json")["weight"]
+    assert_equal_work(report)
+
+
+def test_a_probe_follows_the_targets_threads_and_children(case):
+    assert [event["value"] for event in case("probes").json("out.json")["events"]] == [80, 80]
+
+
+def test_without_perf_event_system_calls_end_as_they_do_alone(case):
+    result = case("fallback-calls")
+    assert len(calls_made(result.stdout)) > 40
+    assert (result.json("s.json")["source"], result.json("s.json")["samples"] > 200) == ("ptrace", True)
+
+
+def test_without_perf_event_calls_are_right_when_cst_is_killed(case):
+    assert sum(calls_made(case("fallback-killed").stdout).values()) > 0
+
+
+def test_without_perf_event_an_exec_keeps_its_privilege(case):
+    assert case("fallback-exec").json("s.json")["samples"] > 0
+
+
+def test_under_yama_a_daemon_is_sampled_without_perf_event(case):
+    assert share_of(case("fallback-daemon").stacks(), "compute") > 0.8
 
 
 def looping(report):

@@ -27,6 +27,10 @@ run pfm cst count -o out.json -e INST_RETIRED:u,arm_ac57::INST_RETIRED:u -- loop
 run absent cst count -o out.json -e instructions:u,branch-misses -- loop 1000
 run default-events cst count -o out.json -- loop 1000000
 run cycles cst sample -e cycles:u -c 1000000 --summary s.json -- loop 50000000
+run duty-default drop cst sample --summary s.json -- duty 20000000 200
+run duty-cycles drop cst sample -e cycles --summary s.json -o cst.folded -o p.pb.gz -o p.cst -- duty 20000000 200
+# shellcheck disable=SC2016
+run duty-reports sh -c 'for name in cst.folded p.pb.gz p.cst; do cst report ../duty-cycles/$name -o $name.json || exit; done'
 run annotate drop cst annotate --why -o out.json -- loop 40000000
 run annotate-multiplexed cst count -e "$four,$four" -- cst annotate --why -o out.json -- loop 100000000
 loop 100000000000 &
@@ -40,6 +44,9 @@ for shape in deep leaf signal last-call realigned clock; do
     run "shape-$shape" drop cst sample --summary s.json -- shapes "$shape" 100
 done
 unset LD_BIND_NOW
+
+run probes cst count -o out.json -e uprobe:probe-tree:work,uretprobe:probe-tree:work \
+    -- sh -c 'probe-tree; true'
 
 run stalls-waiters drop cst trace --stalls 200ms -o t.jsonl -- waiters mutex
 run stalls-waiters-bare drop cst trace --stalls 200ms -o t.jsonl -- waiters-bare mutex
@@ -67,6 +74,21 @@ run yama-root cst trace --stalls 200ms -o t.jsonl -p $! -d 500ms
 kill $!
 run yama-launched drop cst trace --stalls 200ms -o t.jsonl -- sleep 0.5
 run yama-doctor drop cst doctor --json
+# The ptrace sampler as on stock Ubuntu, where only an ancestor may attach.
+echo 3 >/proc/sys/kernel/perf_event_paranoid
+run fallback-calls drop cst sample -F 2000 --summary s.json -- conformance 500
+run fallback-daemon drop cst sample -d 10s -- sh -c '(setsid busy 200 &)'
+cp /bin/undisturbed /bin/privileged
+chown 65533 /bin/privileged
+chmod 4755 /bin/privileged
+run fallback-exec drop cst sample -F 2000 --summary s.json -- /bin/privileged privileged 40
+# shellcheck disable=SC2016
+run fallback-killed drop sh -c 'conformance 0 write & sleep 0.1
+    for pause in 0.11 0.07 0.13 0.05 0.09; do
+        timeout -s KILL $pause cst sample -F 2000 -p $! 2>/dev/null
+    done
+    touch enough; wait $!'
+echo 2 >/proc/sys/kernel/perf_event_paranoid
 echo 0 >/proc/sys/kernel/yama/ptrace_scope
 
 # Programs that were running before cst: `busy` in a group, `outsider` not.

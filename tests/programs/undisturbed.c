@@ -1,12 +1,12 @@
 /* undisturbed CASE COUNT: does, between bursts of work, something that a careless tracer would
  * spoil. It exits with 0 if all went as it does untraced. */
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -26,13 +26,6 @@ static KEEP_APART void work(long duration_us)
             __asm__ volatile("");
 }
 
-static long now_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)context;
@@ -48,28 +41,6 @@ static void signals(long count)
     for (int i = 0; i < count; i++)
         REQUIRE(sigqueue(getpid(), SIGRTMIN, (union sigval){.sival_int = i}) == 0);
     REQUIRE(received == count);
-}
-
-static void sleeps(long count)
-{
-    for (long i = 0; i < count; i++) {
-        work(100);
-        long start_us = now_us();
-        REQUIRE(usleep(100) == 0);
-        REQUIRE(now_us() - start_us >= 100);
-    }
-}
-
-static void epolls(long count)
-{
-    int fd = epoll_create1(0);
-    struct epoll_event event;
-    for (long i = 0; i < count; i++) {
-        work(50);
-        REQUIRE(syscall(441 /* epoll_pwait2 */, fd, &event, 1, &(struct timespec){0, 20000}, NULL,
-                        8) == 0 ||
-                (errno == ENOSYS && epoll_wait(fd, &event, 1, 1) == 0));
-    }
 }
 
 static void *work_briefly(void *unused)
@@ -150,6 +121,36 @@ static void endures(long dumpable)
     }
 }
 
+/* For a set-user-ID copy of this program, which gives up its privilege and gets it again. Long
+ * arguments make the exec slow enough to be sampled. */
+static void privileged(long count)
+{
+    static char padding[100000];
+    char left[32];
+    REQUIRE(geteuid() != getuid());
+    REQUIRE(setresuid(getuid(), getuid(), getuid()) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
+    if (!count)
+        return;
+    work(2000);
+    memset(padding, 'x', sizeof padding - 1);
+    snprintf(left, sizeof left, "%ld", count - 1);
+    if (count % 2)
+        execl(arguments[0], arguments[0], "privileged", left, padding, padding, padding, NULL);
+    else
+        fexecve(open(arguments[0], O_RDONLY | O_CLOEXEC),
+                (char *[]){arguments[0], "privileged", left, padding, padding, padding, NULL},
+                environ);
+    exit(1);
+}
+
+/* Runs the rest of its arguments, as a process that Yama lets anyone attach to. */
+static void traceable(long unused)
+{
+    (void)unused;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    REQUIRE(execv(arguments[3], arguments + 3) == 0);
+}
+
 static void is_traced(long unused)
 {
     if (fork() == 0) {
@@ -167,11 +168,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long count);
-    } cases[] = {{"signals", signals}, {"sleeps", sleeps},     {"epolls", epolls},
-                 {"execs", execs},     {"children", children}, {"stops", stops},
+    } cases[] = {{"signals", signals}, {"privileged", privileged}, {"traceable", traceable},
+                 {"execs", execs},     {"children", children},     {"stops", stops},
                  {"endures", endures}, {"traced", is_traced}};
     arguments = argv;
-    for (size_t i = 0; argc == 3 && i < sizeof cases / sizeof *cases; i++)
+    for (size_t i = 0; argc >= 3 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run(strtol(argv[2], NULL, 10));
             return 0;

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #include "base/file.h"
 
@@ -56,6 +57,14 @@ pid_t proc_inner_tid(pid_t pid, pid_t tid)
     }
     free(status);
     return inner;
+}
+
+size_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
+    return got > 0 ? (size_t)got : 0;
 }
 
 /* The first line is the name, which may hold any text but a newline. */

@@ -22,6 +22,9 @@ pid_t proc_parent(pid_t pid);
 /* A thread's id in its own PID namespace, or 0. */
 pid_t proc_inner_tid(pid_t pid, pid_t tid);
 
+/* Copies from another process. Stops early, and without harm, where its memory ends. */
+size_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);
+
 /* What a thread does with signals. Each set has a bit for each signal: see signal_bit. */
 struct proc_signals {
     uint64_t pending; /* for this thread, or for any of its process */

@@ -171,6 +171,9 @@ static void find_processes(struct proc_tasks *tasks)
         vector_each (pid, &found.ids)
             add_process(tasks, *pid, tasks->round > 1);
     } else {
+        target_adopted(target, &found);
+        vector_each (pid, &found.ids)
+            add_process(tasks, *pid, true);
         for (size_t i = 0; i < tasks->pids.ids.count; i++) {
             found.ids.count = 0;
             procfs_children(tasks->pids.ids.items[i], &found);

@@ -56,14 +56,11 @@ void process_state_restore(void)
     sigprocmask(SIG_SETMASK, &original_mask, NULL);
 }
 
-int process_state_next_signal(bool *from_terminal)
+int process_state_next_signal(void)
 {
     struct signalfd_siginfo info;
-    while (read(signal_fd, &info, sizeof info) == sizeof info) {
-        if (info.ssi_signo == SIGCHLD) /* it has woken the loop, which is all that it is for */
-            continue;
-        *from_terminal = info.ssi_code == SI_KERNEL;
-        return (int)info.ssi_signo;
-    }
+    while (read(signal_fd, &info, sizeof info) == sizeof info)
+        if (info.ssi_signo != SIGCHLD) /* that has woken the loop, which is all that it is for */
+            return (int)info.ssi_signo;
     return 0;
 }

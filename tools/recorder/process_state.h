@@ -13,6 +13,5 @@ int process_state_take(void);
 /* In a forked command, before exec. */
 void process_state_restore(void);
 
-/* The next waiting signal that asks cst to stop, or 0. `*from_terminal` says that the terminal
- * sent it, and so has sent it to the command as well. */
-int process_state_next_signal(bool *from_terminal);
+/* The next waiting signal that asks cst to stop, or 0. */
+int process_state_next_signal(void);

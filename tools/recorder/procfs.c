@@ -91,6 +91,12 @@ pid_t procfs_newest_id(void)
     return id;
 }
 
+bool procfs_has_ended(pid_t pid)
+{
+    struct task_stat stat;
+    return !procfs_stat(pid, 0, &stat) || (strchr("ZX", stat.state) && stat.threads <= 1);
+}
+
 pid_t procfs_process_of(pid_t tid)
 {
     return (pid_t)proc_status_number(tid, "Tgid:");
@@ -104,16 +110,20 @@ void procfs_threads(pid_t pid, struct pid_list *threads)
     vector_free(&list.numbers);
 }
 
+void procfs_thread_children(pid_t pid, pid_t tid, struct pid_list *children)
+{
+    char *list = file_read("/proc/%d/task/%d/children", pid, tid), *next = list;
+    for (pid_t child; next && (child = (pid_t)strtol(next, &next, 10)) > 0;)
+        vector_push(&children->ids, child);
+    free(list);
+}
+
 void procfs_children(pid_t pid, struct pid_list *children)
 {
     struct pid_list threads = {0};
     procfs_threads(pid, &threads);
-    vector_each (tid, &threads.ids) {
-        char *list = file_read("/proc/%d/task/%d/children", pid, *tid), *next = list;
-        for (pid_t child; next && (child = (pid_t)strtol(next, &next, 10)) > 0;)
-            vector_push(&children->ids, child);
-        free(list);
-    }
+    vector_each (tid, &threads.ids)
+        procfs_thread_children(pid, *tid, children);
     vector_free(&threads.ids);
 }
 

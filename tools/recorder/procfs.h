@@ -33,11 +33,15 @@ struct task_schedule procfs_parse_schedule(char *line);
 pid_t procfs_newest_id(void);
 /* Whether no thread or process has this id. */
 bool procfs_is_gone(pid_t tid);
+/* Whether all its threads have ended, even if it has not yet been waited for. */
+bool procfs_has_ended(pid_t pid);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t procfs_process_of(pid_t tid);
 /* Appends the ids of the threads of `pid`. */
 void procfs_threads(pid_t pid, struct pid_list *threads);
 /* Appends the ids of its children, where the kernel lists them. */
 void procfs_children(pid_t pid, struct pid_list *children);
+/* Likewise for the children of one thread. The first thread has those that were adopted. */
+void procfs_thread_children(pid_t pid, pid_t tid, struct pid_list *children);
 /* Calls `found` with a RECORD_MAP for each executable mapping. Returns false if they are hidden. */
 bool procfs_maps(pid_t pid, void (*found)(struct record *map, void *context), void *context);

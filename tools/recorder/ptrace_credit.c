@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "recorder/procfs.h"
-
 enum {
     /* Time that was missed long ago must not be charged to what the thread does now. */
     SAVED_PERIODS_MAX = 32,
@@ -27,7 +25,6 @@ struct account {
     uint64_t competes_until_beat;
     uint64_t active_beat, listed_beat;
     uint64_t asleep_turns; /* how often it had had a CPU when it was last found asleep */
-    uint64_t awake_turns;  /* and when it was last found runnable */
 };
 
 static struct account *account_of(struct credits *credits, pid_t tid)
@@ -73,7 +70,7 @@ static bool is_resting(const struct credits *credits, const struct account *acco
            (credits->beat + (uint64_t)tid) % BEATS_PER_IDLE_LOOK != 0;
 }
 
-bool credits_is_due(struct credits *credits, struct thread_id id)
+bool credits_is_due(struct credits *credits, struct thread_id id, struct task_schedule *found)
 {
     struct account *account = account_of(credits, id.tid);
     struct task_schedule schedule;
@@ -101,15 +98,9 @@ bool credits_is_due(struct credits *credits, struct thread_id id)
     account->system_ns = stat.system_ns;
     if (stat.state != 'R')
         account->asleep_turns = schedule.turns;
-    else
-        account->awake_turns = schedule.turns;
+    *found = schedule;
     /* One that has been woken, and has had no CPU since, is still where it slept. */
     return schedule.turns != account->asleep_turns;
-}
-
-bool credits_was_queued(struct credits *credits, pid_t tid, uint64_t turns)
-{
-    return turns != account_of(credits, tid)->awake_turns;
 }
 
 /* A thread that competes for a CPU is mostly found where it last lost one, and the scheduler takes

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/idmap.h"
+#include "recorder/procfs.h"
 #include "recorder/recorder.h"
 
 struct credits {
@@ -19,10 +20,8 @@ struct credits {
 void credits_begin(struct credits *credits, const struct thread_list *threads);
 /* Call before each round of the threads. */
 void credits_next_beat(struct credits *credits, const struct thread_list *threads);
-/* Whether the thread is running, and has earned a sample. */
-bool credits_is_due(struct credits *credits, struct thread_id id);
-/* Whether a thread that has now had `turns` on a CPU was waiting for one when it was found due. */
-bool credits_was_queued(struct credits *credits, pid_t tid, uint64_t turns);
+/* Whether the thread is running, and has earned a sample. If so, `schedule` is what it has had. */
+bool credits_is_due(struct credits *credits, struct thread_id id, struct task_schedule *schedule);
 /* Pays for a sample, or returns false if it should be dropped and another one taken. */
 bool credits_spend(struct credits *credits, pid_t tid, bool in_system_call);
 /* Sets a thread's credit to what it was when the thread had run for `running_ns` in all. */

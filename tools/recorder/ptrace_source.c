@@ -1,11 +1,10 @@
 #include "recorder/ptrace_source.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "recorder/ptrace_once.h"
+#include "recorder/ptrace_denial.h"
 #include "recorder/ptrace_thread.h"
 
 #define DRAIN_NS (4 * NS_PER_MS)
@@ -24,7 +23,7 @@ static void note_refusal(struct ptrace_source *self, struct thread_id id)
     };
     struct error error;
     if (!id.tid || self->explained.count == NOTES_MAX || idmap_get(&self->explained, id.pid) ||
-        ptrace_explain_refusal(id.pid, id.tid, &error) == 0)
+        ptrace_explain_denial(id.pid, id.tid, &error) == 0)
         return;
     idmap_put(&self->explained, id.pid, self);
     notes_add(recorder_notes(self->source.recorder), "Not seen: %s.", error.message);
@@ -48,7 +47,22 @@ static void drain(struct source *source)
                                                .cpu = -1,
                                                .time_ns = clock_now_ns(),
                                                .lost.count = harvest.lost});
-    note_refusal(self, harvest.refused);
+    note_refusal(self, harvest.denied);
+    if (harvest.met_32_bit)
+        notes_add(recorder_notes(source->recorder),
+                  "Not seen: 32-bit programs, which only perf_event can sample.");
+}
+
+static int prepare(struct source *source, struct error *error)
+{
+    struct ptrace_thread *sampler = &((struct ptrace_source *)source)->sampler;
+    struct target *target = recorder_target(source->recorder);
+    target->helper.wanted = true;
+    sampler->helper = &target->helper;
+    ptrace_stops_free(&sampler->stops);
+    if (ptrace_stops_make(&sampler->stops, PTRACE_STOPS_MAX, sampler->options.stack_bytes) < 0)
+        return error_errno(error, "cannot make room for stacks");
+    return 0;
 }
 
 static int check_target(struct source *source, struct error *error)
@@ -61,7 +75,7 @@ static int check_target(struct source *source, struct error *error)
                          "sampling with -a or --cgroup needs perf_event: ptrace would "
                          "have to stop every process. Name some with -p, or run `cst doctor`");
     vector_each (pid, &target->processes.ids)
-        if (ptrace_check(*pid, error) < 0)
+        if (ptrace_explain_denial(*pid, *pid, error) < 0)
             return -1;
     return 0;
 }
@@ -93,20 +107,9 @@ static void stop(struct source *source)
     struct notes *notes = recorder_notes(source->recorder);
     ptrace_thread_end(&self->sampler);
     drain(source);
-    uint64_t failed = self->sampler.fates[FATE_FAILED], cut = self->sampler.fates[FATE_SHORT_WRITE];
-    if (self->sampler.failure)
-        notes_add(notes, "Nothing was sampled: no timer could be made (%s).",
-                  strerror(self->sampler.failure));
-    if (failed)
-        notes_add(notes,
-                  "Disturbed: %s system call%s failed with EINTR at a sample, and could not "
-                  "be restarted.",
-                  with_commas(failed).text, plural(failed));
-    if (cut)
-        notes_add(notes,
-                  "Disturbed: up to %s write%s returned a short count because of a sample, "
-                  "as after a signal.",
-                  with_commas(cut).text, plural(cut));
+    if (self->sampler.helper_gone)
+        notes_add(notes, "Not seen: the end of the run, since cst's " PTRACE_HELPER_NAME
+                         " process was killed.");
 }
 
 static void close_source(struct source *source)
@@ -118,13 +121,15 @@ static void close_source(struct source *source)
 
 static void destroy(struct source *source)
 {
+    ptrace_stops_free(&((struct ptrace_source *)source)->sampler.stops);
     free(source);
 }
 
 struct source *ptrace_source_add(struct recorder *recorder,
                                  const struct ptrace_source_options *options)
 {
-    static const struct source_operations operations = {.open = check_target,
+    static const struct source_operations operations = {.prepare = prepare,
+                                                        .open = check_target,
                                                         .start = start,
                                                         .drain = drain,
                                                         .rest = rest,

@@ -1,7 +1,7 @@
 /* The source that samples without perf_event: on an uneven beat, it stops each running thread that
  * has used a period of CPU time, and emits its registers and stack as a RECORD_SAMPLE.
  *
- * The stopping is done by a thread of its own, so a slow sink never keeps the target waiting.
+ *     ptrace_source -> ptrace_thread (when, and whom) -> ptrace_helper -> ptrace_stop (how)
  */
 #pragma once
 

@@ -1,5 +1,6 @@
-/* The thread that takes ptrace's samples. Part of ptrace_source, which tells it whom to sample, and
- * emits what it has taken. */
+/* The thread that decides when to sample whom, asks the helper for those stops, and turns them into
+ * records. Part of ptrace_source, which tells it the target's threads, and emits what it has taken.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -7,19 +8,34 @@
 
 #include "recorder/ptrace_credit.h"
 #include "recorder/ptrace_source.h"
-#include "recorder/ptrace_tracer.h"
+
+enum {
+    PTRACE_STOPS_MAX = 256 /* under way at a time */
+};
 
 /* What the sampling thread has for the run loop. */
 struct harvest {
     VECTOR(struct record *) samples;
     size_t bytes;
     uint64_t lost;
-    struct thread_id refused; /* the latest thread that could not be attached to */
+    struct thread_id denied; /* the latest thread that could not be attached to */
+    bool met_32_bit;
 };
 
-/* Begins as all zeroes but for `options` and `lock`. */
+/* What is known here of a stop that is under way. */
+struct pending_stop {
+    bool in_use, sampled;
+    uint64_t running_ns; /* the thread's CPU time that this stop has answered for */
+    uint64_t turns;      /* how often it had had a CPU when the stop was asked for */
+    uint64_t repeats;    /* further samples that are owed at the same place */
+};
+
+/* Begins as all zeroes but for `options` and `lock`. `helper` and `stops` are set before each run.
+ */
 struct ptrace_thread {
     struct ptrace_source_options options;
+    const struct ptrace_helper *helper;
+    struct ptrace_stops stops;
     pthread_t thread;
     bool started;
     atomic_bool ending;
@@ -30,8 +46,9 @@ struct ptrace_thread {
 
     /* The sampling thread's own, until it has been joined. */
     struct credits credits;
-    uint64_t fates[FATE_SHORT_WRITE + 1];
-    int failure; /* the errno that kept it from sampling, or 0 */
+    struct pending_stop pending[PTRACE_STOPS_MAX];
+    size_t pending_end; /* none is in use from here on */
+    bool helper_gone;
 };
 
 /* Before each run. Within one, it may begin and end many times. */

@@ -193,6 +193,7 @@ int recorder_open(struct recorder *recorder, struct error *error)
     if (recorder->tasks.wanted && !recorder->tasks.source)
         add_task_source(recorder);
     recorder->is_open = true;
+    recorder->ending = (struct ending){0};
     vector_each (source, &recorder->sources)
         if ((*source)->operations->prepare && (*source)->operations->prepare(*source, error) < 0)
             return -1;
@@ -208,6 +209,7 @@ void recorder_close(struct recorder *recorder)
     if (!recorder->is_open)
         return;
     recorder->is_open = false;
+    ending_wait_for_command(&recorder->ending, &recorder->target);
     target_close(&recorder->target);
     close_sources(recorder);
     order_free(&recorder->order);
@@ -217,6 +219,11 @@ void recorder_close(struct recorder *recorder)
 void recorder_stop(struct recorder *recorder)
 {
     recorder->stop_asked = true;
+}
+
+bool recorder_is_interrupted(const struct recorder *recorder)
+{
+    return recorder->ending.signal != 0;
 }
 
 const struct run *recorder_result(const struct recorder *recorder)

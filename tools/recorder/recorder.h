@@ -85,7 +85,7 @@ bool recorder_is_task_source(const struct recorder *recorder, const struct sourc
 int recorder_open(struct recorder *recorder, struct error *error);
 /* Runs until the target ends, time is up or a signal comes; by then all records are delivered. */
 int recorder_run(struct recorder *recorder, struct error *error);
-/* Closes the sources, and sends SIGTERM to a command that still runs. */
+/* Sees a command that still runs to its end, as ending.h describes, and closes the sources. */
 void recorder_close(struct recorder *recorder);
 /* From a timer: delivers the records of all that has happened, without holding any back. */
 void recorder_catch_up(struct recorder *recorder);
@@ -94,6 +94,9 @@ void recorder_catch_up(struct recorder *recorder);
 bool recorder_keep_watching(struct recorder *recorder);
 /* From a sink or a timer: end the run soon. */
 void recorder_stop(struct recorder *recorder);
+
+/* Whether a signal has come, and the run now lasts only until the command ends. */
+bool recorder_is_interrupted(const struct recorder *recorder);
 
 /* The start is valid once the run has begun, the rest once it has ended. */
 const struct run *recorder_result(const struct recorder *recorder);

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "core/order.h"
+#include "recorder/ending.h"
 #include "recorder/recorder.h"
 #include "recorder/tasks.h"
 
@@ -38,8 +39,7 @@ struct recorder {
     struct tasks tasks;
     struct order order;
     struct run run;
+    struct ending ending;
     bool is_open, stop_asked, relaxed;
-    bool may_drain;      /* the sources are running, and none is being drained */
-    int signal;          /* the first that asked cst to stop, or 0 */
-    uint64_t give_up_ns; /* after a signal: when to stop waiting for the command */
+    bool may_drain; /* the sources are running, and none is being drained */
 };

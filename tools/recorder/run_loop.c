@@ -1,6 +1,5 @@
 /* One run, from start to end: wait, drain the sources, deliver what is old enough, repeat. */
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,8 +18,6 @@
 #define IDLE_NS (50 * NS_PER_MS)
 #define RELAXED_IDLE_NS (5 * NS_PER_S)
 #define PAUSE_NS NS_PER_MS
-/* How long a command gets to react to Ctrl-C while still being measured. */
-#define GRACE_NS NS_PER_S
 
 static void drain_sources(struct recorder *recorder)
 {
@@ -119,45 +116,24 @@ static void wait_for_input(struct recorder *recorder)
     }
 }
 
-static void take_signals(struct recorder *recorder, uint64_t now_ns)
-{
-    pid_t child = recorder->target.child;
-    bool from_terminal;
-    for (int number; (number = process_state_next_signal(&from_terminal));) {
-        if (child && !from_terminal && !recorder->target.child_ended)
-            kill(child, number);
-        recorder->give_up_ns = child && !recorder->signal ? now_ns + GRACE_NS : now_ns;
-        recorder->signal = number;
-    }
-}
-
 static bool has_ended(struct recorder *recorder)
 {
-    uint64_t now_ns = clock_now_ns();
+    struct ending *ending = &recorder->ending;
     bool target_ended = target_has_ended(&recorder->target);
-    take_signals(recorder, now_ns);
-    if (recorder->signal && (target_ended || now_ns >= recorder->give_up_ns))
+    bool time_up = clock_now_ns() >= deadline_ns(recorder);
+    ending_take_signals(ending, &recorder->target);
+    if (ending->signal && (target_ended || time_up || ending_is_urgent(ending, &recorder->target)))
         recorder->run.end = RUN_INTERRUPTED;
     else if (target_ended)
         recorder->run.end = RUN_TARGET_ENDED;
-    else if (now_ns >= deadline_ns(recorder))
-        recorder->run.end = recorder->signal ? RUN_INTERRUPTED : RUN_TIME_UP;
+    else if (time_up)
+        recorder->run.end = RUN_TIME_UP;
     else if (recorder->stop_asked)
         recorder->run.end = RUN_STOPPED;
     else
         return false;
+    ending->time_up = recorder->run.end == RUN_TIME_UP;
     return true;
-}
-
-static int exit_status(const struct recorder *recorder)
-{
-    const struct target *target = &recorder->target;
-    if (!target->child) /* a signal is the usual way to stop watching a process */
-        return 0;
-    if (!target->child_ended)
-        return recorder->signal ? 128 + recorder->signal : 0;
-    int status = target->wait_status;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 static int start(struct recorder *recorder, struct error *error)
@@ -166,8 +142,9 @@ static int start(struct recorder *recorder, struct error *error)
     struct target *target = &recorder->target;
     *run = (struct run){0};
     recorder->stop_asked = false;
-    recorder->signal = 0;
     vector_push(&recorder->watched, (struct pollfd){.fd = process_state_take(), .events = POLLIN});
+    if (target->helper.pid) /* it tells of the command's end */
+        vector_push(&recorder->watched, (struct pollfd){.fd = target->helper.fd, .events = POLLIN});
     vector_each (fd, &target->end_fds)
         vector_push(&recorder->watched, (struct pollfd){.fd = *fd, .events = POLLIN});
 
@@ -197,7 +174,8 @@ static void finish(struct recorder *recorder)
     struct run *run = &recorder->run;
     uint64_t user_ns, system_ns;
     run->end_ns = clock_now_ns();
-    run->exit_status = exit_status(recorder);
+    run->exit_status = ending_exit_status(&recorder->ending, &recorder->target);
+    ending_add_notes(&recorder->ending, &recorder->target, recorder->notes);
     scopes_note_exhaustion(recorder->notes);
     vector_each (source, &recorder->sources)
         if ((*source)->operations->stop)

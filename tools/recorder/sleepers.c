@@ -1,15 +1,18 @@
 #include "recorder/sleepers.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/idmap.h"
 #include "recorder/one_shots.h"
 #include "recorder/procfs.h"
-#include "recorder/ptrace_once.h"
 #include "recorder/snapshot.h"
 #include "recorder/wakers.h"
 
 enum {
     STOP_TRIES = 8,
+    STOPS_MAX = 8, /* under way at a time: one that came too late still takes its place */
+    STOP_POLL_US = 100,
     GLIMPSE_STACK_BYTES = 24 * 1024,
     LONG_LOOKS_PER_TICK = 256 /* the rest wait for the next tick, so that the rings get drained */
 };
@@ -37,6 +40,7 @@ struct sleepers {
     struct one_shots *one_shots;
     struct wakers *wakers;
     bool stops_spinners; /* with ptrace, for lack of one_shots */
+    struct ptrace_stops stops;
     uint64_t next_tick_ns;
     size_t rotation; /* so that every thread gets its turn to be glimpsed */
     struct snapshot_space space;
@@ -104,24 +108,36 @@ static bool look_at_sleeper(struct sleepers *sleepers, pid_t tid, struct thread 
 }
 
 /* It fails if the thread gets no CPU in time, or if the sampler is holding it just then. */
+static const struct ptrace_stop *stop_briefly(struct sleepers *sleepers, pid_t pid, pid_t tid)
+{
+    const struct ptrace_helper *helper = &recorder_target(sleepers->source.recorder)->helper;
+    uint64_t until_ns = clock_now_ns() + STOP_TIMEOUT_NS;
+    for (size_t i = 0; i < sleepers->stops.count; i++) {
+        struct ptrace_stop *stop = &sleepers->stops.items[i];
+        if (stop->stage != STOP_OVER)
+            continue;
+        ptrace_helper_ask(helper, stop, pid, tid);
+        while (stop->stage == STOP_ASKED && clock_now_ns() < until_ns)
+            usleep(STOP_POLL_US);
+        return stop->stage == STOP_ASKED || stop->failure ? NULL : stop;
+    }
+    return NULL;
+}
+
 static void stop_spinner(struct sleepers *sleepers, pid_t tid, struct thread *thread)
 {
     struct thread_call call = {.began_ns = clock_now_ns(), .number = CALL_NONE, .state = 'R'};
+    const struct ptrace_stop *stop = stop_briefly(sleepers, thread->pid, tid);
+    if (stop || ++thread->stops_tried >= STOP_TRIES)
+        thread->mark_ns = 0;
+    if (!stop)
+        return;
     struct record record = {.kind = RECORD_SNAPSHOT,
                             .pid = thread->pid,
                             .tid = tid,
                             .cpu = -1,
-                            .time_ns = call.began_ns,
-                            .snapshot.call = &call};
-    struct task_stat stat;
-    bool taken = procfs_stat(thread->pid, tid, &stat) && stat.state == 'R' &&
-                 ptrace_take_stack(thread->pid, tid, STOP_TIMEOUT_NS, &sleepers->space,
-                                   &record.snapshot.stack) == 0;
-    if (taken || ++thread->stops_tried >= STOP_TRIES)
-        thread->mark_ns = 0;
-    if (!taken)
-        return;
-    record.time_ns = clock_now_ns();
+                            .time_ns = stop->time_ns,
+                            .snapshot = {.call = &call, .stack = stop->stack}};
     recorder_look_at(sleepers->source.recorder, record.pid, record.time_ns);
     recorder_emit(&sleepers->source, &record);
 }
@@ -200,6 +216,18 @@ static void sleepers_drain(struct source *source)
         wakers_update(sleepers->wakers);
 }
 
+static int sleepers_prepare(struct source *source, struct error *error)
+{
+    struct sleepers *sleepers = (struct sleepers *)source;
+    if (!sleepers->stops_spinners)
+        return 0;
+    recorder_target(source->recorder)->helper.wanted = true;
+    ptrace_stops_free(&sleepers->stops);
+    if (ptrace_stops_make(&sleepers->stops, STOPS_MAX, SNAPSHOT_STACK_BYTES) < 0)
+        return error_errno(error, "cannot make room for stacks");
+    return 0;
+}
+
 /* A thread that sleeps through the whole run makes no switch, so each is presumed asleep, and
  * looked at straight away. */
 static int sleepers_start(struct source *source, UNUSED struct error *error)
@@ -232,12 +260,14 @@ static void sleepers_destroy(struct source *source)
     struct sleepers *sleepers = (struct sleepers *)source;
     one_shots_free(sleepers->one_shots);
     wakers_free(sleepers->wakers);
+    ptrace_stops_free(&sleepers->stops);
     free(sleepers);
 }
 
 struct source *sleepers_add(struct recorder *recorder, const struct sleepers_options *options)
 {
-    static const struct source_operations operations = {.start = sleepers_start,
+    static const struct source_operations operations = {.prepare = sleepers_prepare,
+                                                        .start = sleepers_start,
                                                         .drain = sleepers_drain,
                                                         .close = sleepers_close,
                                                         .destroy = sleepers_destroy};

@@ -1,8 +1,6 @@
 /* The target: what a run watches. It is a command that cst starts, processes that exist, a
  * cgroup or the whole machine. With the last two, a command only sets the length of the run.
- *
- * A command is forked and then held before exec, so that its events are open before its first
- * instruction. If cst dies while holding it, it exits without running.
+ * command.h tells how a command is started.
  */
 #pragma once
 
@@ -15,6 +13,8 @@
 #include "base/idmap.h"
 #include "base/memory.h"
 #include "base/notes.h"
+#include "recorder/ptrace_helper.h"
+#include "recorder/signal_relay.h"
 
 struct pid_list {
     VECTOR(pid_t) ids;
@@ -65,8 +65,11 @@ struct target {
     struct idmap owners;     /* of each of those, its entry in `processes` */
     pid_t child;             /* the command, or 0 */
     bool child_ended;
-    int wait_status;     /* once it has ended */
-    struct rusage usage; /* likewise: its own, and that of the children it waited for */
+    int wait_status;                    /* once it has ended */
+    struct rusage usage;                /* of the command and of adopted processes, as each ends */
+    struct pid_list unrelated_children; /* of cst, from before the command was released */
+    struct signal_relay relay;
+    struct ptrace_helper helper; /* a source that needs it sets `wanted` before target_hold */
 
     VECTOR(int) end_fds; /* with -p, for each process: readable once it has ended, or -1 */
 
@@ -89,15 +92,19 @@ void target_set_variable(struct target *target, char *assignment);
 int target_hold(struct target *target, struct error *error);
 /* Lets the command run. Fails if exec does. */
 int target_release(struct target *target, struct error *error);
+bool target_is_released(const struct target *target);
+/* Appends the command's descendants that have lost their parent, such as daemons. */
+void target_adopted(const struct target *target, struct pid_list *processes);
 /* With -p, lists the threads again, and returns whether there are new ones. */
 bool target_list_threads(struct target *target);
 /* The process of one of `threads`. 0 for a launched command, which has no past to look up. */
 pid_t target_process_of(const struct target *target, pid_t tid);
-/* Whether the command, or every process of -p, has ended. Does not block. */
+/* Whether the command, or every process of -p, has ended. With -d, the command's descendants must
+ * have ended too. Does not block. */
 bool target_has_ended(struct target *target);
 /* The CPU time that the target has used since it began, by the kernel's accounting. */
 bool target_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *system_ns);
-/* Asks a command that still runs to end, waits briefly for it, and releases the rest. */
+/* A command that still runs is left to run. */
 void target_close(struct target *target);
 
 /* Where to open events. A ring buffer belongs to one CPU, so sources that have one ask for

@@ -13,20 +13,19 @@ bool target_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *s
 {
     if (target_is_wide(target->spec))
         return wide_cpu_time(target, user_ns, system_ns);
-    *user_ns = *system_ns = 0;
-    if (target->child_ended) {
-        *user_ns = timeval_ns(target->usage.ru_utime);
-        *system_ns = timeval_ns(target->usage.ru_stime);
-        return true;
-    }
+    *user_ns = timeval_ns(target->usage.ru_utime);
+    *system_ns = timeval_ns(target->usage.ru_stime);
     struct pid_list processes = {0};
     vector_each (pid, &target->processes.ids)
-        vector_push(&processes.ids, *pid);
+        if (!target->child_ended)
+            vector_push(&processes.ids, *pid);
+    size_t named = processes.ids.count;
+    target_adopted(target, &processes);
     bool known = true;
     for (size_t i = 0; i < processes.ids.count; i++) {
         struct task_stat stat;
         if (!procfs_stat(processes.ids.items[i], 0, &stat)) {
-            known &= i >= target->processes.ids.count; /* a descendant may just have ended */
+            known &= i >= named; /* a descendant may just have ended */
             continue;
         }
         *user_ns += stat.user_ns + stat.children_user_ns;

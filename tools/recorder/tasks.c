@@ -95,6 +95,7 @@ static void announce_again(struct tasks *tasks)
     else
         vector_each (pid, &target->processes.ids)
             vector_push(&processes.ids, *pid);
+    target_adopted(target, &processes);
     for (size_t i = 0; i < processes.ids.count; i++) {
         tasks_announce(tasks, processes.ids.items[i], clock_now_ns());
         if (!wide)

@@ -1,4 +1,4 @@
-#include "recorder/ptrace_once.h"
+#include "recorder/ptrace_denial.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,56 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/proc.h"
-#include "base/thread.h"
 #include "recorder/procfs.h"
-#include "recorder/ptrace_tracer.h"
-
-struct errand {
-    pid_t pid, tid;
-    uint64_t timeout_ns;
-    struct snapshot_space *space;
-    struct raw_stack *stack;
-    int result;
-};
-
-static void keep_stack(const struct stopped_thread *thread, void *context)
-{
-    struct errand *errand = context;
-    struct snapshot_space *space = errand->space;
-    space->registers = thread->registers;
-    memcpy(space->stack, thread->stack.memory, thread->stack.memory_size);
-    *errand->stack = (struct raw_stack){.registers = &space->registers,
-                                        .memory = space->stack,
-                                        .memory_size = thread->stack.memory_size};
-    errand->result = 0;
-}
-
-static void *run_errand(void *context)
-{
-    struct errand *errand = context;
-    struct tracer *tracer = tracer_new(sizeof errand->space->stack, keep_stack, errand);
-    if (!tracer) {
-        errand->result = errno;
-        return NULL;
-    }
-    errand->result = tracer_ask(tracer, errand->pid, errand->tid) ?: ETIMEDOUT;
-    tracer_collect(tracer, clock_now_ns() + errand->timeout_ns);
-    tracer_free(tracer);
-    return NULL;
-}
-
-int ptrace_take_stack(pid_t pid, pid_t tid, uint64_t timeout_ns, struct snapshot_space *space,
-                      struct raw_stack *stack)
-{
-    struct errand errand = {pid, tid, timeout_ns, space, stack, 0};
-    pthread_t thread;
-    if (thread_start(&thread, run_errand, &errand) < 0)
-        return errno;
-    return pthread_join(thread, NULL) ?: errand.result;
-}
+#include "recorder/ptrace_helper.h"
 
 /* Opening a thread's memory takes the same right as attaching to it. */
 static bool memory_is_denied(pid_t tid)
@@ -79,7 +33,7 @@ static bool is_ours(pid_t tid)
     return stat(path, &status) == 0 && status.st_uid == geteuid();
 }
 
-static int explain_denial(pid_t pid, pid_t tid, struct error *error)
+static int explain_permission(pid_t pid, pid_t tid, struct error *error)
 {
     long scope = 0;
     file_read_number("/proc/sys/kernel/yama/ptrace_scope", &scope);
@@ -100,7 +54,7 @@ static int explain_denial(pid_t pid, pid_t tid, struct error *error)
                      why, pid);
 }
 
-int ptrace_explain_refusal(pid_t pid, pid_t tid, struct error *error)
+int ptrace_explain_denial(pid_t pid, pid_t tid, struct error *error)
 {
     /* There is no thread 0, so only a filter on the call itself gives another answer. */
     if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) < 0 && errno != ESRCH)
@@ -110,18 +64,13 @@ int ptrace_explain_refusal(pid_t pid, pid_t tid, struct error *error)
     pid_t tracer = (pid_t)proc_status_number(tid, "TracerPid:");
     pid_t debugger = tracer ? procfs_process_of(tracer) : 0;
     struct task_stat stat;
-    if (debugger && debugger != getpid() && procfs_stat(debugger, 0, &stat))
+    if (debugger && procfs_stat(debugger, 0, &stat) && strcmp(stat.name, PTRACE_HELPER_NAME) != 0)
         return error_set(error, EPERM,
                          "cannot sample process %d: it is already traced by %s (%d), "
                          "and can have only one tracer",
                          pid, stat.name, debugger);
     /* A thread that is ending has given up its memory, and its files then belong to root too. */
     if (memory_is_denied(tid) && proc_status_number(tid, "VmSize:"))
-        return explain_denial(pid, tid, error);
+        return explain_permission(pid, tid, error);
     return 0;
-}
-
-int ptrace_check(pid_t pid, struct error *error)
-{
-    return ptrace_explain_refusal(pid, pid, error);
 }
