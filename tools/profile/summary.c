@@ -47,6 +47,8 @@ static void add_samples(const struct profile *profile, struct text *text)
         text_printf(text, " at %.3g Hz", profile->rate_hz);
     else if (profile->period > 1)
         text_printf(text, ", one for every %s,", with_commas(profile->period).text);
+    if (!profile->weight_is_time && !profile->period && profile->total.weight)
+        text_printf(text, ", for %s events,", with_commas(profile->total.weight).text);
 }
 
 void summary_headline(const struct profile *profile, struct text *text)

@@ -29,6 +29,8 @@ static void write_figures(const void *subject, const struct call_tree *tree, uin
     if (has_unit || profile->uncounted)
         fprintf(stream, ", %s%s", has_unit ? "" : "weight ",
                 profile_weight_text(profile, (double)node->total.weight).text);
+    else if (!profile->period)
+        fprintf(stream, ", %s events", with_commas(node->total.weight).text);
     fprintf(stream, ")%s%s", node->inlined ? " inlined" : "", *module ? " in " : "");
     svg_write_name(path_basename(module), stream);
 }
