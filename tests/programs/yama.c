@@ -4,7 +4,8 @@
 #include <fnmatch.h>
 #include <stdarg.h>
 
-int open(const char *path, int flags, ...)
+int open_but_not_syscall(const char *path, int flags, ...) __asm__("open");
+int open_but_not_syscall(const char *path, int flags, ...)
 {
     if (fnmatch("/proc/*/syscall", path, 0) == 0) {
         errno = EPERM;
