@@ -7,22 +7,13 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 #include "core/syscalls.h"
 #include "recorder/procfs.h"
-
-/* Stops early, and without harm, where the memory ends. */
-static size_t read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
-{
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
-    struct iovec here = {bytes, size}, there = {(void *)address, size};
-    ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
-    return got > 0 ? (size_t)got : 0;
-}
 
 /* "NUMBER ARG1 ... ARG6 SP PC", or "-1 SP PC" outside a system call, or "running". */
 static bool parse_call(char *line, struct snapshot_space *space)
@@ -60,7 +51,7 @@ static void find_lock_owner(const struct record *record, struct thread_call *cal
 #ifdef __GLIBC__
     pthread_mutex_t mutex;
     char task[64];
-    if (read_memory(record->tid, call->arguments[0], &mutex, sizeof mutex) != sizeof mutex)
+    if (proc_read_memory(record->tid, call->arguments[0], &mutex, sizeof mutex) != sizeof mutex)
         return;
     snprintf(task, sizeof task, "/proc/%d/task/%d", record->pid, mutex.__data.__owner);
     if (mutex.__data.__owner > 0 && mutex.__data.__nusers > 0 && access(task, F_OK) == 0)
@@ -100,7 +91,7 @@ static bool read_stack(struct record *record, struct snapshot_space *space, size
         record->snapshot.stack = (struct raw_stack){
             .registers = sp ? &space->registers : NULL,
             .memory = space->stack,
-            .memory_size = (uint32_t)read_memory(record->tid, sp, space->stack, stack_bytes),
+            .memory_size = (uint32_t)proc_read_memory(record->tid, sp, space->stack, stack_bytes),
         };
         space->call.number = sp ? space->call.number : CALL_KERNEL_THREAD;
     }
