@@ -2,8 +2,8 @@
  *
  *     # unit=microseconds event=off-cpu 0
  *
- * inferno skips it. flamegraph.pl, speedscope and most scripts know no comments, and the last word
- * is for them: they read a stack of no weight, which they do not draw.
+ * The format has no comments. The last word is for flamegraph.pl, inferno, speedscope and scripts:
+ * those that do not skip the line read a stack of no weight, which they do not draw.
  *
  * Other tools write a line for each field, as in "# unit: ms" and Austin's "# mode: wall". */
 #pragma once

@@ -46,7 +46,8 @@ static void add_samples(const struct profile *profile, struct text *text)
     else if (profile->rate_hz > 0)
         text_printf(text, " at %.3g Hz", profile->rate_hz);
     else if (profile->period > 1)
-        text_printf(text, ", one for every %s,", with_commas(profile->period).text);
+        text_printf(text, ", one for every %s,",
+                    profile_weight_text(profile, (double)profile->period).text);
     if (!profile->weight_is_time && !profile->period && profile->total.weight)
         text_printf(text, ", for %s events,", with_commas(profile->total.weight).text);
 }

@@ -49,17 +49,17 @@ static void note_ptrace(const struct sampler *sampler, struct notes *notes)
 static void note_unsampled(const struct sampler *sampler, struct notes *notes)
 {
     const struct profile *profile = sampler->profile;
-    if (profile->total.unsampled <= 0 || profile_bias(profile) < NOTABLE_BIAS)
+    if (profile->total.unsampled <= 0 || profile_bias(profile) < NOTABLE_BIAS ||
+        sampler->options.period_built_in)
         return;
-    const char *remedy = sampler->options.period_built_in ? ""
-                         : sampler->plan.by_ptrace ? " `cst doctor` says how to get perf_event."
-                         : sampler->options.period ? " A smaller -c narrows them."
-                                                   : " A higher -F narrows them.";
+    const char *remedy = sampler->plan.by_ptrace   ? "`cst doctor` says how to get perf_event"
+                         : sampler->options.period ? "`cst sample` with a smaller -c narrows them"
+                                                   : "`cst sample` with a higher -F narrows them";
     double whole = (double)profile->total.weight + sampler->left_over;
     double covered = floor(100 * fmax(0, 1 - profile->total.unsampled / whole));
     notes_add_on(notes, topic_of(sampler),
                  "The samples cover %s%.0f%% of the %s %s, since %s. A function may be missing, "
-                 "and the intervals are wider to allow for that.%s",
+                 "and the intervals are wider to allow for that. %s.",
                  covered < 90 ? "only " : "", covered,
                  profile_weight_text(profile, round(whole)).text,
                  profile->weight_is_time ? "of CPU time" : profile->event,

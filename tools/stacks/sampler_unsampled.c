@@ -20,6 +20,7 @@
 #define ALLOWED_SAMPLES 4.0
 /* So are these, if they are also fewer than the square root of all samples. */
 #define FEW_SAMPLES 16.0
+#define TICK_NS 4e6 /* at the usual 250 Hz */
 
 /* A timer for a whole CPU runs on from one task to the next. */
 static bool can_miss(const struct sampler *sampler)
@@ -55,14 +56,15 @@ static double whole_weight(const struct sampler *sampler)
         return count;
     /* A clock counts in both modes, even where it may take samples in only one. */
     bool with_kernel = perf_kernel_allowed() && !event->attr.exclude_kernel;
-    uint64_t seen_ns =
-        (event->attr.exclude_user ? 0 : run->user_ns) + (with_kernel ? run->system_ns : 0);
-    return count * (double)seen_ns / cpu_ns;
+    if (with_kernel && !event->attr.exclude_user)
+        return count;
+    /* The kernel samples the mode at its ticks. Three standard errors of that are not missing. */
+    double seen = (double)(with_kernel ? run->system_ns : run->user_ns) / cpu_ns;
+    return count * seen - 3 * TICK_NS * sqrt(1 + seen * (1 - seen) * count / TICK_NS);
 }
 
-/* A thread has a timer on each CPU, and each can end with up to a period left over. Any more is not
- * for lack of time: the kernel's split into user and system time is rough, and a host steals some.
- */
+/* A thread has a timer on each CPU, and each can end with up to a period left over. Any more has
+ * another cause, such as a host that took the CPU away. */
 static double left_over(const struct sampler *sampler, double period)
 {
     const struct profile *profile = sampler->profile;

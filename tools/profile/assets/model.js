@@ -106,8 +106,8 @@ cst.Profile = class {
     return under;
   }
 
-  // The intervals of profile_share. How weights vary between rows is known for any part of the profile;
-  // within a row they are taken to vary as they do on average.
+  // The intervals of profile_share. How weights vary between rows is known for any part of the
+  // profile; within a row they are taken to vary as they do on average.
   share(weight, variance, whole) {
     if (!whole.weight) return { value: 0, low: 0, high: this.uncounted ? 0 : 1 };
     const value = weight / whole.weight, Z = 1.959964;
@@ -115,7 +115,8 @@ cst.Profile = class {
       ({ value, low: Math.max(0, centre - reach), high: Math.min(1, centre + reach) });
     if (this.uncounted) return around(value, 0);
     const bias = whole.unsampled / whole.weight;
-    if (this.dispersions) return around(value, variance && Z * Math.sqrt(variance) / whole.weight + bias);
+    if (this.dispersions)
+      return around(value, variance && Z * Math.sqrt(variance) / whole.weight + bias);
     // Of samples, `variance` is the sum of the part's squared weights.
     const ofSquares = variance / whole.squares, odds = value / (1 - value);
     const excess = variance && value < 1 && !this.weightIsBytes ?
