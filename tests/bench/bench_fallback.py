@@ -25,4 +25,4 @@ def bench_slowdown_of_a_busy_thread(bench, ordinary, program):
     ratio = statistics.median(a / b for a, b in zip(seconds["sampled"], seconds["alone"]))
     alone_s = statistics.median(seconds["alone"])
     bench.row(f"sample with ptrace, {summary['rate_hz']:g} Hz, {PAIRS} pairs: run time",
-              ratio * alone_s, alone_s, "unsampled", at_most=1.1)
+              ratio * alone_s, alone_s, "unsampled", at_most=1.05)

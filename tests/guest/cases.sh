@@ -76,16 +76,16 @@ run yama-launched drop cst trace --stalls 200ms -o t.jsonl -- sleep 0.5
 run yama-doctor drop cst doctor --json
 # The ptrace sampler as on stock Ubuntu, where only an ancestor may attach.
 echo 3 >/proc/sys/kernel/perf_event_paranoid
-run fallback-calls drop cst sample -F 2000 --summary s.json -- conformance 500
-run fallback-daemon drop cst sample -d 10s -- sh -c '(setsid busy 200 &)'
+run fallback-calls drop cst sample -F 500 --summary s.json -- conformance 200
+run fallback-daemon drop cst sample -d 10s -- sh -c '(setsid shapes leaf 200 &)'
 cp /bin/undisturbed /bin/privileged
 chown 65533 /bin/privileged
 chmod 4755 /bin/privileged
-run fallback-exec drop cst sample -F 2000 --summary s.json -- /bin/privileged privileged 40
+run fallback-exec drop cst sample -F 500 --summary s.json -- /bin/privileged privileged 20
 # shellcheck disable=SC2016
-run fallback-killed drop sh -c 'conformance 0 write & sleep 0.1
-    for pause in 0.11 0.07 0.13 0.05 0.09; do
-        timeout -s KILL $pause cst sample -F 2000 -p $! 2>/dev/null
+run fallback-killed drop sh -c 'conformance 0 pipe & sleep 0.1
+    for pause in 0.41 0.37 0.43; do
+        timeout -s KILL $pause cst sample -F 500 -p $! 2>/dev/null
     done
     touch enough; wait $!'
 echo 2 >/proc/sys/kernel/perf_event_paranoid

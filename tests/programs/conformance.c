@@ -147,6 +147,8 @@ int main(int argc, char **argv)
         if (argc < 3 || strstr(kind->name, argv[2]))
             tallies[count++] = (struct tally){.kind = kind};
     }
+    long share = count ? wanted / (long)count + 1 : 0;
+    long batch = wanted && share < BATCH_CALLS ? share : BATCH_CALLS;
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     prepare_transfers();
     prepare_waits();
@@ -158,7 +160,7 @@ int main(int argc, char **argv)
         before = calls;
         calls = wrong = 0;
         for (size_t i = 0; i < count; i++) {
-            run_batch(&tallies[i], BATCH_CALLS);
+            run_batch(&tallies[i], batch);
             calls += tallies[i].calls;
             wrong += tallies[i].wrong;
         }

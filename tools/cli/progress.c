@@ -3,7 +3,10 @@
  * row is taken out of the terminal's scrolling region, where the command's text never goes. */
 #include "cli/progress.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -28,6 +31,9 @@ static struct {
     void *context;
     bool shares_terminal;
     unsigned shown_rows; /* the terminal's height when the line was drawn; 0 if it is not shown */
+    char erasure[48];    /* what takes it away */
+    volatile sig_atomic_t was_suspended; /* since it was drawn */
+    void (*on_suspend_before)(int);
 } progress;
 
 static bool in_foreground(void)
@@ -77,11 +83,37 @@ static void add_line(struct text *text, uint64_t elapsed_ns, unsigned columns)
         text_add(text, ", ");
         progress.describe(text, progress.context);
     }
-    text_add(text, ". Ctrl-C ends it.");
+    text_add(text, recorder_is_interrupted(progress.recorder)
+                       ? ". Waiting for the command to end; Ctrl-C again leaves it."
+                       : ". Ctrl-C ends it.");
     size_t end = start + columns - 1; /* a line that wraps could not be erased */
     while (end < text->length && (text->bytes[end] & 0xc0) == 0x80)
         end--;
     text_truncate(text, end);
+}
+
+/* Ctrl-Z hands the terminal to the shell, which needs every row. */
+static void on_suspend(int number)
+{
+    int saved_errno = errno;
+    progress.was_suspended = true;
+    send_text(progress.erasure);
+    sigset_t itself;
+    sigemptyset(&itself);
+    sigaddset(&itself, number);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &itself, NULL);
+    raise(number);
+    errno = saved_errno;
+}
+
+static void prepare_erasure(unsigned rows)
+{
+    if (progress.shares_terminal)
+        snprintf(progress.erasure, sizeof progress.erasure,
+                 SAVE_CURSOR SCROLL_ALL_ROWS "\033[%uH" ERASE_ROW RESTORE_CURSOR, rows);
+    else
+        strcpy(progress.erasure, ERASE_ROW);
 }
 
 static void draw(uint64_t elapsed_ns)
@@ -89,8 +121,14 @@ static void draw(uint64_t elapsed_ns)
     struct winsize size;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_row < 3 || !size.ws_col)
         size = (struct winsize){.ws_row = 24, .ws_col = 80};
-    if (size.ws_row != progress.shown_rows)
+    if (size.ws_row != progress.shown_rows || progress.was_suspended)
         progress_end();
+    if (!progress.shown_rows) {
+        prepare_erasure(size.ws_row);
+        progress.on_suspend_before = signal(SIGTSTP, on_suspend);
+        if (progress.on_suspend_before == SIG_IGN)
+            signal(SIGTSTP, SIG_IGN);
+    }
     struct text text = {0};
     if (progress.shares_terminal)
         text_printf(&text, "%s" SAVE_CURSOR "\033[1;%ur\033[%uH",
@@ -130,14 +168,11 @@ void progress_end(void)
 {
     if (!progress.shown_rows)
         return;
-    struct text text = {0};
-    if (progress.shares_terminal)
-        text_printf(&text, SAVE_CURSOR SCROLL_ALL_ROWS "\033[%uH" ERASE_ROW RESTORE_CURSOR,
-                    progress.shown_rows);
-    else if (in_foreground()) /* otherwise the row is the shell's by now */
-        text_add(&text, ERASE_ROW);
-    send_text(text_string(&text));
-    text_free(&text);
+    signal(SIGTSTP, progress.on_suspend_before);
+    /* In the background, the cursor's row is the shell's by now. */
+    if (!progress.was_suspended && (progress.shares_terminal || in_foreground()))
+        send_text(progress.erasure);
+    progress.was_suspended = false;
     progress.shown_rows = 0;
 }
 

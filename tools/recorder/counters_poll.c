@@ -177,6 +177,8 @@ void usage_poll_look(struct usage_poll *poll, const struct target *target)
     struct pid_list members = {0};
     if (target->group_folder)
         wide_processes(target, &members);
+    else
+        target_adopted(target, &members);
     follow(poll, &members, true);
     look_at_all(poll, target->group_folder ? &members : NULL);
     vector_free(&members.ids);

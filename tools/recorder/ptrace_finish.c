@@ -28,20 +28,29 @@ static bool has_signal_frame(const struct tracee *tracee, uint64_t top)
     return memmem(frame, size, &tracee->registers, offsetof(struct user_regs_struct, pstate));
 }
 
+/* Returns the top of the stack that sigaltstack has set up, or 0. The question overwrites the
+ * kernel's copy of the first argument with a 0, which a stop that follows at once would take for a
+ * descriptor. So a second call, which fails, leaves NO_ARGUMENT there. */
+static uint64_t find_signal_stack(struct tracee *tracee)
+{
+    stack_t stack = {0};
+    struct system_call ask = {.number = SYS_sigaltstack, .arguments = {0, tracee_scratch(tracee)}};
+    if (!tracee_may_make_any_call(tracee) || tracee_run(tracee, &ask) < 0)
+        return 0;
+    tracee_read(tracee, ask.arguments[1], &stack, sizeof stack);
+    ask.arguments[0] = NO_ARGUMENT;
+    tracee_run(tracee, &ask);
+    return (uintptr_t)stack.ss_sp + stack.ss_size;
+}
+
 /* On arm64, a thread that returns from a signal handler looks just like one that returns from the
  * call which that signal broke off. The handler's frame is still in memory, and tells them apart.
  */
 static bool returns_from_handler(struct tracee *tracee)
 {
-    if (!proc_signals_of(tracee->tid).caught)
-        return false;
-    if (has_signal_frame(tracee, registers_stack_pointer(&tracee->registers)))
-        return true;
-    stack_t other;
-    struct system_call ask = {.number = SYS_sigaltstack, .arguments = {0, tracee_scratch(tracee)}};
-    return tracee_may_make_any_call(tracee) && tracee_run(tracee, &ask) == 0 &&
-           tracee_read(tracee, ask.arguments[1], &other, sizeof other) && other.ss_size &&
-           has_signal_frame(tracee, (uintptr_t)other.ss_sp + other.ss_size);
+    return proc_signals_of(tracee->tid).caught &&
+           (has_signal_frame(tracee, registers_stack_pointer(&tracee->registers)) ||
+            has_signal_frame(tracee, find_signal_stack(tracee)));
 }
 
 #else

@@ -137,7 +137,7 @@ static bool read_first_argument(pid_t tid, uint64_t *argument)
     ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
     ptrace(PTRACE_SETSIGINFO, tid, NULL, &real);
     *argument = info.seccomp.args[0];
-    return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+    return info.op == PTRACE_SYSCALL_INFO_SECCOMP && *argument != NO_ARGUMENT;
 }
 
 /* By the time of the stop the kernel has forgotten the call, so only the instructions tell. It has

@@ -16,6 +16,9 @@ enum {
     ERESTART_RESTARTBLOCK = 516
 };
 
+/* On arm64, as a first argument: the call was one of ours. */
+#define NO_ARGUMENT UINT64_C(0xffffc57c57c57c57)
+
 struct system_call {
     long number;
     uint64_t arguments[6];
