@@ -120,7 +120,13 @@ void timeline_finish(struct timeline *timeline)
                   : "Ask for fewer, or write them to a file.");
     note_loss(timeline, timeline->switches, "context switches",
               "A wait that overlaps a loss is not measured.");
-    note_loss(timeline, timeline->marks, "marks", "A span that overlaps a loss has no duration.");
+    /* Marks can be lost in several ways, and their source has said in which. */
+    uint64_t lost_marks = timeline->marks ? timeline->marks->lost : 0;
+    timeline->totals.marks_read += lost_marks;
+    if (lost_marks)
+        notes_add(recorder_notes(timeline->recorder),
+                  "Lost: %s mark%s. A span that overlaps a loss has no duration.",
+                  with_commas(lost_marks).text, plural(lost_marks));
 }
 
 const struct source *timeline_switches(const struct timeline *timeline)
