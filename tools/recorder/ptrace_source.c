@@ -9,10 +9,12 @@
 
 #define DRAIN_NS (4 * NS_PER_MS)
 #define RELAXED_DRAIN_NS (40 * NS_PER_MS)
+#define FORGONE_WORTH_A_NOTE 10
 
 struct ptrace_source {
     struct source source;
     struct ptrace_thread sampler;
+    uint64_t forgone;
     struct idmap explained; /* a set: processes whose refusal has a note */
 };
 
@@ -48,6 +50,11 @@ static void drain(struct source *source)
                                                .time_ns = clock_now_ns(),
                                                .lost.count = harvest.lost});
     note_refusal(self, harvest.denied);
+    self->forgone += harvest.forgone;
+    if (self->forgone > FORGONE_WORTH_A_NOTE)
+        notes_add(recorder_notes(source->recorder),
+                  "Not seen: a thread while its child processes come and go. Stopping it then "
+                  "could break another thread's system call; perf_event has no such limit.");
     if (harvest.met_32_bit)
         notes_add(recorder_notes(source->recorder),
                   "Not seen: 32-bit programs, which only perf_event can sample.");

@@ -12,6 +12,7 @@
 #include "recorder/procfs.h"
 #include "recorder/ptrace_exec.h"
 #include "recorder/ptrace_finish.h"
+#include "recorder/ptrace_siblings.h"
 
 /* Its system calls have other numbers, and could not be put right. */
 static bool is_32_bit(pid_t tid)
@@ -34,6 +35,11 @@ static int attach_if_running(struct tracee *tracee, pid_t pid, pid_t tid)
     if (is_32_bit(tid))
         return ENOEXEC;
     if (!procfs_stat(pid, tid, &stat))
+        return ESRCH;
+    if (stat.threads > 1 && ptrace_could_disturb_sibling(pid, tid))
+        return EBUSY;
+    /* That may have taken a while. */
+    if (stat.threads > 1 && !procfs_stat(pid, tid, &stat))
         return ESRCH;
     return stat.state == 'R' ? tracee_interrupt(tracee, pid, tid) : EAGAIN;
 }

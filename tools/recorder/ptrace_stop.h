@@ -20,7 +20,8 @@
  *   program                                 exec is made again, untraced: ptrace_exec.h.
  *
  * A real signal goes through unchanged, and ends the call as it would have. The kernel also queues
- * for a traced thread the signals that the program ignores; we drop those, as it would have.
+ * for a traced thread the signals that the program ignores; we drop those, as it would have. Where
+ * one of them could wake another thread instead, we make no stop: ptrace_siblings.h.
  *
  * Why it holds when cst is killed or suspended: all this runs in a process of its own, which never
  * waits for cst while it holds a thread, and which finishes what it has begun: ptrace_helper.h.
@@ -56,7 +57,7 @@ struct ptrace_stop {
     unsigned char *buffer;
 
     /* 0, or why there is no stack: EPERM, ESRCH if it is gone, EAGAIN if it was not running,
-     * ENOEXEC if it is a 32-bit program. */
+     * ENOEXEC if it is a 32-bit program, EBUSY if a stop could disturb another thread. */
     int failure;
     uint64_t time_ns;
     enum stop_place place;

@@ -57,6 +57,7 @@ static void note_failure(struct ptrace_thread *self, const struct ptrace_stop *s
     if (stop->failure == EPERM)
         self->harvest.denied = (struct thread_id){stop->pid, stop->tid};
     self->harvest.met_32_bit |= stop->failure == ENOEXEC;
+    self->harvest.forgone += stop->failure == EBUSY;
     pthread_mutex_unlock(&self->lock);
 }
 

@@ -20,6 +20,7 @@ struct harvest {
     uint64_t lost;
     struct thread_id denied; /* the latest thread that could not be attached to */
     bool met_32_bit;
+    uint64_t forgone; /* stops that could have disturbed another thread */
 };
 
 /* What is known here of a stop that is under way. */
