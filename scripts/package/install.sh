@@ -37,7 +37,7 @@ install_manuals() {
     sed -e "s/@VERSION@/$version/" -e "/^@TOOLS@/{r $list" -e 'd;}' scripts/package/cst.1.in \
         > "$pages/cst.1"
     rm "$list"
-    copy_files "$root/share/doc/cst" README.md LICENSE docs chapters examples labs/README.md
+    copy_files "$root/share/doc/cst" README.md CHANGELOG.md LICENSE docs chapters examples labs/README.md
 }
 
 # The only files that name the prefix. They are not enabled.

@@ -78,7 +78,7 @@ def test_a_sleeper_is_never_woken(me):
 
 
 @pytest.mark.parametrize("case, count", [("signals", 100000), ("execs", 40), ("children", 40),
-                                         ("stops", 60)])
+                                         ("stops", 60), ("sibling", 1000)])
 def test_behaviour_is_intact(ordinary, sample, program, case, count):
     result = sample(ordinary, *FASTEST, "--", program("undisturbed"), case, count)
     assert result.summary["samples"] > 0

@@ -2,6 +2,7 @@
 import fcntl
 import os
 import re
+import signal
 import struct
 import termios
 from types import SimpleNamespace
@@ -249,6 +250,14 @@ def test_progress_tells_the_time_left_and_erases_itself(me, terminal):
     run.wait()
     terminal.wait_for("Wrote")
     assert " s left" not in terminal.text()
+
+
+def test_progress_gives_the_last_row_back_at_ctrl_z(me, terminal):
+    run = terminal.start_cst(me, "sample", "--", "sleep", 100)
+    terminal.wait_for("Ctrl-C ends it")
+    assert terminal.screen.margins.bottom < terminal.screen.lines - 1
+    run.send_signal(signal.SIGTSTP)
+    wait_until(lambda: terminal.text() and terminal.screen.margins is None, "the whole screen")
 
 
 def test_progress_is_not_written_to_a_file(me):

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -79,6 +80,27 @@ static void children(long count)
             _exit(i % 100);
         }
         REQUIRE(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == i % 100);
+    }
+}
+
+static void *wait_in_epoll(void *unused)
+{
+    struct epoll_event event;
+    REQUIRE(epoll_wait(epoll_create1(0), &event, 1, -1) >= 0);
+    return unused;
+}
+
+/* The SIGCHLD of each child is ignored, and must not wake the other thread. */
+static void sibling(long count)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, wait_in_epoll, NULL);
+    work(50000);
+    for (long i = 0; i < count; i++) {
+        if (fork() == 0)
+            _exit(0);
+        while (waitpid(-1, NULL, WNOHANG) == 0)
+            work(100);
     }
 }
 
@@ -170,7 +192,7 @@ int main(int argc, char **argv)
         void (*run)(long count);
     } cases[] = {{"signals", signals}, {"privileged", privileged}, {"traceable", traceable},
                  {"execs", execs},     {"children", children},     {"stops", stops},
-                 {"endures", endures}, {"traced", is_traced}};
+                 {"sibling", sibling}, {"endures", endures},       {"traced", is_traced}};
     arguments = argv;
     for (size_t i = 0; argc >= 3 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0) {

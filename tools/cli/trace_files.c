@@ -146,7 +146,7 @@ static void flush(UNUSED uint64_t now_ns, void *context)
     struct error reported_at_commit;
     vector_each (output, &outputs->all)
         output->ended = outfile_flush(&output->file, &reported_at_commit) < 0;
-    /* Stopping would end a command too, which a full disk or a closed pipe must not do. */
+    /* cst has to wait for a command in any case, and may as well complete its summary. */
     if (trace_files_abandoned(outputs) && !recorder_target(outputs->recorder)->spec->argv)
         recorder_stop(outputs->recorder);
 }

@@ -6,11 +6,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include "base/proc.h"
+#include "recorder/procfs.h"
 
 enum {
-    WORD = sizeof(uint64_t)
+    WORD = sizeof(uint64_t),
+    EXEC_WAIT_MS = 1000
 };
 
 /* A new program's stack: argc, the arguments and the environment, each list ended by 0, and then
@@ -40,6 +43,19 @@ static bool names_program(const struct tracee *tracee, uint64_t address, const s
     return same;
 }
 
+/* No other stop is asked for until we return. If each try at a slow exec met one, it would never
+ * end. */
+static void detach_and_await_exec(struct tracee *tracee)
+{
+    struct task_stat before = {0}, now;
+    procfs_stat(tracee->pid, 0, &before);
+    tracee_detach(tracee);
+    for (int waited_ms = 0;
+         waited_ms < EXEC_WAIT_MS && procfs_stat(tracee->pid, 0, &now) && now.image == before.image;
+         waited_ms++)
+        usleep(1000);
+}
+
 void ptrace_redo_privileged_exec(struct tracee *tracee)
 {
     static const char itself[] = "/proc/self/exe";
@@ -63,8 +79,9 @@ void ptrace_redo_privileged_exec(struct tracee *tracee)
             return;
     if (!by_name)
         name = tracee_scratch(tracee);
-    if (by_name || tracee_write(tracee, name, itself, sizeof itself))
-        registers_replace_call(tracee->tid,
-                               &(struct system_call){.number = SYS_execve,
-                                                     .arguments = {name, arguments, environment}});
+    struct system_call again = {.number = SYS_execve, .arguments = {name, arguments, environment}};
+    if (!by_name && !tracee_write(tracee, name, itself, sizeof itself))
+        return;
+    registers_replace_call(tracee->tid, &again);
+    detach_and_await_exec(tracee);
 }

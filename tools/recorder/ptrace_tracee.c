@@ -76,6 +76,7 @@ void tracee_detach(struct tracee *tracee)
     while (tracee->state != TRACEE_GONE &&
            ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->signal) < 0)
         wait_for_stop(tracee);
+    tracee->state = TRACEE_GONE;
 }
 
 struct system_call tracee_current_call(const struct tracee *tracee)

@@ -12,7 +12,7 @@ enum tracee_state {
     TRACEE_SIGNALLED,   /* a real signal, or job control, is waiting for it: let it go */
     TRACEE_NEW_PROGRAM, /* it has just made an exec */
     TRACEE_ENDING,
-    TRACEE_GONE,
+    TRACEE_GONE, /* it has ended, or we have detached */
 };
 
 struct tracee {
