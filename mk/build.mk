@@ -12,20 +12,26 @@ ifeq ($(origin AR),default)
 AR := $(shell $(CC) -print-prog-name=ar)
 endif
 
-# Each library may use those after it, and no others.
-LIBRARIES := cli code fleet capture query analysis store stacks profile recorder core marks base
+# The directories of tools/lib. Each library may use those after it, and no others.
+LIBRARIES := cli fleet capture query models store stacks profile recorder core base
 TOOLS := $(patsubst tools/%/main.c,%,$(filter-out tools/cst/%,$(wildcard tools/*/main.c)))
 
 include mk/packages.mk
 
 ALL_CFLAGS := -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) \
-	-fno-omit-frame-pointer -fno-math-errno -Itools -I$(O) $(FEATURES) $(PACKAGE_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
+	-fno-omit-frame-pointer -fno-math-errno -Itools/lib -Itools -I$(O) $(FEATURES) $(PACKAGE_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # --as-needed keeps libdw, which is slow to load, out of the tools that never name an address.
 ALL_LDLIBS := -Wl,--as-needed $(PACKAGE_LIBS) -lm -pthread $(LDLIBS)
 
-objects_in = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)/*.c))
+# The files that match $(2), at any depth below the directory $(1).
+files_in = $(wildcard $(addprefix $(1)/,$(2))) $(foreach below,$(wildcard $(1)/*/.),$(call files_in,$(below:/.=),$(2)))
+objects_in = $(patsubst %.c,$(O)/%.o,$(call files_in,$(1),*.c))
 ARCHIVES := $(LIBRARIES:%=$(O)/lib%.a)
+# For tests: the parts of the tools that hold logic of their own.
+TOOL_ARCHIVES := $(patsubst %,$(O)/tool-%.a,agent annotate count trace triage)
+# Appended, not replaced: files in different directories may have the same name.
+ARCHIVE = @rm -f $@; $(AR) qcs $@ $^
 LINK = @echo "  link $@"; mkdir -p $(@D); \
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(ALL_LDLIBS)
 
@@ -36,9 +42,9 @@ LINK = @echo "  link $@"; mkdir -p $(@D); \
 
 # What lab 1 needs. These read no stored measurements, so a newcomer need not wait for that part.
 FIRST_TOOLS := $(filter count sample trace triage doctor,$(TOOLS))
-FIRST_ARCHIVES := $(filter-out %/libcode.a %/libfleet.a %/libquery.a,$(ARCHIVES))
+FIRST_ARCHIVES := $(filter-out %/libfleet.a %/libquery.a,$(ARCHIVES))
 
-programs: first-programs $(TOOLS:%=$(BIN)/cst-%)
+programs: first-programs $(TOOLS:%=$(BIN)/cst-%) $(TOOL_ARCHIVES)
 	@:
 
 first-programs: $(BIN)/cst $(FIRST_TOOLS:%=$(BIN)/cst-%) \
@@ -57,7 +63,7 @@ compile-flags: generated
 
 # It only calls exec, and loading libc first would be a tenth of `cst count -- true`.
 $(BIN)/cst: ALL_LDLIBS := $(if $(SANITIZE),,$(if $(call has_archive,c),-static))
-$(BIN)/cst: $(call objects_in,tools/cst) $(O)/libbase.a
+$(BIN)/cst: $(patsubst %.c,$(O)/%.o,$(wildcard tools/cst/*.c)) $(O)/libbase.a
 	$(LINK)
 
 # Counting a short command is mostly start-up, so its few small libraries are linked in if they can be.
@@ -66,7 +72,7 @@ COUNT_ARCHIVES := $(if $(SANITIZE),,$(foreach name,jansson \
 $(BIN)/cst-count: ALL_LDLIBS := $(COUNT_ARCHIVES) $(ALL_LDLIBS)
 
 # libcurl is loaded on demand. A service has it from its start, so that a lack shows at once.
-$(O)/tools/fleet/curl_loader.o: private ALL_CFLAGS += $(CURL_CFLAGS)
+$(O)/tools/lib/fleet/client/curl_loader.o: private ALL_CFLAGS += $(CURL_CFLAGS)
 $(BIN)/cst-agent $(BIN)/cst-serve: ALL_LDLIBS := -Wl,--no-as-needed $(CURL_LIBS) $(ALL_LDLIBS)
 
 $(TOOLS:%=$(BIN)/cst-%): $(BIN)/cst-%: $$(call objects_in,tools/$$*) \
@@ -76,19 +82,22 @@ $(TOOLS:%=$(BIN)/cst-%): $(BIN)/cst-%: $$(call objects_in,tools/$$*) \
 $(BIN)/lab-observe: $(call objects_in,labs/observe) $(FIRST_ARCHIVES)
 	$(LINK)
 
-$(O)/unit-tests: $(call objects_in,tests/unit) $(ARCHIVES)
+$(O)/unit-tests: $(call objects_in,tests/unit) $(TOOL_ARCHIVES) $(ARCHIVES)
 	$(LINK) -lcriterion
 
-$(ARCHIVES): $(O)/lib%.a: $$(call objects_in,tools/$$*)
-	@rm -f $@; $(AR) rcs $@ $^
+$(ARCHIVES): $(O)/lib%.a: $$(call objects_in,tools/lib/$$*)
+	$(ARCHIVE)
 
-# tools/profile/NAME.proto is included as "generated/NAME.pb-c.h".
-GENERATED := $(PROTOS:tools/profile/%.proto=$(O)/generated/%.pb-c.c)
+$(TOOL_ARCHIVES): $(O)/tool-%.a: $$(filter-out $(O)/tools/$$*/main.o,$$(call objects_in,tools/$$*))
+	$(ARCHIVE)
+
+# tools/lib/profile/formats/NAME.proto is included as "generated/NAME.pb-c.h".
+GENERATED := $(PROTOS:tools/lib/profile/formats/%.proto=$(O)/generated/%.pb-c.c)
 $(O)/libprofile.a: $(GENERATED:.c=.o)
 generated: $(GENERATED)
 	@:
 
-$(O)/generated/%.pb-c.c: tools/profile/%.proto
+$(O)/generated/%.pb-c.c: tools/lib/profile/formats/%.proto
 	@mkdir -p $(@D)
 	@protoc-c -I$(<D) --c_out=$(@D) $<
 
@@ -96,9 +105,10 @@ $(O)/generated/%.o: $(O)/generated/%.c $(O)/flags
 	@$(CC) $(ALL_CFLAGS) -c -o $@ $<
 
 # An object is remade when a page, style or script that it may embed changes.
-assets_beside = $(wildcard $(addprefix $(dir $(1))assets/*.,html css js svg sql))
+EMBEDDERS := $(shell grep -rl --include='*.c' 'EMBED(' tools $(wildcard tests/fuzz))
+$(EMBEDDERS:%.c=$(O)/%.o): $(call files_in,tools,*.html *.css *.js *.sql) $(wildcard tests/fuzz/assets/*)
 
-$(O)/%.o: %.c $(O)/flags $$(call assets_beside,$$*) | $(GENERATED)
+$(O)/%.o: %.c $(O)/flags | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -117,4 +127,4 @@ ifneq ($(filter portable,$(MAKECMDGOALS)),)
 include mk/portable.mk
 endif
 
--include $(wildcard $(O)/*/*/*.d)
+-include $(foreach top,tools labs tests static,$(call files_in,$(O)/$(top),*.d))

@@ -7,7 +7,7 @@ ALL_CFLAGS += -fsanitize=fuzzer-no-link
 fuzzers: $(FUZZERS)
 	@:
 
-$(FUZZERS): $(O)/%: $(O)/tests/fuzz/%.o $(ARCHIVES)
+$(FUZZERS): $(O)/%: $(O)/tests/fuzz/%.o $(TOOL_ARCHIVES) $(ARCHIVES)
 	$(LINK) -fsanitize=fuzzer
 
 $(O)/fuzz_small_parsers: private ALL_LDLIBS += -Wl,--wrap=file_read

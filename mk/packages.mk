@@ -43,7 +43,7 @@ endif
 ifeq ($(and $(shell command -v protoc-c),$(call has_package,libprotobuf-c zlib)),yes)
 PACKAGES += libprotobuf-c zlib
 FEATURES += -DHAVE_PROTOBUF_C
-PROTOS := $(wildcard tools/profile/*.proto)
+PROTOS := $(wildcard tools/lib/profile/formats/*.proto)
 else
 WITHOUT += (no protobuf-c or zlib: no pprof files)
 endif

@@ -6,7 +6,7 @@ OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 # The few sources that differ are compiled again. They come before the archives on the link line,
 # so their ordinary twins are never taken.
-STATIC_SOURCES = tools/cst/portable/launch.c $(shell grep -l CST_STATIC $(LIBRARIES:%=tools/%/*.c))
+STATIC_SOURCES = tools/cst/portable/launch.c $(shell grep -rl --include='*.c' CST_STATIC tools/lib)
 STATIC_LIBS = $(if $(filter -DHAVE_LIBPFM,$(FEATURES)),-lpfm) $(filter -liberty,$(PACKAGE_LIBS)) \
 	$(shell $(PKG_CONFIG) --static --libs $(PACKAGES))
 # Newer glibc has its threads in libc itself.
@@ -24,8 +24,8 @@ $(PORTABLE): $(O)/tools/cst/main.o $(PORTABLE_TOOLS:%=$(O)/static/%-tool.o) \
 	@$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--wrap=dlopen -Wl,--gc-sections -o $@ $^ \
 	    -Wl,--start-group $(STATIC_LIBS) -Wl,--end-group -lm -pthread $(LDLIBS)
 
-tool_objects = $(patsubst %.c,$(O)/%.o,$(shell grep -L CST_STATIC tools/$(1)/*.c)) \
-	$(patsubst %.c,$(O)/static/%.o,$(shell grep -l CST_STATIC tools/$(1)/*.c))
+tool_objects = $(patsubst %.c,$(O)/%.o,$(shell grep -rL --include='*.c' CST_STATIC tools/$(1))) \
+	$(patsubst %.c,$(O)/static/%.o,$(shell grep -rl --include='*.c' CST_STATIC tools/$(1)))
 
 $(PORTABLE_TOOLS:%=$(O)/static/%-tool.o): $(O)/static/%-tool.o: $$(call tool_objects,$$*)
 	@mkdir -p $(@D)
@@ -35,5 +35,3 @@ $(PORTABLE_TOOLS:%=$(O)/static/%-tool.o): $(O)/static/%-tool.o: $$(call tool_obj
 $(O)/static/%.o: %.c $(O)/flags | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) -DCST_STATIC -MMD -MP -c -o $@ $<
-
--include $(wildcard $(O)/static/*/*/*.d $(O)/static/*/*/*/*.d)

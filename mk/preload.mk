@@ -3,7 +3,7 @@
 
 # It runs in other people's programs, so it takes no sanitizer or hardening that needs a runtime.
 # -fno-builtin keeps the compiler from reasoning about the malloc that it is compiling.
-PRELOAD_CFLAGS := -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -Itools \
+PRELOAD_CFLAGS := -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -Itools/lib -Itools \
 	-O2 -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fasynchronous-unwind-tables \
 	-U_FORTIFY_SOURCE -fno-stack-protector
 # Without libc on the link line its symbols get no versions, so a portable cst can load it into a
@@ -12,9 +12,9 @@ PRELOAD_CFLAGS := -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Wshadow $(if $(WERROR)
 PRELOAD_LDFLAGS := -shared -nostdlib -Wl,-z,now,-z,noexecstack,--build-id,--no-as-needed \
 	-l:libdl.so.2 -lgcc
 
-$(O)/generated/preload.so: $(wildcard tools/preload/*.[ch]) tools/recorder/preload_layout.h \
+$(O)/generated/preload.so: $(wildcard tools/preload/*.[ch]) tools/lib/recorder/preload/preload_layout.h \
 		mk/preload.mk $(O)/flags
 	@mkdir -p $(@D)
 	@$(CC) $(PRELOAD_CFLAGS) -o $@ $(filter %.c,$^) $(PRELOAD_LDFLAGS)
 
-$(O)/tools/recorder/preload_handover.o: $(O)/generated/preload.so
+$(O)/tools/lib/recorder/preload/preload_handover.o: $(O)/generated/preload.so

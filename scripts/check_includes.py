@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+PUBLIC = "tools/marks"  # cst.h, which anyone may include
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -15,19 +16,21 @@ def read_libraries(root: Path) -> list[str]:
     match = re.search(r"^LIBRARIES := (.*)", (root / "mk/build.mk").read_text(), re.MULTILINE)
     if not match:
         sys.exit("mk/build.mk does not set LIBRARIES")
-    return [f"tools/{name}" for name in match[1].split()]
+    return [f"tools/lib/{name}" for name in match[1].split()]
 
 
 def component(root: Path, path: Path) -> str:
-    """The folder that a file belongs to, such as tools/core."""
-    return "/".join(path.relative_to(root).parts[:2])
+    """The folder that a file belongs to, such as tools/count or tools/lib/core."""
+    parts = path.relative_to(root).parts
+    return "/".join(parts[:3 if parts[:2] == ("tools", "lib") else 2])
 
 
 def included_files(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
     """The line number and path of each of the project's own files that `source` includes."""
     for number, line in enumerate(source.read_text().split("\n"), 1):
         if match := INCLUDE.match(line):
-            places = [(folder / match[1]).resolve() for folder in (source.parent, root / "tools")]
+            folders = (source.parent, root / "tools/lib", root / "tools")
+            places = [(folder / match[1]).resolve() for folder in folders]
             found = [path for path in places if path.is_file() and path.is_relative_to(root)]
             if found:
                 yield number, found[0]
@@ -39,7 +42,7 @@ def violations(root: Path) -> Iterator[str]:
         own = component(root, source)
         allowed = libraries[libraries.index(own):] if own in libraries else [own, *libraries]
         for number, header in included_files(root, source):
-            if (other := component(root, header)) not in allowed:
+            if (other := component(root, header)) not in [*allowed, PUBLIC]:
                 yield f"{source.relative_to(root)}:{number}: {own} may not include {other}"
 
 

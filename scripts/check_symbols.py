@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that each global name of a library is defined once, and that its functions are used.
+"""Checks that each global name of a library is defined once, and that every function is used.
 
 The linker says nothing of either: from archives it takes the first definition, and only what is
 asked for. This reads the sources, as clang-format lays them out, rather than objects. So it needs
@@ -13,8 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from check_includes import component, included_files, read_libraries
-
-PUBLIC_HEADER = Path("tools/marks/cst.h")
 
 PROSE = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 # What is outside all functions starts in the first column. Macros, in capitals, are passed over.
@@ -61,6 +59,11 @@ def linked_sources(root: Path, libraries: list[str]) -> list[Path]:
     return [source for source in sources if component(root, source) in {*users, *libraries}]
 
 
+def is_checked(path: Path) -> bool:
+    """cst.h and the preloaded library serve other people's programs, and the launcher a linker."""
+    return path.parts[0] == "tools" and path.parts[1] not in ("marks", "preload", "cst")
+
+
 def violations(root: Path) -> Iterator[str]:
     libraries = read_libraries(root)
     definitions: dict[str, list[Definition]] = defaultdict(list)
@@ -72,12 +75,10 @@ def violations(root: Path) -> Iterator[str]:
             definitions[each.name].append(each)
     for name, places in definitions.items():
         ours = [each for each in places if component(root, root / each.path) in libraries]
-        if not ours or ours[0].path == PUBLIC_HEADER:
-            continue
-        first = ours[0]
-        if others := sorted({str(each.path) for each in places if each.path != first.path}):
-            yield f"{first.path}:{first.line}: {name} is also defined in {', '.join(others)}"
-        if first.is_function and name not in used:
+        if ours and (others := sorted({str(each.path) for each in places} - {str(ours[0].path)})):
+            yield f"{ours[0].path}:{ours[0].line}: {name} is also defined in {', '.join(others)}"
+        first = places[0]
+        if first.is_function and name not in used and name != "main" and is_checked(first.path):
             yield f"{first.path}:{first.line}: no tool, lab or library uses {name}"
 
 

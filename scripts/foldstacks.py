@@ -87,7 +87,7 @@ def fold(arguments: argparse.Namespace) -> Profile:
 
 def write(profile: Profile) -> None:
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="\n", closefd=False) as output:
-        if profile.unit:  # tools/profile/folded_header.h describes this line
+        if profile.unit:  # tools/lib/profile/formats/folded_header.h describes this line
             print("#", *(f"{key}={value}" for key, value in profile.unit.items()), 0, file=output)
         for stack in sorted(profile.weights):
             output.write(f"{stack.decode(errors='backslashreplace')} {profile.weights[stack]}\n")

@@ -1,6 +1,6 @@
 /* Counting: totals, read once when the run is over. */
-#include "analysis/counts.h"
 #include "models.h"
+#include "models/count/counts.h"
 
 int counting_attach(struct counting *counting, struct recorder *recorder,
                     const struct target_spec *target, struct error *error)

@@ -5,8 +5,8 @@
  */
 #include <string.h>
 
+#include "base/io/outfile.h"
 #include "base/json.h"
-#include "base/outfile.h"
 #include "cli/report.h"
 #include "models.h"
 

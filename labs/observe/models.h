@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-#include "analysis/timeline.h"
 #include "base/text.h"
-#include "recorder/counters.h"
-#include "stacks/sampler.h"
+#include "models/sample/sampler.h"
+#include "models/trace/timeline.h"
+#include "recorder/counters/counters.h"
 
 struct counting {
     struct event_list events;

@@ -1,7 +1,7 @@
 /* Sampling. A profile forgets when its samples were taken, so the times are kept here. */
 #include "base/json.h"
 #include "models.h"
-#include "profile/folded.h"
+#include "profile/formats/folded.h"
 
 static void keep_sample(const struct sample *sample, void *context)
 {

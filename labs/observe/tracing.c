@@ -1,8 +1,8 @@
 /* Tracing: one line for each stall, span and mark, and for each scheduler event if permitted. */
-#include "analysis/timeline_format.h"
 #include "base/clock.h"
 #include "core/perf.h"
 #include "models.h"
+#include "models/trace/timeline_format.h"
 
 static void write_entry(const struct timeline_entry *entry, void *context)
 {

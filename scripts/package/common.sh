@@ -4,7 +4,7 @@ set -euo pipefail
 shopt -s nullglob
 umask 022
 
-version=$(sed -n 's/^#define CST_VERSION "\(.*\)"/\1/p' tools/base/version.h)
+version=$(sed -n 's/^#define CST_VERSION "\(.*\)"/\1/p' tools/lib/base/version.h)
 
 # Some shells leave the tilde of PREFIX=~/.local alone.
 prefix=${CST_PREFIX-/usr/local}

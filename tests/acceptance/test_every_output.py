@@ -1,4 +1,4 @@
-"""The faults of tests/e2e/test_output_faults.py, for every format of every tool."""
+"""The faults of tests/e2e/cli/test_output_faults.py, for every format of every tool."""
 import pytest
 
 from support import outputs

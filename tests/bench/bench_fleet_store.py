@@ -9,7 +9,7 @@ from support import REPO
 def fill(me, program, hosts, seconds, machines_per_host=1, last_compaction_s=0):
     libraries = [REPO / f"build/release/lib{name}.a"
                  for name in ("fleet", "store", "profile", "base")]
-    driver = program("../bench/fleet_fill", f"-I{REPO}/tools", *libraries, "-lsqlite3", "-ljansson",
+    driver = program("../bench/fleet_fill", *libraries, "-lsqlite3", "-ljansson",
                      "-lm")
     result = json.loads(me.run(driver, "fleet.db", hosts, machines_per_host, seconds,
                                last_compaction_s, timeout=600).stdout)

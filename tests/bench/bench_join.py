@@ -5,7 +5,7 @@ from contextlib import closing
 
 from support import REPO, read_json
 
-SCHEMA = REPO / "tools/store/assets/recording.sql"
+SCHEMA = REPO / "tools/lib/store/assets/recording.sql"
 ROWS = REPO / "tests/bench/join_recording.sql"
 MEASURE = """import resource, subprocess, sys, time
 start = time.monotonic()

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "base/error.h"
-#include "core/event.h"
-#include "core/event_spelling.h"
-#include "core/tracefs_root.h"
+#include "core/events/event.h"
+#include "core/events/event_spelling.h"
+#include "core/tracepoints/tracefs_root.h"
 #include "fuzz.h"
 
 /* These stand in for the library's, which the linker then leaves out. */

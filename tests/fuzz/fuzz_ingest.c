@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fleet/ingest.h"
+#include "fleet/ingest/ingest.h"
 #include "fleet/snapshot_times.h"
 #include "fuzz.h"
 

@@ -1,6 +1,6 @@
 /* The names that a runtime gives to its generated code. */
 #include "fuzz.h"
-#include "stacks/jit_map.h"
+#include "stacks/symbols/jit_map.h"
 
 enum {
     LINES_CHECKED = 50

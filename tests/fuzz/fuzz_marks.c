@@ -2,7 +2,7 @@
  * list of steps: a byte that says which, and its operands. */
 #include "base/clock.h"
 #include "input.h"
-#include "marks/reader.h"
+#include "recorder/marks/reader.h"
 
 enum step {
     STEP_APPEND,    /* an entry, as cst.h would, but with any content */

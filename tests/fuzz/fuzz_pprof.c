@@ -1,4 +1,4 @@
-#include "profile/pprof_unpack.h"
+#include "profile/formats/pprof_unpack.h"
 #include "profiles.h"
 
 static void compare_locations(const Pprof__Location *ours, const Pprof__Location *theirs)

@@ -7,7 +7,7 @@
 #include "query/question.h"
 #include "store/db.h"
 
-EMBED(schema, "tools/store/assets/recording.sql");
+EMBED(schema, "tools/lib/store/assets/recording.sql");
 EMBED(sound_rows, "tests/fuzz/assets/recording_rows.sql");
 
 enum action {

@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "fleet/spool.h"
+#include "agent/shipping/spool.h"
 #include "fuzz.h"
 
 enum action {

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "input.h"
-#include "stacks/unwinder.h"
+#include "stacks/unwind/unwinder.h"
 #include "store/catalog.h"
 
 #define LIBC_AT UINT64_C(0x10000000)

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "fuzz.h"
-#include "profile/folded.h"
-#include "profile/page.h"
-#include "profile/pprof.h"
-#include "profile/pprof_read.h"
-#include "profile/svg.h"
+#include "profile/flamegraph/page.h"
+#include "profile/flamegraph/svg.h"
+#include "profile/formats/folded.h"
+#include "profile/formats/pprof.h"
+#include "profile/formats/pprof_read.h"
 
 static inline void write_every_format(const struct profile *profile)
 {

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# What the guest runs. tests/e2e/test_guest.py judges what each case leaves in its folder.
+# What the guest runs. tests/e2e/project/test_guest.py judges what each case leaves in its folder.
 
 # run NAME COMMAND...: prints the folder to the serial line. `only` comes from the kernel's command line.
 run() {

@@ -15,7 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* As in tools/stacks/sampler.c, tools/recorder/perf_attr.c and tools/recorder/cpu_rings.c. */
+/* As in tools/lib/models/sample/sampler.c, tools/lib/recorder/perf/perf_attr.c and
+ * tools/lib/recorder/perf/cpu_rings.c. */
 enum {
     STACK_BYTES_MIN = 16 * 1024,
     STACK_BYTES_MAX = 65528,

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/shipping/shipper.h"
 #include "base/clock.h"
-#include "fleet/shipper.h"
 
 static void say(const char *line, void *context)
 {

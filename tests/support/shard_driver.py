@@ -62,7 +62,7 @@ def driver(program):
     archives = [REPO / f"build/release/lib{name}.a" for name in ("fleet", "profile", "base")]
     if subprocess.run(["pkg-config", "libcurl"], check=False).returncode:
         pytest.skip("libcurl is not installed")
-    path = program("shard_driver", f"-I{REPO}/tools", *archives, "-lcurl", "-ljansson", "-lm")
+    path = program("shard_driver", *archives, "-lcurl", "-ljansson", "-lm")
     env = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
     with contextlib.ExitStack() as stack:
         def start(*urls):

@@ -14,8 +14,8 @@ PLAIN_ENVIRONMENT = {"no_proxy": "*", "XDG_STATE_HOME": None, "STATE_DIRECTORY":
 
 
 def ship_program(program):
-    libraries = [REPO / f"build/release/lib{name}.a" for name in ("fleet", "base")]
-    return program("ship", f"-I{REPO}/tools", *libraries, "-lcurl", "-ljansson", "-lm")
+    libraries = [REPO / f"build/release/{name}.a" for name in ("tool-agent", "libfleet", "libbase")]
+    return program("ship", *libraries, "-lcurl", "-ljansson", "-lm")
 
 
 def body_of(samples, size=100):

@@ -34,7 +34,8 @@ class Stage:
             compiler = "c++" if source.suffix == ".cc" else "cc"
             done = subprocess.run(
                 [compiler, "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", "-D_GNU_SOURCE",
-                 f"-I{REPO}/tools/marks", "-o", output, *key],
+                 *(f"-I{REPO}/tools/{below}" for below in ("marks", "lib", "")),
+                 "-o", output, *key],
                 capture_output=True, text=True, timeout=120)
             assert done.returncode == 0, f"cannot compile {source}:\n{done.stderr}"
             self._programs[key] = output

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "core/cpus.h"
 #include "core/perf.h"
-#include "recorder/wide.h"
+#include "recorder/target/wide.h"
 
 /* The run's tables are emptied this often, or sooner if they have grown by so much. */
 #define RENEW_NS (600 * NS_PER_S)

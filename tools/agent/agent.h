@@ -7,7 +7,7 @@
 #pragma once
 
 #include "agent/outlet.h"
-#include "stacks/sampler.h"
+#include "models/sample/sampler.h"
 
 struct agent_options {
     uint64_t frequency_hz;

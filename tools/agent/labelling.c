@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "fleet/unit_name.h"
+#include "agent/shipping/unit_name.h"
+#include "base/io/file.h"
 #include "fleet/upload.h"
 
 #define LABEL_SERVICE "service"

@@ -11,10 +11,10 @@
 #include "agent/labelling.h"
 #include "agent/totals.h"
 #include "base/clock.h"
-#include "base/outfile.h"
+#include "base/io/outfile.h"
 #include "cli/report.h"
 #include "core/perf.h"
-#include "fleet/token_file.h"
+#include "fleet/client/token_file.h"
 
 #define EVERY_MAX_NS (3600 * NS_PER_S)
 #define FOR_MIN_NS (10 * NS_PER_MS)

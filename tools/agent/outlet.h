@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/parcel.h"
-#include "fleet/shipper.h"
+#include "agent/shipping/shipper.h"
 
 struct label_text {
     char *key, *value;

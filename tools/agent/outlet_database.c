@@ -10,7 +10,7 @@
 
 #include "agent/outlet.h"
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/process/thread.h"
 #include "fleet/fleet_store.h"
 
 #define COMPACT_EVERY_NS (300 * NS_PER_S)

@@ -3,7 +3,7 @@
 
 #include "agent/outlet.h"
 #include "base/clock.h"
-#include "profile/pprof.h"
+#include "profile/formats/pprof.h"
 
 #define LAST_TRY_NS (5 * NS_PER_S)
 

@@ -1,6 +1,6 @@
 #include "agent/parcel.h"
 
-#include "profile/named_frames.h"
+#include "profile/formats/named_frames.h"
 
 struct parcel *parcel_new(const struct profile *model)
 {

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "agent/shipping/unit_name.h"
+#include "base/io/file.h"
 #include "base/memory.h"
-#include "fleet/unit_name.h"
 
 enum {
     ANCESTORS_MAX = 32,

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "core/cpus.h"
-#include "recorder/perf_stream.h"
+#include "recorder/perf/perf_stream.h"
 
 void shortfall_read(struct shortfall *shortfall, bool watched)
 {

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "code/reasons.h"
-#include "code/source_text.h"
+#include "annotate/listing/source_text.h"
+#include "annotate/reasons/reasons.h"
 
 struct annotation {
     const struct profile *profile;

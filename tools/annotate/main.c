@@ -1,15 +1,15 @@
 /* cst annotate: which instruction, and why?
  *
  * A sample holds an address, so the samples that name a function also name its instructions. This
- * tool gets a profile, has one function of it disassembled (code/listing.h), and shows the two
- * together. Time alone does not say why an instruction is slow: why.h asks other witnesses.
+ * tool gets a profile, has one function of it disassembled (annotate/listing/listing.h), and shows
+ * the two together. Time alone does not say why an instruction is slow: why.h asks other witnesses.
  */
 #include <string.h>
 
-#include "annotate/outputs.h"
+#include "annotate/disasm/disassemble.h"
+#include "annotate/output/outputs.h"
 #include "annotate/why.h"
 #include "cli/report.h"
-#include "code/disassemble.h"
 
 enum {
     NAMESAKES = 5, /* functions shown for one name: it may be inlined into many */

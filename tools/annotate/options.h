@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/question_options.h"
-#include "stacks/sampler.h"
+#include "models/sample/sampler.h"
 
 struct annotate_options {
     const char *function; /* NULL: the hottest */

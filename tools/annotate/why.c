@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "base/child.h"
-#include "code/loop_model.h"
-#include "code/simulation.h"
+#include "annotate/callgrind/simulation.h"
+#include "annotate/mca/loop_model.h"
+#include "base/process/child.h"
 
 /* A job in the background would be stopped if it read from the terminal. */
 static bool can_ask(void)

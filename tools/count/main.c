@@ -5,12 +5,12 @@
  */
 #include <string.h>
 
-#include "analysis/counts.h"
-#include "cli/count_listing.h"
 #include "cli/options.h"
 #include "cli/report.h"
-#include "count/output.h"
-#include "recorder/counters.h"
+#include "count/output/count_listing.h"
+#include "count/output/output.h"
+#include "models/count/counts.h"
+#include "recorder/counters/counters.h"
 
 static struct {
     struct string_list events;

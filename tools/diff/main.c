@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "cli/question_options.h"
 #include "cli/report.h"
 #include "diff/gate.h"

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "diff/print.h"
-#include "profile/difference_page.h"
-#include "profile/difference_svg.h"
+#include "profile/compare/difference_page.h"
+#include "profile/compare/difference_svg.h"
 
 static void print_all_text(const struct difference *difference, FILE *stream)
 {

@@ -1,9 +1,9 @@
 /* The files that -o asks a comparison to be written to. All zeroes is none. */
 #pragma once
 
-#include "base/outfile.h"
+#include "base/io/outfile.h"
 #include "cli/options.h"
-#include "profile/difference.h"
+#include "profile/compare/difference.h"
 
 struct output {
     struct outfile file;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/difference.h"
+#include "profile/compare/difference.h"
 
 /* Shows at most `top` functions. */
 void print_text(const struct difference *difference, size_t top, FILE *stream);

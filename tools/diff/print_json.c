@@ -1,6 +1,6 @@
 #include "base/json.h"
 #include "diff/print.h"
-#include "profile/difference_json.h"
+#include "profile/compare/difference_json.h"
 
 void print_json(const struct difference *difference, FILE *stream)
 {

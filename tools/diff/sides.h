@@ -2,8 +2,8 @@
 #pragma once
 
 #include "diff/runs.h"
-#include "fleet/remote.h"
-#include "profile/compare.h"
+#include "fleet/client/remote.h"
+#include "profile/compare/compare.h"
 
 /* What the total is a total of. */
 enum basis {

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "core/pmu.h"
+#include "core/events/pmu.h"
 #include "doctor/checks.h"
 
 #ifndef CAP_PERFMON

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/proc.h"
+#include "base/io/file.h"
+#include "base/process/proc.h"
 
 static long setting(const char *path)
 {

@@ -15,11 +15,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "core/cpus.h"
-#include "marks/log.h"
+#include "recorder/marks/log.h"
 
 enum {
     TRIAL_LIMIT_S = 10,

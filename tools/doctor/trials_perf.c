@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "core/cpus.h"
 #include "core/perf.h"
-#include "core/probe_definitions.h"
 #include "core/ring.h"
+#include "core/uprobes/probe_definitions.h"
 #include "doctor/trials.h"
-#include "recorder/cgroup.h"
-#include "recorder/ring_budget.h"
+#include "recorder/perf/ring_budget.h"
+#include "recorder/target/cgroup.h"
 
 enum {
     SMALL_RING_BYTES = 64 * 1024,

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-#include "base/child.h"
+#include "base/process/child.h"
 
 #define NEEDS(check) (1u << CHECK_##check)
 

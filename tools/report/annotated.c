@@ -3,8 +3,8 @@
 #include <libgen.h>
 #include <string.h>
 
-#include "base/child.h"
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/process/child.h"
 #include "cli/report.h"
 #include "query/inputs.h"
 #include "store/recording.h"

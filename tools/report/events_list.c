@@ -1,9 +1,9 @@
 /* Events one by one. */
 #include <string.h>
 
-#include "analysis/json_line.h"
 #include "base/clock.h"
 #include "cli/report.h"
+#include "models/trace/json_line.h"
 #include "profile/stack_text.h"
 #include "report/events.h"
 

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/io/outfile.h"
 #include "base/json.h"
-#include "base/outfile.h"
 #include "cli/question_options.h"
 #include "cli/report.h"
 #include "query/inputs.h"

@@ -6,18 +6,18 @@
  */
 #include <string.h>
 
-#include "analysis/wall.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "cli/options.h"
 #include "cli/profile_files.h"
 #include "cli/progress.h"
 #include "cli/recording_option.h"
 #include "cli/report.h"
+#include "models/offcpu/wall.h"
+#include "models/sample/sampler.h"
 #include "profile/functions.h"
 #include "profile/places.h"
 #include "profile/summary.h"
 #include "sample/recording.h"
-#include "stacks/sampler.h"
 
 static struct {
     struct target_spec target;

@@ -3,7 +3,7 @@
 
 #include "capture/capture.h"
 #include "cli/options.h"
-#include "stacks/sampler.h"
+#include "models/sample/sampler.h"
 
 struct waits;
 

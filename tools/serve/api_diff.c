@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fleet/fleet_notes.h"
-#include "profile/compare.h"
-#include "profile/difference_json.h"
-#include "profile/difference_page.h"
-#include "profile/prune.h"
+#include "fleet/query/fleet_notes.h"
+#include "profile/compare/compare.h"
+#include "profile/compare/difference_json.h"
+#include "profile/compare/difference_page.h"
+#include "profile/flamegraph/prune.h"
 #include "serve/api.h"
 
 struct side {

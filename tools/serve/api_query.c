@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "fleet/remote_wire.h"
-#include "profile/folded.h"
-#include "profile/page.h"
-#include "profile/pprof.h"
-#include "profile/prune.h"
+#include "fleet/client/remote_wire.h"
+#include "profile/flamegraph/page.h"
+#include "profile/flamegraph/prune.h"
+#include "profile/formats/folded.h"
+#include "profile/formats/pprof.h"
 #include "serve/api.h"
 
 enum {

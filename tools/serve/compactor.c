@@ -1,7 +1,7 @@
 #include "serve/compactor.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/process/thread.h"
 
 static void *run(void *context)
 {

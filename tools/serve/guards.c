@@ -8,9 +8,9 @@
  * then the request bears that name as its Host. */
 #include <string.h>
 
-#include "base/file.h"
-#include "base/trust.h"
-#include "fleet/local_peer.h"
+#include "base/io/file.h"
+#include "base/io/trust.h"
+#include "fleet/client/local_peer.h"
 #include "serve/server.h"
 
 /* Its time depends on the guess's length alone, so it tells nothing of how close a guess was. */

@@ -57,8 +57,8 @@ const char *request_header(const struct http_request *request, const char *name)
 
 #ifdef HAVE_PROTOBUF_C /* zlib is found together with it */
 
-#include "profile/gunzip.h"
-#include "profile/gzip.h"
+#include "base/io/gunzip.h"
+#include "base/io/gzip.h"
 
 enum {
     WORTH_COMPRESSING = 4096

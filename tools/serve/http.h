@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "fleet/fleet_store.h"
-#include "fleet/late_names.h"
+#include "fleet/symbolize/late_names.h"
 
 struct http_request;
 

@@ -4,7 +4,7 @@
 #include <netdb.h>
 #include <stdbool.h>
 
-#include "fleet/local_peer.h"
+#include "fleet/client/local_peer.h"
 
 struct listener {
     char host[NI_MAXHOST]; /* as given, without brackets */

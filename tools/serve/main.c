@@ -5,9 +5,9 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "cli/report.h"
-#include "fleet/token_file.h"
+#include "fleet/client/token_file.h"
 #include "serve/compactor.h"
 #include "serve/listener.h"
 #include "serve/options.h"

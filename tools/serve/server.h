@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "fleet/ingest.h"
+#include "fleet/ingest/ingest.h"
 #include "serve/gate.h"
 #include "serve/http.h"
 

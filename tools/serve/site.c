@@ -1,9 +1,10 @@
-/* The page: one document, one style and one script. The last two begin with profile/page.h's
- * components. It holds no data: assets/site.js asks the routes of api.c. */
+/* The page: one document, one style and one script. The last two begin with
+ * profile/flamegraph/page.h's components. It holds no data: assets/site.js asks the routes of
+ * api.c. */
 #include <string.h>
 
 #include "base/embed.h"
-#include "profile/page.h"
+#include "profile/flamegraph/page.h"
 #include "serve/http.h"
 
 EMBED(site_document, "tools/serve/assets/index.html");

@@ -6,16 +6,16 @@
  */
 #include <errno.h>
 
-#include "analysis/selection.h"
 #include "base/clock.h"
 #include "capture/capture_models.h"
-#include "cli/denial.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/recording_option.h"
 #include "cli/report.h"
-#include "cli/trace_files.h"
-#include "cli/trace_listing.h"
+#include "trace/output/denial.h"
+#include "trace/output/trace_files.h"
+#include "trace/output/trace_listing.h"
+#include "trace/parts/selection.h"
 #include "trace/summary.h"
 
 #define DEFAULT_STALL_NS (100 * NS_PER_MS)

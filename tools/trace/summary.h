@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "analysis/latencies.h"
-#include "analysis/stall_groups.h"
 #include "base/text.h"
+#include "trace/parts/latencies.h"
+#include "trace/parts/stall_groups.h"
 
 struct event_tally {
     const char *name;

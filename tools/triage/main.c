@@ -5,15 +5,15 @@
  */
 #include <string.h>
 
-#include "analysis/diagnosis.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/outfile.h"
+#include "base/io/file.h"
+#include "base/io/outfile.h"
 #include "capture/capture_models.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/recording_option.h"
 #include "cli/report.h"
+#include "triage/diagnosis.h"
 #include "triage/formats.h"
 #include "triage/page.h"
 

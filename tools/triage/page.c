@@ -3,7 +3,7 @@
 
 #include "base/embed.h"
 #include "base/text.h"
-#include "profile/page.h"
+#include "profile/flamegraph/page.h"
 #include "profile/stack_text.h"
 
 EMBED(triage_style, "tools/triage/assets/triage.css");

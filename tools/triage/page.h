@@ -5,5 +5,5 @@
 
 #include "triage/result.h"
 
-/* (page_write is the page of a profile alone: see profile/page.h.) */
+/* (page_write is the page of a profile alone: see profile/flamegraph/page.h.) */
 void triage_page_write(const struct triage_result *result, FILE *stream);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/survey.h"
+#include "triage/survey.h"
 
 struct triage_result {
     const char *title; /* the command or process */

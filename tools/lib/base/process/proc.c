@@ -1,0 +1,110 @@
+/* Lists and fields of /proc. */
+#include "base/process/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "base/io/file.h"
+
+struct proc_numbers proc_list(const char *path_format, ...)
+{
+    char path[64];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+
+    struct proc_numbers list = {0};
+    DIR *directory = opendir(path);
+    if (!directory)
+        return list;
+    for (struct dirent *entry; (entry = readdir(directory));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            vector_push(&list.numbers, (int)strtol(entry->d_name, NULL, 10));
+    closedir(directory);
+    errno = 0;
+    return list;
+}
+
+uint64_t proc_status_number(pid_t pid, const char *label)
+{
+    char *status = file_read("/proc/%d/status", pid);
+    uint64_t number = 0;
+    file_field(status, label, &number);
+    free(status);
+    return number;
+}
+
+pid_t proc_parent(pid_t pid)
+{
+    return (pid_t)proc_status_number(pid, "PPid:");
+}
+
+pid_t proc_inner_tid(pid_t pid, pid_t tid)
+{
+    char *status = file_read("/proc/%d/task/%d/status", pid, tid);
+    char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
+    pid_t inner = 0;
+    if (line) { /* one id for each namespace, the innermost last */
+        *strchrnul(line + 1, '\n') = '\0';
+        inner = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+    }
+    free(status);
+    return inner;
+}
+
+size_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
+    return got > 0 ? (size_t)got : 0;
+}
+
+/* The first line is the name, which may hold any text but a newline. */
+static uint64_t status_set(const char *status, const char *label)
+{
+    const char *lines = status ? strchr(status, '\n') : NULL;
+    const char *line = lines ? strstr(lines, label) : NULL;
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
+struct proc_signals proc_signals_of(pid_t tid)
+{
+    uint64_t ignored_by_default =
+        signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+    char *status = file_read("/proc/%d/status", tid);
+    if (!status)
+        return (struct proc_signals){0};
+    struct proc_signals signals = {
+        .pending = status_set(status, "SigPnd:") | status_set(status, "ShdPnd:"),
+        .blocked = status_set(status, "SigBlk:"),
+        .caught = status_set(status, "SigCgt:"),
+    };
+    signals.ignored = status_set(status, "SigIgn:") | (ignored_by_default & ~signals.caught);
+    free(status);
+    return signals;
+}
+
+uint64_t proc_own_capabilities(const char *label)
+{
+    char *status = file_read("/proc/self/status");
+    uint64_t set = status_set(status, label);
+    free(status);
+    return set;
+}
+
+/* Only the first user namespace maps every id. */
+bool proc_in_user_namespace(void)
+{
+    char *map = file_read("/proc/self/uid_map");
+    bool partial = map && !strstr(map, " 4294967295");
+    free(map);
+    return partial;
+}

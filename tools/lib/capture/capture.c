@@ -1,0 +1,209 @@
+/* Owns the writer, the streams and the meters, and flushes on a timer. */
+#include "capture/capture.h"
+
+#include "base/clock.h"
+#include "base/process/time_namespace.h"
+#include "capture/capture_run.h"
+
+#define FLUSH_PERIOD_NS NS_PER_S
+/* Frames are named a few at a time, so that the rings never wait for long. */
+#define NAMING_PERIOD_NS (50 * NS_PER_MS)
+#define NAMING_BUDGET_NS (3 * NS_PER_MS)
+
+struct followed {
+    const struct source *source;
+    struct stream *stream;
+};
+
+struct capture {
+    struct recorder *recorder;
+    struct stacks *stacks;
+    struct stack_table *empty_table; /* without `stacks` */
+    struct recording_writer *writer;
+    struct stored_run run;
+    char *path;
+    bool sole_output, flushed;
+    VECTOR(struct meter) meters;
+    VECTOR(struct stream *) streams;
+    VECTOR(struct followed) followed;
+};
+
+static void store_state(struct capture *capture, uint64_t end_ns)
+{
+    const struct run *run = recorder_result(capture->recorder);
+    capture->run.start_ns = run->start_ns;
+    capture->run.start_wall_ns = run->start_wall_ns;
+    capture->run.end_ns = end_ns;
+    recording_set_run(capture->writer, &capture->run);
+    vector_each (meter, &capture->meters)
+        if (meter->update)
+            meter->update(meter->context);
+    vector_each (stream, &capture->streams)
+        recording_set_stream(capture->writer, *stream);
+    recording_add_notes(capture->writer, recorder_notes(capture->recorder));
+}
+
+static void flush(uint64_t now_ns, void *context)
+{
+    struct capture *capture = context;
+    struct error reported_at_commit;
+    store_state(capture, now_ns);
+    bool failed = recording_flush(capture->writer, &reported_at_commit) < 0;
+    capture->flushed |= !failed;
+    /* Stopping would end a command too, and that is more harm than a full disk should do. */
+    if (failed && capture->sole_output && !recorder_target(capture->recorder)->spec->argv)
+        recorder_stop(capture->recorder);
+}
+
+static void name_some(UNUSED uint64_t now_ns, void *stacks)
+{
+    stacks_name_some(stacks, NAMING_BUDGET_NS);
+}
+
+static void store_losses(const struct record *record, void *context)
+{
+    struct capture *capture = context;
+    if (record->kind != RECORD_GAP && record->kind != RECORD_LOST)
+        return;
+    vector_each (followed, &capture->followed) {
+        if (followed->source != record->source)
+            continue;
+        if (record->kind == RECORD_LOST) {
+            followed->stream->lost += record->lost.count;
+            continue;
+        }
+        uint32_t thread = record->tid > 0 ? capture_thread(capture, record->pid, record->tid) : 0;
+        recording_add_gap(capture->writer,
+                          &(struct stored_gap){followed->stream->id, thread, record->time_ns,
+                                               record->gap.until_ns});
+    }
+}
+
+/* A request log is on the clock of the target, which can be asked for only while that lives. */
+static void find_target_clock(const struct record *record, void *context)
+{
+    struct capture *capture = context;
+    if ((record->kind == RECORD_FORK || record->kind == RECORD_COMM) && record->pid > 0 &&
+        !capture->run.clock_lead_ns)
+        time_namespace_lead_ns(record->pid, &capture->run.clock_lead_ns);
+}
+
+struct capture *capture_open(const char *path, struct recorder *recorder, struct stacks *stacks,
+                             const struct capture_about *about, struct error *error)
+{
+    struct capture *capture = xmalloc(sizeof *capture);
+    *capture = (struct capture){.recorder = recorder,
+                                .stacks = stacks,
+                                .empty_table = stacks ? NULL : stack_table_new(),
+                                .path = xstrdup(path),
+                                .sole_output = about->sole_output};
+    capture->writer = recording_create(path, capture->empty_table ?: stacks_table(stacks), error);
+    if (!capture->writer) {
+        capture_free(capture);
+        return NULL;
+    }
+    capture->run = capture_run_describe(about, recorder_target(recorder)->spec);
+    recorder_follow_tasks(recorder, false);
+    recorder_add_sink(recorder, store_losses, capture);
+    if (!recorder_target(recorder)->spec->all_cpus)
+        recorder_add_early_sink(recorder, find_target_clock, capture);
+    if (stacks)
+        recorder_add_timer(recorder, NAMING_PERIOD_NS, name_some, stacks);
+    recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, capture);
+    return capture;
+}
+
+int capture_finish(struct capture *capture, struct error *error)
+{
+    for (size_t i = capture->meters.count; i > 0; i--) {
+        const struct meter *meter = &capture->meters.items[i - 1];
+        if (meter->finish)
+            meter->finish(meter->context);
+    }
+    if (capture->stacks)
+        stacks_name_all(capture->stacks);
+    capture->run.complete = true;
+    store_state(capture, recorder_result(capture->recorder)->end_ns);
+    struct error cause;
+    if (recording_commit(capture->writer, &cause) == 0)
+        return 0;
+    if (!capture->flushed)
+        return error_set(error, cause.code, "%s", cause.message);
+    return error_set(error, cause.code,
+                     "%s. What came before is in %s.partial, which `cst report` reads",
+                     cause.message, capture->path);
+}
+
+void capture_free(struct capture *capture)
+{
+    if (!capture)
+        return;
+    if (capture->writer)
+        recording_writer_free(capture->writer);
+    vector_each (meter, &capture->meters)
+        if (meter->free)
+            meter->free(meter->context);
+    vector_each (stream, &capture->streams)
+        free(*stream);
+    vector_free(&capture->meters);
+    vector_free(&capture->streams);
+    vector_free(&capture->followed);
+    capture_run_free(&capture->run);
+    if (capture->empty_table)
+        stack_table_free(capture->empty_table);
+    free(capture->path);
+    free(capture);
+}
+
+void capture_add_meter(struct capture *capture, struct meter meter)
+{
+    vector_push(&capture->meters, meter);
+}
+
+struct stream *capture_add_stream(struct capture *capture, struct stream stream)
+{
+    struct stream *kept = xmalloc(sizeof *kept);
+    *kept = stream;
+    recording_set_stream(capture->writer, kept);
+    vector_push(&capture->streams, kept);
+    return kept;
+}
+
+void capture_follow_source(struct capture *capture, struct stream *stream,
+                           const struct source *source)
+{
+    vector_push(&capture->followed, (struct followed){source, stream});
+}
+
+uint32_t capture_thread(struct capture *capture, int32_t pid, int32_t tid)
+{
+    const char *name = recorder_thread_name(capture->recorder, tid);
+    return recording_add_thread(capture->writer, (struct stored_thread){pid, tid, name});
+}
+
+void capture_add_sample(struct capture *capture, const struct stream *stream,
+                        const struct sample *sample)
+{
+    struct stored_sample row = {.stream = stream->id,
+                                .thread = capture_thread(capture, sample->pid, sample->tid),
+                                .time_ns = sample->time_ns,
+                                .count = 1,
+                                .weight = sample->weight,
+                                .stack = sample->stack};
+    recording_add_sample(capture->writer, &row);
+}
+
+struct recording_writer *capture_writer(const struct capture *capture)
+{
+    return capture->writer;
+}
+
+struct recorder *capture_recorder(const struct capture *capture)
+{
+    return capture->recorder;
+}
+
+struct stacks *capture_stacks(const struct capture *capture)
+{
+    return capture->stacks;
+}

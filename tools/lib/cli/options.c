@@ -1,0 +1,200 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "base/io/outfile.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "cli/help.h"
+#include "cli/manual.h"
+#include "cli/report.h"
+
+/* getopt_long returns an option's letter, or for one without, this plus its place in the table. */
+enum {
+    OPERAND_CODE = 1, /* for a word that is no option, if the letters begin with '-' */
+    FIRST_LONG_CODE = 256
+};
+
+struct option_table {
+    VECTOR(struct option_spec) specs; /* ends with an all-zero entry, as does `longs` */
+    VECTOR(struct option) longs;
+    struct text letters;
+};
+
+static void add_options(struct option_table *table, const struct option_spec *specs)
+{
+    for (const struct option_spec *spec = specs; spec->name; spec++) {
+        int code = spec->letter ?: FIRST_LONG_CODE + (int)table->specs.count;
+        int takes = !spec->argument                         ? no_argument
+                    : strncmp(spec->argument, "[=", 2) == 0 ? optional_argument
+                                                            : required_argument;
+        vector_push(&table->longs, (struct option){spec->name, takes, NULL, code});
+        vector_push(&table->specs, *spec);
+        if (spec->letter)
+            text_printf(&table->letters, spec->argument ? "%c:" : "%c", spec->letter);
+    }
+}
+
+static const struct option_spec *find_option(const struct option_table *table, int code)
+{
+    for (size_t i = 0; table->longs.items[i].name; i++)
+        if (table->longs.items[i].val == code)
+            return &table->specs.items[i];
+    return NULL;
+}
+
+static _Noreturn void refuse_option(const struct option_table *table, int code, const char *word)
+{
+    const struct option_spec *meant = find_option(table, optopt);
+    if (meant && code == ':')
+        report_usage("%s needs a value: %s", word, meant->argument);
+    if (meant)
+        report_usage("--%s takes no value", meant->name);
+
+    char typed[SUGGESTION_LENGTH] = {'-', (char)optopt}, name[SUGGESTION_LENGTH];
+    if (!optopt)
+        snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word, "="), word);
+    struct suggestions near = {.typed = typed};
+    vector_each (spec, &table->specs) {
+        if (!spec->name || optopt)
+            break;
+        snprintf(name, sizeof name, "--%s", spec->name);
+        suggestions_consider(&near, name, name);
+    }
+    report_usage("no option '%s'.%s `cst %s --help` shows all.", typed, suggestions_sentence(&near),
+                 report_tool());
+}
+
+static void read_options(const struct option_table *table, const struct command *command, int argc,
+                         char **argv)
+{
+    struct string_list *files = command->files;
+    int code;
+    while ((code = getopt_long(argc, argv, table->letters.bytes, table->longs.items, NULL)) != -1) {
+        if (files && code == OPERAND_CODE) {
+            vector_push(&files->strings, optarg);
+            continue;
+        }
+        const struct option_spec *spec = find_option(table, code);
+        struct error error;
+        if (!spec)
+            refuse_option(table, code, argv[optind - 1]);
+        if (spec->parse(optarg, spec->value, &error) < 0)
+            report_usage("--%s: %s", spec->name, error.message);
+    }
+    while (files && command->takes_no_target && optind < argc) /* after "--" */
+        vector_push(&files->strings, argv[optind++]);
+}
+
+/* `make install` asks for the man page, and the shell's completion for the words. */
+static void answer_packaging(const struct command *command, const struct option_spec *options,
+                             const char *word)
+{
+    if (strcmp(word, "--help=man") == 0)
+        manual_print(command, options, stdout);
+    else if (strcmp(word, "--help=words") == 0)
+        manual_print_words(options, stdout);
+    else
+        return;
+    exit(0);
+}
+
+/* Any file that the command is given may be one that it reads. */
+static void spare_command(char **words)
+{
+    outfile_spare("-");
+    if (strchr(*words, '/'))
+        outfile_spare(*words);
+    while (*++words) {
+        const char *equals = strchr(*words, '=');
+        outfile_spare(*words);
+        outfile_spare(equals ? equals + 1 : NULL);
+    }
+}
+
+static int option_title(const char *argument, UNUSED void *value, struct error *error)
+{
+    if (!*argument)
+        return error_usage(error, "a title cannot be empty");
+    report_set_title(argument);
+    return 0;
+}
+
+void options_parse(const struct command *command, int argc, char **argv, struct target_spec *target)
+{
+    struct target_spec unused = {0};
+    target = target ?: &unused;
+    bool help = false, version = false;
+    const struct option_spec targets[] = {
+        {'p', "pid", "PID", option_pids, &target->pids,
+         "watch a running process, with its threads and the children that it starts; or a list"},
+        {0, "cgroup", "PATH", option_string, &target->cgroup,
+         "watch every process of a control group, such as a service or a container (needs root)"},
+        {'a', "all-cpus", NULL, option_flag, &target->all_cpus,
+         "watch the whole machine (needs root); with a command, for as long as that runs"},
+        {0, "source", "SOURCE", option_source, &target->source,
+         "perf_event, or fallback (rusage, /proc and ptrace); by default the best that is allowed"},
+        {'d', "duration", "TIME", option_duration, &target->duration_ns,
+         "stop after this long (200ms, 1.5s, 5m), and send SIGTERM to the command"},
+        {0},
+    };
+    const struct option_spec titles[] = {
+        {0, "title", "TEXT", option_title, NULL,
+         "what the result is called in files and JSON, which hold none of a command's arguments"},
+        {0},
+    };
+    const struct option_spec general[] = {
+        {'h', "help", NULL, option_flag, &help, "show this help"},
+        {0, "version", NULL, option_flag, &version, "show the version"},
+        {0},
+    };
+    struct option_table table = {0};
+    /* '+' stops at the first word that is no option, which begins the command. ':' keeps getopt
+     * from printing messages of its own. */
+    text_add(&table.letters, command->files ? "-:" : "+:");
+    if (command->shared_options)
+        add_options(&table, command->shared_options);
+    add_options(&table, command->options);
+    if (command->takes_title)
+        add_options(&table, titles);
+    if (!command->takes_no_target)
+        add_options(&table, targets);
+    add_options(&table, general);
+    vector_push(&table.specs, (struct option_spec){0});
+    vector_push(&table.longs, (struct option){0});
+
+    report_set_tool(command->name);
+    if (argc == 2)
+        answer_packaging(command, table.specs.items, argv[1]);
+    read_options(&table, command, argc, argv);
+    if (optind < argc)
+        spare_command(argv + optind);
+    if (help) {
+        help_print(command, table.specs.items, stdout);
+        exit(0);
+    }
+    if (version) {
+        printf("cst %s " CST_VERSION "\n", command->name);
+        exit(0);
+    }
+    if (command->takes_no_target && optind < argc)
+        report_usage("takes only options, not '%s'", argv[optind]);
+    target->argv = optind < argc ? argv + optind : NULL;
+    if (target->argv && target->pids.ids.count)
+        report_usage("give either a command or -p, not both. To watch for a set time, use -d");
+    if ((target->pids.ids.count > 0) + (target->cgroup != NULL) + target->all_cpus > 1)
+        report_usage("give only one of -p, --cgroup and -a");
+    vector_free(&table.specs);
+    vector_free(&table.longs);
+    text_free(&table.letters);
+}
+
+void options_require_target(const struct target_spec *target)
+{
+    if (!target->argv && !target->pids.ids.count && !target_is_wide(target))
+        report_usage("nothing to watch. Try `cst %s -- COMMAND` or `cst %s -p PID`; "
+                     "`cst %s --help` has examples.",
+                     report_tool(), report_tool(), report_tool());
+}

@@ -1,0 +1,142 @@
+#include "fleet/client/remote.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "fleet/client/http_client.h"
+#include "fleet/client/remote_wire.h"
+#include "fleet/client/token_file.h"
+#include "fleet/query/fleet_match.h"
+
+char *remote_name(const struct remote *remote)
+{
+    if (!remote->server)
+        return xstrdup(remote->file);
+    const char *url = remote->server, *scheme_end = strstr(url, "://");
+    const char *host = scheme_end ? scheme_end + 3 : url;
+    const char *user_end = memrchr(host, '@', strcspn(host, "/"));
+    return xasprintf("%.*s%s", (int)(host - url), url, user_end ? user_end + 1 : host);
+}
+
+static struct fleet_answer *ask_file(const struct remote *remote, const struct fleet_query *query,
+                                     struct error *error)
+{
+    struct fleet_store *store = fleet_store_sqlite(remote->file, NULL, error);
+    if (!store)
+        return NULL;
+    struct late_names *names = late_names_new(remote->symbols.items, remote->symbols.count,
+                                              getenv("DEBUGINFOD_URLS"), error);
+    struct fleet_answer *answer = names ? fleet_ask(store, names, query, error) : NULL;
+    if (names)
+        late_names_free(names);
+    store->close(store);
+    return answer;
+}
+
+static void add_time(struct text *url, const char *name, uint64_t wall_ns)
+{
+    text_printf(url, "&%s=%%40%" PRIu64 ".%09" PRIu64, name, wall_ns / NS_PER_S,
+                wall_ns % NS_PER_S);
+}
+
+static void add_query(struct text *url, const struct fleet_query *query)
+{
+    struct text value = {0};
+    selector_write(query->selector, &value);
+    url_add_parameter(url, "query", value.bytes);
+    add_time(url, "from", query->from_ns);
+    add_time(url, "to", query->to_ns);
+    text_truncate(&value, 0);
+    for (size_t i = 0; i < query->by.count; i++)
+        text_printf(&value, "%s%s", i ? "," : "", query->by.items[i]);
+    if (query->by.count)
+        url_add_parameter(url, "by", value.bytes);
+    url_add_parameter(url, "format",
+                      query->for_comparison ? REMOTE_FORMAT_DIFF : REMOTE_FORMAT_REPORT);
+    text_free(&value);
+}
+
+static int check_status(const struct remote *remote, const struct http_answer *reply,
+                        struct error *error)
+{
+    if (reply->status == 200)
+        return 0;
+    struct error said;
+    http_answer_explain(reply, &said);
+    if (reply->status == 400)
+        return error_usage(error, "%s", said.message);
+    const char *advice = reply->status == 401 && !remote->token_file
+                             ? ". Give its token with --token-file"
+                         : reply->status == 404 ? ". Is that the URL of a `cst serve`?"
+                                                : "";
+    return error_set(error, 0, "%s%s", said.message, advice);
+}
+
+static int fetch(const struct remote *remote, const char *url, struct http_answer *reply,
+                 struct error *error)
+{
+    char *token = remote->token_file ? token_file_read(remote->token_file, error) : NULL;
+    struct http_client *client = token || !remote->token_file ? http_client_new(error) : NULL;
+    struct http_call call = {.url = url,
+                             .token = token,
+                             .ca_file = remote->ca_file,
+                             .timeout_ns = 300 * NS_PER_S,
+                             .answer_max = 1 << 30};
+    int result = client ? http_client_call(client, &call, reply, error) : -1;
+    http_client_free(client);
+    free(token);
+    return result < 0 ? -1 : check_status(remote, reply, error);
+}
+
+static struct fleet_answer *ask_server(const struct remote *remote, const struct fleet_query *query,
+                                       struct error *error)
+{
+    char *server = url_of_server(remote->server, error);
+    if (!server)
+        return NULL;
+    struct text url = {0};
+    text_printf(&url, "%s/api/profile", server);
+    add_query(&url, query);
+    struct http_answer reply = {0};
+    struct fleet_answer *answer =
+        fetch(remote, url.bytes, &reply, error) == 0 ? remote_unpack(&reply.body, error) : NULL;
+    text_free(&reply.body);
+    text_free(&url);
+    free(server);
+    return answer;
+}
+
+static int check_question(const struct question *question, struct error *error)
+{
+    if (question->request_tables.count || question->request_logs.count || question->unit)
+        return error_usage(error,
+                           "a fleet keeps counts by label, with their unit, and no requests: "
+                           "--requests, --request-log and --unit are for files");
+    if (question->from.kind == MOMENT_OFFSET || question->to.kind == MOMENT_OFFSET)
+        return error_usage(error, "a fleet's data has no start to count from. Give a time such as "
+                                  "now-1h, 21:47, 2026-03-01T21:47:00Z or @UNIXTIME");
+    return 0;
+}
+
+struct fleet_answer *remote_ask(const struct remote *remote, const struct question *question,
+                                bool for_comparison, struct error *error)
+{
+    if (check_question(question, error) < 0)
+        return NULL;
+    struct selector selector = question->where;
+    selector.metric = selector.metric ?: (char *)question->metric;
+    selector.metric = (char *)fleet_metric_of(&selector);
+    uint64_t to_ns = moment_wall_ns(question->to, 0, clock_wall_ns());
+    uint64_t earlier_ns = fleet_default_from_ns(to_ns);
+    struct fleet_query query = {.selector = &selector,
+                                .from_ns = moment_wall_ns(question->from, 0, earlier_ns),
+                                .to_ns = to_ns,
+                                .by = question->by};
+    remote_shape_query(&query, for_comparison);
+    struct fleet_answer *answer =
+        remote->server ? ask_server(remote, &query, error) : ask_file(remote, &query, error);
+    if (answer)
+        regimes_add_notes(answer, "", &answer->notes);
+    return answer;
+}

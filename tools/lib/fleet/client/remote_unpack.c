@@ -1,0 +1,156 @@
+#include <string.h>
+
+#include "base/idmap.h"
+#include "fleet/client/remote_wire.h"
+#include "profile/formats/pprof_read.h"
+
+static bool read_part(json_t *json, struct amount *amount, struct share *share)
+{
+    json_int_t samples, weight;
+    if (json_unpack(json, "[IIFFF]", &samples, &weight, &share->value, &share->low, &share->high))
+        return false;
+    *amount = (struct amount){.samples = samples, .weight = weight};
+    return true;
+}
+
+static bool read_function(struct fleet_answer *answer, json_t *json)
+{
+    struct function_row row;
+    json_t *self, *total;
+    if (json_unpack(json, "[ssoo]", &row.name, &row.module, &self, &total) ||
+        !read_part(self, &row.self, &row.self_share) ||
+        !read_part(total, &row.total, &row.total_share))
+        return false;
+    row.name = stack_table_keep(answer->table, row.name);
+    row.module = stack_table_keep(answer->table, row.module);
+    vector_push(&answer->functions.rows, row);
+    return true;
+}
+
+static bool read_regime(struct fleet_answer *answer, json_t *json)
+{
+    json_int_t from_ns, to_ns;
+    const char *function;
+    double inside, outside;
+    int lasting, diluted;
+    if (json_unpack(json, "[IIsFFbb]", &from_ns, &to_ns, &function, &inside, &outside, &lasting,
+                    &diluted))
+        return false;
+    vector_push(&answer->regimes,
+                (struct regime){from_ns, to_ns, stack_table_keep(answer->table, function), inside,
+                                outside, lasting, diluted});
+    return true;
+}
+
+static bool read_note(struct fleet_answer *answer, json_t *json)
+{
+    struct text line = {0};
+    text_add_printable(&line, json_string_value(json) ?: "", json_string_length(json));
+    notes_add(&answer->notes, "%s", text_string(&line));
+    text_free(&line);
+    return json_is_string(json);
+}
+
+static bool read_each(struct fleet_answer *answer, json_t *head, const char *key,
+                      bool (*read_one)(struct fleet_answer *, json_t *))
+{
+    json_t *array = json_object_get(head, key);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (!read_one(answer, json_array_get(array, i)))
+            return false;
+    return json_is_array(array);
+}
+
+/* Three numbers each: the row as the server numbered it, the slice and the weight. */
+static bool read_cells(struct profile *profile, json_t *cells)
+{
+    struct idmap rows = {0};
+    vector_each (row, &profile->rows) {
+        const char *number = labels_value(profile->table, row->labels, REMOTE_LABEL_ROW);
+        if (number)
+            idmap_put(&rows, strtoull(number, NULL, 10), row);
+    }
+    bool valid = true;
+    for (size_t i = 0; valid && i + 2 < json_array_size(cells); i += 3) {
+        const struct profile_row *row =
+            idmap_get(&rows, json_integer_value(json_array_get(cells, i)));
+        uint64_t slice = json_integer_value(json_array_get(cells, i + 1));
+        uint64_t weight = json_integer_value(json_array_get(cells, i + 2));
+        valid = row && slice < SLICES_MAX;
+        if (valid)
+            vector_push(&profile->slices.cells,
+                        (struct slice_cell){slice, row - profile->rows.items, .weight = weight});
+    }
+    idmap_free(&rows, NULL);
+    return valid;
+}
+
+static bool read_description(struct fleet_answer *answer, json_t *head)
+{
+    struct profile *profile = answer->profile;
+    const char *metric, *title, *event;
+    json_int_t from_ns, to_ns, lost, dropped;
+    int is_time, is_bytes, too_few;
+    if (json_unpack(head, "{ss ss ss sb sb sI sI sI sI sb sF}", "metric", &metric, "title", &title,
+                    "event", &event, "is_time", &is_time, "is_bytes", &is_bytes, "from_ns",
+                    &from_ns, "to_ns", &to_ns, "lost", &lost, "dropped", &dropped,
+                    "too_few_samples", &too_few, "squared_weights", &profile->squared_weights))
+        return false;
+    answer->metric = stack_table_keep(answer->table, metric);
+    answer->from_ns = from_ns;
+    answer->to_ns = to_ns;
+    answer->losses = (struct upload_losses){lost, dropped};
+    answer->covered_ns = json_integer_value(json_object_get(head, "covered_ns"));
+    answer->is_gauge = json_is_true(json_object_get(head, "is_gauge"));
+    answer->too_few_samples = too_few;
+    answer->functions.profile = profile;
+    profile->title = stack_table_keep(answer->table, title);
+    profile->event = stack_table_keep(answer->table, event);
+    profile->source = "fleet";
+    profile->weight_is_time = is_time;
+    profile->weight_is_bytes = is_bytes;
+    profile->windowed = true;
+    profile->notes = &answer->notes;
+    return true;
+}
+
+static int not_an_answer(struct error *error)
+{
+    return error_set(error, 0, "what the server sent is no answer of `cst serve`. Check its URL");
+}
+
+static int read_message(struct fleet_answer *answer, json_t *head, const char *pprof, size_t size,
+                        struct error *error)
+{
+    struct notes repeated = {0};
+    answer->profile =
+        pprof_read(pprof, size, NULL, READ_LIMITS_OF_FILES, answer->table, &repeated, error);
+    notes_free(&repeated);
+    if (!answer->profile)
+        return -1;
+    if (!read_description(answer, head) || !read_each(answer, head, "notes", read_note) ||
+        !read_each(answer, head, "regimes", read_regime) ||
+        !read_each(answer, head, "functions", read_function) ||
+        !read_cells(answer->profile, json_object_get(head, "cells")))
+        return not_an_answer(error);
+    answer->function_count = answer->functions.rows.count;
+    return 0;
+}
+
+struct fleet_answer *remote_unpack(const struct text *message, struct error *error)
+{
+    const char *bytes = text_string(message);
+    size_t head_size = strcspn(bytes, "\n");
+    json_t *head = head_size < message->length ? json_loadb(bytes, head_size, 0, NULL) : NULL;
+    struct fleet_answer *answer = xcalloc(1, sizeof *answer);
+    answer->table = stack_table_new();
+    int result = json_object_get(head, "cells")
+                     ? read_message(answer, head, bytes + head_size + 1,
+                                    message->length - head_size - 1, error)
+                     : not_an_answer(error);
+    json_decref(head);
+    if (result == 0)
+        return answer;
+    fleet_answer_free(answer);
+    return NULL;
+}

@@ -1,0 +1,37 @@
+/* Pyroscope's call `POST /ingest`, from its parameters and body to an upload. It knows no HTTP, and
+ * trusts nothing. docs/fleet.md describes the call. */
+#pragma once
+
+#include "fleet/ingest/form_data.h"
+#include "fleet/upload.h"
+#include "profile/formats/read_limits.h"
+
+/* What the sender wrote. Any string may be NULL. */
+struct ingest_call {
+    const char *name, *from, *until, *format, *sample_rate, *units, *aggregation; /* parameters */
+    const char *content_type, *content_encoding, *key, *sent, *lost, *dropped;    /* headers */
+    struct byte_span body;
+    uint64_t arrived_wall_ns;
+};
+
+enum {
+    INGEST_LABELS_MAX = 32, /* of a series, besides its metric */
+    INGEST_KEY_MAX = 128,   /* bytes */
+    INGEST_VALUE_MAX = 1024,
+    INGEST_SERIES_MAX = 2000, /* in one upload */
+};
+
+struct ingest_limits {
+    struct read_limits read;
+    uint64_t ahead_ns, behind_ns; /* how far its times may be from the server's clock */
+};
+
+/* The code of a failure says whose fault it is:
+ *   a usage error   the parameters, headers or form
+ *   EFBIG           the profile exceeds `limits->read`
+ *   EDQUOT          it exceeds another limit
+ *   ENOTSUP         a format or an encoding that is not read
+ *   any other       the profile is damaged
+ * After a success the caller frees the upload, and then the table. */
+int ingest_read(const struct ingest_call *call, const struct ingest_limits *limits,
+                struct stack_table *table, struct upload *upload, struct error *error);

@@ -1,0 +1,54 @@
+/* A stretch of one thread's time whose total is known exactly, but whose stacks were only sampled.
+ *
+ * Time and sightings are added as they come. Settling divides the time among the sightings, to the
+ * nanosecond, and empties the pool. All zeroes is an empty pool. */
+#pragma once
+
+#include "base/clock.h"
+#include "models/offcpu/wait.h"
+#include "profile/profile.h"
+
+#define SURE_SLEEP_NS (10 * NS_PER_MS) /* a sleep this long is always looked at */
+
+enum {
+    LENGTH_CLASSES = 10,
+    POOL_SIGHTINGS = 128 /* settle at this many, so that memory does not grow with time */
+};
+
+struct sighting {
+    stack_id stack;
+    uint64_t start_ns, duration_ns; /* of the wait that was seen; no duration for a CPU sample */
+    double weight_ns;               /* how much time one such sighting stands for */
+};
+
+struct pool {
+    uint64_t total_ns, first_ns, last_ns;
+    VECTOR(struct sighting) sightings;
+};
+
+struct pool_rules {
+    const char *unseen; /* the label of time for which no sighting accounts */
+    bool partly_blind;  /* some time could not be sighted, so no sighting gets over its weight */
+};
+
+#define SLEEP_RULES ((struct pool_rules){.unseen = "[short sleeps, not glimpsed]"})
+
+typedef void pool_booker(stack_id stack, struct amount amount, uint64_t from_ns, uint64_t to_ns,
+                         void *context);
+
+void pool_add_time(struct pool *pool, uint64_t start_ns, uint64_t duration_ns);
+void pool_settle(struct pool *pool, struct pool_rules rules, struct profile *profile,
+                 const char *thread_name);
+/* The same, for a caller that books each part itself. */
+void pool_divide(struct pool *pool, struct pool_rules rules, struct stack_table *table,
+                 pool_booker *book, void *context);
+
+/* Short sleeps are pooled with those within a factor of two of their length. Ticks come late on a
+ * busy machine, and miss the briefest sleeps, but that way no length takes time from another. */
+uint32_t sleep_length_class(uint64_t duration_ns);
+/* Where a wait that is not pooled belongs: at its stack, with a label if that says too little. */
+stack_id wait_place(struct stack_table *table, enum wait_kind kind, bool blocked, stack_id stack);
+
+/* A wait's length over its chance of being glimpsed, if ticks are evenly between half of `tick_ns`
+ * and all of it apart, as those of recorder/offcpu/sleepers.h are. */
+double glimpse_weight_ns(uint64_t duration_ns, uint64_t tick_ns);

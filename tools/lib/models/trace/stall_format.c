@@ -1,0 +1,162 @@
+#include "models/trace/stall_format.h"
+
+#include "base/clock.h"
+#include "models/trace/json_line.h"
+#include "models/trace/timeline_format.h"
+#include "profile/stack_text.h"
+
+static const struct wait_detail *detail_of(const struct stall *stall)
+{
+    static const struct wait_detail nothing;
+    return stall->wait && stall->wait->detail ? stall->wait->detail : &nothing;
+}
+
+static void add_printable(struct text *line, const char *before, const char *name)
+{
+    text_add(line, before);
+    text_add_printable_string(line, name);
+}
+
+static void add_stack(struct text *line, const char *before, const struct stack_table *table,
+                      stack_id stack)
+{
+    if (stack == EMPTY_STACK)
+        return;
+    text_add(line, before);
+    stack_text_brief(line, table, stack);
+}
+
+/* The time from its wake-up until it got a CPU. */
+static uint64_t runnable_ns(const struct stall *stall)
+{
+    uint64_t woken_ns = detail_of(stall)->woken_ns;
+    return woken_ns ? stall->start_ns + stall->duration_ns - woken_ns : 0;
+}
+
+void stall_format_line(struct text *line, const struct timeline_entry *entry)
+{
+    const struct stall *stall = &entry->stall;
+    const char *state = stall_state_name(stall->state);
+    text_printf(line, "%s%s %s", stall->began_earlier || stall->unfinished ? "at least " : "",
+                duration_text(stall->duration_ns).text, state ? state : "(state lost)");
+    if (stall->wait && stall->wait->kind != WAIT_UNKNOWN && stall->wait->kind != WAIT_CPU)
+        text_printf(line, "%s%s",
+                    stall->wait->kind == WAIT_THROTTLED || stall->wait->kind == WAIT_STOPPED ? ", "
+                                                                                             : " ",
+                    wait_kind_phrase(stall->wait->kind));
+    if (detail_of(stall)->file[0]) {
+        add_printable(line, " (", detail_of(stall)->file);
+        text_add_char(line, ')');
+    }
+    timeline_format_context(line, &entry->context, true);
+    if (state && stall->off_cpu_ns < stall->duration_ns &&
+        stall->off_cpu_ns > stall->duration_ns / 10)
+        text_printf(line, ", %s of it off the CPU", duration_text(stall->off_cpu_ns).text);
+    if (runnable_ns(stall) > stall->duration_ns / 10)
+        text_printf(line, ", the last %s for a CPU", duration_text(runnable_ns(stall)).text);
+    if (stall->began_earlier)
+        text_add(line, stall->wait && stall->wait->began_in_gap ? ", began while cst was held up"
+                                                                : ", under way at the start");
+    if (stall->unfinished)
+        text_add(line, stall->wait && stall->wait->ended_in_gap ? ", not over when cst was held up"
+                                                                : ", not over at the end");
+    if (stall->idle.idle)
+        text_add(line, " [idle]");
+    add_stack(line, "  ", entry->table, entry->stack);
+}
+
+static void add_party(struct text *text, const struct stack_table *table, const char *role,
+                      const struct party *party, int indent)
+{
+    text_printf(text, "\n%*s%s %d", indent, "", role, party->tid);
+    add_printable(text, " (", party->comm);
+    text_add_char(text, ')');
+    add_stack(text, " in ", table, party->stack);
+    if (!party->waited_ns)
+        return;
+    text_printf(text, "\n%*swhich had waited %s %s", indent + 2, "",
+                duration_text(party->waited_ns).text, wait_kind_phrase(party->waited_kind));
+    add_stack(text, " in ", table, party->waited_stack);
+}
+
+void stall_format_chain(struct text *text, const struct timeline_entry *entry, int indent)
+{
+    const struct wait_detail *detail = detail_of(&entry->stall);
+    if (entry->stall.idle.idle) /* who brought the next job is of no interest */
+        return;
+    if (detail->holder.tid && (!detail->waker_count || detail->wakers[0].tid != detail->holder.tid))
+        add_party(text, entry->table, "held by", &detail->holder, indent);
+    for (size_t i = 0; i < detail->waker_count; i++)
+        add_party(text, entry->table, "woken by", &detail->wakers[i], indent + 2 * (int)i);
+}
+
+static void add_json_stack(struct text *line, const char *before, const struct stack_table *table,
+                           stack_id stack)
+{
+    text_add(line, before);
+    stack_text_json(line, table, stack);
+}
+
+/* Leaves the object open. */
+static void open_party(struct text *line, const struct stack_table *table,
+                       const struct party *party)
+{
+    json_line_number(line, "{\"tid\":", (uint64_t)party->tid, true);
+    json_line_number(line, ",\"pid\":", (uint64_t)party->pid, true);
+    json_line_string(line, ",\"comm\":", party->comm);
+    json_line_number(line, ",\"time_ns\":", party->time_ns, true);
+    add_json_stack(line, ",\"stack\":", table, party->stack);
+    if (!party->waited_ns) {
+        text_add(line, ",\"waited\":null");
+        return;
+    }
+    json_line_number(line, ",\"waited\":{\"duration_ns\":", party->waited_ns, true);
+    json_line_string(line, ",\"wait\":", wait_kind_name(party->waited_kind));
+    add_json_stack(line, ",\"stack\":", table, party->waited_stack);
+    text_add_char(line, '}');
+}
+
+static void add_json_parties(struct text *line, const struct stack_table *table,
+                             const struct wait_detail *detail)
+{
+    text_add(line, detail->holder.tid ? ",\"holder\":" : ",\"holder\":null");
+    if (detail->holder.tid) {
+        open_party(line, table, &detail->holder);
+        text_add_char(line, '}');
+    }
+    for (size_t i = 0; i < detail->waker_count; i++) {
+        text_add(line, ",\"waker\":");
+        open_party(line, table, &detail->wakers[i]);
+    }
+    text_add(line, ",\"waker\":null");
+    for (size_t i = 0; i < detail->waker_count; i++)
+        text_add_char(line, '}');
+}
+
+void stall_format_json(struct text *line, const struct timeline_entry *entry)
+{
+    const struct stall *stall = &entry->stall;
+    const struct wait_detail *detail = detail_of(stall);
+    json_line_string(line, "{\"state\":", stall_state_name(stall->state));
+    json_line_string(line, ",\"wait\":", stall->wait ? wait_kind_name(stall->wait->kind) : NULL);
+    json_line_string(line, ",\"call\":", detail->call);
+    json_line_string(line, ",\"file\":", detail->file[0] ? detail->file : NULL);
+    json_line_string(line, ",\"span\":", entry->context.span);
+    json_line_request(line, ",\"request\":", &entry->context);
+    json_line_number(line, ",\"off_cpu_ns\":", stall->off_cpu_ns, stall->state != STALL_UNKNOWN);
+    json_line_number(line, ",\"runnable_ns\":",
+                     stall->state == STALL_RUNNABLE ? stall->duration_ns : runnable_ns(stall),
+                     stall->state == STALL_RUNNABLE || detail->woken_ns);
+    json_line_string(line, ",\"woken_by\":",
+                     detail->woken_by_interrupt ? "interrupt"
+                     : detail->waker_count      ? "thread"
+                                                : NULL);
+    json_line_boolean(line, ",\"at_least\":", stall->began_earlier || stall->unfinished);
+    json_line_number(line, "},\"duration_ns\":", stall->duration_ns, true);
+    add_json_stack(line, ",\"stack\":", entry->table, entry->stack);
+    text_add(line, !stall->idle.known ? ",\"idle\":null"
+                   : stall->idle.idle ? ",\"idle\":true"
+                                      : ",\"idle\":false");
+    json_line_string(line, ",\"idle_reason\":", stall->idle.reason);
+    add_json_parties(line, entry->table, detail);
+}

@@ -1,0 +1,8 @@
+/* A comparison as the JSON that docs/diff.md describes. */
+#pragma once
+
+#include <jansson.h>
+
+#include "profile/compare/difference.h"
+
+json_t *difference_json(const struct difference *difference);

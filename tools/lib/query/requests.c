@@ -1,0 +1,211 @@
+#include "query/requests.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "query/request_files/request_log.h"
+#include "query/request_index.h"
+
+struct loading {
+    struct request_index index;
+    struct input *input;
+};
+
+static struct request *add_stretch(struct loading *loading, int32_t tid, struct request_id id,
+                                   struct stretch stretch)
+{
+    stretch.end_ns = MAX(stretch.begin_ns, stretch.end_ns);
+    stretch.request = request_index_ensure(&loading->index, id);
+    stretches_add(&loading->input->stretches, tid, stretch);
+
+    struct request *request = &loading->index.requests->all.items[stretch.request];
+    request->resumed = request->first_ns != UINT64_MAX;
+    request->timed = (request->timed || !request->resumed) && !stretch.cut;
+    request->first_ns = MIN(request->first_ns, stretch.begin_ns);
+    request->last_ns = MAX(request->last_ns, stretch.end_ns);
+    request->recorded |= input_recorded(loading->input, stretch.begin_ns, stretch.end_ns);
+    return request;
+}
+
+static void add_marked(const struct stored_stretch *stored, void *context)
+{
+    struct loading *loading = context;
+    add_stretch(loading, loading->input->recording->threads.items[stored->thread].tid,
+                (struct request_id){stored->id_high, stored->id_low},
+                (struct stretch){stored->begin_ns, stored->end_ns, .thread = stored->thread,
+                                 .cut = stored->cut});
+}
+
+static int load_marks(struct loading *loading, struct error *error)
+{
+    struct recording *recording = loading->input->recording;
+    const struct stream *marks = recording_stream(recording, STREAM_REQUESTS);
+    vector_each (gap, &recording->gaps)
+        if (marks && gap->stream == marks->id)
+            stretches_doubt(&loading->input->stretches,
+                            gap->thread ? recording->threads.items[gap->thread].tid : 0,
+                            gap->begin_ns, gap->end_ns);
+    return recording_each_stretch(recording, add_marked, loading, error);
+}
+
+/* A log knows a thread only by its id. It gets the last name that the recording has for that. */
+static void add_logged(struct loading *loading, const struct request_log *log)
+{
+    struct recording *recording = loading->input->recording;
+    struct idmap threads = {0};
+    for (size_t i = 1; i < recording->threads.count; i++)
+        idmap_put(&threads, (uint32_t)recording->threads.items[i].tid,
+                  &recording->threads.items[i]);
+    vector_each (logged, &log->stretches) {
+        const struct stored_thread *thread = idmap_get(&threads, (uint32_t)logged->tid);
+        struct stretch stretch = {logged->begin_ns, logged->end_ns,
+                                  .thread = thread ? thread - recording->threads.items : 0};
+        add_stretch(loading, logged->tid, logged->id, stretch)->logged = true;
+    }
+    idmap_free(&threads, NULL);
+}
+
+/* With several recordings, a log need only fit one of them. */
+struct log_fit {
+    bool fits;
+    struct error why_not;
+};
+
+static void load_logs(struct loading *loading, struct names paths, struct log_fit *fits,
+                      struct notes *notes)
+{
+    for (size_t i = 0; i < paths.count; i++) {
+        struct request_log log = {0};
+        if (request_log_read(&log, paths.items[i], &loading->input->recording->run, notes,
+                             &fits[i].why_not) == 0) {
+            fits[i].fits = true;
+            add_logged(loading, &log);
+        }
+        vector_free(&log.stretches);
+    }
+}
+
+static int load_labels(struct loading *loading, struct error *error)
+{
+    struct requests *requests = loading->index.requests;
+    const struct profile *profile = loading->input->profile;
+    vector_each (row, &profile->rows) {
+        const char *text = labels_value(profile->table, row->labels, "request_id");
+        struct request_id id;
+        if (!text || !*text || requests_of_labels(requests, row->labels) != NO_REQUEST)
+            continue;
+        if (request_id_parse(text, strlen(text), &id, error) < 0)
+            return -1;
+        uint32_t request = request_index_ensure(&loading->index, id);
+        requests->all.items[request].recorded = true;
+        *vector_at(&requests->of_labels, row->labels) = request + 1;
+    }
+    return 0;
+}
+
+static int by_request_and_time(const void *a, const void *b)
+{
+    const struct stretch *x = a, *y = b;
+    return x->request != y->request ? COMPARE(x->request, y->request)
+                                    : COMPARE(x->begin_ns, y->begin_ns);
+}
+
+/* Threads may work on a request side by side, so it is parked only in the holes between them all.
+ */
+static void measure_parking(struct requests *requests, const struct input *input)
+{
+    VECTOR(struct stretch) parts = {0};
+    idmap_each (slot, &input->stretches.threads)
+        vector_each (stretch, &((struct thread_stretches *)slot->value)->given.all)
+            if (requests->all.items[stretch->request].resumed)
+                vector_push(&parts, *stretch);
+    vector_sort(&parts, by_request_and_time);
+    uint64_t reach_ns = 0;
+    vector_each (part, &parts) {
+        if (part == parts.items || part->request != part[-1].request)
+            reach_ns = part->begin_ns;
+        if (part->begin_ns > reach_ns)
+            *vector_at(&requests->parked_ns, part->request) += part->begin_ns - reach_ns;
+        reach_ns = MAX(reach_ns, part->end_ns);
+    }
+    vector_free(&parts);
+}
+
+static int load_inputs(struct requests *requests, struct inputs *inputs, struct names logs,
+                       struct notes *notes, struct error *error)
+{
+    struct log_fit *fits = xcalloc(logs.count + 1, sizeof *fits);
+    for (size_t i = 0; i < logs.count; i++)
+        error_usage(&fits[i].why_not,
+                    "%s can only be joined with a recording, whose samples have times. Make one "
+                    "with `cst sample -o run.cst -- COMMAND`.",
+                    logs.items[i]);
+    int result = 0;
+    for (size_t i = 0; i < inputs->all.count && result == 0; i++) {
+        struct input *input = &inputs->all.items[i];
+        struct loading loading = {{requests, .first = requests->all.count}, input};
+        result = input->recording ? load_marks(&loading, error) : load_labels(&loading, error);
+        if (input->recording)
+            load_logs(&loading, logs, fits, notes);
+        request_index_free(&loading.index);
+        stretches_settle(&input->stretches);
+        measure_parking(requests, input);
+    }
+    for (size_t i = 0; i < logs.count && result == 0; i++) {
+        if (!fits[i].fits) {
+            *error = fits[i].why_not;
+            result = -1;
+        }
+    }
+    free(fits);
+    return result;
+}
+
+static int load_tables(struct requests *requests, struct names paths, struct notes *notes,
+                       struct error *error)
+{
+    requests->table = request_table_new();
+    for (size_t i = 0; i < paths.count; i++)
+        if (request_table_read(requests->table, paths.items[i], notes, error) < 0)
+            return -1;
+    if (request_table_settle_ids(requests->table, requests->ids.items, requests->ids.count, notes,
+                                 error) < 0)
+        return -1;
+    for (size_t i = 0; i < requests->all.count; i++)
+        requests->all.items[i].row = request_table_find(requests->table, requests->ids.items[i]);
+    return 0;
+}
+
+int requests_load(struct requests *requests, struct inputs *inputs, const struct question *question,
+                  struct notes *notes, struct error *error)
+{
+    if (load_inputs(requests, inputs, question->request_logs, notes, error) < 0)
+        return -1;
+    vector_each (request, &requests->all)
+        requests->recorded += request->recorded;
+    requests->attempted =
+        requests->all.count || question->request_tables.count || question->request_logs.count;
+    return question->request_tables.count
+               ? load_tables(requests, question->request_tables, notes, error)
+               : 0;
+}
+
+void requests_free(struct requests *requests)
+{
+    vector_free(&requests->all);
+    vector_free(&requests->ids);
+    vector_free(&requests->parked_ns);
+    vector_free(&requests->of_labels);
+    if (requests->table)
+        request_table_free(requests->table);
+}
+
+uint32_t requests_of_labels(const struct requests *requests, label_set_id labels)
+{
+    return labels < requests->of_labels.count ? requests->of_labels.items[labels] - 1 : NO_REQUEST;
+}
+
+uint64_t requests_parked_ns(const struct requests *requests, uint32_t request)
+{
+    return request < requests->parked_ns.count ? requests->parked_ns.items[request] : 0;
+}

@@ -1,0 +1,103 @@
+#include "recorder/offcpu/one_shots.h"
+
+#include "base/clock.h"
+#include "recorder/perf/perf_stream.h"
+
+enum {
+    REQUESTS_MAX = 64, /* each takes a descriptor for every CPU */
+    RING_BYTES = 512 * 1024,
+    STACK_BYTES = 32 * 1024
+};
+
+#define DELAY_NS (20 * NS_PER_US)
+
+struct request {
+    pid_t tid;
+    bool served;
+    struct fd_list fds;
+};
+
+struct one_shots {
+    struct source *owner, *stream;
+    struct event clock;
+    VECTOR(struct request) requests; /* oldest first */
+};
+
+static void take_sample(const struct record *record, void *context)
+{
+    struct one_shots *shots = context;
+    if (record->source != shots->stream || record->kind != RECORD_SAMPLE)
+        return;
+    vector_each (request, &shots->requests) {
+        if (request->tid != record->tid || request->served)
+            continue;
+        request->served = true;
+        struct thread_call call = {.began_ns = record->time_ns, .number = CALL_NONE, .state = 'R'};
+        struct record snapshot = *record;
+        snapshot.kind = RECORD_SNAPSHOT;
+        snapshot.snapshot.stack = record->sample.stack;
+        snapshot.snapshot.stack.kernel_depth = 0;
+        snapshot.snapshot.call = &call;
+        recorder_emit(shots->owner, &snapshot);
+    }
+}
+
+struct one_shots *one_shots_new(struct recorder *recorder, struct source *owner)
+{
+    struct one_shots *shots = xcalloc(1, sizeof *shots);
+    shots->owner = owner;
+    shots->clock =
+        (struct event){.name = "cpu-clock",
+                       .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK}};
+    struct perf_stream_options options = {.events = &shots->clock,
+                                          .event_count = 1,
+                                          .period = DELAY_NS,
+                                          .capture = CAPTURE_BOTH,
+                                          .stack_bytes = STACK_BYTES,
+                                          .on_demand = true,
+                                          .ring_bytes = RING_BYTES};
+    shots->stream = perf_stream_add(recorder, &options);
+    recorder_add_early_sink(recorder, take_sample, shots);
+    return shots;
+}
+
+void one_shots_ask(struct one_shots *shots, pid_t tid)
+{
+    vector_each (request, &shots->requests)
+        if (request->tid == tid && !request->served)
+            return;
+    if (shots->requests.count == REQUESTS_MAX) { /* its thread may well have ended */
+        shots->requests.items[0].served = true;
+        one_shots_update(shots);
+    }
+    struct request request = {.tid = tid};
+    struct error ignored; /* the stall is then reported without a stack */
+    if (perf_stream_arm(shots->stream, tid, true, &request.fds, &ignored) == 0)
+        vector_push(&shots->requests, request);
+}
+
+void one_shots_update(struct one_shots *shots)
+{
+    size_t kept = 0;
+    vector_each (request, &shots->requests) {
+        if (request->served)
+            fd_list_close(&request->fds);
+        else
+            shots->requests.items[kept++] = *request;
+    }
+    shots->requests.count = kept;
+}
+
+void one_shots_cancel(struct one_shots *shots)
+{
+    vector_each (request, &shots->requests)
+        fd_list_close(&request->fds);
+    vector_free(&shots->requests);
+}
+
+void one_shots_free(struct one_shots *shots)
+{
+    if (shots)
+        one_shots_cancel(shots);
+    free(shots);
+}

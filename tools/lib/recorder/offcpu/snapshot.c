@@ -1,0 +1,122 @@
+#include "recorder/offcpu/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io/file.h"
+#include "base/process/proc.h"
+#include "core/tracepoints/syscalls.h"
+#include "recorder/procfs/procfs.h"
+
+/* "NUMBER ARG1 ... ARG6 SP PC", or "-1 SP PC" outside a system call, or "running". */
+static bool parse_call(char *line, struct snapshot_space *space)
+{
+    char *next;
+    long number = strtol(line, &next, 10);
+    if (next == line)
+        return false;
+    space->call.number = number < 0 ? CALL_NONE : (int32_t)number;
+    for (size_t i = 0; number >= 0 && i < ARRAY_LENGTH(space->call.arguments); i++)
+        space->call.arguments[i] = strtoull(next, &next, 16);
+    space->registers.known = 0;
+    register_set(&space->registers, REGISTER_SP, strtoull(next, &next, 16));
+    register_set(&space->registers, REGISTER_PC, strtoull(next, &next, 16));
+    return true;
+}
+
+static void describe_file(const struct record *record, struct thread_call *call)
+{
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", record->tid, (int)call->arguments[0]);
+    if (readlink(link, call->file, sizeof call->file - 1) < 0)
+        return;
+    /* The file system may be the very thing that hangs, so take only what the kernel has at hand.
+     */
+    struct statx status;
+    if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0)
+        call->on_storage =
+            S_ISREG(status.stx_mode) || S_ISBLK(status.stx_mode) || S_ISDIR(status.stx_mode);
+}
+
+/* glibc's mutex begins with its futex word, and holds its owner's thread id a little further on. */
+static void find_lock_owner(const struct record *record, struct thread_call *call)
+{
+#ifdef __GLIBC__
+    pthread_mutex_t mutex;
+    char task[64];
+    if (proc_read_memory(record->tid, call->arguments[0], &mutex, sizeof mutex) != sizeof mutex)
+        return;
+    snprintf(task, sizeof task, "/proc/%d/task/%d", record->pid, mutex.__data.__owner);
+    if (mutex.__data.__owner > 0 && mutex.__data.__nusers > 0 && access(task, F_OK) == 0)
+        call->lock_owner = mutex.__data.__owner;
+#endif
+}
+
+/* The name of the kernel function that it sleeps in is open to more users than its registers. */
+static void note_denial(const struct record *record, struct thread_call *call, struct notes *notes)
+{
+    char *function = file_read("/proc/%d/task/%d/wchan", record->pid, record->tid);
+    snprintf(call->kernel_function, sizeof call->kernel_function, "%s", function ?: "");
+    free(function);
+    call->denied = true;
+    long scope = 0;
+    file_read_number("/proc/sys/kernel/yama/ptrace_scope", &scope);
+    if (scope > 0)
+        notes_add(notes,
+                  "Not seen: the stacks of waiting threads. kernel.yama.ptrace_scope is %ld, which "
+                  "forbids reading them%s.",
+                  scope, scope == 1 ? " unless cst starts the program" : "");
+    else
+        notes_add(notes, "Not seen: the stacks of waiting threads, since this user may not debug "
+                         "the process.");
+}
+
+/* The stack comes first, and the time is taken right after it: a disk can answer in 50 us. */
+static bool read_stack(struct record *record, struct snapshot_space *space, size_t stack_bytes,
+                       struct notes *notes)
+{
+    char *line = file_read("/proc/%d/task/%d/syscall", record->pid, record->tid);
+    bool asleep = !line || parse_call(line, space);
+    if (!line && (errno == EACCES || errno == EPERM))
+        note_denial(record, &space->call, notes);
+    if (line && asleep) {
+        uint64_t sp = space->registers.value[REGISTER_SP];
+        record->snapshot.stack = (struct raw_stack){
+            .registers = sp ? &space->registers : NULL,
+            .memory = space->stack,
+            .memory_size = (uint32_t)proc_read_memory(record->tid, sp, space->stack, stack_bytes),
+        };
+        space->call.number = sp ? space->call.number : CALL_KERNEL_THREAD;
+    }
+    record->time_ns = clock_now_ns();
+    free(line);
+    return asleep;
+}
+
+bool snapshot_take(struct record *record, struct snapshot_space *space, size_t stack_bytes,
+                   struct notes *notes)
+{
+    struct thread_call *call = &space->call;
+    *call = (struct thread_call){.began_ns = clock_now_ns(), .number = CALL_UNKNOWN};
+    record->kind = RECORD_SNAPSHOT;
+    record->snapshot.call = call;
+    bool asleep = read_stack(record, space, stack_bytes, notes);
+
+    struct task_stat stat;
+    if (!procfs_stat(record->pid, record->tid, &stat) || strchr("ZX", stat.state))
+        return false;
+    bool woken_since = stat.state == 'R' && call->number != CALL_UNKNOWN;
+    call->state = (char)(!asleep ? 'R' : woken_since ? 'S' : stat.state);
+    if (syscall_takes_file(call->number))
+        describe_file(record, call);
+    if (call->number == SYS_futex)
+        find_lock_owner(record, call);
+    return true;
+}

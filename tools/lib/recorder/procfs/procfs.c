@@ -1,0 +1,180 @@
+#include "recorder/procfs/procfs.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io/file.h"
+#include "base/process/proc.h"
+
+/* Fields of a stat file, numbered as in proc(5). */
+enum {
+    STAT_PARENT = 4,
+    STAT_MINOR_FAULTS = 10,
+    STAT_CHILDREN_MINOR_FAULTS,
+    STAT_MAJOR_FAULTS,
+    STAT_CHILDREN_MAJOR_FAULTS,
+    STAT_USER,
+    STAT_SYSTEM,
+    STAT_CHILDREN_USER,
+    STAT_CHILDREN_SYSTEM,
+    STAT_THREADS = 20,
+    STAT_START = 22,
+    STAT_MAPPED = 23,
+    STAT_CODE_START = 26,
+    STAT_CODE_END,
+    STAT_STACK_START,
+    STAT_FIELDS
+};
+
+bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
+{
+    char *line =
+        tid ? file_read("/proc/%d/task/%d/stat", pid, tid) : file_read("/proc/%d/stat", pid);
+    /* The name stands in brackets, and may itself hold brackets and spaces. */
+    char *open = line ? strchr(line, '(') : NULL, *close = open ? strrchr(open, ')') : NULL;
+    if (!close || strlen(close) < 4) {
+        free(line);
+        return false;
+    }
+    uint64_t field[STAT_FIELDS], tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+    char *next = close + 3;
+    for (int i = STAT_PARENT; i < STAT_FIELDS; i++)
+        field[i] = strtoull(next, &next, 10);
+    *stat = (struct task_stat){
+        .state = close[2],
+        .parent = (pid_t)field[STAT_PARENT],
+        .threads = field[STAT_THREADS],
+        .user_ns = field[STAT_USER] * tick_ns,
+        .system_ns = field[STAT_SYSTEM] * tick_ns,
+        .children_user_ns = field[STAT_CHILDREN_USER] * tick_ns,
+        .children_system_ns = field[STAT_CHILDREN_SYSTEM] * tick_ns,
+        .minor_faults = field[STAT_MINOR_FAULTS],
+        .major_faults = field[STAT_MAJOR_FAULTS],
+        .children_minor_faults = field[STAT_CHILDREN_MINOR_FAULTS],
+        .children_major_faults = field[STAT_CHILDREN_MAJOR_FAULTS],
+        .start_boot_ns = field[STAT_START] * tick_ns,
+        .mapped_bytes = field[STAT_MAPPED],
+        .image = field[STAT_CODE_START] ? field[STAT_CODE_END] + field[STAT_STACK_START] : 0,
+    };
+    memcpy(stat->name, open + 1, MIN(close - open - 1, COMM_SIZE - 1));
+    free(line);
+    return true;
+}
+
+struct task_schedule procfs_parse_schedule(char *line)
+{
+    struct task_schedule schedule = {.running_ns = strtoull(line, &line, 10)};
+    schedule.queued_ns = strtoull(line, &line, 10);
+    schedule.turns = strtoull(line, &line, 10);
+    return schedule;
+}
+
+bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule)
+{
+    char *line = file_read("/proc/%d/task/%d/schedstat", pid, tid);
+    if (!line)
+        return false;
+    *schedule = procfs_parse_schedule(line);
+    free(line);
+    return true;
+}
+
+pid_t procfs_newest_id(void)
+{
+    char *line = file_read("/proc/loadavg"), *last = line ? strrchr(line, ' ') : NULL;
+    pid_t id = last ? (pid_t)strtol(last, NULL, 10) : 0;
+    free(line);
+    return id;
+}
+
+bool procfs_has_ended(pid_t pid)
+{
+    struct task_stat stat;
+    return !procfs_stat(pid, 0, &stat) || (strchr("ZX", stat.state) && stat.threads <= 1);
+}
+
+pid_t procfs_process_of(pid_t tid)
+{
+    return (pid_t)proc_status_number(tid, "Tgid:");
+}
+
+void procfs_threads(pid_t pid, struct pid_list *threads)
+{
+    struct proc_numbers list = proc_list("/proc/%d/task", pid);
+    vector_each (tid, &list.numbers)
+        vector_push(&threads->ids, *tid);
+    vector_free(&list.numbers);
+}
+
+void procfs_thread_children(pid_t pid, pid_t tid, struct pid_list *children)
+{
+    char *list = file_read("/proc/%d/task/%d/children", pid, tid), *next = list;
+    for (pid_t child; next && (child = (pid_t)strtol(next, &next, 10)) > 0;)
+        vector_push(&children->ids, child);
+    free(list);
+}
+
+void procfs_children(pid_t pid, struct pid_list *children)
+{
+    struct pid_list threads = {0};
+    procfs_threads(pid, &threads);
+    vector_each (tid, &threads.ids)
+        procfs_thread_children(pid, *tid, children);
+    vector_free(&threads.ids);
+}
+
+/* "55d0c8a00000-55d0c8a21000 r-xp 00002000 fe:00 1837  /usr/bin/cat" */
+static bool parse_map(char *line, struct record *record)
+{
+    record->map.start = strtoull(line, &line, 16);
+    if (*line != '-')
+        return false;
+    record->map.length = strtoull(line + 1, &line, 16) - record->map.start;
+    if (strlen(line) < 6 || line[3] != 'x')
+        return false;
+    record->map.file_offset = strtoull(line + 5, &line, 16);
+    line += strspn(line, " ");
+    record->map.inode = strtoull(line + strcspn(line, " "), &line, 10);
+    line += strspn(line, " ");
+    record->map.path = *line ? line : "//anon"; /* as perf_event spells it */
+    return true;
+}
+
+/* A process whose first thread has ended shows its maps only through the others. */
+static char *read_maps(pid_t pid)
+{
+    char *maps = file_read("/proc/%d/maps", pid);
+    struct pid_list threads = {0};
+    if (maps && !*maps)
+        procfs_threads(pid, &threads);
+    if (threads.ids.count > 1) {
+        free(maps);
+        maps = file_read("/proc/%d/maps", threads.ids.items[1]);
+    }
+    vector_free(&threads.ids);
+    return maps;
+}
+
+bool procfs_maps(pid_t pid, void (*found)(struct record *map, void *context), void *context)
+{
+    char *maps = read_maps(pid), *rest = maps;
+    if (!maps)
+        return false;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct record record = {.kind = RECORD_MAP, .pid = pid, .tid = pid, .cpu = -1};
+        if (parse_map(line, &record))
+            found(&record, context);
+    }
+    free(maps);
+    return true;
+}
+
+/* A question that anyone may ask of any thread, and that costs far less than a path in /proc. */
+bool procfs_is_gone(pid_t tid)
+{
+    return sched_getscheduler(tid) < 0 && errno == ESRCH;
+}

@@ -1,0 +1,50 @@
+/* Turns the raw stack of a record into a stack id, and later gives the frames their names.
+ *
+ * One of these serves every model on a recorder. It follows what the target maps, so that each
+ * address is looked up in the map of its own time.
+ */
+#pragma once
+
+#include "profile/stack_table.h"
+#include "recorder/recorder.h"
+#include "stacks/unwind/unwind_step.h"
+
+struct stacks;
+
+/* Adds a sink to the recorder, so create it before the sinks that use it. */
+struct stacks *stacks_new(struct recorder *recorder);
+/* Frees its table too. */
+void stacks_free(struct stacks *stacks);
+struct stack_table *stacks_table(const struct stacks *stacks);
+
+/* The stack of the RECORD_SAMPLE being delivered. If its root could not be reached, the first frame
+ * is "[truncated]", and `*end` says why. */
+stack_id stacks_intern(struct stacks *stacks, const struct record *record, enum unwind_end *end);
+/* The same for the stack of a RECORD_SNAPSHOT or RECORD_WAKE of process `pid`. */
+stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_stack *raw);
+
+/* Says that stacks will be named during the run. Nearly every stack goes through the C library, so
+ * its names are then loaded as soon as it is mapped, and do not hold the run loop up later. */
+void stacks_expect_naming(struct stacks *stacks);
+/* Names the frames of one stack, for output during the run. While it waits for names the sources
+ * are drained, so early sinks may be called. */
+void stacks_name(struct stacks *stacks, stack_id stack);
+/* The same, but waits for no names other than the C library's: some frames may stay unnamed. */
+void stacks_name_promptly(struct stacks *stacks, stack_id stack);
+/* Spends about `budget_ns` on frames that have no name yet, and never waits for names to load. */
+void stacks_name_some(struct stacks *stacks, uint64_t budget_ns);
+/* Call once the run is over. Names from JIT maps and debuginfod replace those given earlier. Also
+ * adds the notes on names that could not be found. */
+void stacks_name_all(struct stacks *stacks);
+
+/* For a run without an end, in place of all the naming above. */
+
+/* Before the run: no debug information is ever loaded, and no thread started. With `kernel`
+ * its names are read now, since that would hold the run loop up. */
+void stacks_stay_light(struct stacks *stacks, bool kernel);
+/* The frame's function, as brief_names.h finds it, or NULL. The caller frees it. */
+char *stacks_brief_name(struct stacks *stacks, frame_id frame);
+/* The module of the program that a process runs; false for a kernel thread or an unknown one. */
+bool stacks_program(struct stacks *stacks, int32_t pid, uint32_t *module);
+/* Empties the table, which makes every id void, and closes the files that no process maps. */
+void stacks_renew(struct stacks *stacks);

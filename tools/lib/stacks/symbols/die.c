@@ -1,0 +1,78 @@
+#include "stacks/symbols/die.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "stacks/symbols/demangle.h"
+
+bool die_is_named_scope(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+           tag == DW_TAG_union_type;
+}
+
+bool die_is_c(Dwarf_Die *unit)
+{
+    int language = dwarf_srclang(unit);
+    return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
+}
+
+const char *die_string(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+Dwarf_Word die_number(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+/* Adds "space::Class::". An entry does not know its parent, so descend to it from the top. */
+static void add_scopes(struct text *name, Dwarf_Die function)
+{
+    Dwarf_Attribute link;
+    for (int i = 0; i < NESTING_MAX && (dwarf_attr(&function, DW_AT_abstract_origin, &link) ||
+                                        dwarf_attr(&function, DW_AT_specification, &link));
+         i++)
+        if (!dwarf_formref_die(&link, &function))
+            return;
+    Dwarf_Die scope, next;
+    if (!dwarf_diecu(&function, &scope, NULL, NULL) || die_is_c(&scope))
+        return;
+    while (dwarf_child(&scope, &scope) == 0) {
+        while (dwarf_siblingof(&scope, &next) == 0 && next.addr <= function.addr)
+            scope = next;
+        if (scope.addr >= function.addr)
+            return;
+        int tag = dwarf_tag(&scope);
+        const char *unnamed = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+        if (die_is_named_scope(tag) || tag == DW_TAG_subprogram)
+            text_printf(name, "%s::", dwarf_diename(&scope) ?: unnamed);
+    }
+}
+
+const char *die_linkage_name(Dwarf_Die *function)
+{
+    return die_string(function, DW_AT_linkage_name)
+               ?: die_string(function, DW_AT_MIPS_linkage_name);
+}
+
+string_id die_function_name(Dwarf_Die *call, struct stack_table *table)
+{
+    const char *linkage = die_linkage_name(call);
+    struct text name = {0};
+    char *readable = linkage && is_mangled(linkage) ? demangle(linkage) : NULL;
+    if (readable && !is_mangled(readable)) {
+        text_add(&name, readable);
+    } else {
+        add_scopes(&name, *call);
+        text_add(&name, die_string(call, DW_AT_name) ?: "[inlined]");
+    }
+    string_id id = stack_table_add_string(table, text_string(&name));
+    free(readable);
+    text_free(&name);
+    return id;
+}

@@ -1,0 +1,107 @@
+#include "stacks/symbols/names.h"
+
+#include <elfutils/libdwelf.h>
+
+#include "stacks/symbols/debug_file.h"
+#include "stacks/symbols/symbols_recovered.h"
+
+static void close_debug_info(struct debug_info *info)
+{
+    dwarf_end(info->dwarf);
+    elf_file_close(info->file);
+}
+
+static bool begin_dwarf(struct debug_info *info)
+{
+    info->dwarf = info->file ? dwarf_begin_elf(info->file->elf, DWARF_C_READ, NULL) : NULL;
+    return info->dwarf && elf_file_unchanged(info->file);
+}
+
+/* Left to itself, libdw would take any file at the link's path, whatever its build id. */
+static bool attach_shared(struct names *names, const char *root, _Atomic uint64_t *deadline_ns)
+{
+    const char *link;
+    const void *bytes;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(names->debug.dwarf, &link, &bytes);
+    if (size <= 0)
+        return size == 0;
+    char build_id[BUILD_ID_HEX_SIZE];
+    build_id_to_hex(bytes, size, build_id);
+    names->shared.file = debug_file_find_shared(names->debug.file, link, build_id, root);
+    if (!names->shared.file && deadline_ns)
+        names->shared.file = debug_file_download(build_id, deadline_ns);
+    if (!begin_dwarf(&names->shared))
+        return false;
+    dwarf_setalt(names->debug.dwarf, names->shared.dwarf);
+    return true;
+}
+
+static void load_symbols(struct names *names, const struct elf_file *file)
+{
+    GElf_Shdr header;
+    const struct elf_file *debug = names->debug.file;
+    bool stripped = !elf_file_section(file, ".symtab", &header);
+    bool use_debug = stripped && debug && elf_file_section(debug, ".symtab", &header);
+    symbols_add_elf(&names->functions, use_debug ? debug : file);
+    names->is_go = elf_file_section(file, ".go.buildinfo", &header) != NULL;
+    if (stripped && !use_debug)
+        symbols_add_go(&names->functions, file);
+    symbols_sort(&names->functions);
+    symbols_add_plt(&names->stubs, file, &names->functions);
+    symbols_sort(&names->stubs);
+    symbols_add_unwind_ranges(&names->ranges, file);
+    symbols_sort(&names->ranges);
+}
+
+struct names *names_load_with(const struct binary *binary, struct elf_file *debug,
+                              _Atomic uint64_t *deadline_ns)
+{
+    struct names *names = xcalloc(1, sizeof *names);
+    struct elf_file *file = elf_file_reopen(binary->file);
+    names->debug.file = debug;
+    if (file) {
+        bool has_dwarf = elf_file_has_dwarf(file);
+        if (!debug && !has_dwarf)
+            names->debug.file = debug_file_find(file, binary->path, binary->root.path);
+        load_symbols(names, file);
+        if (binary->is_vdso)
+            symbols_follow_jumps(&names->functions, file, &names->ranges);
+        if (!debug && has_dwarf)
+            names->debug.file = elf_file_reopen(file);
+        if (begin_dwarf(&names->debug) && attach_shared(names, binary->root.path, deadline_ns))
+            names->sources = source_index_new(names->debug.dwarf);
+    }
+    names->unreadable = !file || !elf_file_unchanged(file) ||
+                        (names->debug.file && !elf_file_unchanged(names->debug.file));
+    elf_file_close(file);
+    return names;
+}
+
+struct names *names_load(const struct binary *binary)
+{
+    if (binary->kind == MODULE_FILE)
+        return names_load_with(binary, NULL, NULL);
+    struct names *names = xcalloc(1, sizeof *names);
+    symbols_add_kernel(&names->functions, "/proc/kallsyms");
+    symbols_sort(&names->functions);
+    return names;
+}
+
+struct names *names_download(const struct binary *binary, _Atomic uint64_t *deadline_ns)
+{
+    struct elf_file *debug = debug_file_download(binary->file->build_id, deadline_ns);
+    return debug ? names_load_with(binary, debug, deadline_ns) : NULL;
+}
+
+void names_free(struct names *names)
+{
+    if (!names)
+        return;
+    source_index_free(names->sources);
+    close_debug_info(&names->debug);
+    close_debug_info(&names->shared);
+    symbols_free(&names->functions);
+    symbols_free(&names->stubs);
+    symbols_free(&names->ranges);
+    free(names);
+}

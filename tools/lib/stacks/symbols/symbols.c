@@ -1,0 +1,142 @@
+#include "stacks/symbols/symbols.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/search.h"
+
+enum {
+    UNSIZED_RANK = 1 << 24
+};
+
+void symbols_add(struct symbols *symbols, uint64_t start, uint64_t end, const char *name, int rank)
+{
+    vector_push(&symbols->list, (struct symbol){start, end, (uint32_t)symbols->names.length, rank});
+    text_add_bytes(&symbols->names, name, strlen(name) + 1);
+}
+
+/* libc has several names for most functions. Prefer the one that a program would call: "read"
+ * over "__libc_read" and "__GI___libc_read". */
+static int rank_of(const char *name, const GElf_Sym *symbol)
+{
+    bool mangled = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+    int underscores = mangled ? 0 : (int)(strspn(name, "_") & 7);
+    bool local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+    return (symbol->st_size ? 0 : UNSIZED_RANK) | local << 20 | underscores << 16 |
+           (int)strnlen(name, 0xffff);
+}
+
+/* The end of the section that holds the symbol, if that holds code; else 0. */
+static uint64_t end_of_code(const struct elf_file *file, const GElf_Sym *symbol)
+{
+    GElf_Shdr section;
+    if (!gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section))
+        return 0;
+    return section.sh_flags & SHF_EXECINSTR ? section.sh_addr + section.sh_size : 0;
+}
+
+static void add_section(struct symbols *symbols, const struct elf_file *file, Elf_Scn *section,
+                        const GElf_Shdr *header)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    /* In a stripped file, the next symbol may be many functions away. */
+    bool complete = header->sh_type == SHT_SYMTAB;
+    GElf_Sym symbol;
+    for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
+        int type = GELF_ST_TYPE(symbol.st_info);
+        bool assembly_label = type == STT_NOTYPE;
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && !assembly_label) ||
+            symbol.st_shndx == SHN_UNDEF)
+            continue;
+        const char *name = elf_strptr(file->elf, header->sh_link, symbol.st_name);
+        uint64_t end = symbol.st_value + symbol.st_size;
+        if (!symbol.st_size && complete)
+            end = end_of_code(file, &symbol);
+        /* Labels such as $x and .L1 are the assembler's own. */
+        if (!name || !*name || end <= symbol.st_value || (assembly_label && strchr("$.", *name)))
+            continue;
+        size_t at = symbols->names.length;
+        symbols_add(symbols, symbol.st_value, end, name, rank_of(name, &symbol));
+        char *version = strchr(symbols->names.bytes + at + 1, '@'); /* memcpy@@GLIBC_2.14 */
+        if (version && strpbrk(version, "_.") && !strchr(version, '/'))
+            *version = '\0';
+    }
+}
+
+void symbols_add_elf(struct symbols *symbols, const struct elf_file *file)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_file_section(file, ".symtab", &header);
+    if (!section)
+        section = elf_file_section(file, ".dynsym", &header);
+    if (section)
+        add_section(symbols, file, section, &header);
+}
+
+/* Lines read "ffffffff81000000 T name" and perhaps "\t[module]". They give no sizes. */
+void symbols_add_kernel(struct symbols *symbols, const char *path)
+{
+    enum {
+        FUNCTION_BYTES_MAX = 256 * 1024
+    };
+    FILE *stream = fopen(path, "re");
+    char line[1024], *rest;
+    while (stream && fgets(line, sizeof line, stream)) {
+        uint64_t start = strtoull(line, &rest, 16);
+        if (!start || strlen(rest) < 4 || !strchr("tTwW", rest[1]))
+            continue;
+        char *name = rest + 3;
+        name[strcspn(name, "\t\n")] = '\0';
+        if (strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0)
+            symbols_add(symbols, start, start, name, INT16_MAX); /* where the code ends */
+        else if (strncmp(name, "__pfx_", 6) != 0)                /* the padding before a function */
+            symbols_add(symbols, start, start + FUNCTION_BYTES_MAX, name, (int)strspn(name, "_"));
+    }
+    if (stream)
+        fclose(stream);
+}
+
+static int compare_symbols(const void *first, const void *second)
+{
+    const struct symbol *a = first, *b = second;
+    return COMPARE(a->start, b->start) ?: COMPARE(a->rank, b->rank) ?: COMPARE(a->name, b->name);
+}
+
+void symbols_sort(struct symbols *symbols)
+{
+    vector_sort(&symbols->list, compare_symbols);
+    struct symbol *list = symbols->list.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        /* A label without a size, inside a function that has one, does not end that function. */
+        bool unsized = list[i].rank >= UNSIZED_RANK;
+        bool inside =
+            kept && list[i].start < list[kept - 1].end && list[kept - 1].rank < UNSIZED_RANK;
+        if (!kept || (list[i].start != list[kept - 1].start && !(unsized && inside)))
+            list[kept++] = list[i];
+    }
+    symbols->list.count = kept;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    vector_free(&symbols->list);
+    text_free(&symbols->names);
+}
+
+size_t symbols_count_up_to(const struct symbols *symbols, uint64_t address)
+{
+    return vector_count_up_to(&symbols->list, start, address);
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *list = symbols->list.items;
+    size_t count = symbols_count_up_to(symbols, address);
+    return count && address < list[count - 1].end ? &list[count - 1] : NULL;
+}
+
+const char *symbols_name(const struct symbols *symbols, const struct symbol *symbol)
+{
+    return symbols->names.bytes + symbol->name;
+}

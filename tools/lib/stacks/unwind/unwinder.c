@@ -1,0 +1,233 @@
+#include "stacks/unwind/unwinder.h"
+
+#include "base/idmap.h"
+#include "stacks/symbols/naming.h"
+#include "stacks/unwind/unwind_guess.h"
+#include "stacks/unwind/unwind_search.h"
+
+enum {
+    STACK_BYTES_PLAUSIBLE = 8 << 20,
+    CANDIDATES_MAX = 16,
+    DEPTH_MAX = 8192 /* more than fit in any copy; signal frames could otherwise form a loop */
+};
+
+/* All that is known of one address in a module. */
+struct site {
+    frame_id frame;
+    bool checked_for_frame;
+    const struct unwind_rule *rule;
+    const struct unwind_rule *without_frame; /* or NULL */
+};
+
+struct module_rules {
+    Dwarf_CFI *table;
+    struct idmap sites; /* by file offset */
+};
+
+struct walk {
+    struct unwinder *unwinder;
+    const struct address_space *space;
+    const struct raw_stack *raw;
+    struct stack_copy copy;
+    struct frame_list *frames;
+};
+
+static struct module_rules *rules_of(struct unwinder *unwinder, struct binary *binary)
+{
+    struct module_rules **rules = vector_at(&unwinder->by_module, binary->module);
+    if (!*rules) {
+        *rules = xcalloc(1, sizeof **rules);
+        if (binary->file && elf_file_unchanged(binary->file))
+            (*rules)->table = dwarf_getcfi_elf(binary->file->elf);
+        naming_prepare(unwinder->binaries, binary);
+    }
+    return *rules;
+}
+
+static struct site *learn_site(struct unwinder *unwinder, struct binary *binary, uint64_t offset)
+{
+    struct module_rules *rules = rules_of(unwinder, binary);
+    struct stack_table *table = unwinder->binaries->table;
+    struct site *site = idmap_ensure(&rules->sites, offset, sizeof *site);
+    uint64_t address;
+    if (rules->table && elf_file_address(binary->file, offset, &address))
+        site->rule = rule_from_table(&unwinder->store, rules->table, address);
+    if (!site->rule) {
+        struct unwind_rule guessed = guess_rule(binary, offset);
+        site->rule = rule_keep(&unwinder->store, &guessed);
+    }
+    site->frame = site->rule->signal_frame ? stack_table_add_label(table, "[signal]")
+                                           : stack_table_add_frame(table, binary->module, offset);
+    return site;
+}
+
+/* NULL if `pc` is not in code. A return address belongs to the instruction after the call, which
+ * may be another function's, so it is looked up one byte back; an interrupted `pc` is exact. */
+static const struct site *find_site(const struct walk *walk, uint64_t pc, bool interrupted)
+{
+    uint64_t address = pc - !interrupted;
+    const struct mapping *mapping = address_space_find(walk->space, address);
+    if (!mapping)
+        return NULL;
+    struct unwinder *unwinder = walk->unwinder;
+    uint64_t offset = address - mapping->start + mapping->file_offset;
+    struct site *site = idmap_get(&rules_of(unwinder, mapping->binary)->sites, offset)
+                            ?: learn_site(unwinder, mapping->binary, offset);
+    if (interrupted && site->rule->origin == RULE_FRAME_POINTER && !site->checked_for_frame) {
+        struct unwind_rule rule;
+        site->checked_for_frame = true;
+        if (guess_rule_without_frame(mapping->binary, offset, &rule))
+            site->without_frame = rule_keep(&unwinder->store, &rule);
+    }
+    return site;
+}
+
+static bool kernel_gave_up(const struct walk *walk)
+{
+    return walk->raw->kernel_depth + walk->raw->user_depth >= walk->unwinder->chain_limit;
+}
+
+/* Code without frame pointers sends the kernel's walk into data, and there is no telling where
+ * it should have ended. */
+static enum unwind_end take_chain(const struct walk *walk)
+{
+    for (uint32_t i = 0; i < walk->raw->user_depth; i++) {
+        const struct site *site = find_site(walk, walk->raw->user_chain[i], i == 0);
+        if (!site)
+            return i ? UNWIND_WHOLE : UNWIND_NO_WAY;
+        vector_push(&walk->frames->ids, site->frame);
+    }
+    return walk->raw->user_depth && kernel_gave_up(walk) ? UNWIND_OUT_OF_COPY : UNWIND_WHOLE;
+}
+
+/* The kernel follows frame records through the real stack, however far apart they are. So past the
+ * end of the copy its chain carries on, for as long as each function is known to keep a record. */
+static enum unwind_end continue_on_chain(const struct walk *walk, const struct unwind_rule *rule,
+                                         const struct registers *registers)
+{
+    const struct raw_stack *raw = walk->raw;
+    /* Without a table, an FP that leads out of the copy may be no frame pointer at all. */
+    bool far = registers->value[REGISTER_FP] - walk->copy.address > STACK_BYTES_PLAUSIBLE;
+    enum unwind_end stuck =
+        rule->origin == RULE_FRAME_POINTER && far ? UNWIND_NO_WAY : UNWIND_OUT_OF_COPY;
+    uint32_t first = 1;
+    for (uint64_t fp = raw->registers->value[REGISTER_FP]; fp != registers->value[REGISTER_FP];)
+        if (++first >= raw->user_depth || !stack_copy_read(&walk->copy, fp, &fp))
+            return stuck;
+    if (first >= raw->user_depth || !register_is_known(registers, REGISTER_FP))
+        return stuck;
+    for (uint32_t i = first; i < raw->user_depth && rule->origin != RULE_ROOT; i++) {
+        const struct site *site =
+            rule_has_frame_record(rule) ? find_site(walk, raw->user_chain[i], false) : NULL;
+        if (!site)
+            return UNWIND_OUT_OF_COPY;
+        vector_push(&walk->frames->ids, site->frame);
+        rule = site->rule;
+    }
+    bool chain_ended = rule->origin == RULE_FRAME_POINTER && !kernel_gave_up(walk);
+    return rule->origin == RULE_ROOT || chain_ended ? UNWIND_WHOLE : UNWIND_OUT_OF_COPY;
+}
+
+/* The guess stands only if it leads to code. */
+static bool step_without_frame(const struct walk *walk, const struct site *site,
+                               struct registers *registers)
+{
+    struct registers caller = *registers;
+    if (!site->without_frame ||
+        unwind_step(&walk->unwinder->store, site->without_frame, &walk->copy, &caller) !=
+            UNWIND_WHOLE ||
+        !address_space_find(walk->space, caller.value[REGISTER_PC] - 1))
+        return false;
+    *registers = caller;
+    return true;
+}
+
+/* Leaves `registers` as those of the last frame that it found. */
+static enum unwind_end unwind(const struct walk *walk, struct registers *registers,
+                              bool interrupted)
+{
+    bool followed_record = !interrupted;
+    for (int depth = 0; depth < DEPTH_MAX; depth++) {
+        const struct site *site = find_site(walk, registers->value[REGISTER_PC], interrupted);
+        if (!site) /* some runtimes end a stack with a return address of 0 */
+            return depth && !registers->value[REGISTER_PC] && followed_record ? UNWIND_WHOLE
+                                                                              : UNWIND_NO_WAY;
+        vector_push(&walk->frames->ids, site->frame);
+        const struct unwind_rule *rule = site->rule;
+        bool by_record = rule->origin == RULE_FRAME_POINTER;
+        if (rule->origin == RULE_ROOT ||
+            (by_record && followed_record && !registers->value[REGISTER_FP]))
+            return UNWIND_WHOLE;
+        if (interrupted && step_without_frame(walk, site, registers)) {
+            interrupted = false;
+            continue;
+        }
+        enum unwind_end end = unwind_step(&walk->unwinder->store, rule, &walk->copy, registers);
+        if (end == UNWIND_OUT_OF_COPY)
+            return continue_on_chain(walk, rule, registers);
+        if (end != UNWIND_WHOLE)
+            return end;
+        interrupted = rule->signal_frame;
+        followed_record = rule_has_frame_record(rule);
+    }
+    return UNWIND_NO_WAY;
+}
+
+/* Carries on from a function whose frame could not be found for want of a register. */
+static enum unwind_end search_onward(const struct walk *walk, const struct registers *stuck,
+                                     bool leaf)
+{
+    uint64_t pc = stuck->value[REGISTER_PC];
+    const struct site *site = find_site(walk, pc, leaf);
+    if (!site)
+        return UNWIND_NEEDS_REGISTER;
+    struct record_search search = record_search_begin(walk->space, &walk->copy, site->rule,
+                                                      pc - !leaf, stuck->value[REGISTER_SP]);
+    struct record_candidate candidate;
+    size_t known = walk->frames->ids.count;
+    for (int tries = 0; tries < CANDIDATES_MAX && record_search_next(&search, &candidate);
+         tries++) {
+        /* An arm64 leaf has no record. This one is its caller's, which only the call identifies. */
+        if (!rule_has_frame_record(site->rule) && site->rule->cfa.base == REGISTER_SP) {
+            const struct site *callee = find_site(walk, candidate.callee, true);
+            vector_push(&walk->frames->ids,
+                        callee
+                            ? callee->frame
+                            : stack_table_add_label(walk->unwinder->binaries->table, "[unknown]"));
+        }
+        enum unwind_end end = unwind(walk, &candidate.caller, false);
+        if (end == UNWIND_WHOLE || (end == UNWIND_OUT_OF_COPY && candidate.certain))
+            return end;
+        walk->frames->ids.count = known;
+    }
+    return UNWIND_NEEDS_REGISTER;
+}
+
+enum unwind_end unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
+                              const struct raw_stack *raw, struct frame_list *frames)
+{
+    struct walk walk = {.unwinder = unwinder, .space = space, .raw = raw, .frames = frames};
+    if (!raw->registers)
+        return take_chain(&walk);
+    walk.copy =
+        (struct stack_copy){raw->registers->value[REGISTER_SP], raw->memory, raw->memory_size};
+    struct registers registers = *raw->registers;
+    size_t first = frames->ids.count;
+    enum unwind_end end = unwind(&walk, &registers, true);
+    return end == UNWIND_NEEDS_REGISTER
+               ? search_onward(&walk, &registers, frames->ids.count == first + 1)
+               : end;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    vector_each (rules, &unwinder->by_module) {
+        if (!*rules)
+            continue;
+        dwarf_cfi_end((*rules)->table);
+        idmap_free(&(*rules)->sites, free);
+        free(*rules);
+    }
+    vector_free(&unwinder->by_module);
+    rule_store_free(&unwinder->store);
+}

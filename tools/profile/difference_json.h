@@ -1,8 +1,0 @@
-/* A comparison as the JSON that docs/diff.md describes. */
-#pragma once
-
-#include <jansson.h>
-
-#include "profile/difference.h"
-
-json_t *difference_json(const struct difference *difference);

@@ -1,0 +1,191 @@
+#include "triage/bursts.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/idmap.h"
+
+#define SHORTEST_BURST_NS (45 * NS_PER_MS)
+#define SETTLED_NS \
+    (60 * NS_PER_MS) /* a lone stretch sooner than this after a thread's start is its set-up */
+#define USUAL_SHARE_MAX 0.5 /* of the samples outside its stretches */
+#define COVERAGE_MAX 0.62   /* of the thread's life; more is hot code */
+#define ROUTINE_COVERAGE 0.3
+#define SAME_BURST 0.8 /* a callee that lasts this much of a stretch is the better name */
+
+enum {
+    FEWEST_SAMPLES = 10,
+    ROUTINE_COUNT = 8,
+    NEIGHBOURS = 100
+};
+
+/* What a function's long stretches in one thread add up to. */
+struct usage {
+    size_t samples, stretch_samples, stretches;
+    uint64_t stretch_ns;
+    size_t last_counted; /* one more than the index of the last sample, for recursion */
+};
+
+struct search {
+    const struct surveyed_thread *thread;
+    struct own_code *own;
+    double sample_ns;
+    VECTOR(struct burst) open;   /* by depth */
+    struct burst_list stretches; /* callees before their callers */
+    struct idmap usages;
+};
+
+static struct usage *usage_of(struct search *search, string_id function)
+{
+    return idmap_ensure(&search->usages, function, sizeof(struct usage));
+}
+
+static void close_down_to(struct search *search, size_t depth)
+{
+    const struct timed_stack *samples = search->thread->samples.items;
+    while (search->open.count > depth) {
+        struct burst run = search->open.items[--search->open.count];
+        uint64_t start_ns = samples[run.first].time_ns;
+        uint64_t duration_ns =
+            samples[run.first + run.count - 1].time_ns - start_ns + (uint64_t)search->sample_ns;
+        /* The time alone could be a wait for a CPU, and without root the samples leave out the
+         * kernel. */
+        double cpu_ns = (double)run.count * search->sample_ns;
+        bool recursive = false;
+        vector_each (caller, &search->open)
+            recursive |= caller->function == run.function;
+        if (recursive || run.count < FEWEST_SAMPLES || duration_ns < SHORTEST_BURST_NS ||
+            (cpu_ns < SHORTEST_BURST_NS &&
+             (duration_ns < 2 * SHORTEST_BURST_NS ||
+              !own_path_of(search->own, samples[run.first + run.count / 2].stack)->in_syscall)))
+            continue;
+        run.episode = (struct episode){search->thread->tid, start_ns, duration_ns};
+        run.stack = samples[run.first + run.count / 2].stack;
+        vector_push(&search->stretches.bursts, run);
+        struct usage *usage = usage_of(search, run.function);
+        usage->stretches++;
+        usage->stretch_samples += run.count;
+        usage->stretch_ns += duration_ns;
+    }
+}
+
+static void add_sample(struct search *search, size_t index)
+{
+    const struct timed_stack *sample = &search->thread->samples.items[index];
+    const struct own_path *path = own_path_of(search->own, sample->stack);
+    size_t same = 0;
+    if (path->truncated && !sample->after_sleep) /* says nothing either way */
+        return;
+    while (!sample->after_sleep && same < MIN(path->functions.count, search->open.count) &&
+           search->open.items[same].function == path->functions.items[same])
+        same++;
+    close_down_to(search, same);
+    for (size_t depth = 0; depth < path->functions.count; depth++) {
+        if (depth >= same)
+            vector_push(&search->open,
+                        (struct burst){.function = path->functions.items[depth], .first = index});
+        search->open.items[depth].count = index + 1 - search->open.items[depth].first;
+        struct usage *usage = usage_of(search, path->functions.items[depth]);
+        usage->samples += usage->last_counted != index + 1;
+        usage->last_counted = index + 1;
+    }
+}
+
+/* A burst interrupts something. A phase of a batch job is followed by another. */
+static bool goes_back_to_work(struct search *search, const struct burst *burst)
+{
+    const struct surveyed_thread *thread = search->thread;
+    const struct timed_stack *samples = thread->samples.items;
+    size_t end = burst->first + burst->count;
+    if (burst->episode.start_ns < thread->born_ns + SETTLED_NS)
+        return false;
+    bool slept_after =
+        end < thread->samples.count
+            ? samples[end].after_sleep
+            : thread->until_ns > burst->episode.start_ns + burst->episode.duration_ns + SETTLED_NS;
+    if (thread->sleeps >= ROUTINE_COUNT && (samples[burst->first].after_sleep || slept_after))
+        return slept_after || end + FEWEST_SAMPLES < thread->samples.count;
+    if (samples[burst->first].after_sleep && slept_after)
+        return true;
+    size_t familiar = 0, after = MIN(thread->samples.count - end, NEIGHBOURS);
+    for (size_t i = end; i < end + after; i++) {
+        bool seen = false;
+        for (size_t j = burst->first - MIN(burst->first, NEIGHBOURS); j < burst->first && !seen;
+             j++)
+            seen = own_function_of(search->own, samples[i].stack) ==
+                   own_function_of(search->own, samples[j].stack);
+        familiar += seen;
+    }
+    return familiar >= 2 && 2 * familiar >= after;
+}
+
+static bool is_rare(struct search *search, const struct burst *burst)
+{
+    const struct surveyed_thread *thread = search->thread;
+    const struct usage *usage = usage_of(search, burst->function);
+    double elsewhere = (double)(thread->samples.count - usage->stretch_samples);
+    double usual = (double)usage->samples - (double)usage->stretch_samples;
+    double coverage = (double)usage->stretch_ns / (double)(thread->until_ns - thread->born_ns);
+    if ((usual > FEWEST_SAMPLES && usual > USUAL_SHARE_MAX * elsewhere) ||
+        coverage > COVERAGE_MAX ||
+        (usage->stretches >= ROUTINE_COUNT && coverage > ROUTINE_COVERAGE))
+        return false;
+    return goes_back_to_work(search, burst) ||
+           (usage->stretches > 1 && burst->first + burst->count < thread->samples.count &&
+            thread->samples.items[burst->first + burst->count].after_sleep);
+}
+
+/* A function that the thread also sleeps in is its main loop, and a stretch there is only the
+ * ordinary work between two sleeps: unless that function is itself what keeps the CPU busy. */
+static bool is_ordinary_work(struct search *search, const struct burst *burst)
+{
+    const struct surveyed_thread *thread = search->thread;
+    size_t innermost = 0;
+    bool sleeps_there = false;
+    for (size_t i = burst->first; i < burst->first + burst->count; i++)
+        innermost +=
+            own_function_of(search->own, thread->samples.items[i].stack) == burst->function;
+    vector_each (site, &thread->sites)
+        vector_each (function, &own_path_of(search->own, site->stack)->functions)
+            sleeps_there |= *function == burst->function;
+    const struct usage *usage = usage_of(search, burst->function);
+    bool all_it_does =
+        (double)usage->samples > 0.9 * (double)thread->samples.count &&
+        (double)usage->stretch_ns > ROUTINE_COVERAGE * (double)(thread->until_ns - thread->born_ns);
+    return (sleeps_there && 2 * innermost < burst->count) ||
+           (all_it_does && thread->sleeps < ROUTINE_COUNT);
+}
+
+static bool contains(const struct burst *outer, const struct burst *inner)
+{
+    return outer->first <= inner->first &&
+           inner->first + inner->count <= outer->first + outer->count;
+}
+
+void bursts_find(const struct surveyed_thread *thread, struct own_code *own, double sample_ns,
+                 struct burst_list *list)
+{
+    struct search search = {.thread = thread, .own = own, .sample_ns = sample_ns};
+    for (size_t i = 0; i < thread->samples.count; i++)
+        add_sample(&search, i);
+    close_down_to(&search, 0);
+
+    /* Backwards, a stretch comes just before those inside it. */
+    const struct burst *stretches = search.stretches.bursts.items;
+    for (size_t i = search.stretches.bursts.count; i > 0;) {
+        const struct burst *outer = &stretches[--i], *best = outer;
+        if (!is_rare(&search, outer))
+            continue;
+        size_t next = i;
+        for (; next > 0 && contains(outer, &stretches[next - 1]); next--)
+            if ((double)stretches[next - 1].count >= SAME_BURST * (double)outer->count)
+                best = &stretches[next - 1];
+        if (is_ordinary_work(&search, best))
+            continue;
+        vector_push(&list->bursts, *best);
+        i = next;
+    }
+    vector_free(&search.open);
+    vector_free(&search.stretches.bursts);
+    idmap_free(&search.usages, free);
+}
