@@ -12,9 +12,9 @@ PRELOAD_CFLAGS := -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Wshadow $(if $(WERROR)
 PRELOAD_LDFLAGS := -shared -nostdlib -Wl,-z,now,-z,noexecstack,--build-id,--no-as-needed \
 	-l:libdl.so.2 -lgcc
 
-$(O)/generated/preload.so: $(wildcard tools/preload/*.[ch]) tools/lib/recorder/preload/preload_layout.h \
+$(O)/generated/preload.so: $(wildcard tools/preload/*.[ch]) tools/lib/recorder/preload/layout.h \
 		mk/preload.mk $(O)/flags
 	@mkdir -p $(@D)
 	@$(CC) $(PRELOAD_CFLAGS) -o $@ $(filter %.c,$^) $(PRELOAD_LDFLAGS)
 
-$(O)/tools/lib/recorder/preload/preload_handover.o: $(O)/generated/preload.so
+$(O)/tools/lib/recorder/preload/handover.o: $(O)/generated/preload.so

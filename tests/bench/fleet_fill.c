@@ -1,4 +1,4 @@
-/* Fills a fleet's SQLite store through fleet_store.h, and prints what that cost, as JSON.
+/* Fills a fleet's SQLite store through fleet/store.h, and prints what that cost, as JSON.
  *
  *     fleet_fill FILE HOSTS MACHINES_PER_HOST SECONDS LAST_COMPACTION_S
  *
@@ -11,7 +11,7 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "fleet/fleet_store.h"
+#include "fleet/store.h"
 
 enum {
     STACKS = 20000,

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "core/events/event.h"
-#include "core/events/event_spelling.h"
+#include "core/events/spelling.h"
 #include "core/tracepoints/tracefs_root.h"
 #include "fuzz.h"
 

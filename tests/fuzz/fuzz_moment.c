@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "store/moment.h"
+#include "store/time_spec.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

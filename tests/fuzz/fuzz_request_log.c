@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "query/request_files/request_log.h"
+#include "query/request_files/log.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "query/request_files/request_table.h"
+#include "query/request_files/table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,7 +3,7 @@
  * them. */
 #include <jansson.h>
 
-#include "core/tracepoints/trace_filter.h"
+#include "core/tracepoints/filter.h"
 #include "input.h"
 
 #ifdef HAVE_LIBTRACEFS

@@ -1,7 +1,7 @@
 /* What Valgrind and llvm-mca write. */
-#include "annotate/callgrind/simulation_counts.h"
-#include "annotate/callgrind/simulation_log.h"
-#include "annotate/mca/loop_model_report.h"
+#include "annotate/callgrind/counts.h"
+#include "annotate/callgrind/log.h"
+#include "annotate/mca/report.h"
 #include "fuzz.h"
 
 static void check_counts(void *context UNUSED, const char *object, uint64_t address UNUSED,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/uprobes/probe_code.h"
+#include "core/uprobes/code.h"
 
 int main(void)
 {

@@ -15,7 +15,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fleet/fleet_store.h"
+#include "fleet/store.h"
 
 enum {
     STACKS = 20000,

@@ -5,12 +5,12 @@
 #include <sys/random.h>
 
 #include "agent/labelling.h"
-#include "agent/shortfall.h"
+#include "agent/unsampled.h"
 #include "agent/windows.h"
 #include "base/clock.h"
 #include "core/cpus.h"
 #include "core/perf.h"
-#include "recorder/target/wide.h"
+#include "recorder/target/system_wide.h"
 
 /* The run's tables are emptied this often, or sooner if they have grown by so much. */
 #define RENEW_NS (600 * NS_PER_S)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "agent/outlet.h"
+#include "agent/exporter.h"
 #include "models/sample/sampler.h"
 
 struct agent_options {
@@ -21,7 +21,7 @@ struct agent_options {
 
 struct agent_totals {
     uint64_t samples;  /* given to the outlet */
-    uint64_t inferred; /* those of them that shortfall.h booked */
+    uint64_t inferred; /* those of them that agent/unsampled.h booked */
     uint64_t cpu_ns;   /* that they stand for */
     uint64_t lost, truncated, uploads;
     const char *source;

@@ -1,7 +1,7 @@
 /* What samples are labelled with: host, service, the user's labels, binary and build_id. */
 #pragma once
 
-#include "agent/outlet.h"
+#include "agent/exporter.h"
 #include "agent/services.h"
 #include "cli/options.h"
 

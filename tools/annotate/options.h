@@ -1,7 +1,7 @@
 /* The command line of `cst annotate`. */
 #pragma once
 
-#include "cli/question_options.h"
+#include "cli/query_options.h"
 #include "models/sample/sampler.h"
 
 struct annotate_options {

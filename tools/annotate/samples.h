@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/options.h"
-#include "annotate/pmu/pmu_evidence.h"
+#include "annotate/pmu/evidence.h"
 
 /* Starts as all zeroes. */
 struct samples {

@@ -7,7 +7,7 @@
 
 #include "cli/options.h"
 #include "cli/report.h"
-#include "count/output/count_listing.h"
+#include "count/output/listing.h"
 #include "count/output/output.h"
 #include "models/count/counts.h"
 #include "recorder/counters/counters.h"

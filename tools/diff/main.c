@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/io/file.h"
-#include "cli/question_options.h"
+#include "cli/query_options.h"
 #include "cli/report.h"
 #include "diff/gate.h"
 #include "diff/outputs.h"

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "diff/run_notes.h"
-#include "fleet/query/fleet_notes.h"
+#include "fleet/query/notes.h"
 #include "query/snapshots.h"
 
 const char *const basis_names[] = {

@@ -11,7 +11,7 @@
 #include "core/cpus.h"
 #include "core/perf.h"
 #include "core/ring.h"
-#include "core/uprobes/probe_definitions.h"
+#include "core/uprobes/definitions.h"
 #include "doctor/trials.h"
 #include "recorder/perf/ring_budget.h"
 #include "recorder/target/cgroup.h"

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "recorder/preload/preload_layout.h"
+#include "recorder/preload/layout.h"
 
 enum {
     FD_PATH_SIZE = 48

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #include "preload/next.h"
-#include "recorder/preload/preload_layout.h"
+#include "recorder/preload/layout.h"
 
 /* All zeroes in a new thread, whose first call therefore takes the slow path. */
 struct countdown {

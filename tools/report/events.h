@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "query/question.h"
+#include "query/query.h"
 #include "store/recording_reader.h"
 
 struct event_source {

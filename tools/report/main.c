@@ -2,7 +2,7 @@
  *
  * A recording keeps every sample with its time and thread, and the times at which each thread
  * worked on each request. So the question can be put afterwards: join the two, label each sample
- * from a table of requests, keep some, and add them up. query/question.h does that; this tool asks
+ * from a table of requests, keep some, and add them up. query/query.h does that; this tool asks
  * and shows the answer.
  */
 #include <string.h>
@@ -10,7 +10,7 @@
 
 #include "base/io/outfile.h"
 #include "base/json.h"
-#include "cli/question_options.h"
+#include "cli/query_options.h"
 #include "cli/report.h"
 #include "query/inputs.h"
 #include "report/annotated.h"

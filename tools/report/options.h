@@ -1,7 +1,7 @@
 /* The command line of `cst report`. */
 #pragma once
 
-#include "cli/question_options.h"
+#include "cli/query_options.h"
 
 struct report_options {
     struct question_options asked;

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "fleet/query/fleet_query.h"
+#include "fleet/query/query.h"
 
 /* A total that belongs beside the metric's own: bytes allocated beside bytes touched. */
 struct companion {

@@ -1,7 +1,7 @@
 /* The end of a report: what it cannot tell, and what to ask next. */
 #include <string.h>
 
-#include "cli/question_options.h"
+#include "cli/query_options.h"
 #include "cli/report.h"
 #include "report/result.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/report.h"
-#include "fleet/query/fleet_notes.h"
+#include "fleet/query/notes.h"
 #include "profile/places.h"
 #include "profile/summary.h"
 #include "report/result.h"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "capture/capture_models.h"
-#include "capture/meters.h"
+#include "capture/collectors.h"
+#include "capture/models.h"
 
 static bool is_word(const char *start, size_t length, const char *word)
 {

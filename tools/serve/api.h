@@ -1,7 +1,7 @@
 /* What the routes under /api share. docs/fleet-queries.md describes each. */
 #pragma once
 
-#include "fleet/query/fleet_query.h"
+#include "fleet/query/query.h"
 #include "serve/http.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* /api/labels: what there is to ask about in a range. */
 #include <string.h>
 
-#include "fleet/query/fleet_match.h"
+#include "fleet/query/match.h"
 #include "serve/api.h"
 
 enum {

@@ -6,8 +6,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "fleet/fleet_store.h"
-#include "fleet/symbolize/late_names.h"
+#include "fleet/store.h"
+#include "fleet/symbolize/names.h"
 
 struct http_request;
 

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "fleet/query/fleet_match.h"
+#include "fleet/query/match.h"
 #include "serve/server.h"
 
 #define KIB ((size_t)1024)

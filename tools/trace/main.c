@@ -7,14 +7,14 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "capture/capture_models.h"
+#include "capture/models.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/recording_option.h"
 #include "cli/report.h"
 #include "trace/output/denial.h"
-#include "trace/output/trace_files.h"
-#include "trace/output/trace_listing.h"
+#include "trace/output/files.h"
+#include "trace/output/listing.h"
 #include "trace/parts/selection.h"
 #include "trace/summary.h"
 

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "cli/report.h"
 #include "core/perf.h"
-#include "recorder/procfs/proc_switches.h"
+#include "recorder/procfs/switches.h"
 
 enum {
     COMMONEST_EVENTS = 8

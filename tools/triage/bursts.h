@@ -6,7 +6,7 @@
 #pragma once
 
 #include "triage/own_code.h"
-#include "triage/survey.h"
+#include "triage/session.h"
 
 struct burst {
     string_id function; /* the innermost one that it stayed inside */

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/io/outfile.h"
-#include "capture/capture_models.h"
+#include "capture/models.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/recording_option.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "triage/survey.h"
+#include "triage/session.h"
 
 struct triage_result {
     const char *title; /* the command or process */

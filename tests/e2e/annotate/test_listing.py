@@ -65,7 +65,7 @@ def _listed(program):
         pytest.skip("Capstone is not installed")
     archives = [REPO / "build/release/tool-annotate.a"]
     archives += [REPO / f"build/release/lib{name}.a"
-                 for name in "code fleet stacks profile recorder core base".split()]
+                 for name in "fleet stacks profile recorder core base".split()]
     packages = [name for name in "capstone libdw libelf jansson libtracefs libtraceevent".split()
                 if not subprocess.run(["pkg-config", name], check=False).returncode]
     iberty = ["-liberty"] * ("/" in output("cc", "-print-file-name=libiberty.a"))

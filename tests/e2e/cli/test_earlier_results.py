@@ -1,4 +1,4 @@
-"""No run destroys another's result. tests/unit/base/test_base_outfile.c has the rules one by one."""
+"""No run destroys another's result. tests/unit/base/test_outfile.c has the rules one by one."""
 import json
 import shutil
 import signal

@@ -122,7 +122,7 @@ def test_the_c_library_decodes_as_objdump_has_it(me, program):
     listing = me.run(need_program("objdump"), "-dw", "-j", ".text", library).stdout
     rows = [row for row in re.findall(r"^ *(\w+):\t([0-9a-f ]+?) *\t(.*)$", listing, re.MULTILINE)
             if not row[1].startswith("9b ")]  # objdump joins fwait to what follows
-    decoder = program("probe_sizes", REPO / "tools/lib/core/uprobes/probe_code.c")
+    decoder = program("probe_sizes", REPO / "tools/lib/core/uprobes/code.c")
     decoded = subprocess.run([decoder], input="".join(row[1] + "\n" for row in rows), text=True,
                              capture_output=True, check=True).stdout.splitlines()
     assert len(decoded) == len(rows) > 100000

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "annotate/autofdo/afdo_tree.h"
+#include "annotate/autofdo/tree.h"
 
 static bool add(struct afdo_node *root, bool by_clang, uint64_t count, struct source_origin outer,
                 struct source_origin inner)

@@ -5,7 +5,7 @@
 #include "annotate/disasm/disassemble.h"
 #include "annotate/listing/loops.h"
 #include "annotate/mca/loop_model.h"
-#include "annotate/mca/loop_model_mca.h"
+#include "annotate/mca/mca.h"
 #include "base/process/child.h"
 
 static struct listing listing = {.function = "f"};

@@ -3,8 +3,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "annotate/pmu/pmu_evidence_choice.h"
-#include "core/events/event_pfm.h"
+#include "annotate/pmu/choice.h"
+#include "core/events/pfm.h"
 
 static const struct core_kinds alike;
 static struct pmu_choices choices;

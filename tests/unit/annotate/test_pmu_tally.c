@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "annotate/pmu/pmu_evidence_tally.h"
+#include "annotate/pmu/tally.h"
 #include "annotate/reasons/reasons.h"
 
 enum {

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "annotate/callgrind/caches.h"
+#include "annotate/callgrind/counts.h"
 #include "annotate/callgrind/simulation.h"
-#include "annotate/callgrind/simulation_caches.h"
-#include "annotate/callgrind/simulation_counts.h"
 #include "base/clock.h"
 #include "base/process/child.h"
 

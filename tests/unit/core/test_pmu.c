@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "core/counter.h"
-#include "core/events/event_pfm.h"
+#include "core/events/pfm.h"
 #include "core/events/pmu.h"
 #include "core/perf.h"
 

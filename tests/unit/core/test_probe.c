@@ -1,7 +1,7 @@
 /* USDT arguments: from the assembler's text, through a record, to a field. */
 #include <criterion/criterion.h>
 
-#include "core/uprobes/probe_lookup.h"
+#include "core/uprobes/lookup.h"
 
 #if defined(__x86_64__)
 static void expect_field(const char *operand, const char *json)

@@ -5,7 +5,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "core/uprobes/probe_file.h"
+#include "core/uprobes/file.h"
 
 static void count_function(const struct probe_symbol *symbol UNUSED, void *context)
 {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/tracepoints/trace_fields.h"
+#include "core/tracepoints/fields.h"
 
 #define HEAD                       \
     "name: made\nID: 1\nformat:\n" \

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "models/count/counts.h"
-#include "recorder/counters/counters_switches.h"
+#include "recorder/counters/switches.h"
 
 static struct event_list events;
 static struct counts counts;

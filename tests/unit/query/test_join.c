@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "query/stretches.h"
-#include "question_rig.h"
+#include "query/intervals.h"
+#include "query_rig.h"
 
 TestSuite(join, .init = rig_enter, .fini = rig_leave);
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "query/request_files/request_log.h"
+#include "query/request_files/log.h"
 
 /* From 5000 s to 5010 s after boot, which began at 2023-11-14T22:13:20Z. */
 static const struct stored_run RUN = {

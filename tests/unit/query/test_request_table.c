@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "query/request_files/request_table.h"
+#include "query/request_files/table.h"
 
 static struct request_table *table;
 static struct notes notes;

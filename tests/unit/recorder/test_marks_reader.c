@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "recorder/marks/family.h"
+#include "recorder/marks/process_tree.h"
 #include "recorder/marks/reader.h"
 
 static int fd;

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "core/decode.h"
-#include "recorder/perf/perf_stream_state.h"
+#include "recorder/perf/stream_state.h"
 #include "recorder/recorder_state.h"
 
 static struct target_spec spec;

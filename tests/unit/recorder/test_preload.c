@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "recorder/preload/preload_programs.h"
-#include "recorder/preload/preload_reader.h"
+#include "recorder/preload/programs.h"
+#include "recorder/preload/reader.h"
 
 static const struct preload_sample plausible = {
     .author = {.time_ns = 50, .pid = 7, .tid = 8}, .bytes = 10, .interval_bytes = 1000};

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "base/clock.h"
-#include "recorder/procfs/proc_inference.h"
+#include "recorder/procfs/inference.h"
 
 static struct inference thread;
 

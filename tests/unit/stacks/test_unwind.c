@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <dwarf.h>
 
-#include "stacks/unwind/unwind_step.h"
+#include "stacks/unwind/step.h"
 
 enum {
     BASE = 0x7000,

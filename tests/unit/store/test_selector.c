@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "store/moment.h"
 #include "store/selector.h"
+#include "store/time_spec.h"
 
 static struct error error;
 

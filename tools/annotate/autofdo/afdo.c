@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "annotate/autofdo/afdo_blocks.h"
-#include "annotate/autofdo/afdo_tree.h"
+#include "annotate/autofdo/blocks.h"
+#include "annotate/autofdo/tree.h"
 #include "base/io/file.h"
 #include "base/text.h"
-#include "fleet/symbolize/symbol_folders.h"
+#include "fleet/symbolize/directories.h"
 #include "stacks/symbols/names.h"
 
 #define FLAGS "clang -O2 -gline-tables-only -fdebug-info-for-profiling"

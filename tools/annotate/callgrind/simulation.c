@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "annotate/callgrind/simulation_caches.h"
-#include "annotate/callgrind/simulation_counts.h"
-#include "annotate/callgrind/simulation_join.h"
-#include "annotate/callgrind/simulation_log.h"
+#include "annotate/callgrind/caches.h"
+#include "annotate/callgrind/counts.h"
+#include "annotate/callgrind/join.h"
+#include "annotate/callgrind/log.h"
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/process/child.h"

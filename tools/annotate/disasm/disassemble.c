@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "annotate/disasm/disassemble_effects.h"
+#include "annotate/disasm/effects.h"
 
 bool mnemonic_in(const char *name, const char *words)
 {

@@ -1,8 +1,8 @@
 /* From a profile to listings: gathers the samples by file, finds the functions, and reads them. */
 #include "annotate/listing/listing.h"
 
-#include "annotate/listing/listing_code.h"
-#include "annotate/listing/listing_search.h"
+#include "annotate/listing/code.h"
+#include "annotate/listing/search.h"
 
 static int compare_leaves(const void *first, const void *second)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "annotate/disasm/disassemble_effects.h"
+#include "annotate/disasm/effects.h"
 
 static const char NEVER_RETURN[] =
     "abort>* abort@* exit>* exit@* _exit>* _exit@* longjmp* __longjmp* __assert_fail* "

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "annotate/mca/loop_model_chain.h"
+#include "annotate/mca/chain.h"
 
 enum {
     HOT_PERCENT = 2, /* of the function's samples, in the loop's own instructions */

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "annotate/autofdo/afdo.h"
-#include "annotate/listing/listing_json.h"
+#include "annotate/listing/json.h"
 #include "annotate/output/page.h"
 #include "annotate/output/print.h"
 #include "base/io/file.h"

@@ -4,7 +4,7 @@
 #include <float.h>
 #include <string.h>
 
-#include "annotate/reasons/reasons_region.h"
+#include "annotate/reasons/region.h"
 
 enum {
     FEWEST_SAMPLES = 20, /* of a region, to judge it by */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "cli/report.h"
-#include "count/output/counts_format.h"
+#include "count/output/format.h"
 
 enum format {
     FORMAT_TABLE,

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/process/time_namespace.h"
-#include "capture/capture_run.h"
+#include "capture/run.h"
 
 #define FLUSH_PERIOD_NS NS_PER_S
 /* Frames are named a few at a time, so that the rings never wait for long. */

@@ -4,8 +4,9 @@
  *     capture_waits(capture, NULL, capture_requests(capture, NULL)); capture_touched(capture,
  * &error) ... recorder_open, recorder_run, capture_finish, recorder_free, capture_free
  *
- * Each capture_X attaches one meter, which writes one or two streams: capture_models.h and
- * meters.h have them. About once a second the file is flushed, with the frames named so far. */
+ * Each capture_X attaches one meter, which writes one or two streams: capture/models.h and
+ * capture/collectors.h have them. About once a second the file is flushed, with the frames named so
+ * far. */
 #pragma once
 
 #include "profile/profile.h"

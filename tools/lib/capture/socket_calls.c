@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "capture/socket_table.h"
 #include "core/tracepoints/tracepoint.h"
-#include "recorder/perf/perf_stream.h"
+#include "recorder/perf/stream.h"
 
 enum effect {
     SENDS,

@@ -13,8 +13,8 @@
  * evenly spaced snapshots. This is part of what a store keeps. */
 #pragma once
 
-#include "fleet/fleet_store.h"
 #include "fleet/query/gauge_timeline.h"
+#include "fleet/store.h"
 
 #define METRIC_SNAPSHOTS "__snapshots__"
 #define METRIC_TIMES "__snapshot_times__"

@@ -4,9 +4,9 @@
  * unit. On the answer's time axis they lie end to end. */
 #pragma once
 
+#include "query/intervals.h"
 #include "query/metric.h"
-#include "query/question.h"
-#include "query/stretches.h"
+#include "query/query.h"
 
 struct input {
     const char *name;

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "query/request_files/request_log.h"
+#include "query/request_files/log.h"
 #include "query/request_index.h"
 
 struct loading {

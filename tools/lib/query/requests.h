@@ -5,7 +5,7 @@
 #pragma once
 
 #include "query/inputs.h"
-#include "query/request_files/request_table.h"
+#include "query/request_files/table.h"
 
 struct request {
     uint64_t first_ns, last_ns; /* its first begin and its last end */

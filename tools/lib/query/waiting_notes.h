@@ -2,7 +2,7 @@
  * say where such requests' time went, and which metric shows it. */
 #pragma once
 
-#include "query/question.h"
+#include "query/query.h"
 
 /* `subject` begins the sentence: "The selected requests". `held_ns` is the time for which threads
  * were working on them. Says whether there was anything to note. */

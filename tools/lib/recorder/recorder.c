@@ -2,10 +2,10 @@
 #include "recorder/recorder.h"
 
 #include "base/text.h"
-#include "recorder/perf/perf_stream.h"
 #include "recorder/perf/ring_budget.h"
-#include "recorder/procfs/proc_tasks.h"
+#include "recorder/perf/stream.h"
 #include "recorder/procfs/procfs.h"
+#include "recorder/procfs/tasks.h"
 #include "recorder/recorder_state.h"
 #include "recorder/target/process_state.h"
 

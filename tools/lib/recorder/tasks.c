@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "recorder/procfs/procfs.h"
-#include "recorder/target/wide.h"
+#include "recorder/target/system_wide.h"
 
 /* A thread's name is kept for a while after its end, for the records that trail behind. */
 #define LINGER_NS NS_PER_S

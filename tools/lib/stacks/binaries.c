@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
-#include "recorder/preload/preload_handover.h"
+#include "recorder/preload/handover.h"
 #include "stacks/memory_image.h"
 #include "stacks/symbols/jit_map.h"
 #include "stacks/symbols/name_loader.h"
-#include "stacks/symbols/symbols_recovered.h"
+#include "stacks/symbols/recovered.h"
 
 #define DELETED " (deleted)"
 

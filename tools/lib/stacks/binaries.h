@@ -9,7 +9,7 @@
 #include "core/record.h"
 #include "profile/stack_table.h"
 #include "stacks/symbols/symbols.h"
-#include "stacks/target_folder.h"
+#include "stacks/target_directory.h"
 
 struct binary {
     enum module_kind kind;

@@ -6,7 +6,7 @@
 #include "base/io/file.h"
 #include "stacks/processes.h"
 #include "stacks/symbols/brief_names.h"
-#include "stacks/symbols/naming.h"
+#include "stacks/symbols/symbolizer.h"
 #include "stacks/unwind/unwinder.h"
 
 struct stacks {

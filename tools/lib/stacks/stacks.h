@@ -7,7 +7,7 @@
 
 #include "profile/stack_table.h"
 #include "recorder/recorder.h"
-#include "stacks/unwind/unwind_step.h"
+#include "stacks/unwind/step.h"
 
 struct stacks;
 

@@ -1,12 +1,12 @@
-/* The grammar of an event list: commas, braces and modifiers. event_lookup.c knows the names. */
+/* The grammar of an event list: commas, braces and modifiers. events/lookup.c knows the names. */
 #include "core/events/event.h"
 
 #include <string.h>
 
 #include "base/io/file.h"
-#include "core/events/event_generic.h"
-#include "core/events/event_lookup.h"
-#include "core/uprobes/probe_lookup.h"
+#include "core/events/generic.h"
+#include "core/events/lookup.h"
+#include "core/uprobes/lookup.h"
 
 static bool are_modifiers(const char *letters)
 {

@@ -32,7 +32,7 @@ struct event_list {
     /* Set by a caller that can carry on without an event: see event.unavailable. Otherwise
      * event_list_parse fails with that error. */
     bool keep_unavailable;
-    /* Set by a caller that pairs return probes with their entries: see probe_returns.h. */
+    /* Set by a caller that pairs return probes with their entries: see uprobes/returns.h. */
     bool follow_tail_calls;
 };
 

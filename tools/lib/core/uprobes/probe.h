@@ -34,7 +34,7 @@ struct probe_operand {
     int64_t number;
 };
 
-/* How a site of a return probe sees the function end: see probe_returns.h. */
+/* How a site of a return probe sees the function end: see uprobes/returns.h. */
 enum probe_exit {
     EXIT_NONE,               /* it is a site of another kind of probe */
     EXIT_RETURN_INSTRUCTION, /* just before the return */

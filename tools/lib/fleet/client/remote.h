@@ -1,7 +1,7 @@
 /* Puts a query to a fleet from the command line: to its server, or straight to its SQLite file. */
 #pragma once
 
-#include "fleet/query/fleet_query.h"
+#include "fleet/query/query.h"
 
 struct remote {
     const char *server;               /* a URL; or else */

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "fleet/query/fleet_query.h"
+#include "fleet/query/query.h"
 
 /* Values of `format` in /api/profile. The number is the version. */
 #define REMOTE_FORMAT_REPORT "cst-report-1"

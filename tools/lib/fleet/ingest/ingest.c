@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/io/text_file.h"
-#include "fleet/fleet_store.h"
-#include "fleet/ingest/ingest_parts.h"
+#include "fleet/ingest/parts.h"
 #include "fleet/snapshot_times.h"
-#include "store/moment.h"
+#include "fleet/store.h"
+#include "store/time_spec.h"
 
 /* So that a store's sums over many uploads stay within 63 bits. As time, it is two years. */
 #define TOTAL_MAX (UINT64_C(1) << 56)

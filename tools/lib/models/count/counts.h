@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "models/count/count_series.h"
+#include "models/count/series.h"
 #include "recorder/counters/counters.h"
 
 struct count_row {

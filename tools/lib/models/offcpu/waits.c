@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "models/offcpu/waits_state.h"
-#include "recorder/offcpu/sleepers.h"
-#include "recorder/procfs/proc_switches.h"
+#include "recorder/offcpu/sampler.h"
 #include "recorder/procfs/procfs.h"
+#include "recorder/procfs/switches.h"
 
 enum {
     DEFAULT_GLIMPSES = 4

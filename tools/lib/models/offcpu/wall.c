@@ -6,7 +6,7 @@
 #include "models/offcpu/waits.h"
 #include "models/offcpu/wall_ledger.h"
 #include "models/offcpu/wall_pool.h"
-#include "recorder/procfs/proc_switches.h"
+#include "recorder/procfs/switches.h"
 
 #define TICK_NS (2 * NS_PER_MS)
 

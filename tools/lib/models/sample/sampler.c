@@ -1,7 +1,7 @@
 #include "models/sample/sampler.h"
 
-#include "models/sample/sampler_state.h"
-#include "recorder/ptrace/ptrace_source.h"
+#include "models/sample/state.h"
+#include "recorder/ptrace/source.h"
 
 enum {
     RING_BYTES = 8 << 20,

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "recorder/perf/perf_stream.h"
+#include "recorder/perf/stream.h"
 #include "stacks/stacks.h"
 
 enum {

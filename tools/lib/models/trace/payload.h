@@ -3,7 +3,7 @@
 
 #include "core/events/event.h"
 #include "core/record.h"
-#include "core/tracepoints/trace_fields.h"
+#include "core/tracepoints/fields.h"
 
 /* All zeroes stands for an event that was not seen. */
 struct payload {

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "models/trace/timeline_state.h"
-#include "recorder/marks/marks_source.h"
-#include "recorder/perf/perf_stream.h"
-#include "recorder/procfs/proc_switches.h"
+#include "recorder/marks/source.h"
+#include "recorder/perf/stream.h"
+#include "recorder/procfs/switches.h"
 
 enum {
     EVENT_RING_BYTES = 16 << 20,

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "core/events/event.h"
-#include "core/tracepoints/trace_filter.h"
+#include "core/tracepoints/filter.h"
 #include "models/offcpu/stalls.h"
 #include "models/offcpu/waits.h"
 #include "models/trace/payload.h"

@@ -2,7 +2,7 @@
  */
 #include "models/trace/entry_fields.h"
 #include "models/trace/timeline_state.h"
-#include "recorder/procfs/proc_switches.h"
+#include "recorder/procfs/switches.h"
 
 const char *entry_kind_name(enum entry_kind kind)
 {

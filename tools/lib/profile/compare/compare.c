@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "profile/compare/compare_interval.h"
-#include "profile/compare/compare_words.h"
+#include "profile/compare/interval.h"
+#include "profile/compare/words.h"
 
 static uint32_t **add_side(struct compare_tree *tree, const struct compared_side *side)
 {

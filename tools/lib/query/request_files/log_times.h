@@ -1,7 +1,7 @@
 /* The times in a request log, whose unit and clock are found by which of them fit the run. */
 #pragma once
 
-#include "query/request_files/request_log.h"
+#include "query/request_files/log.h"
 
 /* In a unit not yet known. */
 struct log_time {

@@ -5,7 +5,7 @@
 #include "core/closer.h"
 #include "core/events/pmu.h"
 #include "core/perf.h"
-#include "recorder/counters/counters_state.h"
+#include "recorder/counters/state.h"
 
 static void refuse(struct slot *slot, enum count_status status)
 {

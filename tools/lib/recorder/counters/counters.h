@@ -7,7 +7,7 @@
  * An event that cannot be counted does not fail the run. It gets a status, and a note says why.
  * Context switches happen in kernel mode, where an ordinary user's counter reads a false 0. They
  * are then taken from the command's rusage, or from context-switch records. Without perf_event,
- * rusage and /proc give the clocks, switches and faults: see counters_usage.h.
+ * rusage and /proc give the clocks, switches and faults: see counters/usage.h.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 #include "recorder/offcpu/one_shots.h"
 
 #include "base/clock.h"
-#include "recorder/perf/perf_stream.h"
+#include "recorder/perf/stream.h"
 
 enum {
     REQUESTS_MAX = 64, /* each takes a descriptor for every CPU */

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "core/perf.h"
 #include "core/tracepoints/tracepoint.h"
-#include "recorder/perf/perf_stream.h"
+#include "recorder/perf/stream.h"
 
 enum {
     SLEEPERS_MAX =

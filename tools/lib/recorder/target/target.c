@@ -8,7 +8,7 @@
 #include "core/perf.h"
 #include "recorder/procfs/procfs.h"
 #include "recorder/target/command.h"
-#include "recorder/target/wide.h"
+#include "recorder/target/system_wide.h"
 
 bool target_is_wide(const struct target_spec *spec)
 {

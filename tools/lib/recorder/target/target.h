@@ -13,7 +13,7 @@
 #include "base/idmap.h"
 #include "base/memory.h"
 #include "base/notes.h"
-#include "recorder/ptrace/ptrace_helper.h"
+#include "recorder/ptrace/helper.h"
 #include "recorder/target/signal_relay.h"
 
 struct pid_list {

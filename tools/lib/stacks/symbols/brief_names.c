@@ -7,7 +7,7 @@
 #include "stacks/content_id.h"
 #include "stacks/symbols/demangle.h"
 #include "stacks/symbols/jit_map.h"
-#include "stacks/symbols/symbols_recovered.h"
+#include "stacks/symbols/recovered.h"
 
 enum {
     TABLE_BYTES_MAX = 12 << 20,

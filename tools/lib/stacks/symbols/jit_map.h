@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "stacks/symbols/symbols.h"
-#include "stacks/target_folder.h"
+#include "stacks/target_directory.h"
 
 enum {
     JIT_MAP_BYTES_MAX = 1 << 30, /* a larger file is refused */

@@ -3,7 +3,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "stacks/symbols/debug_file.h"
-#include "stacks/symbols/symbols_recovered.h"
+#include "stacks/symbols/recovered.h"
 
 static void close_debug_info(struct debug_info *info)
 {

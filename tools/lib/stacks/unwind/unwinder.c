@@ -1,9 +1,9 @@
 #include "stacks/unwind/unwinder.h"
 
 #include "base/idmap.h"
-#include "stacks/symbols/naming.h"
-#include "stacks/unwind/unwind_guess.h"
-#include "stacks/unwind/unwind_search.h"
+#include "stacks/symbols/symbolizer.h"
+#include "stacks/unwind/guess.h"
+#include "stacks/unwind/search.h"
 
 enum {
     STACK_BYTES_PLAUSIBLE = 8 << 20,

@@ -8,7 +8,7 @@
 
 #include "stacks/address_space.h"
 #include "stacks/binaries.h"
-#include "stacks/unwind/unwind_step.h"
+#include "stacks/unwind/step.h"
 
 struct module_rules;
 

@@ -1,0 +1,40 @@
+/* Where parcels go: to a server, or into a database of the agent's own. Neither makes the run wait.
+ */
+#pragma once
+
+#include "agent/batch.h"
+#include "agent/shipping/shipper.h"
+
+struct label_text {
+    char *key, *value;
+};
+
+/* What every upload is labelled with, unless a sample has its own value. "service" is among them.
+ */
+struct common_labels {
+    VECTOR(struct label_text) labels;
+};
+
+/* Of samples. Each that was put is in exactly one of the three. */
+struct outlet_totals {
+    uint64_t stored, dropped;
+    uint64_t waiting; /* in the spool, for the next run */
+    bool refused;     /* the server will take nothing until the token or the URL is put right */
+};
+
+struct outlet {
+    /* Takes the parcel over. */
+    void (*put)(struct outlet *outlet, struct parcel *parcel);
+    /* Makes a last try with what waits, and frees the outlet. */
+    struct outlet_totals (*close)(struct outlet *outlet);
+};
+
+/* Gets a line for the user, from any thread. */
+typedef void say_function(const char *line, void *context);
+
+/* `labels` must outlive it. */
+struct outlet *outlet_to_database(const char *path, const struct common_labels *labels,
+                                  say_function *say, struct error *error);
+/* `options` need no name. */
+struct outlet *outlet_to_server(struct shipper_options options, const struct common_labels *labels,
+                                struct error *error);

@@ -1,0 +1,171 @@
+/* The effects of x86-64 instructions. Operands are in AT&T's order: the destination is last. */
+#include "annotate/disasm/effects.h"
+
+#ifdef HAVE_CAPSTONE
+#include <string.h>
+
+/* The general registers, by their number in the encoding. */
+enum {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+};
+
+static register_bits bit_of(csh handle, unsigned id)
+{
+    const char *name = id ? cs_reg_name(handle, id) : NULL;
+    return name ? x86_register_bit(name) : 0;
+}
+
+static enum flow flow_of(const char *name)
+{
+    return mnemonic_in(name, "jmp ljmp")                      ? FLOW_JUMP
+           : mnemonic_in(name, "j* loop* xbegin")             ? FLOW_CONDITIONAL
+           : mnemonic_in(name, "call lcall")                  ? FLOW_CALL
+           : mnemonic_in(name, "ret* iret* ud2 ud2b ud1 hlt") ? FLOW_RETURN
+                                                              : FLOW_NEXT;
+}
+
+struct use {
+    bool read, written;
+};
+
+static struct use use_of_last(const char *name, const cs_x86 *x86, size_t count, bool merges)
+{
+    const cs_x86_op *last = &x86->operands[count - 1];
+    bool in_memory = last->type == X86_OP_MEM;
+    if (*name == 'f' && !mnemonic_in(name, "fxsave*")) {
+        bool stores = mnemonic_in(name, "fst* fist* fnst* fbstp fnsave");
+        return (struct use){!stores, stores};
+    }
+    if (mnemonic_in(name, X86_ONLY_READ) || (count == 1 && mnemonic_in(name, "imul")))
+        return (struct use){.read = true};
+    bool replaces = mnemonic_in(name, X86_REPLACE) || *name == 'v' || *name == 'k' ||
+                    (count == 3 && mnemonic_in(name, "imul"));
+    if (in_memory)
+        return (struct use){!replaces, true};
+    /* A write to 8 or 16 bits keeps the rest; one to 32 bits clears it. */
+    bool partial = last->size < 4 && *name != 'k' && *name != 'v';
+    merges |= mnemonic_in(name, X86_MERGE) ||
+              (mnemonic_in(name, "movss movsd") && x86->operands[0].type == X86_OP_REG);
+    return (struct use){!replaces || partial || merges, true};
+}
+
+static void add_operand(csh handle, const cs_x86_op *operand, struct use use,
+                        struct instruction *instruction)
+{
+    if (operand->type == X86_OP_REG) {
+        register_bits bit = bit_of(handle, operand->reg);
+        instruction->reads |= use.read ? bit : 0;
+        instruction->writes |= use.written ? bit : 0;
+    } else if (operand->type == X86_OP_MEM) {
+        instruction->addresses |=
+            bit_of(handle, operand->mem.base) | bit_of(handle, operand->mem.index);
+        instruction->loads |= use.read;
+        instruction->stores |= use.written;
+    }
+}
+
+static bool gives_constant(const char *name, const cs_x86 *x86)
+{
+    const cs_x86_op *a = &x86->operands[0], *b = &x86->operands[1];
+    return x86->op_count >= 2 && a->type == X86_OP_REG && b->type == X86_OP_REG &&
+           a->reg == b->reg && a->size >= 4 && mnemonic_in(name, X86_CONSTANT_IF_SAME);
+}
+
+static void add_operands(csh handle, const cs_insn *decoded, const char *name,
+                         struct instruction *instruction)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    /* AVX-512's mask comes after the destination, which keeps the masked lanes unless {z}. */
+    bool masked = strstr(decoded->op_str, "{%k") && x86->op_count > 1;
+    bool merges = masked && !strstr(decoded->op_str, "{z}") && !strstr(decoded->op_str, ", %k");
+    size_t count = x86->op_count - masked;
+    for (size_t i = 0; i < x86->op_count; i++) {
+        struct use use = {true,
+                          mnemonic_in(name, "xchg xadd") || (i == 1 && mnemonic_in(name, "mulx"))};
+        if (i == 1 && mnemonic_in(name, "mulx"))
+            use.read = false;
+        if (i + 1 == count && instruction->flow == FLOW_NEXT)
+            use = use_of_last(name, x86, count, merges);
+        add_operand(handle, &x86->operands[i], use, instruction);
+    }
+    if (!masked && gives_constant(name, x86))
+        instruction->reads = 0;
+    if (mnemonic_in(name, "lea")) {
+        instruction->reads |= instruction->addresses;
+        instruction->addresses = 0;
+        instruction->loads = false;
+    }
+}
+
+static void add_stack(const char *name, struct instruction *instruction)
+{
+    bool pushes = mnemonic_in(name, "push* call enter"), pops = mnemonic_in(name, "pop popf* ret*");
+    if (pushes || pops) {
+        instruction->addresses |= register_bit(RSP);
+        instruction->writes |= register_bit(RSP);
+    } else if (mnemonic_in(name, "leave")) {
+        pops = true;
+        instruction->addresses = instruction->reads = register_bit(RBP);
+        instruction->writes = register_bit(RSP) | register_bit(RBP);
+    }
+    instruction->stores |= pushes;
+    instruction->loads |= pops;
+}
+
+/* The registers that an instruction uses without naming them. */
+static void add_implied(csh handle, const cs_insn *decoded, const char *name,
+                        struct instruction *instruction)
+{
+    const cs_detail *detail = decoded->detail;
+    register_bits reads = 0, writes = 0, flags = register_bit(REGISTER_FLAGS);
+    for (size_t i = 0; i < detail->regs_read_count; i++)
+        reads |= bit_of(handle, detail->regs_read[i]);
+    for (size_t i = 0; i < detail->regs_write_count; i++)
+        writes |= bit_of(handle, detail->regs_write[i]);
+    if (mnemonic_in(name, "cdq cqo"))
+        reads = register_bit(RAX), writes = register_bit(RDX);
+    else if (mnemonic_in(name, "cmpxchg"))
+        reads = writes = register_bit(RAX);
+    else if (mnemonic_in(name, "syscall")) /* reads its number, rdi, rsi, rdx, r10, r8 and r9 */
+        reads = 0x7c5, writes = register_bit(RAX) | register_bit(RCX) | register_bit(11);
+    else if (mnemonic_in(name, "test cmp"))
+        writes = 0;
+    else if (*name == 'f')
+        reads |= register_bit(X87_STACK), writes |= register_bit(X87_STACK);
+    if (strncmp(decoded->op_str, "%cl,", 4) == 0)
+        reads |= register_bit(RCX);
+    if (mnemonic_in(name, X86_READ_FLAGS) ||
+        (instruction->flow == FLOW_CONDITIONAL && !mnemonic_in(name, "jrcxz jecxz loop xbegin")))
+        reads |= flags;
+    instruction->reads |= reads;
+    instruction->writes |= writes | (mnemonic_in(name, X86_WRITE_FLAGS) ? flags : 0);
+}
+
+uint64_t x86_effects(csh handle, const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    const char *name = cs_insn_name(handle, decoded->id) ?: "";
+    /* Capstone gives the vector comparisons, such as cmpltsd, the names of their neighbours. */
+    if (mnemonic_in(decoded->mnemonic, "cmp* vcmp* vpcmp*") && strstr(decoded->op_str, "mm"))
+        name = decoded->mnemonic;
+    if (mnemonic_in(name, X86_NO_EFFECT))
+        return 0;
+    instruction->flow = flow_of(name);
+    if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_RETURN && x86->op_count &&
+        x86->operands[0].type == X86_OP_IMM)
+        instruction->target = x86->operands[0].imm;
+    add_operands(handle, decoded, name, instruction);
+    add_implied(handle, decoded, name, instruction);
+    add_stack(name, instruction);
+    instruction->reads |= instruction->addresses;
+    for (size_t i = 0; i < x86->op_count; i++)
+        if (x86->operands[i].type == X86_OP_MEM && x86->operands[i].mem.base == X86_REG_RIP)
+            return decoded->address + decoded->size + x86->operands[i].mem.disp;
+    return 0;
+}
+#endif

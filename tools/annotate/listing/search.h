@@ -1,0 +1,40 @@
+/* Finds the functions to list. The profile's names say which files are worth opening. The files say
+ * which function a sample is in, since two functions may have one name. */
+#pragma once
+
+#include "annotate/listing/function.h"
+
+struct found_function {
+    const struct listing_file *file;
+    uint64_t entry;
+    struct amount amount;
+    bool inlined; /* it only holds the function that was asked for */
+};
+
+struct listing_search {
+    struct stack_table *table;
+    const struct listing_options *options;
+    struct notes *notes;
+    struct symbol_folders *folders;
+    VECTOR(struct listing_file) files;
+    VECTOR(struct found_function) found; /* most samples first */
+};
+
+/* Both find at least one, or fail. They may find more than `limit`. */
+int listing_search_hottest(struct listing_search *search, size_t limit, struct error *error);
+int listing_search_named(struct listing_search *search, size_t limit, struct error *error);
+void listing_search_free(struct listing_search *search);
+
+/* The steps of a search. A module's file is added when first asked for, which moves the others. */
+struct listing_file *listing_search_file(struct listing_search *search,
+                                         const struct module *module);
+/* Where it is no file, the error says so of the function `name`. */
+int listing_search_open(struct listing_search *search, struct listing_file *file, const char *name,
+                        struct error *error);
+/* The entry in `found` of the function at an address; with `add`, a new one if need be. Or NULL. */
+struct found_function *listing_search_at(struct listing_search *search,
+                                         const struct listing_file *file, uint64_t address,
+                                         bool add);
+/* Gives the file's samples to the functions that were found, or with `add` to all. */
+void listing_search_add_samples(struct listing_search *search, const struct listing_file *file,
+                                bool add);

@@ -1,0 +1,47 @@
+/* Stores the totals of the run, once it is over. */
+#include "capture/models.h"
+
+struct count_meter {
+    struct capture *capture;
+    struct counters *counters;
+    struct event_list events; /* if the counters are its own */
+};
+
+static void store(void *context)
+{
+    struct count_meter *meter = context;
+    const struct count_list *list = counters_read(meter->counters);
+    vector_each (count, &list->counts) {
+        struct stored_count row = {.name = count->event->name,
+                                   .status = count_status_name(count->status),
+                                   .source = count->source,
+                                   .scope = count_scope_name(count->scope),
+                                   .known = count_has_value(count),
+                                   .value = count->value,
+                                   .enabled_ns = count->timed ? count->reading.enabled_ns : 0,
+                                   .running_ns = count->timed ? count->reading.running_ns : 0};
+        recording_add_count(capture_writer(meter->capture), &row);
+    }
+}
+
+static void release(void *context)
+{
+    event_list_free(&((struct count_meter *)context)->events);
+    free(context);
+}
+
+/* No hardware events: they would take turns with the sampler's own. */
+void capture_counts(struct capture *capture, struct counters *counters)
+{
+    struct recorder *recorder = capture_recorder(capture);
+    struct count_meter *meter = xmalloc(sizeof *meter);
+    *meter = (struct count_meter){.capture = capture, .counters = counters};
+    if (!counters) {
+        struct error impossible;
+        event_list_parse(&meter->events, "task-clock,context-switches,page-faults,major-faults",
+                         &impossible);
+        meter->counters = counters_add(recorder, recorder_target(recorder)->spec,
+                                       &(struct counters_options){.events = &meter->events});
+    }
+    capture_add_meter(capture, (struct meter){.finish = store, .free = release, .context = meter});
+}

@@ -1,0 +1,162 @@
+#include "core/events/lookup.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <string.h>
+
+#include "base/io/file.h"
+#include "core/events/generic.h"
+#include "core/events/pfm.h"
+#include "core/events/pmu.h"
+#include "core/events/spelling.h"
+#include "core/tracepoints/tracepoint.h"
+
+static struct event *add(struct event_list *list, const char *name, struct perf_event_attr attr)
+{
+    attr.size = sizeof attr;
+    vector_push(&list->events, (struct event){.name = xstrdup(name), .attr = attr});
+    return &list->events.items[list->events.count - 1];
+}
+
+/* "r1a8": the number goes to the CPU as it is. */
+static bool find_raw(const char *name, struct perf_event_attr *attr)
+{
+    if (name[0] != 'r')
+        return false;
+    const char *digits = name + (has_prefix(name, "r0x") ? 3 : 1);
+    size_t length = strspn(digits, "0123456789abcdefABCDEF");
+    if (length == 0 || length > 16 || digits[length])
+        return false;
+    attr->type = PERF_TYPE_RAW;
+    attr->config = strtoull(digits, NULL, 16);
+    return true;
+}
+
+static bool parse_access(const char *letters, struct perf_event_attr *attr)
+{
+    if (!*letters || letters[strspn(letters, "rwx")])
+        return false;
+    attr->bp_type = (strchr(letters, 'r') ? HW_BREAKPOINT_R : 0) |
+                    (strchr(letters, 'w') ? HW_BREAKPOINT_W : 0) |
+                    (strchr(letters, 'x') ? HW_BREAKPOINT_X : 0);
+    return attr->bp_type == HW_BREAKPOINT_X || !(attr->bp_type & HW_BREAKPOINT_X);
+}
+
+static bool parse_breakpoint(const char *text, struct perf_event_attr *attr)
+{
+    char *end;
+    errno = 0;
+    attr->bp_addr = strtoull(text, &end, 0);
+    if (!isdigit((unsigned char)*text) || errno)
+        return false;
+    if (*end == '/') {
+        attr->bp_len = strtoull(end + 1, &end, 10);
+        if (attr->bp_len > HW_BREAKPOINT_LEN_8 || __builtin_popcountll(attr->bp_len) != 1)
+            return false;
+    }
+    return *end == ':' ? parse_access(end + 1, attr) : *end == '\0';
+}
+
+static int add_breakpoint(struct event_list *list, const char *name, struct error *error)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_RW};
+    if (!parse_breakpoint(name + strlen("mem:"), &attr))
+        return error_usage(error,
+                           "'%s' is not mem:ADDRESS[/LENGTH][:ACCESS], with a length of 1, 2, 4 "
+                           "or 8 and an access of r, w, rw or x.",
+                           name);
+    if (!attr.bp_len)
+        attr.bp_len = HW_BREAKPOINT_LEN_4;
+#ifdef __x86_64__
+    /* x86 takes only this length for an instruction, however long that really is. */
+    if (attr.bp_type == HW_BREAKPOINT_X)
+        attr.bp_len = sizeof(long);
+#endif
+    add(list, name, attr);
+    return 0;
+}
+
+static int add_from_pmu(struct event_list *list, const char *name, const char *terms,
+                        struct error *error)
+{
+    struct perf_event_attr attr = {0};
+    char *label = NULL;
+    int result = pmu_parse(terms, &attr, &label, error);
+    if (result == 0)
+        add(list, label && *label ? label : name, attr);
+    free(label);
+    return result;
+}
+
+static void add_tracepoint(const struct tracepoint *tracepoint, void *list)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = tracepoint->id};
+    add(list, tracepoint->name, attr)->tracepoint = tracepoint;
+}
+
+static int add_unavailable(struct event_list *list, const char *name, const struct error *cause,
+                           struct error *error)
+{
+    if (!list->keep_unavailable) {
+        *error = *cause;
+        return -1;
+    }
+    struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = UINT64_MAX};
+    struct event *event = add(list, name, attr);
+    event->unavailable = xmalloc(sizeof *cause);
+    *event->unavailable = *cause;
+    return 0;
+}
+
+/* The two large sets of names, each of which takes milliseconds to consult. */
+static int add_tracepoint_or_vendor_event(struct event_list *list, const char *name,
+                                          struct error *error)
+{
+    struct error no_tracefs = {0};
+    bool vendor_style = strchr(name, '.') || strstr(name, "::");
+    int matches = vendor_style ? 0 : tracepoint_match(name, add_tracepoint, list, &no_tracefs);
+    if (matches > 0)
+        return 0;
+
+    struct perf_event_attr attr = {0};
+    int found = event_pfm_find(name, &attr, error);
+    if (found > 0) {
+        add(list, name, attr)->scope_given = attr.exclude_user || attr.exclude_kernel;
+        return 0;
+    }
+    if (matches < 0 && event_spelling_may_be_tracepoint(name))
+        return add_unavailable(list, name, &no_tracefs, error);
+    return found < 0 ? -1 : event_spelling_error(name, matches == 0, error);
+}
+
+static bool has_unknown_modifier(const char *name)
+{
+    struct perf_event_attr attr;
+    char *first_part = xstrndup(name, strcspn(name, ":"));
+    bool known = event_generic_find(first_part, &attr) || find_raw(first_part, &attr);
+    free(first_part);
+    return known && strchr(name, ':');
+}
+
+int event_lookup(struct event_list *list, const char *name, struct error *error)
+{
+    struct perf_event_attr attr = {0};
+    if (event_generic_find(name, &attr) || find_raw(name, &attr)) {
+        add(list, name, attr);
+        return 0;
+    }
+    if (has_unknown_modifier(name))
+        return error_usage(error, "unknown modifier in '%s'. There are u, k, h, p, I, G, H and D.",
+                           name);
+    if (has_prefix(name, "mem:"))
+        return add_breakpoint(list, name, error);
+    if (strchr(name, '/'))
+        return add_from_pmu(list, name, name, error);
+
+    char *qualified = pmu_qualify(name);
+    int result = qualified ? add_from_pmu(list, name, qualified, error)
+                           : add_tracepoint_or_vendor_event(list, name, error);
+    free(qualified);
+    return result;
+}

@@ -1,0 +1,80 @@
+/* Asks a fleet's store what some of its series were doing in a range of time.
+ *
+ *     match series -> add up their buckets -> load and name the stacks -> intervals, regimes, notes
+ *
+ * docs/fleet-queries.md gives the methods and the limits. */
+#pragma once
+
+#include "fleet/store.h"
+#include "fleet/symbolize/names.h"
+#include "profile/functions.h"
+#include "query/query.h"
+
+#define FLEET_TIME_MAX_NS UINT64_C(4102444800000000000) /* the year 2100 */
+
+struct fleet_query {
+    const struct selector *selector; /* without a metric: METRIC_CPU */
+    uint64_t from_ns, to_ns;         /* since 1970 */
+    struct names by;                 /* the labels that the profile's rows keep */
+    uint64_t deadline_ns;            /* of clock_now_ns; 0 for none */
+    uint64_t now_wall_ns;            /* what is later is no gap; 0 for the clock's time */
+    size_t top;                      /* how many functions to list */
+    bool groups_only;                /* `by` makes groups, and the rows keep no labels */
+    bool for_comparison;             /* the profile's slices are batches of steps, for compare.h */
+};
+
+/* One step of the range. Steps are as narrow as the buckets allow, up to some hundreds of them. */
+struct fleet_point {
+    uint64_t start_ns, width_ns;
+    uint64_t samples, weight; /* a gauge's weight is its average level in the step */
+    uint64_t uploads;         /* none is a gap, which differs from an idle time */
+};
+
+/* A time in which the shares were clearly not what they were in the rest of the range. */
+struct regime {
+    uint64_t from_ns, to_ns;
+    const char *function; /* whose self share rose most */
+    double share_inside, share_outside;
+    bool lasting; /* it reaches the last data */
+    bool diluted; /* its steps are so wide that it may have been shorter and stronger */
+};
+
+struct fleet_group {
+    label_set_id labels; /* those of `by` that it has */
+    struct amount amount;
+};
+
+struct fleet_answer {
+    struct stack_table *table;
+    const char *metric;
+    bool is_gauge;           /* every weight is then an average over time, and not a sum */
+    struct profile *profile; /* named; its notes are these */
+    uint64_t from_ns, to_ns; /* what was really read: the range, widened to whole buckets */
+    uint64_t covered_ns;     /* of that, the time that is in no gap */
+    VECTOR(struct fleet_point) points;
+    VECTOR(struct regime) regimes;
+    struct function_list functions;    /* the top ones, with intervals that allow for spread */
+    size_t function_count;             /* of all */
+    VECTOR(struct fleet_group) groups; /* most weight first */
+    struct upload_losses losses;
+    bool too_few_samples;
+    uint64_t enough_range_ns; /* with too few: how long a range would do, or 0 if none came */
+    struct notes notes; /* clock skew, gaps, missing shards and symbols, a cut bucket, losses */
+};
+
+/* A metric, key or value that the store lacks is a usage error, which lists those that it has. It
+ * fails with ETIMEDOUT past the deadline, and with E2BIG if it would take too much memory. */
+struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *names,
+                               const struct fleet_query *query, struct error *error);
+void fleet_answer_free(struct fleet_answer *answer);
+
+/* Adds a note for each regime: `prefix`, and then a sentence such as "json_parse took 55.0% from
+ * ... to ..., and 20.0% otherwise." */
+void regimes_add_notes(const struct fleet_answer *answer, const char *prefix, struct notes *notes);
+json_t *regimes_json(const struct fleet_answer *answer);
+/* Where a range begins if only its end is given: 15 minutes before. */
+uint64_t fleet_default_from_ns(uint64_t to_ns);
+/* A range that is empty, or ends past FLEET_TIME_MAX_NS, is a usage error. */
+int fleet_check_range(const struct fleet_query *query, struct error *error);
+/* Fails with ETIMEDOUT once a query's deadline has passed. */
+int fleet_check_deadline(uint64_t deadline_ns, struct error *error);

@@ -1,0 +1,90 @@
+#include "models/sample/plan.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/io/file.h"
+#include "models/sample/jitter.h"
+
+/* Also where there is a PMU: a profile then means the same on every machine, and its samples weigh
+ * the same and add up to CPU time. Cycles do neither, since the processor's speed varies. */
+#define DEFAULT_EVENT "cpu-clock"
+/* The kernel silently lengthens a clock's period to this. */
+#define CLOCK_PERIOD_MIN_NS 10000
+/* Beyond this, a thread would be stopped for much of its time. */
+#define PTRACE_HZ_MAX 2000
+
+static int plan_rate(struct sample_plan *plan, const struct sampler_options *options,
+                     struct error *error)
+{
+    uint64_t asked_hz =
+        options->frequency_hz ?: (uint64_t)SAMPLER_DEFAULT_HZ * (options->haste ?: 1);
+    long limit_hz = (long)(NS_PER_S / CLOCK_PERIOD_MIN_NS);
+    file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", &limit_hz);
+    if (options->frequency_hz > (uint64_t)limit_hz)
+        return error_usage(error,
+                           "this kernel allows at most %ld samples a second "
+                           "(perf_event_max_sample_rate)",
+                           limit_hz);
+    uint64_t nominal_ns =
+        NS_PER_S / (asked_hz < (uint64_t)limit_hz ? asked_hz : (uint64_t)limit_hz);
+    uint64_t period_ns =
+        options->no_jitter ? nominal_ns : jitter_period_ns(nominal_ns, clock_wall_ns());
+    if (period_ns < NS_PER_S / limit_hz)
+        period_ns = 2 * nominal_ns - period_ns;
+    if (event_is_clock(plan->events.events.items)) {
+        plan->period = period_ns < CLOCK_PERIOD_MIN_NS ? CLOCK_PERIOD_MIN_NS : period_ns;
+        plan->rate_hz = (double)NS_PER_S / (double)plan->period;
+    } else {
+        uint64_t whole_hz = (NS_PER_S + period_ns / 2) / period_ns;
+        plan->rate_hz = (double)whole_hz;
+    }
+    return 0;
+}
+
+int sample_plan_make(struct sample_plan *plan, const struct sampler_options *options,
+                     struct error *error)
+{
+    const char *name = options->event ?: DEFAULT_EVENT;
+    if (event_list_parse(&plan->events, name, error) < 0)
+        return -1;
+    if (plan->events.events.count != 1)
+        return error_usage(error, "'%s' names %zu events, and a profile is of one", name,
+                           plan->events.events.count);
+    const struct event *event = plan->events.events.items;
+    if (options->period && event_is_clock(event)) {
+        if (options->period < CLOCK_PERIOD_MIN_NS)
+            return error_usage(error, "%s counts nanoseconds, and its shortest period is %d",
+                               event->name, CLOCK_PERIOD_MIN_NS);
+        plan->rate_hz = (double)NS_PER_S / (double)options->period;
+    }
+    plan->period = options->period;
+    /* Faults and tracepoints come in bursts, which a rate would flatten: take every one. */
+    if (!plan->period && !options->frequency_hz && !event_is_clock(event) &&
+        !event_needs_pmu(event))
+        plan->period = 1;
+    return plan->period ? 0 : plan_rate(plan, options, error);
+}
+
+int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_options *options,
+                                struct error *error)
+{
+    const char *name = options->event ?: DEFAULT_EVENT;
+    bool cycles = strcmp(name, "cycles") == 0 || strcmp(name, "cpu-cycles") == 0;
+    if (!cycles && strcmp(name, "cpu-clock") != 0 && strcmp(name, "task-clock") != 0)
+        return error_set(error, EPERM,
+                         "sampling '%s' needs perf_event; without it, only cpu-clock can be "
+                         "sampled. Run `cst doctor`",
+                         name);
+    if (cycles && options->period)
+        return error_usage(error, "cycles cannot be counted without perf_event: give a rate (-F)");
+    plan->by_ptrace = true;
+    uint64_t default_hz = (uint64_t)SAMPLER_PTRACE_HZ * (options->haste ?: 1);
+    plan->period = options->period ?: NS_PER_S / (options->frequency_hz ?: default_hz);
+    if (plan->period < NS_PER_S / PTRACE_HZ_MAX)
+        return error_usage(error, "without perf_event, at most %d samples a second can be taken",
+                           PTRACE_HZ_MAX);
+    plan->rate_hz = (double)NS_PER_S / (double)plan->period;
+    return event_list_parse(&plan->events, cycles ? "cpu-clock" : name, error);
+}

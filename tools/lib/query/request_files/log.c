@@ -1,0 +1,211 @@
+#include "query/request_files/log.h"
+
+#include <string.h>
+
+#include "query/request_files/log_times.h"
+#include "query/request_files/rows.h"
+
+enum field {
+    THREAD,
+    BEGIN,
+    END,
+    ID,
+    FIELDS
+};
+
+enum {
+    THREAD_ID_MAX = 1 << 22, /* the kernel's PID_MAX_LIMIT */
+    RECENT_LINES = 8
+};
+
+#define WITH_UNITS(name) name, name "_ns", name "_us", name "_ms", name "_s", name "_time"
+
+static const char *const DEFAULT_NAMES[FIELDS] = {"thread", "begin", "end", "id"};
+static const char *const *const NAMES[FIELDS] = {
+    (const char *const[]){"tid", "thread_id", "native_id", "thread", NULL},
+    (const char *const[]){WITH_UNITS("begin"), WITH_UNITS("start"), NULL},
+    (const char *const[]){WITH_UNITS("end"), WITH_UNITS("stop"), NULL},
+    REQUEST_ID_NAMES,
+};
+
+struct reading {
+    struct rows rows;
+    struct request_log *log;
+    uint32_t names[FIELDS];
+    bool has_names;
+    VECTOR(struct log_span) spans; /* one for each stretch of this file */
+    VECTOR(uint8_t) forms;         /* likewise */
+    uint64_t form_counts[ID_FORMS];
+    uint64_t incomplete, first_incomplete_line;
+    uint32_t last_cell_lengths[RECENT_LINES];
+};
+
+static bool find_names(const struct intern *names, uint32_t found[FIELDS])
+{
+    for (int field = 0; field < FIELDS; field++) {
+        int best = -1;
+        for (uint32_t i = 0; i < intern_count(names); i++) {
+            int rank = column_name_among(intern_get(names, i), NAMES[field]);
+            if (rank >= 0 && (best < 0 || rank < best)) {
+                best = rank;
+                found[field] = i;
+            }
+        }
+        if (best < 0)
+            return false;
+    }
+    return true;
+}
+
+static int score_header(const struct intern *names)
+{
+    uint32_t unused[FIELDS];
+    return find_names(names, unused);
+}
+
+static const struct rows_layout LAYOUT = {
+    .score_header = score_header,
+    .separators = "\t;|, ",
+    .default_names = DEFAULT_NAMES,
+    .default_count = FIELDS,
+    .expected = "lines of thread, begin, end and id, nor a header with those names",
+};
+
+static int parse_thread(const char *text, size_t length, int32_t *tid, struct error *error)
+{
+    struct request_id number; /* which may have thousands marks, as an id may */
+    if (request_id_parse(text, length, &number, error) < 0)
+        return error_set(error, 0, "the thread '%s' may have been rounded. Write all its digits",
+                         excerpt_of(text, length).text);
+    if (number.high || !number.low || number.low > THREAD_ID_MAX)
+        return error_set(error, 0,
+                         "'%s' is not the kernel's id of a thread. Write what gettid() gives: in "
+                         "Python, threading.get_native_id()",
+                         excerpt_of(text, length).text);
+    *tid = (int32_t)number.low;
+    return 0;
+}
+
+static bool runs_backwards(const struct log_span *span)
+{
+    if (span->end.whole != span->begin.whole)
+        return span->end.whole < span->begin.whole;
+    return span->end.billionths < span->begin.billionths;
+}
+
+static int add_stretch(struct reading *reading, const struct cell *const cells[FIELDS],
+                       struct error *error)
+{
+    const char *texts[FIELDS];
+    for (int field = 0; field < FIELDS; field++)
+        texts[field] = cell_text(&reading->rows, cells[field]);
+    struct logged_stretch stretch = {0};
+    struct log_span span;
+    enum id_form form;
+    if (parse_thread(texts[THREAD], cells[THREAD]->length, &stretch.tid, error) < 0 ||
+        log_time_parse(texts[BEGIN], cells[BEGIN]->length, &span.begin, error) < 0 ||
+        log_time_parse(texts[END], cells[END]->length, &span.end, error) < 0 ||
+        request_id_read(texts[ID], cells[ID]->length, &stretch.id, &form, error) < 0)
+        return -1;
+    if (runs_backwards(&span))
+        return error_set(error, 0,
+                         "the end, %s, is before the begin, %s. Write thread, begin, end and id; "
+                         "the end is a time, not a duration",
+                         texts[END], texts[BEGIN]);
+    vector_push(&reading->log->stretches, stretch);
+    vector_push(&reading->spans, span);
+    vector_push(&reading->forms, form);
+    reading->form_counts[form]++;
+    return 0;
+}
+
+/* A last line without its end may be whole, or have 12 for the id 1234. It is taken as cut if its
+ * last cell is shorter than in each of the lines before. */
+static bool is_torn(struct reading *reading)
+{
+    const struct rows *rows = &reading->rows;
+    uint32_t length = rows->cells.count ? rows->cells.items[rows->cells.count - 1].length : 0;
+    size_t before = reading->spans.count;
+    bool torn = rows->file.unterminated && rows->separator && before;
+    for (size_t i = 0; torn && i < RECENT_LINES && i < before; i++)
+        torn = length < reading->last_cell_lengths[i];
+    reading->last_cell_lengths[before % RECENT_LINES] = length;
+    return torn;
+}
+
+static int add_line(struct reading *reading, struct error *error)
+{
+    const struct rows *rows = &reading->rows;
+    if (is_torn(reading)) {
+        rows_note_torn(rows);
+        return 0;
+    }
+    if (!reading->has_names)
+        reading->has_names = find_names(&rows->names, reading->names);
+    const struct cell *cells[FIELDS];
+    for (int field = 0; field < FIELDS; field++) {
+        cells[field] = reading->has_names ? rows_cell(rows, reading->names[field]) : NULL;
+        if (cells[field])
+            continue;
+        if (!reading->incomplete++)
+            reading->first_incomplete_line = rows->line;
+        return 0;
+    }
+    return add_stretch(reading, cells, error) < 0 ? rows_error(rows, error, "%s", error->message)
+                                                  : 0;
+}
+
+static int finish(struct reading *reading, const struct stored_run *run, struct error *error)
+{
+    const char *name = reading->rows.file.name;
+    struct notes *notes = reading->rows.notes;
+    size_t count = reading->spans.count;
+    struct log_clock clock;
+    if (!count)
+        return error_set(error, 0, "%s has no line with all of thread, begin, end and id", name);
+    if (log_clock_choose(&clock, reading->spans.items, count, name, run, notes, error) < 0)
+        return -1;
+    if (reading->incomplete)
+        notes_add(notes,
+                  "%s: %s line%s without all of thread, begin, end and id left out (from line %s).",
+                  name, with_commas(reading->incomplete).text, plural(reading->incomplete),
+                  with_commas(reading->first_incomplete_line).text);
+    bool hex = request_ids_look_hex(reading->form_counts);
+    struct logged_stretch *added =
+        reading->log->stretches.items + (reading->log->stretches.count - count);
+    for (size_t i = 0; i < count; i++) {
+        added[i].begin_ns = log_clock_convert(&clock, reading->spans.items[i].begin);
+        added[i].end_ns = log_clock_convert(&clock, reading->spans.items[i].end);
+        if (hex)
+            request_id_change_base(&added[i].id, reading->forms.items[i]);
+    }
+    return 0;
+}
+
+int request_log_read_stream(struct request_log *log, FILE *stream, const char *name,
+                            const struct stored_run *run, struct notes *notes, struct error *error)
+{
+    struct reading reading = {.log = log};
+    int status = rows_open(&reading.rows, stream, name, &LAYOUT, notes, error);
+    while (status == 0 && (status = rows_next(&reading.rows, error)) > 0)
+        status = add_line(&reading, error);
+    if (status == 0)
+        status = finish(&reading, run, error);
+    if (status < 0)
+        log->stretches.count -= reading.spans.count;
+    rows_close(&reading.rows);
+    vector_free(&reading.spans);
+    vector_free(&reading.forms);
+    return status;
+}
+
+int request_log_read(struct request_log *log, const char *path, const struct stored_run *run,
+                     struct notes *notes, struct error *error)
+{
+    FILE *stream = fopen(path, "re");
+    if (!stream)
+        return error_errno(error, "cannot read %s", path);
+    int status = request_log_read_stream(log, stream, path, run, notes, error);
+    fclose(stream);
+    return status;
+}

@@ -1,0 +1,142 @@
+#include "query/result.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "query/join.h"
+#include "query/waiting_notes.h"
+
+enum {
+    WAITING_GROUPS_NOTED = 3
+};
+
+static struct profile *take_profile(const struct tally *tally, struct sum *sum)
+{
+    struct profile *profile = tally_profile(tally, sum);
+    sum->profile = NULL;
+    return profile;
+}
+
+static struct group take_group(struct tally *tally, uint32_t index)
+{
+    const struct grouping *groups = tally->groups;
+    struct sum *sum = tally_part(tally, index);
+    struct group group = {xcalloc(groups->by.count, sizeof *group.values), groups->by.count,
+                          take_profile(tally, sum), join_request_totals(tally, sum)};
+    for (size_t i = 0; i < group.value_count; i++) {
+        const char *value = index == OTHER_GROUP
+                                ? "(others)"
+                                : grouping_value(groups, groups->of_group.items[index], i);
+        group.values[i] = value ? xstrdup(value) : NULL;
+    }
+    return group;
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+    const struct group *x = a, *y = b;
+    int order = COMPARE(y->profile->total.weight, x->profile->total.weight);
+    for (size_t i = 0; !order && i < x->value_count; i++)
+        order = strverscmp(x->values[i] ?: "", y->values[i] ?: "");
+    return order;
+}
+
+static bool shows_only_cpu(const struct tally *tally)
+{
+    return strcmp(tally->keys->inputs->metric.name, "cpu") == 0;
+}
+
+static bool note_waiting_group(const struct tally *tally, const struct group *group,
+                               uint64_t held_ns, struct notes *notes)
+{
+    struct text subject = {0};
+    for (size_t i = 0; i < group->value_count; i++)
+        text_printf(&subject, "%s%s=%.60s", i ? "," : "The requests with ",
+                    tally->groups->by.items[i].key->name, group->values[i] ?: "");
+    bool noted = waiting_notes_add(&group->requests, held_ns, text_string(&subject), notes);
+    text_free(&subject);
+    return noted;
+}
+
+static void fill_groups(struct answer *answer, struct tally *tally, size_t notes_left)
+{
+    for (uint32_t i = 0; i < tally->parts.count; i++) {
+        struct group group = take_group(tally, i);
+        vector_push(&answer->groups, group);
+        if (notes_left)
+            notes_left -=
+                note_waiting_group(tally, &group, tally->parts.items[i].held_ns, &answer->notes);
+    }
+    /* The others stay last, however much they weigh together. */
+    size_t named = answer->groups.count - (answer->groups.count > GROUPS_MAX);
+    if (named > 1)
+        qsort(answer->groups.items, named, sizeof *answer->groups.items, heaviest_first);
+    if (named < answer->groups.count)
+        notes_add(&answer->notes, "Of %s groups, all but the heaviest %s are added up as (others).",
+                  with_commas(tally->groups->combinations.count).text, with_commas(named).text);
+}
+
+static void note_estimates(struct answer *answer, const struct tally *tally)
+{
+    struct amount total = answer->profile->total;
+    if (tally->keys->inputs->metric.with_waits && total.estimated)
+        notes_add(&answer->notes,
+                  "Estimated: the stacks of %s (%.1f%%). Waits were measured, but short sleeps "
+                  "were divided among the stacks glimpsed in the same selection%s.",
+                  duration_text(total.estimated).text,
+                  100 * (double)total.estimated / (double)total.weight,
+                  tally->keys->inputs->metric.streams[0] ? ", and time on a CPU was sampled" : "");
+    uint64_t untimed = answer->requests.requests - answer->requests.timed;
+    if (untimed && tally->keys->inputs->all.items[0].recording)
+        notes_add(&answer->notes,
+                  "Not known: the latency of %s request%s whose end was not seen, which may be the "
+                  "slowest of all.",
+                  with_commas(untimed).text, plural(untimed));
+}
+
+static void fill_join(struct tally *tally)
+{
+    const struct requests *requests = tally->keys->requests;
+    struct join_totals *join = &tally->join;
+    join->attempted = requests->attempted;
+    join->requests = requests->recorded;
+    vector_each (request, &requests->all)
+        join->requests_in_table += request->recorded && request->row != NO_ROW;
+}
+
+void answer_fill(struct answer *answer, struct tally *tally)
+{
+    fill_join(tally);
+    answer->metric = tally->keys->inputs->metric.name;
+    answer->profile = take_profile(tally, &tally->whole);
+    answer->unfiltered = tally->unfiltered;
+    answer->requests = join_request_totals(tally, &tally->whole);
+    answer->join = tally->join;
+
+    join_add_notes(tally, &answer->notes);
+    const char *subject = tally->filter->conditions.count ? "The selected requests" : "Requests";
+    bool has_more_to_say =
+        shows_only_cpu(tally) &&
+        !waiting_notes_add(&answer->requests, tally->whole.held_ns, subject, &answer->notes);
+    fill_groups(answer, tally, has_more_to_say ? WAITING_GROUPS_NOTED : 0);
+    note_estimates(answer, tally);
+    keys_add_notes(tally->keys, &answer->notes);
+}
+
+void answer_free(struct answer *answer)
+{
+    if (!answer)
+        return;
+    vector_each (group, &answer->groups) {
+        for (size_t i = 0; i < group->value_count; i++)
+            free(group->values[i]);
+        free(group->values);
+        profile_free(group->profile);
+    }
+    vector_free(&answer->groups);
+    profile_free(answer->profile);
+    notes_free(&answer->notes);
+    if (answer->owns_table)
+        stack_table_free(answer->table);
+    free(answer);
+}

@@ -1,0 +1,40 @@
+#include "recorder/counters/switches.h"
+
+struct last_seen {
+    int32_t cpu;
+    bool off_cpu;
+};
+
+void switch_tally_add(const struct record *record, void *context)
+{
+    struct switch_tally *tally = context;
+    if (record->source != tally->stream)
+        return;
+    if (record->kind == RECORD_LOST)
+        tally->lost += record->lost.count;
+    if (record->kind != RECORD_SWITCH)
+        return;
+
+    struct last_seen *thread = idmap_ensure(&tally->threads, record->tid, sizeof *thread);
+    bool out = record->context_switch.out;
+    tally->records++;
+    tally->switches += out;
+    /* A thread that ends leaves no last record, so a reused id does not look like a move. */
+    tally->migrations += !out && thread->off_cpu && thread->cpu != record->cpu;
+    *thread = (struct last_seen){.cpu = record->cpu, .off_cpu = out};
+}
+
+void switch_tally_read(const struct switch_tally *tally, struct count *count)
+{
+    bool switches = event_is_software(count->event, PERF_COUNT_SW_CONTEXT_SWITCHES);
+    uint64_t seen = switches ? tally->switches : tally->migrations;
+    /* Scaled as a multiplexed count is, with records in the place of time. */
+    count_set_reading(count, (struct reading){seen, tally->records + tally->lost, tally->records});
+    count->reading = (struct reading){.raw = seen};
+}
+
+void switch_tally_reset(struct switch_tally *tally)
+{
+    idmap_free(&tally->threads, free);
+    *tally = (struct switch_tally){.stream = tally->stream};
+}

@@ -1,0 +1,304 @@
+/* Turns the entries of marks logs into records.
+ *
+ * A command inherits a log from cst, so all of its marks are in one known place. Other logs, those
+ * of -p above all, are found by searching the target's processes now and then.
+ */
+#include "recorder/marks/source.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "recorder/marks/finder.h"
+#include "recorder/marks/process_tree.h"
+#include "recorder/marks/translator.h"
+
+/* A ring that is not of the largest size lasts its writer at least CST_CHECK_PERIOD_NS. */
+#define QUIET_PERIOD_NS (50 * NS_PER_MS)
+#define ACTIVE_PERIOD_NS (10 * NS_PER_MS)
+#define FLOOD_PERIOD_NS NS_PER_MS
+#define SEARCH_PERIOD_NS (100 * NS_PER_MS)
+#define MARK_RECORD_BYTES (sizeof(struct record) + CST_NAME_MAX + 1)
+
+enum {
+    FLOOD_MARKS = 2000,      /* in one drain */
+    SEARCH_REST_FACTOR = 200 /* searching takes at most one part in this many of a CPU */
+};
+
+struct marks_source {
+    struct source source;
+    int shared_fd; /* the command's log, or -1 */
+    struct finder finder;
+    struct family family;
+    struct translator translator;
+    const struct found_log *reading;
+    uint64_t next_search_ns;
+    /* Marks of threads that could not be identified, in this drain. */
+    struct marks_loss nameless;
+};
+
+enum identity {
+    IDENTITY_TARGET,
+    IDENTITY_STRANGER,
+    IDENTITY_UNKNOWN
+};
+
+static bool has_our_ids(const struct marks_source *marks, const struct cst_author *author)
+{
+    return !author->pid_namespace || author->pid_namespace == marks->translator.own_namespace;
+}
+
+static bool find_thread(struct marks_source *marks, const struct cst_author *author,
+                        struct outer_id *id)
+{
+    *id = (struct outer_id){(pid_t)author->pid, (pid_t)author->tid};
+    return has_our_ids(marks, author) ||
+           translator_find(&marks->translator, author->pid_namespace, author->tid, id);
+}
+
+static enum identity identify(struct marks_source *marks, const struct cst_author *author,
+                              struct outer_id *id)
+{
+    if (!author->tid || !find_thread(marks, author, id))
+        return IDENTITY_UNKNOWN;
+    pid_t parent = has_our_ids(marks, author) ? (pid_t)author->parent_pid : 0;
+    pid_t ancestor = has_our_ids(marks, author) ? (pid_t)author->ancestor_pid : 0;
+    bool is_target =
+        !marks->reading->holder || family_has(&marks->family, id->pid, parent, ancestor);
+    return is_target ? IDENTITY_TARGET : IDENTITY_STRANGER;
+}
+
+static void emit_loss(struct marks_source *marks, const struct marks_loss *loss, struct outer_id id)
+{
+    struct record record = {.kind = RECORD_GAP,
+                            .pid = id.pid,
+                            .tid = id.tid,
+                            .cpu = -1,
+                            .time_ns = loss->from_ns,
+                            .gap.until_ns = loss->until_ns};
+    recorder_emit(&marks->source, &record);
+    record.kind = RECORD_LOST;
+    record.time_ns = loss->until_ns;
+    record.lost.count = loss->count;
+    if (loss->count)
+        recorder_emit(&marks->source, &record);
+}
+
+static void on_loss(const struct marks_loss *loss, void *context)
+{
+    static const char *const explanations[] = {
+        [MARKS_OVERWRITTEN] = "Marks were lost: the program made them faster than cst read them.",
+        [MARKS_NO_RING] = "Marks were lost: a thread could not get a ring to write them to.",
+        [MARKS_DAMAGED] = "Marks were lost: the program damaged its marks log, or a process in "
+                          "another time namespace ended before cst could read its clock.",
+        [MARKS_PAUSED] = "Some marks may be missing and uncounted: a process took itself for "
+                         "unwatched before cst reached its log.",
+    };
+    struct marks_source *marks = context;
+    struct outer_id before = {-1, -1}, after = {-1, -1};
+    enum identity first = identify(marks, &loss->before, &before);
+    enum identity last = identify(marks, &loss->after, &after);
+    if (first != IDENTITY_TARGET && last != IDENTITY_TARGET &&
+        (first == IDENTITY_STRANGER || last == IDENTITY_STRANGER))
+        return;
+    /* If the ring changed hands within the hole, any thread may be concerned. */
+    bool one_thread = last == IDENTITY_TARGET && (!loss->before.tid || before.tid == after.tid);
+    emit_loss(marks, loss, one_thread ? after : (struct outer_id){-1, -1});
+    notes_add(recorder_notes(marks->source.recorder), "%s", explanations[loss->cause]);
+}
+
+static void count_nameless(struct marks_loss *nameless, uint64_t time_ns)
+{
+    nameless->from_ns = nameless->count ? MIN(nameless->from_ns, time_ns) : time_ns;
+    nameless->until_ns = MAX(nameless->until_ns, time_ns);
+    nameless->count++;
+}
+
+static void on_entry(const struct cst_entry *entry, void *context)
+{
+    static const enum mark_kind kinds[] = {
+        [CST_POINT] = MARK_POINT,
+        [CST_SPAN_BEGIN] = MARK_SPAN_BEGIN,
+        [CST_SPAN_END] = MARK_SPAN_END,
+        [CST_REQUEST_BEGIN] = MARK_REQUEST_BEGIN,
+        [CST_REQUEST_END] = MARK_REQUEST_END,
+    };
+    struct marks_source *marks = context;
+    struct outer_id id;
+    enum identity identity = identify(marks, &entry->author, &id);
+    if (identity == IDENTITY_UNKNOWN)
+        count_nameless(&marks->nameless, entry->time_ns);
+    if (identity != IDENTITY_TARGET)
+        return;
+    struct record record = {.kind = RECORD_MARK,
+                            .pid = id.pid,
+                            .tid = id.tid,
+                            .cpu = -1,
+                            .time_ns = entry->time_ns,
+                            .mark.kind = kinds[entry->kind]};
+    if (entry->kind == CST_POINT || entry->kind == CST_SPAN_BEGIN)
+        record.mark.name = entry->data.name;
+    if (entry->kind == CST_REQUEST_BEGIN) {
+        record.mark.id_high = entry->data.id[0];
+        record.mark.id_low = entry->data.id[1];
+    }
+    recorder_emit(&marks->source, &record);
+}
+
+static uint64_t time_of(const struct cst_entry *entry, uint64_t now_ns, void *context)
+{
+    struct marks_source *marks = context;
+    struct outer_id id;
+    pid_t writer = find_thread(marks, &entry->author, &id) ? id.pid : 0;
+    return writer_clocks_convert(&marks->finder.clocks, writer, entry->time_ns,
+                                 marks->reading->reader->last_read_ns, now_ns);
+}
+
+static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
+{
+    struct marks_consumer consumer = {on_entry, on_loss, marks, time_of,
+                                      writer_clocks_least_lead_ns(&marks->finder.clocks)};
+    uint64_t total = 0;
+    writer_clocks_begin_round(&marks->finder.clocks);
+    translator_begin_round(&marks->translator, now_ns);
+    marks->nameless = (struct marks_loss){0};
+    vector_each (log, &marks->finder.logs) {
+        marks->reading = log;
+        uint64_t room = recorder_room_bytes(marks->source.recorder) / MARK_RECORD_BYTES;
+        uint64_t count = marks_reader_read(log->reader, &consumer, room);
+        if (count)
+            log->active_ns = now_ns;
+        total += count;
+    }
+    if (marks->nameless.count) {
+        emit_loss(marks, &marks->nameless, (struct outer_id){-1, -1});
+        notes_add(marks->finder.notes, "Marks were lost: threads in another PID namespace ended "
+                                       "before cst could identify them.");
+    }
+    return total;
+}
+
+static void search_family(struct marks_source *marks, uint64_t now_ns)
+{
+    uint64_t cpu_before_ns = clock_own_cpu_ns();
+    struct proc_numbers members = family_take_census(&marks->family);
+    vector_each (pid, &members.numbers)
+        finder_search(&marks->finder, *pid, now_ns);
+    vector_free(&members.numbers);
+    finder_prune(&marks->finder, now_ns);
+    uint64_t rest_ns = (clock_own_cpu_ns() - cpu_before_ns) * SEARCH_REST_FACTOR;
+    marks->next_search_ns = now_ns + MAX(SEARCH_PERIOD_NS, rest_ns);
+}
+
+static void marks_drain(struct source *source)
+{
+    struct marks_source *marks = (struct marks_source *)source;
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns >= marks->next_search_ns)
+        search_family(marks, now_ns);
+    uint64_t count = read_logs(marks, now_ns);
+    if (count >= FLOOD_MARKS)
+        source->drain_period_ns = FLOOD_PERIOD_NS;
+    else if (count)
+        source->drain_period_ns = ACTIVE_PERIOD_NS;
+    else
+        source->drain_period_ns = MIN(2 * source->drain_period_ns, QUIET_PERIOD_NS);
+}
+
+static int marks_prepare(struct source *source, struct error *error UNUSED)
+{
+    struct marks_source *marks = (struct marks_source *)source;
+    struct target *target = recorder_target(source->recorder);
+    if (!target->spec->argv)
+        return 0;
+    struct error cause;
+    marks->shared_fd = marks_log_create(clock_now_ns(), &cause);
+    if (marks->shared_fd < 0) {
+        notes_add(marks->finder.notes, "Marks may be missing: %s.", cause.message);
+        return 0;
+    }
+    target_share_fd(target, marks->shared_fd, "CST_MARKS_FD");
+    /* For programs started by one that closes descriptors, as Python's subprocess does. */
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), marks->shared_fd);
+    setenv("CST_MARKS_PATH", path, 1);
+    return 0;
+}
+
+static void note_if_hidden(struct marks_source *marks, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    if (access(path, R_OK) == 0 || errno != EACCES)
+        return;
+    if (target_is_wide(recorder_target(marks->source.recorder)->spec))
+        notes_add(marks->finder.notes,
+                  "Not seen: marks of processes whose /proc/PID/fd is hidden.");
+    else
+        notes_add(marks->finder.notes, "Not seen: marks of process %d (%s is not readable).", pid,
+                  path);
+}
+
+static int marks_start(struct source *source, struct error *error UNUSED)
+{
+    struct marks_source *marks = (struct marks_source *)source;
+    struct target *target = recorder_target(source->recorder);
+    uint64_t now_ns = clock_now_ns();
+    translator_init(&marks->translator);
+    marks->finder.since_ns = now_ns;
+    marks->next_search_ns = now_ns + SEARCH_PERIOD_NS;
+    source->drain_period_ns = ACTIVE_PERIOD_NS;
+    if (marks->shared_fd >= 0)
+        finder_add_own(&marks->finder, marks->shared_fd);
+    vector_each (pid, &target->processes.ids)
+        family_add(&marks->family, *pid);
+    if (target->spec->argv)
+        return 0;
+    family_exclude_others(&marks->family);
+    vector_each (pid, &target->processes.ids) {
+        note_if_hidden(marks, *pid);
+        finder_search(&marks->finder, *pid, now_ns);
+    }
+    return 0;
+}
+
+static void marks_stop(struct source *source)
+{
+    read_logs((struct marks_source *)source, clock_now_ns());
+}
+
+static void marks_close(struct source *source)
+{
+    struct marks_source *marks = (struct marks_source *)source;
+    finder_free(&marks->finder);
+    family_free(&marks->family);
+    translator_free(&marks->translator);
+    if (marks->shared_fd >= 0) {
+        close(marks->shared_fd);
+        unsetenv("CST_MARKS_PATH");
+    }
+    marks->shared_fd = -1;
+}
+
+static void marks_destroy(struct source *source)
+{
+    free(source);
+}
+
+struct source *marks_source_add(struct recorder *recorder)
+{
+    static const struct source_operations operations = {.prepare = marks_prepare,
+                                                        .start = marks_start,
+                                                        .drain = marks_drain,
+                                                        .stop = marks_stop,
+                                                        .close = marks_close,
+                                                        .destroy = marks_destroy};
+    struct marks_source *marks = xcalloc(1, sizeof *marks);
+    marks->source = (struct source){.operations = &operations, .name = "marks"};
+    marks->shared_fd = -1;
+    marks->finder.notes = recorder_notes(recorder);
+    recorder_add_source(recorder, &marks->source);
+    return &marks->source;
+}

@@ -1,0 +1,17 @@
+/* How a stream's options become the perf_event_attr of each of its events. Part of perf_stream. */
+#pragma once
+
+#include "recorder/perf/stream.h"
+
+/* PERF_FORMAT_LOST, which headers older than Linux 6.0 do not have. */
+#define FORMAT_LOST (1U << 4)
+
+/* The attr for `event` in a stream with these options. All events of a stream get the same record
+ * layout, since they share rings. */
+struct perf_event_attr perf_attr_for(const struct event *event,
+                                     const struct perf_stream_options *options,
+                                     const struct scope_list *scopes, size_t ring_bytes);
+
+/* After EINVAL: gives up the newest feature that an older kernel may not know. Returns false when
+ * there is none left. */
+bool perf_attr_step_down(struct perf_event_attr *attr);

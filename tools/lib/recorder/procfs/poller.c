@@ -1,0 +1,233 @@
+#include "recorder/procfs/poller.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "recorder/procfs/inference.h"
+
+enum {
+    REST_PER_COST = 10, /* rounds are spaced out so that they take a tenth of a CPU at most */
+    LINE_BYTES = 128
+};
+
+/* A round that is later than this cannot date a switch by the clock. */
+#define TOLERANCE_NS (20 * NS_PER_MS)
+
+struct thread {
+    struct thread_id id;
+    int schedule_fd, stat_fd; /* or -1 */
+    uint64_t round;           /* the last in which it was alive */
+    bool unconfirmed;         /* it was there at the start, and no switch of it has been emitted */
+    char state;
+    struct inference inference;
+};
+
+static bool read_line(const struct poller *poller, struct thread_id id, const char *name, int *fd,
+                      char *line)
+{
+    if (*fd < 0) {
+        snprintf(line, LINE_BYTES, "/proc/%d/task/%d/%s", id.pid, id.tid, name);
+        *fd = open(line, O_RDONLY | O_CLOEXEC);
+    }
+    ssize_t length = *fd < 0 ? -1 : pread(*fd, line, LINE_BYTES - 1, 0);
+    if (*fd > poller->fd_limit) {
+        close(*fd);
+        *fd = -1;
+    }
+    line[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+/* False if it has ended. A sleeper that has had no turn costs a single read. */
+static bool look_at(const struct poller *poller, struct thread *thread, struct look *look)
+{
+    char line[LINE_BYTES];
+    *look = (struct look){.began_ns = clock_now_ns(), .asleep = true};
+    if (!read_line(poller, thread->id, "schedstat", &thread->schedule_fd, line))
+        return false;
+    look->schedule = procfs_parse_schedule(line);
+    const struct task_schedule *before = &thread->inference.last.schedule;
+    bool moved =
+        look->schedule.turns != before->turns || look->schedule.running_ns != before->running_ns;
+    if (moved || thread->inference.state != INFERRED_ASLEEP) {
+        const char *name_end = read_line(poller, thread->id, "stat", &thread->stat_fd, line)
+                                   ? strrchr(line, ')')
+                                   : NULL;
+        if (!name_end || strchr("ZX", name_end[2]))
+            return false;
+        /* A moment's stop for a tracer is the sampler's doing, and none of the program's. */
+        look->asleep = name_end[2] == 't' ? thread->state == 't' && !moved : name_end[2] != 'R';
+        thread->state = name_end[2];
+    }
+    look->ended_ns = clock_now_ns();
+    return true;
+}
+
+static void emit(struct poller *poller, struct thread *thread, struct record record,
+                 uint64_t time_ns)
+{
+    record.pid = thread->id.pid;
+    record.tid = thread->id.tid;
+    record.cpu = -1;
+    record.time_ns = time_ns;
+    vector_push(&poller->found, record);
+}
+
+static void emit_switch(struct poller *poller, struct thread *thread, struct inferred_switch found)
+{
+    struct record record = {.kind = RECORD_SWITCH,
+                            .context_switch = {.out = found.state != INFERRED_RUNNING,
+                                               .preempted = found.state == INFERRED_QUEUED,
+                                               .likely_ns = found.likely_ns}};
+    emit(poller, thread, record, found.time_ns);
+    poller->turns_seen += found.state == INFERRED_RUNNING;
+    thread->unconfirmed = false;
+}
+
+static void emit_state(struct poller *poller, struct thread *thread, enum inferred_state state,
+                       uint64_t time_ns)
+{
+    emit_switch(poller, thread, (struct inferred_switch){.state = state, .time_ns = time_ns});
+}
+
+static void emit_gap(struct poller *poller, struct thread *thread, uint64_t from_ns,
+                     uint64_t until_ns)
+{
+    emit(poller, thread, (struct record){.kind = RECORD_GAP, .gap.until_ns = until_ns}, from_ns);
+    poller->gaps++;
+}
+
+static void begin_thread(struct poller *poller, struct thread *thread, const struct look *look)
+{
+    thread->inference =
+        (struct inference){.last = *look,
+                           .since_ns = look->began_ns,
+                           .state = look->asleep ? INFERRED_ASLEEP : INFERRED_RUNNING};
+    thread->unconfirmed = poller->round == 1;
+    if (thread->unconfirmed)
+        return;
+    poller->turns += look->schedule.turns;
+    emit_state(poller, thread, INFERRED_RUNNING, look->began_ns);
+    if (look->asleep)
+        emit_state(poller, thread, INFERRED_ASLEEP, look->began_ns);
+}
+
+static void poll_thread(struct poller *poller, struct thread_id id)
+{
+    struct thread *thread = idmap_ensure(&poller->threads, id.tid, sizeof *thread);
+    if (!thread->id.tid)
+        *thread = (struct thread){.id = id, .schedule_fd = -1, .stat_fd = -1};
+    struct look look, before = thread->inference.last;
+    if (!look_at(poller, thread, &look))
+        return;
+    thread->round = poller->round;
+    /* After an exec by another thread, the first one's id stands for that thread. */
+    if (!before.began_ns || look.schedule.turns < before.schedule.turns ||
+        look.schedule.running_ns < before.schedule.running_ns) {
+        begin_thread(poller, thread, &look);
+        return;
+    }
+    poller->turns += look.schedule.turns - before.schedule.turns;
+    struct inferred found =
+        inference_add(&thread->inference, &look, poller->period_ns + TOLERANCE_NS);
+    if (found.gap)
+        emit_gap(poller, thread, before.began_ns, look.ended_ns);
+    for (size_t i = 0; i < found.count; i++)
+        emit_switch(poller, thread, found.switches[i]);
+    /* Those who listen took their own first look, and may have caught it in a short sleep. */
+    if (thread->unconfirmed && thread->inference.state == INFERRED_RUNNING)
+        emit_state(poller, thread, INFERRED_RUNNING, before.ended_ns);
+}
+
+static void free_thread(void *value)
+{
+    struct thread *thread = value;
+    if (thread->schedule_fd >= 0)
+        close(thread->schedule_fd);
+    if (thread->stat_fd >= 0)
+        close(thread->stat_fd);
+    free(thread);
+}
+
+/* A thread has to run in order to end. That is dated early, so as to precede its RECORD_EXIT. */
+static void end_missing_threads(struct poller *poller)
+{
+    struct pid_list gone = {0};
+    uint64_t now_ns = clock_now_ns();
+    idmap_each (slot, &poller->threads) {
+        struct thread *thread = slot->value;
+        uint64_t seen_ns = thread->inference.last.began_ns;
+        if (thread->round == poller->round)
+            continue;
+        vector_push(&gone.ids, thread->id.tid);
+        if (!seen_ns)
+            continue;
+        if (now_ns - seen_ns > poller->period_ns + TOLERANCE_NS) {
+            emit_gap(poller, thread, seen_ns, now_ns);
+            continue;
+        }
+        if (thread->inference.state != INFERRED_RUNNING)
+            emit_state(poller, thread, INFERRED_RUNNING, seen_ns);
+        vector_push(&poller->departures, (struct departure){thread->id, now_ns});
+    }
+    vector_each (tid, &gone.ids)
+        free_thread(idmap_remove(&poller->threads, *tid));
+    vector_free(&gone.ids);
+}
+
+/* An exit is dated when the list of threads is next read. If that comes late, the thread must not
+ * count as running until then. */
+static void cover_late_exits(struct poller *poller)
+{
+    uint64_t now_ns = clock_now_ns();
+    size_t kept = 0;
+    vector_each (gone, &poller->departures) {
+        bool listed = false;
+        vector_each (id, &poller->live.ids)
+            listed |= id->tid == gone->id.tid;
+        if (now_ns - gone->time_ns > poller->period_ns + TOLERANCE_NS)
+            emit_gap(poller, &(struct thread){.id = gone->id}, gone->time_ns, now_ns);
+        else if (listed)
+            poller->departures.items[kept++] = *gone;
+    }
+    poller->departures.count = kept;
+}
+
+void poller_look_again(struct poller *poller)
+{
+    uint64_t now_ns = clock_now_ns(), used_ns = clock_own_cpu_ns();
+    poller->round++;
+    vector_each (id, &poller->live.ids)
+        poll_thread(poller, *id);
+    end_missing_threads(poller);
+    used_ns = clock_own_cpu_ns() - used_ns;
+    poller->cost_ns += used_ns;
+    poller->round_cost_ns = (poller->round_cost_ns * 7 + used_ns) / 8;
+    poller->period_ns = MAX(POLLER_ROUND_NS, poller->round_cost_ns * REST_PER_COST);
+    poller->due_ns = now_ns + poller->period_ns;
+}
+
+void poller_look_at(struct poller *poller, const struct thread_list *threads)
+{
+    poller->live.ids.count = 0;
+    vector_each (id, &threads->ids)
+        vector_push(&poller->live.ids, *id);
+    poller_look_again(poller);
+    cover_late_exits(poller);
+}
+
+void poller_init(struct poller *poller)
+{
+    *poller = (struct poller){.fd_limit = (int)MIN(sysconf(_SC_OPEN_MAX) / 2, 1 << 16)};
+}
+
+void poller_free(struct poller *poller)
+{
+    idmap_free(&poller->threads, free_thread);
+    vector_free(&poller->live.ids);
+    vector_free(&poller->found);
+    vector_free(&poller->departures);
+}

@@ -1,0 +1,125 @@
+#include "recorder/procfs/switches.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "recorder/perf/stream.h"
+#include "recorder/procfs/poller.h"
+#include "recorder/procfs/standby.h"
+
+enum {
+    SWITCH_RING_BYTES = 2 << 20
+};
+
+struct proc_switches {
+    struct source source;
+    uint64_t resolution_ns;
+    struct standby standby; /* its lock guards the poller */
+    struct poller poller;
+};
+
+static uint64_t poll_if_overdue(void *context)
+{
+    struct proc_switches *self = context;
+    if (clock_now_ns() >= self->poller.due_ns + POLLER_ROUND_NS)
+        poller_look_again(&self->poller);
+    return self->poller.period_ns + POLLER_ROUND_NS;
+}
+
+static void drain(struct source *source)
+{
+    struct proc_switches *self = (struct proc_switches *)source;
+    pthread_mutex_lock(&self->standby.lock);
+    if (clock_now_ns() >= self->poller.due_ns)
+        poller_look_at(&self->poller, recorder_polled_threads(source->recorder));
+    vector_each (record, &self->poller.found) {
+        record->time_ns = MAX(record->time_ns, recorder_delivered_ns(source->recorder));
+        recorder_emit(source, record);
+    }
+    self->poller.found.count = 0;
+    uint64_t now_ns = clock_now_ns(), run_ns = now_ns - recorder_result(source->recorder)->start_ns;
+    self->resolution_ns = MAX(POLLER_ROUND_NS, run_ns / self->poller.round);
+    source->drain_period_ns = self->poller.due_ns > now_ns ? self->poller.due_ns - now_ns : 1;
+    pthread_mutex_unlock(&self->standby.lock);
+}
+
+static int start(struct source *source, struct error *error)
+{
+    struct proc_switches *self = (struct proc_switches *)source;
+    if (access("/proc/self/schedstat", R_OK) < 0)
+        return error_errno(error, "without perf_event, waits are found through "
+                                  "/proc/PID/schedstat, which this kernel does not offer");
+    *self = (struct proc_switches){.source = *source, .standby.lock = PTHREAD_MUTEX_INITIALIZER};
+    poller_init(&self->poller);
+    drain(source);
+    standby_start(&self->standby, poll_if_overdue, self);
+    return 0;
+}
+
+static void stop(struct source *source)
+{
+    struct proc_switches *self = (struct proc_switches *)source;
+    struct notes *notes = recorder_notes(source->recorder);
+    standby_end(&self->standby);
+    self->poller.due_ns = 0;
+    drain(source);
+    uint64_t run_ns = clock_now_ns() - recorder_result(source->recorder)->start_ns;
+    notes_add(notes,
+              "Waits are estimates: without perf_event, cst looked at each thread in procfs every "
+              "%s, which took %.1f%% of a CPU. Their lengths are good to about that much.",
+              duration_text(switches_resolution_ns(source)).text,
+              100.0 * (double)self->poller.cost_ns / (double)run_ns);
+    notes_add(notes,
+              "Not seen: CPU numbers, who woke whom, the stacks of waits for a CPU, and whatever "
+              "came and went between two looks (%s of %s turns on a CPU).",
+              with_commas(switches_missed(source) / 2).text, with_commas(self->poller.turns).text);
+    if (self->poller.gaps)
+        notes_add(notes,
+                  "Lost: cst was itself held up, which left %s gap%s in what is known of a thread. "
+                  "A wait that began or ended in one is given as at least the part that was seen.",
+                  with_commas(self->poller.gaps).text, plural(self->poller.gaps));
+}
+
+static void close_threads(struct source *source)
+{
+    struct proc_switches *self = (struct proc_switches *)source;
+    standby_end(&self->standby);
+    poller_free(&self->poller);
+}
+
+static void destroy(struct source *source)
+{
+    free(source);
+}
+
+static const struct source_operations operations = {
+    .start = start, .drain = drain, .stop = stop, .close = close_threads, .destroy = destroy};
+
+struct source *switches_add(struct recorder *recorder)
+{
+    if (target_uses_perf(recorder_target(recorder)->spec))
+        return perf_stream_add(recorder, &(struct perf_stream_options){
+                                             .switches = true, .ring_bytes = SWITCH_RING_BYTES});
+    struct proc_switches *self = xcalloc(1, sizeof *self);
+    self->source = (struct source){.operations = &operations, .name = "procfs"};
+    recorder_follow_tasks(recorder, false);
+    recorder_add_source(recorder, &self->source);
+    return &self->source;
+}
+
+uint64_t switches_resolution_ns(const struct source *source)
+{
+    if (!source || source->operations != &operations)
+        return 0;
+    const struct proc_switches *self = (const struct proc_switches *)source;
+    return MAX(POLLER_ROUND_NS, self->resolution_ns);
+}
+
+uint64_t switches_missed(const struct source *source)
+{
+    if (!switches_resolution_ns(source))
+        return 0;
+    const struct proc_switches *self = (const struct proc_switches *)source;
+    return 2 * (self->poller.turns - MIN(self->poller.turns_seen, self->poller.turns));
+}

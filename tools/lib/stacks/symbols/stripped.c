@@ -1,0 +1,112 @@
+/* What is left of a stripped file's functions: their unwind entries, and Go's own table. */
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "stacks/symbols/recovered.h"
+
+/* The size of a pointer in one of .eh_frame's encodings; 0 for those of no fixed size. */
+static size_t encoded_size(uint8_t encoding, size_t pointer_size)
+{
+    const size_t sizes[8] = {[DW_EH_PE_absptr] = pointer_size,
+                             [DW_EH_PE_udata2] = 2,
+                             [DW_EH_PE_udata4] = 4,
+                             [DW_EH_PE_udata8] = 8};
+    return sizes[encoding & 7];
+}
+
+static uint64_t read_encoded(const uint8_t *bytes, size_t size, bool is_signed)
+{
+    uint64_t value = 0, sign = 1ULL << (8 * size - 1);
+    memcpy(&value, bytes, size);
+    return is_signed ? (value ^ sign) - sign : value;
+}
+
+/* Each letter of a CIE's augmentation has its data in turn. That of R is the encoding. */
+static uint8_t address_encoding(const Dwarf_CIE *cie, size_t pointer_size)
+{
+    size_t at = 0;
+    for (const char *letter = cie->augmentation; *letter && at < cie->augmentation_data_size;
+         letter++) {
+        if (*letter == 'R')
+            return cie->augmentation_data[at];
+        if (*letter == 'P')
+            at += 1 + encoded_size(cie->augmentation_data[at], pointer_size);
+        else if (*letter == 'L')
+            at++;
+    }
+    return DW_EH_PE_absptr;
+}
+
+void symbols_add_unwind_ranges(struct symbols *symbols, const struct elf_file *file)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_file_data(file, ".eh_frame", &header);
+    const unsigned char *ident = (const unsigned char *)elf_getident(file->elf, NULL);
+    if (!data || !ident)
+        return;
+    size_t pointer_size = ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+    Dwarf_CFI_Entry entry, common;
+    Dwarf_Off next, unused;
+    for (Dwarf_Off at = 0; dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0; at = next) {
+        if (dwarf_cfi_cie_p(&entry) || entry.fde.CIE_pointer >= data->d_size ||
+            dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &common) != 0 ||
+            !dwarf_cfi_cie_p(&common))
+            continue;
+        uint8_t encoding = address_encoding(&common.cie, pointer_size);
+        size_t size = encoded_size(encoding, pointer_size);
+        if (!size || entry.fde.end - entry.fde.start < (ptrdiff_t)(2 * size))
+            continue;
+        uint64_t start = read_encoded(entry.fde.start, size, encoding & DW_EH_PE_signed);
+        if ((encoding & 0x70) == DW_EH_PE_pcrel)
+            start += header.sh_addr + (entry.fde.start - (const uint8_t *)data->d_buf);
+        uint64_t length = read_encoded(entry.fde.start + size, size, false);
+        if (length)
+            symbols_add(symbols, start, start + length, "", 0);
+    }
+}
+
+/* pcHeader, in Go's runtime/symtab.go. The last five are offsets from the header. */
+struct go_header {
+    uint32_t magic;
+    uint8_t padding[2], instruction_size, pointer_size;
+    uint64_t function_count, file_count, text_start;
+    uint64_t names, units, files, values, functions;
+};
+
+/* Functions are listed by address, with one more entry for the end of the last. */
+struct go_function {
+    uint32_t start, details, end;
+};
+
+static bool copy_out(const Elf_Data *data, uint64_t offset, void *to, size_t size)
+{
+    if (offset > data->d_size || size > data->d_size - offset)
+        return false;
+    memcpy(to, (const char *)data->d_buf + offset, size);
+    return true;
+}
+
+void symbols_add_go(struct symbols *symbols, const struct elf_file *file)
+{
+    GElf_Shdr section;
+    Elf_Data *data = elf_file_data(file, ".gopclntab", &section)
+                         ?: elf_file_data(file, ".data.rel.ro.gopclntab", &section);
+    struct go_header header;
+    if (!data || !copy_out(data, 0, &header, sizeof header) || (header.magic | 1) != 0xfffffff1 ||
+        header.pointer_size != 8)
+        return;
+    if (!header.text_start && elf_file_section(file, ".text", &section))
+        header.text_start = section.sh_addr;
+    for (uint64_t i = 0; i < header.function_count; i++) {
+        struct go_function function;
+        uint32_t name;
+        if (!copy_out(data, header.functions + 8 * i, &function, sizeof function) ||
+            !copy_out(data, header.functions + function.details + 4, &name, sizeof name))
+            return;
+        uint64_t at = header.names + name;
+        if (at < data->d_size && memchr((char *)data->d_buf + at, 0, data->d_size - at))
+            symbols_add(symbols, header.text_start + function.start,
+                        header.text_start + function.end, (char *)data->d_buf + at, 0);
+    }
+}

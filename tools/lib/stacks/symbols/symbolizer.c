@@ -1,0 +1,246 @@
+#include "stacks/symbols/symbolizer.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/io/file.h"
+#include "base/short_list.h"
+#include "profile/formats/named_frames.h"
+#include "stacks/symbols/demangle.h"
+#include "stacks/symbols/jit_map.h"
+#include "stacks/symbols/name_loader.h"
+
+enum {
+    DOWNLOAD_WAIT_S = 10,
+    JIT_REFRESH_NS = 200 * 1000 * 1000,
+    MODULES_LISTED_MAX = 4
+};
+
+/* Runtimes that say what they are running only when asked to. */
+static const struct runtime {
+    const char *name, *files[2];
+    const char *mark; /* found in the perf maps that it writes */
+    const char *remedy;
+} RUNTIMES[] = {
+    {"Python", {"python", "libpython"}, "py::", "Run it with -X perf (Python 3.12 or later)"},
+    {"Java",
+     {"libjvm.so", "libjvm.so"},
+     "Interpreter",
+     "Run it with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+     "-XX:+DumpPerfMapAtExit, or use `jcmd PID Compiler.perfmap`"},
+    {"JavaScript", {"node", "libnode.so"}, "Builtin:", "Run node with --perf-basic-prof"},
+};
+
+static struct name_loader *loader_of(struct binaries *binaries)
+{
+    if (!binaries->loader)
+        binaries->loader = name_loader_new();
+    return binaries->loader;
+}
+
+void naming_prepare(struct binaries *binaries, struct binary *binary)
+{
+    binary->sampled = true;
+    if (!binaries->brief_names && (binary->kind == MODULE_KERNEL || binary->file))
+        name_loader_request(loader_of(binaries), binary);
+}
+
+static char *module_label(const struct binary *binary)
+{
+    const char *module = path_basename(binary->path);
+    return xasprintf(*module == '[' ? "%s" : "[%s]", module);
+}
+
+static char *name_generated(struct binary *binary, uint64_t address, struct notes *notes)
+{
+    struct jit_map *map = binary->jit_map;
+    if (clock_now_ns() - map->checked_ns > JIT_REFRESH_NS) {
+        jit_map_refresh(map);
+        map->checked_ns = clock_now_ns();
+    }
+    if (map->refusal)
+        notes_add(notes, "Not seen: the names in /tmp/perf-%d.map (it %s).", map->pid,
+                  map->refusal);
+    const char *name = jit_map_find(map, address);
+    binary->has_unnamed |= !name;
+    return name ? xstrdup(name) : module_label(binary);
+}
+
+char *naming_function(struct binary *binary, const struct names *names, uint64_t address)
+{
+    const struct symbol *symbol = symbols_find(&names->functions, address);
+    const struct symbol *stub = symbols_find(&names->stubs, address);
+    if (stub) {
+        /* lld moves some symbols to their stubs, without a size: they cover no later stub. */
+        bool moved = symbol && symbol->start == stub->start;
+        char *target = demangle(moved ? symbols_name(&names->functions, symbol)
+                                      : symbols_name(&names->stubs, stub));
+        char *name = xasprintf("%s@plt", target);
+        free(target);
+        return name;
+    }
+    if (symbol) {
+        const char *name = symbols_name(&names->functions, symbol);
+        if (binary->is_vdso && has_prefix(name, "__kernel_")) /* arm64's only name for them */
+            name += strlen("__kernel_");
+        return names->is_go && !is_mangled(name) ? xstrdup(name) : demangle(name);
+    }
+    binary->has_unnamed |= binary->file && !binary->is_vdso && !names->sources;
+    if ((symbol = symbols_find(&names->ranges, address)))
+        return name_of_place(binary->path, symbol->start);
+    return module_label(binary);
+}
+
+/* NULL, with a note, if there are none. */
+static const struct names *names_of(struct binaries *binaries, const struct binary *binary,
+                                    struct notes *notes)
+{
+    bool is_kernel = binary->kind == MODULE_KERNEL;
+    const struct names *names =
+        is_kernel || binary->file ? name_loader_get(loader_of(binaries), binary) : NULL;
+    if (is_kernel && !names->functions.list.count)
+        notes_add(notes, "Not seen: the kernel's function names (kptr_restrict hides them).");
+    if (names && !names->unreadable)
+        return names;
+    notes_add(notes, "Not seen: the functions of %s (it was deleted, replaced or unreadable).",
+              binary->path);
+    return NULL;
+}
+
+void naming_set_lines(struct stack_table *table, frame_id id, struct binary *binary,
+                      const struct names *names, uint64_t address, struct notes *notes)
+{
+    char *name = binary->jit_map ? name_generated(binary, address, notes)
+                 : names         ? naming_function(binary, names, address)
+                                 : module_label(binary);
+#ifndef HAVE_LIBIBERTY
+    if (is_mangled(name))
+        notes_add(notes, "C++ and Rust names are mangled: cst was built without libiberty-dev.");
+#endif
+    struct source_lines list = {0};
+    vector_push(&list.lines, (struct source_line){.function = stack_table_add_string(table, name)});
+    if (names && names->sources)
+        source_index_expand(names->sources, address, table, &list);
+    stack_table_name_frame(table, id, list.lines.items, list.lines.count);
+    vector_free(&list.lines);
+    free(name);
+}
+
+void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *notes)
+{
+    struct stack_table *table = binaries->table;
+    const struct frame *frame = stack_table_frame(table, id);
+    struct binary *binary = binaries_of_module(binaries, frame->module);
+    size_t named;
+    stack_table_lines(table, id, &named);
+    if (named || !binary)
+        return;
+    binary->sampled = true;
+
+    uint64_t address = frame->offset;
+    const struct names *names = binary->jit_map ? NULL : names_of(binaries, binary, notes);
+    if (binary->file && !elf_file_address(binary->file, frame->offset, &address))
+        names = NULL;
+    naming_set_lines(table, id, binary, names, address, notes);
+}
+
+bool naming_is_ready(struct binaries *binaries, frame_id id)
+{
+    const struct binary *binary =
+        binaries_of_module(binaries, stack_table_frame(binaries->table, id)->module);
+    return !binary || (binary->kind != MODULE_KERNEL && !binary->file) ||
+           name_loader_is_ready(loader_of(binaries), binary);
+}
+
+bool naming_is_under_way(struct binaries *binaries, frame_id id)
+{
+    return !naming_is_ready(binaries, id) && name_loader_is_free(loader_of(binaries));
+}
+
+/* A runtime may write its map only as it exits, and a download takes its time. */
+static bool names_come_late(struct binaries *binaries, const struct binary *binary)
+{
+    return binary->jit_map || (binary->file && name_loader_downloads(loader_of(binaries), binary));
+}
+
+void naming_end_of_run(struct binaries *binaries, struct notes *notes)
+{
+    for (frame_id id = 0; id < intern_count(&binaries->table->frames); id++) {
+        struct binary *binary =
+            binaries_of_module(binaries, stack_table_frame(binaries->table, id)->module);
+        if (binary)
+            naming_prepare(binaries, binary);
+        if (binary && binary->jit_map)
+            binary->jit_map->checked_ns = 0;
+        if (binary && names_come_late(binaries, binary)) {
+            stack_table_name_frame(binaries->table, id, NULL, 0);
+            binary->has_unnamed = false;
+        }
+    }
+    if (binaries->loader &&
+        !name_loader_await_downloads(binaries->loader, DOWNLOAD_WAIT_S * 1000000000ULL))
+        notes_add(notes, "Not seen: some names from debuginfod (it took over %d s after the run).",
+                  DOWNLOAD_WAIT_S);
+}
+
+/* "python3.11" is a file of "python"; "node_exporter" is not one of "node". */
+static bool is_file_of(const struct runtime *runtime, const char *path)
+{
+    const char *name = path_basename(path);
+    for (size_t i = 0; i < ARRAY_LENGTH(runtime->files); i++)
+        if (has_prefix(name, runtime->files[i]) &&
+            strchr("0123456789.", name[strlen(runtime->files[i])]))
+            return true;
+    return false;
+}
+
+static bool lacks_map(const struct binaries *binaries, const struct runtime *runtime)
+{
+    bool ran = false;
+    vector_each (slot, &binaries->by_key) {
+        const struct binary *binary = *slot;
+        ran |= binary->sampled && is_file_of(runtime, binary->path);
+        const struct text *names = binary->jit_map ? &binary->jit_map->symbols.names : NULL;
+        if (names && names->length &&
+            memmem(names->bytes, names->length, runtime->mark, strlen(runtime->mark)))
+            return false;
+    }
+    return ran;
+}
+
+static void note_stripped(const struct binaries *binaries, struct notes *notes)
+{
+    struct short_list list = {.shown_max = MODULES_LISTED_MAX};
+    vector_each (slot, &binaries->by_key)
+        if ((*slot)->file && (*slot)->has_unnamed)
+            short_list_add(&list, "%s", path_basename((*slot)->path));
+    char *modules = short_list_end(&list);
+    if (modules)
+        notes_add(notes,
+                  "Not seen: some function names in %s (stripped). Install the debug symbols "
+#ifdef CST_STATIC
+                  "(a -dbgsym or -dbg package). The portable build cannot ask debuginfod.",
+#else
+                  "(a -dbgsym or -dbg package), or set DEBUGINFOD_URLS.",
+#endif
+                  modules);
+    free(modules);
+}
+
+void naming_finish(struct binaries *binaries, struct notes *notes)
+{
+    note_stripped(binaries, notes);
+    bool explained = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(RUNTIMES); i++) {
+        if (!lacks_map(binaries, &RUNTIMES[i]))
+            continue;
+        notes_add(notes, "Not seen: %s functions; only the runtime's own frames are visible. %s.",
+                  RUNTIMES[i].name, RUNTIMES[i].remedy);
+        explained = true;
+    }
+    vector_each (slot, &binaries->by_key) {
+        const struct jit_map *map = (*slot)->jit_map;
+        if (!explained && map && (*slot)->has_unnamed && !map->refusal && !map->symbols.list.count)
+            notes_add(notes, "Not seen: the names of generated code (no /tmp/perf-PID.map).");
+    }
+}
