@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Seeds from a roster, marks from a folder of hand-ins, and model solutions. See grading.md."""
+"""Seeds from a roster, marks from a directory of hand-ins, and model solutions. See grading.md."""
 import sys
 from pathlib import Path
 

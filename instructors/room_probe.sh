@@ -3,9 +3,9 @@
 set -e
 cst=$1
 if [ "$cst" = - ]; then
-    folder=$(mktemp -d)
-    trap 'rm -rf "$folder"' EXIT
-    cst=$folder/cst
+    directory=$(mktemp -d)
+    trap 'rm -rf "$directory"' EXIT
+    cst=$directory/cst
     cat > "$cst"
     chmod 700 "$cst"
 fi

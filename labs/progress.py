@@ -9,13 +9,13 @@ from pathlib import Path
 from labkit import ROOT, console
 
 
-def question(folder: Path) -> str:
+def question(directory: Path) -> str:
     """The title of the lab's chapter. An installation keeps the chapters with its manual."""
     for chapters in (ROOT / "chapters", ROOT.parent / "doc" / "cst" / "chapters"):
-        chapter = chapters / f"{folder.name}.md"
+        chapter = chapters / f"{directory.name}.md"
         if chapter.exists():
             return re.sub(r"^# \d+\. ", "", chapter.read_text(encoding="utf-8").partition("\n")[0])
-    return folder.name.partition("-")[2].replace("-", " ").capitalize()
+    return directory.name.partition("-")[2].replace("-", " ").capitalize()
 
 
 def last_run(results: Path) -> str:
@@ -34,13 +34,13 @@ def main() -> None:
     results = parser.parse_args().results
     by_make = "MAKELEVEL" in os.environ
     rows, next_steps = [], []
-    for folder in sorted((ROOT / "labs").glob("[0-9][0-9]-*")):
-        number = int(folder.name[:2])
+    for directory in sorted((ROOT / "labs").glob("[0-9][0-9]-*")):
+        number = int(directory.name[:2])
         run = last_run(results / f"lab-{number}")
         solved = (results / f"lab-{number}" / "solved.json").exists()
-        rows.append([str(number), question(folder), run, "solved" if solved else "-"])
+        rows.append([str(number), question(directory), run, "solved" if solved else "-"])
         if run == "-":
-            next_steps.append(f"read chapters/{folder.name}.md, and run `make lab-{number}`"
+            next_steps.append(f"read chapters/{directory.name}.md, and run `make lab-{number}`"
                               if by_make else f"cst lab {number}")
         elif not solved:
             next_steps.append(f"`make exercise-{number}` shows the exercise again"

@@ -105,7 +105,7 @@ $(O)/generated/%.o: $(O)/generated/%.c $(O)/flags
 	@$(CC) $(ALL_CFLAGS) -c -o $@ $<
 
 # An object is remade when a page, style or script that it may embed changes.
-EMBEDDERS := $(shell grep -rl --include='*.c' 'EMBED(' tools $(wildcard tests/fuzz))
+EMBEDDERS := $(shell grep -rl --include='*.c' '^EMBED' tools $(wildcard tests/fuzz))
 $(EMBEDDERS:%.c=$(O)/%.o): $(call files_in,tools,*.html *.css *.js *.sql) $(wildcard tests/fuzz/assets/*)
 
 $(O)/%.o: %.c $(O)/flags | $(GENERATED)

@@ -20,7 +20,7 @@ $(CYCLELAB): $(CYCLELAB_SOURCES) $(wildcard labs/cyclelab/*.h) tools/marks/cst.h
 
 # Each labs/NN-title/NAME.c is a workload, bin/lab-NAME. A lab's build.mk may set LAB_CFLAGS and
 # LAB_LIBS for one, or add to LAB_PROGRAMS_NN and give the rule, with $(BUILD_LAB_PROGRAM).
-LAB_FOLDERS := $(wildcard labs/[0-9][0-9]-*)
+LAB_DIRECTORIES := $(wildcard labs/[0-9][0-9]-*)
 LAB_BIN ?= bin
 BUILD_LAB_PROGRAM = @echo "  link $@"; mkdir -p $(@D); \
 	$(CC) $(CYCLELAB_CFLAGS) -Ilabs $(LAB_CFLAGS) -o $@ $(filter %.c,$^) -lm $(LAB_LIBS)
@@ -28,7 +28,7 @@ BUILD_LAB_PROGRAM = @echo "  link $@"; mkdir -p $(@D); \
 two_digits = $(firstword $(subst -, ,$(notdir $(1))))
 lab_number = $(patsubst 0%,%,$(call two_digits,$(1)))
 
-WORKLOAD_SOURCES := $(wildcard $(LAB_FOLDERS:%=%/*.c))
+WORKLOAD_SOURCES := $(wildcard $(LAB_DIRECTORIES:%=%/*.c))
 ifneq ($(words $(WORKLOAD_SOURCES)),$(words $(sort $(notdir $(WORKLOAD_SOURCES)))))
 $(error Two labs have a workload of the same name, among $(sort $(WORKLOAD_SOURCES)))
 endif
@@ -54,10 +54,10 @@ check-$(2):
 	@$$(PYTHON) $(1)/lab$(2).py $$(LAB_FLAGS) --check="$$$$ANSWER"
 endef
 
-$(foreach folder,$(LAB_FOLDERS),$(foreach source,$(wildcard $(folder)/*.c), \
-    $(eval $(call workload_rules,$(folder),$(source)))))
--include $(wildcard $(LAB_FOLDERS:%=%/build.mk))
-$(foreach folder,$(LAB_FOLDERS),$(eval $(call lab_rules,$(folder),$(call lab_number,$(folder)))))
+$(foreach directory,$(LAB_DIRECTORIES),$(foreach source,$(wildcard $(directory)/*.c), \
+    $(eval $(call workload_rules,$(directory),$(source)))))
+-include $(wildcard $(LAB_DIRECTORIES:%=%/build.mk))
+$(foreach directory,$(LAB_DIRECTORIES),$(eval $(call lab_rules,$(directory),$(call lab_number,$(directory)))))
 
 lab-programs:
 	@:

@@ -29,11 +29,11 @@ symbols:
 flake8:
 	@flake8 $(PYTHON_FILES)
 
-# A folder at a time: scripts import their neighbours, and two labs may each have a run.py.
+# A directory at a time: scripts import their neighbours, and two labs may each have a run.py.
 TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
 mypy:
-	@status=0; for folder in $(sort $(dir $(TYPED_FILES))); do \
-	    MYPYPATH=scripts:labs:labs/scripts mypy --no-error-summary $$folder*.py || status=1; \
+	@status=0; for directory in $(sort $(dir $(TYPED_FILES))); do \
+	    MYPYPATH=scripts:labs:labs/scripts mypy --no-error-summary $$directory*.py || status=1; \
 	done; exit $$status
 
 shellcheck:

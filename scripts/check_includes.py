@@ -20,7 +20,7 @@ def read_libraries(root: Path) -> list[str]:
 
 
 def component(root: Path, path: Path) -> str:
-    """The folder that a file belongs to, such as tools/count or tools/lib/core."""
+    """The directory that a file belongs to, such as tools/count or tools/lib/core."""
     parts = path.relative_to(root).parts
     return "/".join(parts[:3 if parts[:2] == ("tools", "lib") else 2])
 
@@ -29,8 +29,8 @@ def included_files(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
     """The line number and path of each of the project's own files that `source` includes."""
     for number, line in enumerate(source.read_text().split("\n"), 1):
         if match := INCLUDE.match(line):
-            folders = (source.parent, root / "tools/lib", root / "tools")
-            places = [(folder / match[1]).resolve() for folder in folders]
+            directories = (source.parent, root / "tools/lib", root / "tools")
+            places = [(directory / match[1]).resolve() for directory in directories]
             found = [path for path in places if path.is_file() and path.is_relative_to(root)]
             if found:
                 yield number, found[0]

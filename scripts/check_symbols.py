@@ -52,7 +52,7 @@ def names_in(code: str) -> set[str]:
 
 
 def linked_sources(root: Path, libraries: list[str]) -> list[Path]:
-    """A folder that includes no library, such as the workload's, has names of its own."""
+    """A directory that includes no library, such as the workload's, has names of its own."""
     sources = sorted([*root.glob("tools/**/*.[ch]"), *root.glob("labs/**/*.[ch]")])
     users = {component(root, source) for source in sources
              for _, header in included_files(root, source) if component(root, header) in libraries}

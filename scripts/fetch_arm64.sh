@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Unpacks Debian's arm64 kernel, BusyBox and the libraries that cst needs into FOLDER/root, for
+# Unpacks Debian's arm64 kernel, BusyBox and the libraries that cst needs into DIRECTORY/root, for
 # the emulated guest of the tests. It uses this machine's apt sources, with lists of its own,
 # and installs nothing.
-#   usage: fetch_arm64.sh FOLDER
+#   usage: fetch_arm64.sh DIRECTORY
 set -euo pipefail
 
 packages=(busybox-static libc6 libgcc-s1 libjansson4 libjansson-dev libelf1 libelf-dev libdw1
@@ -10,13 +10,13 @@ packages=(busybox-static libc6 libgcc-s1 libjansson4 libjansson-dev libelf1 libe
     libdw-dev zlib1g zlib1g-dev liblzma5 liblzma-dev libbz2-1.0 libtracefs1 libtracefs-dev
     libtraceevent1 libtraceevent-dev libpfm4 libpfm4-dev libiberty-dev libcapstone4 libcapstone-dev)
 
-mkdir -p "${1:?usage: fetch_arm64.sh FOLDER}"
-folder=$(realpath "$1")
-[[ $(cat "$folder/fetched" 2>/dev/null) == "${packages[*]}" ]] && exit
+mkdir -p "${1:?usage: fetch_arm64.sh DIRECTORY}"
+directory=$(realpath "$1")
+[[ $(cat "$directory/fetched" 2>/dev/null) == "${packages[*]}" ]] && exit
 
-work=$folder/apt
-rm -rf "$work" "$folder/root" "$folder/fetched"
-mkdir -p "$work/lists/partial" "$work/cache" "$folder/root"
+work=$directory/apt
+rm -rf "$work" "$directory/root" "$directory/fetched"
+mkdir -p "$work/lists/partial" "$work/cache" "$directory/root"
 cd "$work"
 touch status
 private=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Acquire::Languages=none
@@ -31,15 +31,15 @@ apt-get "${private[@]}" download "$kernel" "${packages[@]}"
 
 for archive in *.deb; do
     if [[ $archive == linux-image-* ]]; then
-        dpkg-deb --fsys-tarfile "$archive" | tar -xO --wildcards './boot/vmlinuz-*' >"$folder/vmlinuz"
+        dpkg-deb --fsys-tarfile "$archive" | tar -xO --wildcards './boot/vmlinuz-*' >"$directory/vmlinuz"
     else
-        dpkg-deb -x "$archive" "$folder/root"
+        dpkg-deb -x "$archive" "$directory/root"
     fi
 done
 # A link to an absolute path would lead to this machine's libraries.
-find "$folder/root" -lname '/*' | while read -r link; do
-    ln -sfr "$folder/root$(readlink "$link")" "$link"
+find "$directory/root" -lname '/*' | while read -r link; do
+    ln -sfr "$directory/root$(readlink "$link")" "$link"
 done
-cd "$folder"
+cd "$directory"
 rm -rf "$work"
 echo "${packages[*]}" >fetched

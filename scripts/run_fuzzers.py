@@ -19,8 +19,8 @@ LIMITS = ["-timeout=10", "-rss_limit_mb=2048", "-max_len=65536"]
 def fuzz(program: Path, seconds: int) -> bool:
     name = program.name.removeprefix("fuzz_")
     corpus, findings = program.parent / "corpus" / name, program.parent / "findings"
-    for folder in (corpus, findings):
-        folder.mkdir(parents=True, exist_ok=True)
+    for directory in (corpus, findings):
+        directory.mkdir(parents=True, exist_ok=True)
     done = subprocess.run([str(program), f"-max_total_time={seconds}", *LIMITS,
                            f"-artifact_prefix={findings}/{name}-", str(corpus), str(SEEDS / name)],
                           capture_output=True, text=True, errors="replace")
@@ -36,16 +36,16 @@ def fuzz(program: Path, seconds: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where the fuzzers were built")
+    parser.add_argument("directory", type=Path, help="where the fuzzers were built")
     parser.add_argument("names", nargs="*", help="only these")
     parser.add_argument("--seconds", type=int, default=600, help="for each")
     options = parser.parse_args()
-    names = options.names or sorted(folder.name for folder in SEEDS.iterdir())
+    names = options.names or sorted(directory.name for directory in SEEDS.iterdir())
     if unknown := [name for name in names if not (SEEDS / name).is_dir()]:
-        parser.error(f"no fuzzer {unknown[0]}; {SEEDS} has a folder for each")
+        parser.error(f"no fuzzer {unknown[0]}; {SEEDS} has a directory for each")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        clean = list(pool.map(lambda name: fuzz(options.folder / f"fuzz_{name}", options.seconds),
-                              names))
+        clean = list(pool.map(
+            lambda name: fuzz(options.directory / f"fuzz_{name}", options.seconds), names))
     return 0 if all(clean) else 1
 
 

@@ -61,8 +61,8 @@ def pytest_rounds(in_pairs: bool) -> dict[str, list[str]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--reports", type=Path, required=True, help="a folder to replace")
-    parser.add_argument("--pytest", required=True, help="the folder of tests for pytest")
+    parser.add_argument("--reports", type=Path, required=True, help="a directory to replace")
+    parser.add_argument("--pytest", required=True, help="the directory of tests for pytest")
     parser.add_argument("--in-pairs", action="store_true", help="if pytest-xdist is installed")
     parser.add_argument("programs", nargs="*", help="Criterion programs")
     options = parser.parse_args()

@@ -21,7 +21,7 @@ A User has:
     .start_cst(*args), .start(*argv)    run in the background, and give a Process
                                 All four take input=, cwd=, env= (added; None removes a variable)
                                 and Popen's options. Arguments may be paths and numbers
-    .dir                        an empty, writable folder, in which commands start. Use it rather
+    .dir                        an empty, writable directory, in which commands start. Use it rather
                                 than tmp_path, which the ordinary user cannot enter
     .bin, .cyclelab, .tree      readable copies of bin/, of the workload, and of the checkout's
                                 bin, labs, scripts and tools/marks
@@ -37,7 +37,7 @@ Other fixtures:
     program(name, *flags)       the path of tests/programs/NAME.c or .cc, compiled once a session
                                 with -O2 -g -fno-omit-frame-pointer -pthread -Itools/marks, then
                                 the flags, which win
-    cgroup                      an empty cgroup, as a folder; skipped unless run as root
+    cgroup                      an empty cgroup, as a directory; skipped unless run as root
     figure(what, value)         a measured figure, shown at the end of the run
     page                        a Chromium (support/browser.py); a script's error fails the test
     server, serve, serve_on_store    `cst serve`: see support/fleet.py
@@ -122,7 +122,7 @@ def user(request):
 
 @pytest.fixture
 def cgroup(root):
-    """An empty cgroup of the test's own, as a folder."""
+    """An empty cgroup of the test's own, as a directory."""
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     top = next((mount[1] for mount in mounts if mount[2] == "cgroup2"), None)
     if not top or not os.access(top, os.W_OK):

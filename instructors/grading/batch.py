@@ -1,4 +1,4 @@
-"""From a folder of hand-ins to rows: one for each file, and one for each student without any."""
+"""From a directory of hand-ins to rows: one for each file, and one for each student without any."""
 import hashlib
 import os
 from collections import defaultdict
@@ -106,23 +106,23 @@ def _flag_copies(rows: list[Row]) -> None:
             row.flag("copied", f"It shares {', '.join(shared)}.")
 
 
-def _files(folder: Path) -> list[Path]:
+def _files(directory: Path) -> list[Path]:
     """Without what an operating system or an archiver leaves behind."""
     def refuse(error: OSError) -> None:
         raise error
 
-    paths = [Path(place, name) for place, _, names in os.walk(folder, onerror=refuse)
+    paths = [Path(place, name) for place, _, names in os.walk(directory, onerror=refuse)
              for name in names]
     return sorted(path for path in paths if not any(
         part.startswith(".") or part in ("__MACOSX", "Thumbs.db", "desktop.ini")
-        for part in path.relative_to(folder).parts))
+        for part in path.relative_to(directory).parts))
 
 
-def grade(folder: Path, roster: Roster, seeds: dict[str, str]) -> list[Row]:
+def grade(directory: Path, roster: Roster, seeds: dict[str, str]) -> list[Row]:
     """`seeds` is by student's key. Rows come in the roster's order, with strays last."""
     rows = []
-    for path in _files(folder):
-        rows.append(Row(file=str(path.relative_to(folder))))
+    for path in _files(directory):
+        rows.append(Row(file=str(path.relative_to(directory))))
         try:
             _examine(path, rows[-1], roster, seeds)
         except (DrillError, OSError) as error:

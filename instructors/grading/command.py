@@ -33,9 +33,9 @@ def _seeds(options: argparse.Namespace) -> None:
 
 
 def _marks(options: argparse.Namespace) -> None:
-    if options.output and options.output.resolve().is_relative_to(options.folder.resolve()):
-        raise DrillError("-o must be outside the folder of hand-ins")
-    rows = batch.grade(options.folder, *_class(options))
+    if options.output and options.output.resolve().is_relative_to(options.directory.resolve()):
+        raise DrillError("-o must be outside the directory of hand-ins")
+    rows = batch.grade(options.directory, *_class(options))
     sheet.write([batch.HEADER, *(row.cells() for row in rows)], options.output)
     tally = Counter(row.status for row in rows)
     print(", ".join(f"{count} {status}" for status, count in tally.most_common()), file=sys.stderr)
@@ -61,14 +61,14 @@ def _parser() -> argparse.ArgumentParser:
     secret = commands.add_parser("secret", help="make a course's secret, once")
     secret.add_argument("file", type=Path)
     seeds = commands.add_parser("seeds", help="give each student a seed")
-    marks = commands.add_parser("marks", help="mark a folder of hand-ins")
+    marks = commands.add_parser("marks", help="mark a directory of hand-ins")
     for command in (seeds, marks):
         command.add_argument("roster", type=Path, help="CSV, or one id to a line")
         command.add_argument("--secret", type=Path, required=True, metavar="FILE")
         command.add_argument("--round", type=int, default=1, metavar="N", help="default: 1")
         command.add_argument("--column", help="the header or number of the roster's ids")
         command.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the CSV here")
-    marks.add_argument("folder", type=Path, help="searched with its subfolders")
+    marks.add_argument("directory", type=Path, help="searched with its subdirectories")
     model = commands.add_parser("solution", help="show a seed's answer, evidence and fix")
     model.add_argument("seed")
     model.add_argument("--hand-in", type=Path, metavar="FILE", help="also carry it out, into FILE")

@@ -33,16 +33,16 @@ def explain(seed: str) -> None:
     print(f"\n{model_diff(incident)}", end="")
 
 
-def _gather(incident: Incident, folder: Path, seconds: float) -> dict[str, str]:
-    program, files = workspace.build(incident, folder), {}
+def _gather(incident: Incident, directory: Path, seconds: float) -> dict[str, str]:
+    program, files = workspace.build(incident, directory), {}
     for look in KINDS[incident.kind].look:
         *options, name = look.split()
-        result = subprocess.run([str(ROOT / "bin/cst"), *options, str(folder / name), "--",
+        result = subprocess.run([str(ROOT / "bin/cst"), *options, str(directory / name), "--",
                                  str(program), "--seconds", f"{seconds:g}"],
-                                cwd=workspace.on_a_disk(folder), capture_output=True, text=True)
+                                cwd=workspace.on_a_disk(directory), capture_output=True, text=True)
         if result.returncode != 0:
             raise DrillError(f"cst {look} failed: {result.stderr}")
-        files[name] = (folder / name).read_text()
+        files[name] = (directory / name).read_text()
     return files
 
 

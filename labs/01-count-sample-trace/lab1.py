@@ -38,7 +38,7 @@ def measure(lab: Lab, name: str) -> Observation:
     workload = ["service", f"--duration={1.5 if lab.quick else 2}", *options]
     console.heading(title)
     commands.show([CYCLELAB, *workload])
-    run = observe(lab.folder / name, workload)
+    run = observe(lab.directory / name, workload)
     top = ", ".join(f"{function} {share:.0%}" for function, share in list(run.shares().items())[:3])
     console.say(f"{run.count('task-clock') / 1e9:.2f} s of CPU time for "
                 f"{console.plural(run.truth['requests'], 'request')}: "
@@ -107,8 +107,8 @@ def draw(lab: Lab, runs: dict[str, Observation]) -> None:
     console.heading("The timeline")
     titled = {RUNS[name][0]: run for name, run in runs.items()}
     text = timeline.draw_text(titled)
-    (lab.folder / "timeline.txt").write_text(text)
-    picture = lab.folder / "timeline.png"
+    (lab.directory / "timeline.txt").write_text(text)
+    picture = lab.directory / "timeline.png"
     picture.unlink(missing_ok=True)
     if timeline.draw_picture(titled, picture):
         print(f"Sample ticks and stalls of all four runs: {commands.short_path(picture)}")

@@ -34,8 +34,8 @@ def judge(answer: list[str], costs: Costs) -> Mark:
 
 
 def check(_: Lab, answer: list[str]) -> Mark:
-    with tempfile.TemporaryDirectory() as folder:
-        truth = Path(folder) / "truth.json"
+    with tempfile.TemporaryDirectory() as directory:
+        truth = Path(directory) / "truth.json"
         commands.run([program("mailroom"), truth])
         return judge(" ".join(answer).replace(",", " ").split(), files.read_json(truth))
 

@@ -70,6 +70,6 @@ class Spread:
 
 def count(lab: Lab, name: str, *arguments: Word) -> Counted:
     """Shows and runs `cst count ARGUMENTS`, and keeps the counts in NAME.json."""
-    path = lab.folder / f"{name}.json"
+    path = lab.directory / f"{name}.json"
     printed = lab.run(CST, "count", "-o", path, *arguments).stdout
     return Counted(files.read_json(path), json.loads(printed[printed.rfind("{"):]))

@@ -30,7 +30,7 @@ def introduce(lab: Lab) -> None:
 
 
 def sample(lab: Lab, name: str, day: str, *options: str | Path, build: str = "nightly") -> Night:
-    folded, truth = lab.folder / f"{name}.folded", lab.folder / f"{name}.json"
+    folded, truth = lab.directory / f"{name}.folded", lab.directory / f"{name}.json"
     # The rate is perf_event's default, and is given so that ptrace uses it too.
     lab.run(CST, "sample", "-F", "1000", *options, "-o", folded, "--",
             program(build), day, "0.5" if lab.quick else "2", truth)
@@ -50,8 +50,8 @@ def without_stacks(lab: Lab) -> tuple[Night, Night]:
 
 def with_stacks(lab: Lab) -> Night:
     console.heading("2. The same days, with stacks")
-    monday, tuesday = (sample(lab, day, day, "-o", lab.folder / f"{day}.svg",
-                              "-o", lab.folder / f"{day}.html") for day in DAYS)
+    monday, tuesday = (sample(lab, day, day, "-o", lab.directory / f"{day}.svg",
+                              "-o", lab.directory / f"{day}.html") for day in DAYS)
     console.table(["total time", "Monday", "truth", "Tuesday", "truth"], [
         [" > ".join(path), *(f"{share:.1%}" for night in (monday, tuesday)
                              for share in (night.share(*path), night.true_tree()[path]))]
@@ -63,7 +63,7 @@ def with_stacks(lab: Lab) -> Night:
 
 def read_the_graph(lab: Lab, monday: Night) -> Graph:
     console.heading("3. Reading the flame graph")
-    graphs = {day: read_graph(lab.folder / f"{day}.svg") for day in DAYS}
+    graphs = {day: read_graph(lab.directory / f"{day}.svg") for day in DAYS}
     for day, graph in graphs.items():
         print(f"  The boxes of {day}.svg, from main down:\n{draw_text(graph)}\n")
     lab.conclude(claims.width_is_share(monday, graphs["monday"]))
@@ -112,7 +112,8 @@ def lab3(lab: Lab) -> None:
     graph = read_the_graph(lab, monday)
     unwind_both_ways(lab)
     compare(lab, flat, monday, graph)
-    console.say(f"Now open {commands.short_path(lab.folder / 'monday.html')} in a browser. Press / "
+    console.say(f"Now open {commands.short_path(lab.directory / 'monday.html')} in a browser. "
+                "Press / "
                 f"and search for {LEAF}, press i to invert the graph, and drag over the time "
                 f"strip. Then compare tuesday.html. The .svg files are the same graphs.")
 

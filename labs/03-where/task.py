@@ -15,7 +15,7 @@ TASK = f"""lab-gallery puts photographs through four jobs, each called from main
 function is {LEAF}. Which job causes most of the time in {LEAF}, and what percentage of the whole
 run is that job's copying? Do not read its source. Start with this, and open the page:
 
-$ {{bin}}/cst sample -o {{folder}}/gallery.html -- {{bin}}/lab-gallery"""
+$ {{bin}}/cst sample -o {{directory}}/gallery.html -- {{bin}}/lab-gallery"""
 
 
 def copying_by_job(profile: Folded) -> Counter[str]:
@@ -70,7 +70,7 @@ def check(lab: Lab, answer: list[str]) -> Mark:
     share = read_percentage(" ".join(answer[1:]))
     if share is None:
         return Mark(False, "Give a job's name and then a percentage from 0 to 100.")
-    folded = lab.folder / "check.folded"
+    folded = lab.directory / "check.folded"
     commands.capture([CST, "sample", "-F", "1000", "-o", folded, "--", program("gallery")])
     profile = files.read_folded(folded)
     folded.unlink()

@@ -10,7 +10,7 @@ TASK = """A warehouse ships 300 parcels. Each is a request, and takes the same f
 marks. Every count is right, yet one parcel took a step too early. Which parcel, and which step?
 You need no root. Begin here, and then find a filter:
 
-$ {bin}/cst trace -e cst:mark -o {folder}/parcels.txt -- {bin}/lab-parcels"""
+$ {bin}/cst trace -e cst:mark -o {directory}/parcels.txt -- {bin}/lab-parcels"""
 
 Routes = dict[str, list[str]]  # each parcel's steps
 

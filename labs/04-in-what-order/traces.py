@@ -89,7 +89,7 @@ class Trace:
 
 
 def record(lab: Lab, name: str, options: Command, command: Command, freeze: bool = False) -> Trace:
-    path = lab.folder / f"{name}.jsonl"
+    path = lab.directory / f"{name}.jsonl"
     output = lab.run(*([program("freeze")] if freeze else []), CST, "trace", *options,
                      "-o", path, "--", *command)
     trace = Trace(json.loads(output.stdout), path.stat().st_size)
@@ -101,7 +101,7 @@ def record(lab: Lab, name: str, options: Command, command: Command, freeze: bool
 
 def count(lab: Lab, name: str, command: Command) -> Counter[str]:
     """How often each step occurred, by the kernel's counters."""
-    path = lab.folder / f"{name}-counts.json"
+    path = lab.directory / f"{name}-counts.json"
     lab.run(CST, "count", "-e", ",".join(event.partition(":")[2] for event in TRACEPOINTS),
             "-o", path, "--", *command)
     return Counter(dict(zip(STEPS, files.read_counts(path).values())))

@@ -79,13 +79,13 @@ def read_spans(trace: Path) -> list[dict[str, Any]]:
 
 
 def measure(lab: Lab) -> BriefRun:
-    trace, folded, summary = (lab.folder / f"blips.{end}" for end in ("jsonl", "folded", "json"))
+    trace, folded, summary = (lab.directory / f"blips.{end}" for end in ("jsonl", "folded", "json"))
     events = [f"{kind}:{length_us}:{count * (1 if lab.quick else 8)}"
               for kind, length_us, count in PLAN]
     output = lab.run(CST, "trace", "-e", "cst:span", "-o", trace, "--",
                      CST, "sample", "-e", "cpu-clock", "-F", RATE_HZ, "-o", folded,
                      "--summary", summary, "--", program("blips"), *events)
-    (lab.folder / "blips-truth.json").write_text(output.stdout)
+    (lab.directory / "blips-truth.json").write_text(output.stdout)
     truth, run = json.loads(output.stdout), files.read_json(summary)
     if not run["samples"]:
         raise LabError(f"no samples were taken. {' '.join(run['notes'])}")

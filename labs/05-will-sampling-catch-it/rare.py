@@ -79,7 +79,7 @@ def wait_until_ready(service: commands.Running) -> int:
 
 
 def take_profiles(lab: Lab, pid: int) -> list[Profile]:
-    path = lab.folder / "short.json"
+    path = lab.directory / "short.json"
     command = {length: (CST, "sample", "-e", "cpu-clock", "-p", pid, "-d", f"{length}ms",
                         "-o", path) for length in PROFILE_LENGTHS_MS}
     tries = (16, 4, 3) if lab.quick else (50, 35, 25)
@@ -98,7 +98,7 @@ def take_profiles(lab: Lab, pid: int) -> list[Profile]:
 
 
 def measure(lab: Lab) -> RareRun:
-    trace, truth_path = lab.folder / "hiccup.jsonl", lab.folder / "hiccup-truth.json"
+    trace, truth_path = lab.directory / "hiccup.jsonl", lab.directory / "hiccup-truth.json"
     command = (CST, "trace", "-e", "cst:span", "-o", trace, "--", program("hiccup"))
     print(f"  $ {commands.spell(command)} &", flush=True)
     with commands.started(command) as service:

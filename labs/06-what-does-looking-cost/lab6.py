@@ -42,9 +42,9 @@ def introduce(lab: Lab) -> None:
 def measure(lab: Lab, label: str, work: Command = (), tool: Command = ()) -> Run:
     """`tool` is the arguments of cst. The raw rounds stay, in a file named after `label`."""
     name = label.replace(",", "").replace(" ", "-")
-    truth, summary = lab.folder / f"{name}.json", lab.folder / "summary.json"
+    truth, summary = lab.directory / f"{name}.json", lab.directory / "summary.json"
     # Traces are large, and only their cost matters here.
-    output = lab.folder / ("out.folded" if "sample" in tool else "out.jsonl")
+    output = lab.directory / ("out.folded" if "sample" in tool else "out.jsonl")
     summarised = bool(tool) and "count" not in tool
     totals: Command = ["--summary", summary] if summarised else []
     watcher: Command = [CST, *tool, "-o", output, *totals, "--"] if tool else []
@@ -73,7 +73,7 @@ def tabulate(runs: Sequence[Run]) -> None:
 def control(lab: Lab) -> None:
     console.heading("1. No tool: how small a cost could we see?")
     run = measure(lab, "control")
-    by_the_wall = costs.overhead(files.read_json(lab.folder / "control.json")["rounds"],
+    by_the_wall = costs.overhead(files.read_json(lab.directory / "control.json")["rounds"],
                                  "elapsed_ns")
     judge(lab, claims.fair_test(run))
     console.say(f"By elapsed time, they differ by {by_the_wall.percent()}.", "  ")

@@ -18,7 +18,7 @@ TASK = """
 {bin}/lab-ledger is a batch job that marks its progress. Its owners want to leave this running, on
 a machine with no CPU time to spare:
 
-$ {bin}/cst trace -e cst:mark -o {folder}/ledger.jsonl -- {bin}/lab-ledger
+$ {bin}/cst trace -e cst:mark -o {directory}/ledger.jsonl -- {bin}/lab-ledger
 
 By what percentage will the machine's CPU time for the job grow? Estimate it from a rate and the
 costs that the lab fitted. Then measure it. An answer within a factor of two is right.
@@ -37,8 +37,8 @@ def cpu_seconds(command: Command) -> float:
 
 
 def measure_growth(lab: Lab) -> float:
-    with tempfile.TemporaryDirectory(dir=lab.folder) as folder:
-        traced: Command = [CST, "trace", "-e", "cst:mark", "-o", Path(folder) / "ledger.jsonl",
+    with tempfile.TemporaryDirectory(dir=lab.directory) as directory:
+        traced: Command = [CST, "trace", "-e", "cst:mark", "-o", Path(directory) / "ledger.jsonl",
                            "--", LEDGER]
         return statistics.median(100 * (cpu_seconds(traced) / cpu_seconds([LEDGER]) - 1)
                                  for _ in range(ROUNDS))

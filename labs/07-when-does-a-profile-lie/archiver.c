@@ -11,7 +11,7 @@ static uint64_t part_way(uint64_t end_ns, uint64_t hundredths)
     return start_ns < end_ns ? start_ns + (end_ns - start_ns) * hundredths / 100 : end_ns;
 }
 
-static KEEP_APART void scan_folder(uint64_t end_ns)
+static KEEP_APART void scan_directory(uint64_t end_ns)
 {
     uint64_t turn_ns = part_way(end_ns, 50);
     while (thread_cpu_ns() < turn_ns)
@@ -43,7 +43,7 @@ static KEEP_APART void write_index(uint64_t end_ns)
 
 int main(int argc, char **argv)
 {
-    struct step steps[] = {STEP(scan_folder, 2 * MS), STEP(pack_files, 5 * MS),
+    struct step steps[] = {STEP(scan_directory, 2 * MS), STEP(pack_files, 5 * MS),
                            STEP(seal_block, 9 * MS), STEP(write_index, MS)};
     size_t count = sizeof steps / sizeof *steps;
     serve(steps, count, argc > 1 ? (uint64_t)number_argument(argv[1]) : 100, thread_cpu_ns);

@@ -46,7 +46,7 @@ def shorten(stack: tuple[str, ...]) -> str:
 
 
 def sample(lab: Lab, label: str, flags: str, scene: str, rounds: int) -> Profile:
-    stacks, totals = (lab.folder / f"{scene}-{label}.{kind}" for kind in ("folded", "json"))
+    stacks, totals = (lab.directory / f"{scene}-{label}.{kind}" for kind in ("folded", "json"))
     output = lab.run(CST, "sample", *flags.split(), "-o", stacks, "--summary", totals, "--",
                      program("mirage"), scene, rounds)
     folded, summary = files.read_folded(stacks), files.read_json(totals)
@@ -72,7 +72,7 @@ class Counts:
 
 def count(lab: Lab, event: str, scene: str, rounds: int) -> Counts:
     def run(label: str, *flags: str) -> tuple[int, str]:
-        path = lab.folder / f"{scene}-{label}.json"
+        path = lab.directory / f"{scene}-{label}.json"
         output = lab.run(CST, "count", "-e", event, "-o", path, "--", program("mirage"), scene,
                          rounds, *flags)
         if not (value := files.read_counts(path)[event]):

@@ -10,7 +10,7 @@ TASK = """
 A colleague has profiled an archiver, and wants to spend next week making pack_files faster. This is
 the evidence:
 
-$ {bin}/cst sample -e cpu-clock:u --call-graph fp -o {folder}/theirs.folded -- {bin}/lab-archiver
+$ {bin}/cst sample -e cpu-clock:u --call-graph fp -o {directory}/theirs.folded -- {bin}/lab-archiver
 
 The archiver's loop, serve, calls four stages. Which stage really costs the most CPU time, with all
 that it calls, and what percentage of the whole is that? A flame graph (-o mine.html) shows such

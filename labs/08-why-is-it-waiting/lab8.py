@@ -46,7 +46,7 @@ def report(lab: Lab, finding: claims.Finding) -> None:
 
 
 def profile(lab: Lab, name: str, mode: str, *options: str) -> Run:
-    folded, summary, truth = (lab.folder / f"{name}.{end}"
+    folded, summary, truth = (lab.directory / f"{name}.{end}"
                               for end in ("folded", "json", "truth.json"))
     lab.run(CST, "sample", mode, "-o", folded, "--summary", summary, "--",
             *shop(lab, *options, f"--truth={truth}"))
@@ -64,7 +64,7 @@ def show_states(run: Run) -> None:
 
 def trace(lab: Lab) -> list[Stall]:
     """Shows the server's stall of which most is known, in cst's own words."""
-    lines, text = lab.folder / "stalls.jsonl", lab.folder / "stalls.txt"
+    lines, text = lab.directory / "stalls.jsonl", lab.directory / "stalls.txt"
     lab.run(CST, "trace", "--stalls", "150ms", "-o", lines, "-o", text, "--", *shop(lab))
     stalls = [event for event in read_lines(lines) if event["event"] == "stall"]
     entries: list[list[str]] = []

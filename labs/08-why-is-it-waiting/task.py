@@ -11,7 +11,7 @@ far end of its chain, and the function in which that thread waits while `orders`
 depot's number is a seed, which deals the parts anew: use the one that you were given, or any from
 1 to 1000000. Begin with:
 
-$ {bin}/cst sample --off-cpu -o {folder}/depot.folded -- {bin}/lab-depot 1"""
+$ {bin}/cst sample --off-cpu -o {directory}/depot.folded -- {bin}/lab-depot 1"""
 
 Ledger = dict[str, dict[str, str]]
 

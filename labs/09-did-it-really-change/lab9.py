@@ -53,7 +53,7 @@ def introduce(lab: Lab) -> None:
 def one_run(lab: Lab) -> tuple[Run, list[Comparison]]:
     console.heading("One run, cut into many small profiles")
     run = runs.long_run(lab, 6000 if lab.quick or not lab.machine.perf_event else 16000)
-    runs.quote(lab.run(CST, "report", lab.folder / "long" / "1.cst", "--top", 3).stdout)
+    runs.quote(lab.run(CST, "report", lab.directory / "long" / "1.cst", "--top", 3).stdout)
     echoes = chance.echoes(run.samples)
     for claim in (claims.error_falls, claims.intervals_cover, claims.many_tests_alarm,
                   claims.shared_level_is_quiet):
@@ -83,14 +83,14 @@ def identical_runs(lab: Lab) -> tuple[list[Run], Comparison]:
         lab.conclude(claims.runs_differ(lucky))
     else:
         lab.not_measured(*claims.DIFFER, TOO_FEW)
-    paths = [lab.folder / side / f"{number + 1}.cst"
+    paths = [lab.directory / side / f"{number + 1}.cst"
              for side in sides for number in range(len(sides[side]))]
     ranked = sorted(zip((run.share(WATCHED) for run in lucky), paths))
     console.say("Here are two mistakes at once: picking the most unlike runs, and trusting the "
                 "binomial.")
     runs.diff(lab, "picked", ranked[0][1], ranked[-1][1], "--allowance", 1, "--top", 2)
-    console.say("Whole folders show their own spread. This verdict is wrong about once in 100.")
-    runs.diff(lab, "identical", lab.folder / "monday", lab.folder / "tuesday", "--top", 2)
+    console.say("Whole directories show their own spread. This verdict is wrong about once in 100.")
+    runs.diff(lab, "identical", lab.directory / "monday", lab.directory / "tuesday", "--top", 2)
     return lucky, row("runs", f"{WATCHED} had {ranked[0][0]:.0%} to {ranked[-1][0]:.0%}", "yes")
 
 
@@ -104,8 +104,8 @@ def real_changes(lab: Lab) -> Comparison:
     old = sides["old"]
     for name, claim, judge in (("shifted", claims.SHIFT, claims.finds_shift),
                                ("slower", claims.TOTAL, claims.total_moves)):
-        result = runs.diff(lab, name, lab.folder / "old", lab.folder / name,
-                           "-o", lab.folder / f"{name}.html")
+        result = runs.diff(lab, name, lab.directory / "old", lab.directory / name,
+                           "-o", lab.directory / f"{name}.html")
         if got_enough(old, samples) and got_enough(sides[name], samples):
             lab.conclude(judge(result, old, sides[name]))
         else:

@@ -34,11 +34,11 @@ def rate(lab: Lab) -> int:
 
 def recording(lab: Lab, path: Path, *options: str) -> list[Word]:
     return [CST, "sample", "-F", rate(lab), "-o", path, "--", program("kitchen"), *options,
-            f"--output={lab.folder / 'truth' / path.parent.name}-{path.stem}.json"]
+            f"--output={lab.directory / 'truth' / path.parent.name}-{path.stem}.json"]
 
 
 def read_run(lab: Lab, path: Path) -> Run:
-    truth = read_json(lab.folder / "truth" / f"{path.parent.name}-{path.stem}.json")
+    truth = read_json(lab.directory / "truth" / f"{path.parent.name}-{path.stem}.json")
     calls = {name: job["calls"] for name, job in truth["jobs"].items()}
     with contextlib.closing(sqlite3.connect(path)) as database:
         samples = [name for stack, in database.execute(SAMPLES)
@@ -48,13 +48,13 @@ def read_run(lab: Lab, path: Path) -> Run:
     return Run(samples, calls)
 
 
-def empty_folder(lab: Lab, name: str) -> Path:
-    """cst diff reads a whole folder, so an earlier lab's runs must go."""
-    for folder in (lab.folder / "truth", lab.folder / name):
-        folder.mkdir(exist_ok=True)
-    for old in folder.glob("[0-9]*.cst"):
+def empty_directory(lab: Lab, name: str) -> Path:
+    """cst diff reads a whole directory, so an earlier lab's runs must go."""
+    for directory in (lab.directory / "truth", lab.directory / name):
+        directory.mkdir(exist_ok=True)
+    for old in directory.glob("[0-9]*.cst"):
         old.unlink()
-    return folder
+    return directory
 
 
 def run_round(lab: Lab, round_: list[Command]) -> None:
@@ -71,10 +71,10 @@ def run_round(lab: Lab, round_: list[Command]) -> None:
 
 
 def repeat(lab: Lab, times: int, sides: dict[str, list[str]]) -> dict[str, list[Run]]:
-    """A folder of runs for each side. Every round has one run of each; the first is shown."""
-    folders = {name: empty_folder(lab, name) for name in sides}
-    paths = {name: [folder / f"{number}.cst" for number in range(1, times + 1)]
-             for name, folder in folders.items()}
+    """A directory of runs for each side. Every round has one run of each; the first is shown."""
+    directories = {name: empty_directory(lab, name) for name in sides}
+    paths = {name: [directory / f"{number}.cst" for number in range(1, times + 1)]
+             for name, directory in directories.items()}
     for number in range(times):
         round_: list[Command] = [recording(lab, paths[name][number], *options)
                                  for name, options in sides.items()]
@@ -87,9 +87,9 @@ def repeat(lab: Lab, times: int, sides: dict[str, list[str]]) -> dict[str, list[
 
 def long_run(lab: Lab, wanted: int) -> Run:
     """Short of samples, as the fallback can be on a busy machine, it adds further runs."""
-    folder, samples = empty_folder(lab, "long"), list[str]()
+    directory, samples = empty_directory(lab, "long"), list[str]()
     for number in range(1, 11):
-        path = folder / f"{number}.cst"
+        path = directory / f"{number}.cst"
         ms = max(wanted - len(samples), 1000) * 1100 // rate(lab)  # with a tenth to spare
         lab.run(*recording(lab, path, f"--ms={ms}"))
         run = read_run(lab, path)
@@ -106,6 +106,6 @@ def quote(output: str) -> None:
 
 def diff(lab: Lab, name: str, before: Path, after: Path, *options: Word) -> Any:
     """Shows what cst diff says, and returns that as JSON."""
-    path = lab.folder / f"{name}.json"
+    path = lab.directory / f"{name}.json"
     quote(lab.run(CST, "diff", before, after, *options, "-o", path).stdout)
     return read_json(path)

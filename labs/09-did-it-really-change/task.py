@@ -10,13 +10,13 @@ TASK = """The kitchen's release 0 is in production, and releases 1, 2 and 3 are 
 $ {bin}/lab-kitchen --release=0
 
 Profile one run of each, and they all seem to have changed. Only one has: one of its functions does
-more work. Find the release and the function, with folders of repeated runs and `cst diff`."""
+more work. Find the release and the function, with directories of repeated runs and `cst diff`."""
 RELEASES = ("1", "2", "3")
 LUCKY = ("chop", "stir")
 
 
 def tickets_of(lab: Lab, release: str) -> dict[str, int]:
-    truth = lab.exercise_folder / "checked.json"
+    truth = lab.exercise_directory / "checked.json"
     commands.run([program("kitchen"), "--ms=0", f"--release={release}", f"--output={truth}"])
     jobs = json.loads(truth.read_text())["jobs"]
     truth.unlink()

@@ -22,12 +22,12 @@ def moved(log: Path, name: str, offset_ns: int) -> Path:
 
 def try_clocks(lab: Lab) -> float:
     """Returns the share of samples that join when the log is 20 ms late."""
-    recording, log, table = (lab.folder / f"gateway.{end}" for end in ("cst", "log", "csv"))
+    recording, log, table = (lab.directory / f"gateway.{end}" for end in ("cst", "log", "csv"))
     label, function = quirk(read_ledger(SEED))
     column, value = label.split("=")
     console.say(f"The gateway does not use cst.h. It logs its requests by the time of day. Here "
                 f"only those with {label} call {function}.", "  ")
-    lab.run(CST, "sample", "-o", recording, "--", program("gateway"), SEED, lab.folder)
+    lab.run(CST, "sample", "-o", recording, "--", program("gateway"), SEED, lab.directory)
 
     def join(path: Path) -> tuple[float, float]:
         result = path.with_suffix(".json")

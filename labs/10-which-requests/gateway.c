@@ -10,7 +10,7 @@
 
 #include "labkit/workload.h"
 
-#define USAGE "usage: lab-gateway SEED FOLDER, or lab-gateway SEED --ledger"
+#define USAGE "usage: lab-gateway SEED DIRECTORY, or lab-gateway SEED --ledger"
 
 enum {
     COLUMNS = 3,
@@ -78,16 +78,16 @@ KEEP_APART static void serve(const struct request *request)
             steps[step].take();
 }
 
-static FILE *create(const char *folder, const char *name)
+static FILE *create(const char *directory, const char *name)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
+    snprintf(path, sizeof path, "%s/%s", directory, name);
     return open_truth(path);
 }
 
-static int run(struct quirk quirk, const char *folder)
+static int run(struct quirk quirk, const char *directory)
 {
-    FILE *log = create(folder, "gateway.log"), *table = create(folder, "gateway.csv");
+    FILE *log = create(directory, "gateway.log"), *table = create(directory, "gateway.csv");
     long thread = syscall(SYS_gettid);
     fputs("thread,begin,end,id\n", log);
     fprintf(table, "request_id,%s,%s,%s\n", columns[0], columns[1], columns[2]);
@@ -103,7 +103,7 @@ static int run(struct quirk quirk, const char *folder)
     bool failed = fclose(log) != 0;
     if (fclose(table) == 0 && !failed)
         return 0;
-    fprintf(stderr, "lab-gateway: cannot write to %s: %s\n", folder, strerror(errno));
+    fprintf(stderr, "lab-gateway: cannot write to %s: %s\n", directory, strerror(errno));
     return 1;
 }
 

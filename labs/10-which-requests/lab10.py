@@ -33,13 +33,14 @@ class Run:
     truth: Json
 
     def report(self, name: str, *options: Word) -> Json:
-        result = self.lab.folder / f"{name}.json"
+        result = self.lab.directory / f"{name}.json"
         self.lab.run(CST, "report", *self.inputs, *options, "-o", result)
         return dict(read_json(result))
 
 
 def record(lab: Lab, name: str, requests: int, *options: str) -> Run:
-    recording, table, truth = (lab.folder / f"{name}.{end}" for end in ("cst", "csv", "truth.json"))
+    recording, table, truth = (lab.directory / f"{name}.{end}"
+                               for end in ("cst", "csv", "truth.json"))
     lab.run(CST, "sample", *options, "-o", recording, "--", CYCLELAB, "experiment",
             f"--requests={requests}", f"--table={table}", f"--output={truth}")
     return Run(lab, [recording, "--requests", table], read_json(truth))
@@ -60,7 +61,7 @@ def introduce(lab: Lab) -> None:
 
 def slow_requests(lab: Lab, run: Run) -> Row:
     where = ["--where", "experiment=B,latency_ms>2"]
-    pages = [lab.folder / f"slow-{metric}.html" for metric in ("cpu", "wait")]
+    pages = [lab.directory / f"slow-{metric}.html" for metric in ("cpu", "wait")]
     cpu = run.report("slow-cpu", *where, "-o", pages[0])
     verdict = claims.slow_requests_wait(cpu)
     if lab.machine.perf_event:
@@ -99,7 +100,7 @@ def split_cpu(lab: Lab, run: Run) -> Groups:
 
 
 def diff_arms(lab: Lab, run: Run) -> None:
-    result, page = lab.folder / "diff.json", lab.folder / "diff.html"
+    result, page = lab.directory / "diff.json", lab.directory / "diff.html"
     lab.run(CST, "diff", *run.inputs, "--before", "experiment=A", "--after", "experiment=B",
             "-o", page, "-o", result)
     diff = read_json(result)

@@ -9,9 +9,9 @@ from labkit.lab import Exercise, Lab, Mark
 TASK = """One kind of request to the gateway costs over twice as much CPU time as the others. Find
 its label, and the function that only those requests call. The gateway's number is a seed, which
 deals the parts anew: use the one that you were given, or any from 1 to 1000000. It writes
-gateway.log and gateway.csv into the folder that you name. Begin with:
+gateway.log and gateway.csv into the directory that you name. Begin with:
 
-$ {bin}/cst sample -o {folder}/mine.cst -- {bin}/lab-gateway 1 {folder}"""
+$ {bin}/cst sample -o {directory}/mine.cst -- {bin}/lab-gateway 1 {directory}"""
 
 Ledger = dict[str, set[int]]  # the requests that have each label, or call each function
 

@@ -61,7 +61,7 @@ def show_top(answer: Json) -> None:
 
 
 def name_late(lab: Lab, server: Server) -> Rows:
-    truth_file = lab.folder / "indexer.truth.json"
+    truth_file = lab.directory / "indexer.truth.json"
     lab.run(CST, "agent", "--server", server.url, "--service", "indexer", "-F", 250,
             "--spool", server.symbols.parent / "spool",
             "--", program("indexer-stripped"), 1 if lab.quick else 4, truth_file)

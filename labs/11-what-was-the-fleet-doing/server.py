@@ -19,7 +19,7 @@ from labkit.commands import Running, Word
 from labkit.lab import Lab
 
 Json = dict[str, Any]
-# What an earlier run left. With --out, the folder may hold other files, which stay.
+# What an earlier run left. With --out, the directory may hold other files, which stay.
 OWN_FILES = ("fleet.db", "fleet.db-*", "spool/v1-*", "symbols/lab-indexer-stripped",
              "symbols/from-the-archive")
 
@@ -68,7 +68,7 @@ def serving(lab: Lab) -> Iterator[Server]:
     """Begins with no data and no symbols. Nothing that the lab starts talks to another machine."""
     os.environ.pop("DEBUGINFOD_URLS", None)
     os.environ["no_proxy"] = "*"
-    home = lab.folder / "server"
+    home = lab.directory / "server"
     (home / "symbols").mkdir(parents=True, exist_ok=True)
     for pattern in OWN_FILES:
         for path in home.glob(pattern):

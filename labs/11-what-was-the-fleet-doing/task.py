@@ -12,7 +12,7 @@ usual, in one of five regions. The whole fleet's profile hardly moved. Find the 
 function, and how many seconds it lasted, to within 20. The seed deals the parts anew: use the one
 that you were given, or any from 1 to 1000000. Start a server, which prints its URL:
 
-$ {bin}/cst serve --listen 127.0.0.1:0 --db {folder}/fleet.db
+$ {bin}/cst serve --listen 127.0.0.1:0 --db {directory}/fleet.db
 
 In another terminal, send it the fleet. Then open the URL and ask for the last hour, or use
 `cst report --server`. Give each seed that you try a --service of its own. Ctrl-C ends the server.

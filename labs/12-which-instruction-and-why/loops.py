@@ -78,7 +78,7 @@ def workload(lab: Lab, kernel: Kernel) -> list[Word]:
 
 def annotate(lab: Lab, kernel: Kernel, why: bool) -> Loop:
     """Without `why` it asks for a timer's samples, which skid on every machine."""
-    stem = lab.folder / (f"why-{kernel.name}" if why else kernel.name)
+    stem = lab.directory / (f"why-{kernel.name}" if why else kernel.name)
     result = stem.with_suffix(".json")
     output = lab.run(CST, "annotate", *(["--why", "--simulate"] if why else []),
                      f"kernel_{kernel.name}", "-o", stem.with_suffix(".txt"), "-o", result, "--",
@@ -87,7 +87,7 @@ def annotate(lab: Lab, kernel: Kernel, why: bool) -> Loop:
 
 
 def count(lab: Lab, kernel: Kernel, fixed: bool, shown: bool) -> Cost:
-    counts = lab.folder / f"count-{kernel.name}{'-fixed' if fixed else ''}.json"
+    counts = lab.directory / f"count-{kernel.name}{'-fixed' if fixed else ''}.json"
     command: list[Word] = [CST, "count", "-e", "task-clock", "-o", counts, "--",
                            *workload(lab, kernel), *(["--fixed"] if fixed else [])]
     truth = json.loads(lab.run(*command).stdout if shown else commands.run(command))

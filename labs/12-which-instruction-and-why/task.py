@@ -11,8 +11,8 @@ from labkit.lab import Exercise, Lab, Mark
 
 TASK = """rainfall.c spends its time in one loop, with a load, a division and a branch in it:
 
-$ cc -O2 -g -o {folder}/rainfall {folder}/rainfall.c
-$ {bin}/cst annotate --why --simulate -- {folder}/rainfall
+$ cc -O2 -g -o {directory}/rainfall {directory}/rainfall.c
+$ {bin}/cst annotate --why --simulate -- {directory}/rainfall
 
 Find out which is at fault. Then edit the file so that it prints the same in at most half of the
 CPU time. The checker builds it with the flags above."""
@@ -56,9 +56,9 @@ def judge(original: list[Run], edited: list[Run]) -> Mark:
 
 
 def check(lab: Lab, answer: list[str]) -> Mark:
-    with tempfile.TemporaryDirectory(dir=lab.folder) as folder:
-        old, new = Path(folder, "original"), Path(folder, "edited")
-        for source, binary in ((ORIGINAL, old), (lab.exercise_folder / ORIGINAL.name, new)):
+    with tempfile.TemporaryDirectory(dir=lab.directory) as directory:
+        old, new = Path(directory, "original"), Path(directory, "edited")
+        for source, binary in ((ORIGINAL, old), (lab.exercise_directory / ORIGINAL.name, new)):
             built = build(source, binary)
             if built.status:
                 return Mark(False, f"{commands.short_path(source)} does not compile. Run the `cc` "

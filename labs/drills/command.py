@@ -1,4 +1,4 @@
-"""A misbehaving service to diagnose. Its files go under lab-results/drill in this folder."""
+"""A misbehaving service to diagnose. Its files go under lab-results/drill in this directory."""
 import argparse
 import re
 import sys
@@ -57,7 +57,7 @@ def main() -> None:
         parser.print_help()
         return
     try:
-        trust.check_folder(workspace.HOME)
+        trust.check_directory(workspace.HOME)
         sys.exit(options.run(options))
     except (DrillError, OSError) as error:
         print(f"cst drill: {error}", file=sys.stderr)

@@ -62,22 +62,23 @@ def compile_command(incident: Incident) -> list[str]:
             "-o", incident.service, "stages.c", "service.c"]
 
 
-def build(incident: Incident, folder: Path, fixed: bool = False) -> Path:
+def build(incident: Incident, directory: Path, fixed: bool = False) -> Path:
     """Writes the sources and the program, but not the truth. An unchanged build is kept."""
     command = compile_command(incident)
     files = {name: (TEMPLATES / name).read_text() for name in FRAME}
     files["stages.c"] = render(incident, fixed)
     files["build.sh"] = f"#!/bin/sh\n{' '.join(command)}\n"
-    program = folder / incident.service
-    if program.exists() and all((folder / name).exists() and (folder / name).read_text() == text
+    program = directory / incident.service
+    if program.exists() and all((directory / name).exists()
+                                and (directory / name).read_text() == text
                                 for name, text in files.items()):
         return program
     if not shutil.which("cc"):
         raise FileNotFoundError("no C compiler: cc is not on the PATH")
-    folder.mkdir(parents=True, exist_ok=True)
+    directory.mkdir(parents=True, exist_ok=True)
     program.unlink(missing_ok=True)
-    keep_earlier(folder / "stages.c", files["stages.c"].encode())  # it may have been edited
+    keep_earlier(directory / "stages.c", files["stages.c"].encode())  # it may have been edited
     for name, text in files.items():
-        (folder / name).write_text(text)
-    subprocess.run(command, cwd=folder, check=True)
+        (directory / name).write_text(text)
+    subprocess.run(command, cwd=directory, check=True)
     return program

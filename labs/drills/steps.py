@@ -17,12 +17,13 @@ ANSWER = spell("answer", model="...", kind="...", function="...")
 class Drill:
     def __init__(self, seed: str | None = None) -> None:
         if seed is None and not CURRENT.exists():
-            raise DrillError(f"no drill was started in this folder. Try {spell('start', seed='1')}")
+            raise DrillError("no drill was started in this directory. "
+                             f"Try {spell('start', seed='1')}")
         self.seed = parse_seed(CURRENT.read_text() if seed is None else seed)
         self.graded = is_graded(self.seed)
         self.incident = disguise.incident_of(self.seed)
-        self.folder = workspace.HOME / self.seed
-        self.source, self.file = self.folder / "stages.c", self.folder / "hand-in.json"
+        self.directory = workspace.HOME / self.seed
+        self.source, self.file = self.directory / "stages.c", self.directory / "hand-in.json"
         try:
             self.work = handin.load(self.file) if self.file.exists() else handin.HandIn(self.seed)
         except DrillError as error:
@@ -52,7 +53,7 @@ class Drill:
 
 def _launch(drill: Drill, seconds: float) -> None:
     workspace.stop()
-    pid = workspace.start(workspace.build(drill.incident, drill.folder), seconds)
+    pid = workspace.start(workspace.build(drill.incident, drill.directory), seconds)
     print(f"{drill.incident.service} is running as pid {pid}"
           f"{', with your changes' if drill.diff() else ''}. It ends in {seconds:g} s, or with "
           f"`{spell('stop')}`.\n\n"
@@ -169,7 +170,7 @@ def measure(options: Namespace) -> int:
         print("Stopped the running service, which would compete for the CPUs.")
     print(f"Running the service with and without your fix, for {options.duration:g} s each.",
           flush=True)
-    after, before = (handin.figures(workspace.measure(drill.incident, source, drill.folder,
+    after, before = (handin.figures(workspace.measure(drill.incident, source, drill.directory,
                                                       options.duration))
                      for source in (fix.apply_diff(original, diff), original))
     replaces = bool(drill.work.diff)
@@ -214,5 +215,6 @@ def status(_: Namespace) -> int:
 
 
 def stop(_: Namespace) -> int:
-    print("Stopped the service." if workspace.stop() else "No drill is running from this folder.")
+    print("Stopped the service." if workspace.stop()
+          else "No drill is running from this directory.")
     return 0

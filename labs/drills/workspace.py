@@ -1,4 +1,4 @@
-"""A drill's folder, and the service that is built and run there."""
+"""A drill's directory, and the service that is built and run there."""
 import json
 import os
 import shutil
@@ -16,36 +16,36 @@ from drills.program import FRAME, TEMPLATES, compile_command
 HOME = Path("lab-results/drill")
 
 
-def _compile(command: list[str], folder: Path, text: str = "") -> None:
+def _compile(command: list[str], directory: Path, text: str = "") -> None:
     if not shutil.which("cc"):
         raise DrillError("a drill needs a C compiler, and cc is not on the PATH")
-    result = subprocess.run(command, cwd=folder, input=text, capture_output=True, text=True,
+    result = subprocess.run(command, cwd=directory, input=text, capture_output=True, text=True,
                             errors="replace")
     if result.returncode != 0:
         raise DrillError(f"the service does not compile:\n{result.stderr.rstrip()}")
 
 
-def build(incident: Incident, folder: Path, source: str | None = None) -> Path:
+def build(incident: Incident, directory: Path, source: str | None = None) -> Path:
     """Without `source`, a stages.c that is already there is kept: it may hold the student's fix."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if source is not None or not (folder / "stages.c").exists():
-        (folder / "stages.c").write_text(disguise.source(incident) if source is None else source,
-                                         encoding="utf-8")
+    directory.mkdir(parents=True, exist_ok=True)
+    if source is not None or not (directory / "stages.c").exists():
+        (directory / "stages.c").write_text(disguise.source(incident) if source is None else source,
+                                            encoding="utf-8")
     for name in FRAME:
-        shutil.copyfile(TEMPLATES / name, folder / name)
-    _compile(["cc", "-c", "-x", "c", "-o", "traffic.o", "-"], folder, disguise.traffic(incident))
-    _compile([*compile_command(incident), "-DTOTALS_ONLY", "traffic.o"], folder)
-    return (folder / incident.service).resolve()
+        shutil.copyfile(TEMPLATES / name, directory / name)
+    _compile(["cc", "-c", "-x", "c", "-o", "traffic.o", "-"], directory, disguise.traffic(incident))
+    _compile([*compile_command(incident), "-DTOTALS_ONLY", "traffic.o"], directory)
+    return (directory / incident.service).resolve()
 
 
-def on_a_disk(folder: Path) -> Path:
+def on_a_disk(directory: Path) -> Path:
     """Where the service keeps its unnamed files. In memory, a fault of the disk would be none."""
-    for place in (folder, Path("/var/tmp"), Path(os.path.expanduser("~"))):
+    for place in (directory, Path("/var/tmp"), Path(os.path.expanduser("~"))):
         system = subprocess.run(["stat", "-f", "-c", "%T", place], capture_output=True, text=True)
         if system.stdout.strip() not in ("tmpfs", "ramfs") and os.access(place, os.W_OK):
             return place
-    print("No folder on a disk can be written here. A drill about a disk will show no fault.")
-    return folder
+    print("No directory on a disk can be written here. A drill about a disk will show no fault.")
+    return directory
 
 
 def _birth(pid: int) -> str | None:
@@ -93,13 +93,13 @@ def stop() -> bool:
     return pid is not None
 
 
-def measure(incident: Incident, source: str, folder: Path, seconds: float) -> dict[str, Any]:
+def measure(incident: Incident, source: str, directory: Path, seconds: float) -> dict[str, Any]:
     """Builds `source` afresh, with nothing else of the student's, and gives its own report."""
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(dir=directory) as scratch:
         program = build(incident, Path(scratch), source)
         try:
             result = subprocess.run([program, "--seconds", f"{seconds:g}", "--report"],
-                                    cwd=on_a_disk(folder), capture_output=True, text=True,
+                                    cwd=on_a_disk(directory), capture_output=True, text=True,
                                     errors="replace", timeout=seconds + 30)
         except subprocess.TimeoutExpired as error:
             raise DrillError("the service hangs: it did not end when its time was up") from error

@@ -23,7 +23,7 @@ class Mark:
 @dataclass(frozen=True)
 class Exercise:
     """`task` is shown to the student. Blank lines part its paragraphs, one that begins with `$ ` is
-    a command, and {folder} and {bin} stand for the exercise's folder and the programs'.
+    a command, and {directory} and {bin} stand for the exercise's directory and the programs'.
 
     `answer` names the words that `check` expects, as in "FUNCTION COUNT". It is empty if `check`
     looks only at the student's files. `prepare` may add files, and must overwrite none.
@@ -38,7 +38,7 @@ def check_command(lab: Lab, exercise: Exercise) -> str:
     """In the form in which the lab itself was started."""
     by_make = "MAKELEVEL" in os.environ
     usual = (ROOT if by_make else Path.cwd()) / "lab-results" / f"lab-{lab.number}"
-    out = [] if lab.folder == usual.resolve() else ["--out", short_path(lab.folder)]
+    out = [] if lab.directory == usual.resolve() else ["--out", short_path(lab.directory)]
     if not by_make:
         return f"cst lab {lab.number} {shlex.join([*out, '--check'])} {exercise.answer}".rstrip()
     settings = {"ANSWER": exercise.answer, "LAB_FLAGS": shlex.join(out)}
@@ -48,10 +48,10 @@ def check_command(lab: Lab, exercise: Exercise) -> str:
 
 def hand_out(lab: Lab, exercise: Exercise) -> None:
     """Files that are there already may hold the student's work, and are left alone."""
-    lab.exercise_folder.mkdir(exist_ok=True)
+    lab.exercise_directory.mkdir(exist_ok=True)
     for source in sorted((Path(sys.argv[0]).resolve().parent / "exercise").glob("*")):
-        if source.is_file() and not (lab.exercise_folder / source.name).exists():
-            shutil.copy(source, lab.exercise_folder)
+        if source.is_file() and not (lab.exercise_directory / source.name).exists():
+            shutil.copy(source, lab.exercise_directory)
     if exercise.prepare:
         exercise.prepare(lab)
 
@@ -59,7 +59,7 @@ def hand_out(lab: Lab, exercise: Exercise) -> None:
 def present(lab: Lab, exercise: Exercise) -> None:
     hand_out(lab, exercise)
     console.heading("Your exercise")
-    task = exercise.task.replace("{folder}", shlex.quote(short_path(lab.exercise_folder)))
+    task = exercise.task.replace("{directory}", shlex.quote(short_path(lab.exercise_directory)))
     for paragraph in task.replace("{bin}", shlex.quote(short_path(ROOT / "bin"))).split("\n\n"):
         if paragraph.lstrip().startswith("$ "):
             print("\n".join(f"  {line.strip()}" for line in paragraph.strip().splitlines()))
@@ -79,6 +79,6 @@ def check(lab: Lab, exercise: Exercise, answer: list[str]) -> int:
     mark = exercise.check(lab, answer)
     console.say(mark.explanation, "Right. " if mark.right else "Not yet. ")
     if mark.right:
-        (lab.folder / "solved.json").write_text(
+        (lab.directory / "solved.json").write_text(
             json.dumps({"version": 1, "lab": lab.number, "answer": answer}) + "\n")
     return 0 if mark.right else 1

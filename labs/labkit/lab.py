@@ -1,4 +1,4 @@
-"""The frame of a lab: its options, its output folder and its exit status.
+"""The frame of a lab: its options, its output directory and its exit status.
 
 A lab exits with 0 if every claim held, 1 if a measurement contradicted one, and 2 if it could not
 measure. A check of the exercise exits with 0 if the answer is right, and with 1 if not.
@@ -20,20 +20,20 @@ from .run import Comparison, Lab, Verdict
 __all__ = ["Comparison", "Exercise", "Lab", "Mark", "Verdict", "main"]
 
 
-def prepare_folder(folder: Path) -> Path:
-    trust.check_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    trust.check_folder(folder)  # someone may have been quicker
-    tempfile.TemporaryFile(dir=folder).close()
-    return folder.resolve()
+def prepare_directory(directory: Path) -> Path:
+    trust.check_directory(directory)
+    directory.mkdir(parents=True, exist_ok=True)
+    trust.check_directory(directory)  # someone may have been quicker
+    tempfile.TemporaryFile(dir=directory).close()
+    return directory.resolve()
 
 
-def output_folder(number: int, wanted: Path | None) -> Path:
-    folder = wanted or ROOT / "lab-results" / f"lab-{number}"
+def output_directory(number: int, wanted: Path | None) -> Path:
+    directory = wanted or ROOT / "lab-results" / f"lab-{number}"
     try:
-        return prepare_folder(folder)
+        return prepare_directory(directory)
     except OSError as error:
-        problem = f"cannot write to {folder} ({error.strerror})"
+        problem = f"cannot write to {directory} ({error.strerror})"
         if wanted:
             raise LabError(problem) from error
     fallback = Path(tempfile.mkdtemp(prefix=f"cst-lab-{number}-"))
@@ -58,7 +58,7 @@ def perform(lab: Lab, title: str, body: Callable[[Lab], None], exercise: Exercis
     if options.check is None and not options.exercise:
         lab.recall_predictions()
         # A run that fails must not leave an earlier run's conclusions standing.
-        files.keep_earlier(lab.folder / "results.json")
+        files.keep_earlier(lab.directory / "results.json")
         console.heading(f"Lab {lab.number}: {title}")
         body(lab)
         status = lab.finish()
@@ -78,7 +78,7 @@ def main(number: int, title: str, body: Callable[[Lab], None],
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda received, _: sys.exit(128 + received))
     try:
-        lab = Lab(number, output_folder(number, options.out), options.quick,
+        lab = Lab(number, output_directory(number, options.out), options.quick,
                   predictions.can_ask() and not options.no_predict)
         sys.exit(perform(lab, title, body, exercise, options))
     except BrokenPipeError:

@@ -83,14 +83,14 @@ def read_stall(event: dict[str, Any]) -> Stall:
                  fields["at_least"])
 
 
-def load(folder: Path) -> Observation:
-    run, counts, truth = (json.loads((folder / name).read_text(encoding="utf-8"))
+def load(directory: Path) -> Observation:
+    run, counts, truth = (json.loads((directory / name).read_text(encoding="utf-8"))
                           for name in ("run.json", "counts.json", "truth.json"))
     samples = [Sample(line["time_ns"], line["tid"], tuple(line["stack"]))
-               for line in read_lines(folder / "samples.jsonl")]
+               for line in read_lines(directory / "samples.jsonl")]
     if not samples:
         raise LabError(f"no samples were taken. {' '.join(run['notes'])}")
-    trace = read_lines(folder / "trace.jsonl")
+    trace = read_lines(directory / "trace.jsonl")
     tracepoints = [event for event in trace if event["event"].startswith("sched:")]
     return Observation(
         counts={event["name"]: event["value"] for event in counts["events"]},
@@ -100,9 +100,9 @@ def load(folder: Path) -> Observation:
         notes=run["notes"], truth=truth)
 
 
-def observe(folder: Path, workload: Sequence[str]) -> Observation:
-    """Runs `cyclelab WORKLOAD...` and leaves the raw measurements in `folder`."""
-    folder.mkdir(exist_ok=True)
-    commands.run([OBSERVE, folder, "--", CYCLELAB, *workload, "--quiet",
-                  f"--output={folder / 'truth.json'}"])
-    return load(folder)
+def observe(directory: Path, workload: Sequence[str]) -> Observation:
+    """Runs `cyclelab WORKLOAD...` and leaves the raw measurements in `directory`."""
+    directory.mkdir(exist_ok=True)
+    commands.run([OBSERVE, directory, "--", CYCLELAB, *workload, "--quiet",
+                  f"--output={directory / 'truth.json'}"])
+    return load(directory)

@@ -24,7 +24,7 @@ STYLE = {
 
 def pyplot() -> Any:
     """matplotlib.pyplot, styled and needing no display; None if it is not installed."""
-    # It warns at length about a read-only home folder, and then copes.
+    # It warns at length about a read-only home directory, and then copes.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     try:
         matplotlib = importlib.import_module("matplotlib")

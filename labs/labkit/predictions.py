@@ -60,7 +60,7 @@ def read_log(path: Path) -> dict[str, str]:
 
 
 def read_results(path: Path) -> dict[str, str]:
-    """The predictions in a results.json, for a folder that has no log."""
+    """The predictions in a results.json, for a directory that has no log."""
     try:
         return {name: str(answer)
                 for name, answer in json.loads(path.read_bytes())["predictions"].items()}

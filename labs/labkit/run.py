@@ -32,7 +32,7 @@ class Comparison:
 @dataclass
 class Lab:
     number: int
-    folder: Path
+    directory: Path
     quick: bool
     interactive: bool
     verdicts: list[Verdict] = field(default_factory=list)
@@ -45,20 +45,20 @@ class Lab:
         return this_machine()
 
     @property
-    def exercise_folder(self) -> Path:
-        return self.folder / "exercise"
+    def exercise_directory(self) -> Path:
+        return self.directory / "exercise"
 
     def recall_predictions(self) -> None:
         """Those of earlier runs stand until the student makes others."""
-        self.predictions = predictions.read_log(self.folder / "predictions.jsonl")
+        self.predictions = predictions.read_log(self.directory / "predictions.jsonl")
         if not self.predictions:
-            for name, answer in predictions.read_results(self.folder / "results.json").items():
+            for name, answer in predictions.read_results(self.directory / "results.json").items():
                 self._record_prediction(name, answer)
 
     def _record_prediction(self, name: str, answer: str | None) -> None:
         if answer:
             self.predictions[name] = answer
-            predictions.add_to_log(self.folder / "predictions.jsonl", name, answer)
+            predictions.add_to_log(self.directory / "predictions.jsonl", name, answer)
 
     def predict(self, name: str, question: str, choices: Sequence[str]) -> None:
         answer = predictions.ask(question, choices) if self.interactive else None
@@ -91,7 +91,7 @@ class Lab:
 
     def picture(self, name: str, caption: str, draw: Callable[[Any], Any], text: str = "") -> None:
         """`draw` gets matplotlib.pyplot and returns a figure. Without it, `text` is shown."""
-        path = self.folder / name
+        path = self.directory / name
         path.unlink(missing_ok=True)
         if pyplot := plots.pyplot():
             draw(pyplot).savefig(path)
@@ -110,7 +110,7 @@ class Lab:
                    "verdicts": [asdict(verdict) for verdict in self.verdicts],
                    "not_measured": self.unmeasured, "predictions": self.predictions,
                    **self.details}
-        (self.folder / "results.json").write_text(json.dumps(results, indent=2) + "\n")
+        (self.directory / "results.json").write_text(json.dumps(results, indent=2) + "\n")
         print()
         if failed:
             console.say(f"This run contradicts chapter {self.number}: {', '.join(failed)}.")
@@ -119,5 +119,5 @@ class Lab:
                         f"held, and {len(self.unmeasured)} could not be measured here.")
         else:
             console.say(f"All {len(self.verdicts)} claims of chapter {self.number} held.")
-        print(f"Results and raw measurements: {short_path(self.folder)}")
+        print(f"Results and raw measurements: {short_path(self.directory)}")
         return 1 if failed else 0

@@ -1,5 +1,5 @@
-"""A lab writes its results by name, and compiles and runs what its folder holds. Root must not do
-that where another user can prepare the names. Whoever ran sudo is no other user."""
+"""A lab writes its results by name, and compiles and runs what its directory holds. Root must not
+do that where another user can prepare the names. Whoever ran sudo is no other user."""
 
 import errno
 import os
@@ -21,17 +21,17 @@ def _check_links(path: Path) -> None:
                 _check_links(part.parent / os.readlink(part))
 
 
-def check_folder(folder: Path) -> None:
-    """Raises OSError if root should keep out. The folder need not exist."""
+def check_directory(directory: Path) -> None:
+    """Raises OSError if root should keep out. The directory need not exist."""
     if os.geteuid() != 0:
         return
-    _check_links(folder)
-    if not folder.is_dir():
+    _check_links(directory)
+    if not directory.is_dir():
         return
-    # The sticky bit marks a folder like /tmp. Those shared from Windows merely claim mode 0777.
-    if _is_strangers(folder.stat()) or folder.stat().st_mode & stat.S_ISVTX:
-        raise OSError(errno.EPERM, f"{folder} is another user's, or shared by all")
-    for path in folder.rglob("*"):
+    # The sticky bit marks a directory like /tmp. Those shared from Windows merely claim mode 0777.
+    if _is_strangers(directory.stat()) or directory.stat().st_mode & stat.S_ISVTX:
+        raise OSError(errno.EPERM, f"{directory} is another user's, or shared by all")
+    for path in directory.rglob("*"):
         with suppress(FileNotFoundError):  # a running service's files come and go
             if _is_strangers(path.lstat()):
                 raise OSError(errno.EPERM, f"{path} is another user's")

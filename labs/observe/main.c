@@ -1,4 +1,4 @@
-/* lab-observe FOLDER -- COMMAND...: counts, samples and traces one and the same run.
+/* lab-observe DIRECTORY -- COMMAND...: counts, samples and traces one and the same run.
  *
  * The three tools each attach one model to a recorder. This program attaches all three to one, so
  * that a lab can compare the models without wondering whether their runs differed.
@@ -35,10 +35,10 @@ struct observation {
     struct outfile files[RESULT_COUNT];
 };
 
-static int open_results(struct observation *self, const char *folder, struct error *error)
+static int open_results(struct observation *self, const char *directory, struct error *error)
 {
     for (int i = 0; i < RESULT_COUNT; i++) {
-        self->paths[i] = xasprintf("%s/%s", folder, result_names[i]);
+        self->paths[i] = xasprintf("%s/%s", directory, result_names[i]);
         if (outfile_open(&self->files[i], self->paths[i], OUTFILE_WHOLE, error) < 0)
             return -1;
     }
@@ -94,10 +94,10 @@ static void release(struct observation *self)
 int main(int argc, char **argv)
 {
     if (argc < 4 || strcmp(argv[2], "--") != 0) {
-        fputs(
-            "Usage: lab-observe FOLDER -- COMMAND...\n"
-            "Counts, samples and traces one run of COMMAND, and writes the results into FOLDER.\n",
-            stderr);
+        fputs("Usage: lab-observe DIRECTORY -- COMMAND...\n"
+              "Counts, samples and traces one run of COMMAND, and writes the results into "
+              "DIRECTORY.\n",
+              stderr);
         return EXIT_USAGE;
     }
     report_set_tool("lab-observe");

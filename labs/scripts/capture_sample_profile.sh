@@ -84,8 +84,8 @@ positive_number='^([0-9]+\.?[0-9]*|\.[0-9]+)$'
 if ! [[ $seconds =~ $positive_number && $seconds =~ [1-9] ]]; then
     fail 2 "SECONDS must be a number above zero, not '$seconds'"
 fi
-folder=$(dirname -- "$output")
-if [ -d "$output" ] || { [ ! -w "$output" ] && [ ! -w "$folder" ]; }; then
+directory=$(dirname -- "$output")
+if [ -d "$output" ] || { [ ! -w "$output" ] && [ ! -w "$directory" ]; }; then
     fail 2 "cannot write '$output'"
 fi
 

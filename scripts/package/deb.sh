@@ -48,7 +48,7 @@ Description: count, sample and trace Linux programs
  happened when, with labs that teach which of the three a question needs.
 END
     (cd "$tree" && find usr -type f -print0 | sort -z | xargs -0 md5sum > DEBIAN/md5sums)
-    # Python leaves these when root runs a script, and dpkg would then keep their folders.
+    # Python leaves these when root runs a script, and dpkg would then keep their directories.
     cat > "$tree/DEBIAN/prerm" << 'END'
 #!/bin/sh
 set -e

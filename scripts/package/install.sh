@@ -2,12 +2,12 @@
 # `make install`. Every link is relative, so the prefix can be moved afterwards.
 . scripts/package/common.sh
 
-# copy_files FOLDER PATH...: copies sources under their own relative paths, less what was built.
+# copy_files DIRECTORY PATH...: copies sources under their own relative paths, less what was built.
 copy_files() {
-    local folder=$1
+    local directory=$1
     shift
     tar -c --exclude=bin --exclude=__pycache__ --exclude='.*_cache' --mode='a+rX,go-w' "$@" |
-        tar -x --no-same-owner -C "$folder"
+        tar -x --no-same-owner -C "$directory"
 }
 
 install_programs() {
@@ -48,18 +48,18 @@ install_unit() {
         > "$root/lib/systemd/system/cst-$1.service"
 }
 
-folders=(bin include lib/systemd/system share/man/man1 share/bash-completion/completions "${own_folders[@]}")
-for folder in "${folders[@]}"; do
-    if ! mkdir -p "$root/$folder" 2> /dev/null || [[ ! -w $root/$folder ]]; then
-        die "Cannot write to $root/$folder. Use sudo, or: make install PREFIX=~/.local"
+directories=(bin include lib/systemd/system share/man/man1 share/bash-completion/completions "${own_directories[@]}")
+for directory in "${directories[@]}"; do
+    if ! mkdir -p "$root/$directory" 2> /dev/null || [[ ! -w $root/$directory ]]; then
+        die "Cannot write to $root/$directory. Use sudo, or: make install PREFIX=~/.local"
     fi
 done
 remove_installed # or an older release's tools and labs would linger
-mkdir -p "${folders[@]/#/"$root"/}"
+mkdir -p "${directories[@]/#/"$root"/}"
 kept=$(mktemp)
-files_in_own_folders > "$kept"
+files_in_own_directories > "$kept"
 # Also after a failure, so that the next try knows what this one left.
-trap 'files_in_own_folders | LC_ALL=C comm -z -13 "$kept" - > "$root/$manifest"; rm "$kept"' EXIT
+trap 'files_in_own_directories | LC_ALL=C comm -z -13 "$kept" - > "$root/$manifest"; rm "$kept"' EXIT
 install_programs
 install_labs
 install_manuals

@@ -16,7 +16,7 @@ def is_different(user, before, after):
     return json.loads(user.cst("diff", before, after, "--json").stdout)["verdict"] == "different"
 
 
-def folder_of(user, name, files):
+def directory_of(user, name, files):
     (user.dir / name).mkdir()
     for file in files:
         (user.dir / name / file).symlink_to(user.dir / file)
@@ -35,12 +35,12 @@ def test_identical_runs_are_seldom_different(me, figure):
     for kind in ("cst", "folded"):
         alarms[f"single .{kind}"] = sum(is_different(me, f"{a}.{kind}", f"{b}.{kind}")
                                         for a, b in pairs)
-        alarms[f"folders of .{kind}"] = 0
+        alarms[f"directories of .{kind}"] = 0
         for trial in range(len(pairs)):
             files = [f"{run}.{kind}" for run in draw.sample(range(POOL), 2 * RUNS_A_SIDE)]
-            alarms[f"folders of .{kind}"] += is_different(
-                me, folder_of(me, f"{kind}-{trial}-a", files[:RUNS_A_SIDE]),
-                folder_of(me, f"{kind}-{trial}-b", files[RUNS_A_SIDE:]))
+            alarms[f"directories of .{kind}"] += is_different(
+                me, directory_of(me, f"{kind}-{trial}-a", files[:RUNS_A_SIDE]),
+                directory_of(me, f"{kind}-{trial}-b", files[RUNS_A_SIDE:]))
     for what, count in alarms.items():
         figure(f"identical runs called different, {what}", f"{count} of {len(pairs)}")
     assert max(alarms.values()) <= 0.05 * len(pairs)

@@ -10,7 +10,7 @@ def test_a_full_disk(root, small_recording, tool, ending):
     outputs.check_full_disk(root, small_recording, tool, ending)
 
 
-def test_an_unwritable_folder(ordinary, small_recording, tool, ending):
+def test_an_unwritable_directory(ordinary, small_recording, tool, ending):
     outputs.check_unwritable(ordinary, small_recording, tool, ending)
 
 

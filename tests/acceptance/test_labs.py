@@ -9,7 +9,7 @@ LABS = sorted(REPO.glob("labs/[0-9][0-9]-*"))
 
 
 @pytest.mark.parametrize("way", ["root", "ordinary", "denied"])
-@pytest.mark.parametrize("lab", LABS, ids=lambda folder: f"lab-{folder.name[:2]}")
+@pytest.mark.parametrize("lab", LABS, ids=lambda directory: f"lab-{directory.name[:2]}")
 def test_a_lab_agrees_with_its_chapter(request, program, figure, lab, way):
     user = request.getfixturevalue("root" if way == "root" else "ordinary")
     number = int(lab.name[:2])

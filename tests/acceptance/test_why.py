@@ -32,7 +32,7 @@ BUILDS = ["gcc -O2", "clang -O3"]
 @pytest.fixture(scope="module", params=BUILDS)
 def slow_loops(request, stage):
     compiler, level = request.param.split()
-    path = stage.new_folder() / "slow_loops"
+    path = stage.new_directory() / "slow_loops"
     subprocess.run([need_program(compiler), level, "-g", "-o", path, SOURCE, "-lm"], check=True)
     return path
 

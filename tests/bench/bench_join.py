@@ -13,13 +13,13 @@ subprocess.run(sys.argv[1:], check=True)
 print(time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
 
 
-def write_inputs(folder, count):
+def write_inputs(directory, count):
     """As many samples as requests. Ids are scattered, which is the slower case."""
-    with closing(sqlite3.connect(folder / "run.cst")) as db:
+    with closing(sqlite3.connect(directory / "run.cst")) as db:
         db.executescript(SCHEMA.read_text())
         db.execute("CREATE TEMP TABLE size AS SELECT ? AS n", (count,))
         db.executescript(ROWS.read_text())
-        with open(folder / "requests.csv", "w") as table:
+        with open(directory / "requests.csv", "w") as table:
             table.write("request_id,experiment,slice,bytes\n")
             table.writelines(
                 f"{key},{'AB'[row % 2]},{('web', 'mobile', 'batch')[row % 3]},{key % 100_000}\n"

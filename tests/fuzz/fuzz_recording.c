@@ -156,18 +156,18 @@ static unsigned __int128 stored_weight(const char *name)
     return sum;
 }
 
-static void check_totals(const struct answer *answer, const struct question *question)
+static void check_totals(const struct query_result *answer, const struct query *query)
 {
     const struct join_totals *join = &answer->join;
     uint64_t weight = answer->profile->total.weight, in_groups = 0, in_slices = 0;
-    MUST_HOLD(weight == stored_weight(question->metric) && weight == answer->unfiltered.weight);
+    MUST_HOLD(weight == stored_weight(query->metric) && weight == answer->unfiltered.weight);
     MUST_HOLD(weight == join->joined.weight + join->outside.weight + join->uncertain.weight);
     vector_each (group, &answer->groups)
         in_groups += group->profile->total.weight;
-    MUST_HOLD(!question->by.count || in_groups == weight);
+    MUST_HOLD(!query->by.count || in_groups == weight);
     vector_each (cell, &answer->profile->slices.cells)
         in_slices += cell->weight;
-    MUST_HOLD(!question->keeps_time || in_slices == weight);
+    MUST_HOLD(!query->keeps_time || in_slices == weight);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -178,21 +178,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         set_up();
     struct input in = {data, size};
     uint8_t choice = take_number(&in, 1);
-    struct question question = {.inputs = {(const char *[]){path}, 1},
-                                .metric = metrics[choice & 3],
-                                .by = {&keys[choice >> 2 & 3], choice >> 4 & 1},
-                                .keeps_time = choice >> 5 & 1,
-                                .keeps_labels = choice >> 6 & 1};
+    struct query query = {.inputs = {(const char *[]){path}, 1},
+                          .metric = metrics[choice & 3],
+                          .by = {&keys[choice >> 2 & 3], choice >> 4 & 1},
+                          .keeps_time = choice >> 5 & 1,
+                          .keeps_labels = choice >> 6 & 1};
     run_script("BEGIN");
     write_edited_file(&in);
     struct error error = {0};
-    struct answer *answer = question_ask(&question, &error);
+    struct query_result *answer = query_run(&query, &error);
     MUST_HOLD(answer || (*error.message && size > 1));
     if (answer) {
-        check_totals(answer, &question);
+        check_totals(answer, &query);
         write_every_format(answer->profile);
     }
-    answer_free(answer);
+    query_result_free(answer);
     run_script("ROLLBACK");
     return 0;
 }

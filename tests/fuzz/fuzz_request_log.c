@@ -9,9 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct notes notes = {0};
     struct error error;
     if (request_log_read(&log, as_file(data, size), &run, &notes, &error) == 0)
-        vector_each (stretch, &log.stretches)
-            MUST_HOLD(stretch->begin_ns <= stretch->end_ns);
-    vector_free(&log.stretches);
+        vector_each (interval, &log.intervals)
+            MUST_HOLD(interval->begin_ns <= interval->end_ns);
+    vector_free(&log.intervals);
     notes_free(&notes);
     return 0;
 }

@@ -71,7 +71,7 @@ static void proc_files(void)
     procfs_maps(getpid(), check_map, NULL);
     procfs_newest_id();
     file_field(string, "Uid:", &number);
-    free(cgroup_folder_of(getpid(), "cpu"));
+    free(cgroup_directory_of(getpid(), "cpu"));
 }
 
 static void kernel_symbols(void)
@@ -140,11 +140,11 @@ static void bucket_counts(void)
 
 static void server_answer(void)
 {
-    struct fleet_answer *answer = remote_unpack(&bytes, &error);
+    struct fleet_result *answer = remote_unpack(&bytes, &error);
     if (!answer)
         return;
     write_every_format(answer->profile);
-    fleet_answer_free(answer);
+    fleet_result_free(answer);
 }
 
 static void unit_names(void)

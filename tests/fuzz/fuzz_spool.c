@@ -28,7 +28,7 @@ enum {
 static const char BODY[UINT8_MAX + 1] = "stands for a profile";
 
 struct trial {
-    char folder[32];
+    char directory[32];
     struct spool *spool;
     uint64_t put, acknowledged;
     bool ledger_damaged; /* then counts are lost with it */
@@ -39,7 +39,7 @@ static void reopen(struct trial *trial)
     struct error error;
     if (trial->spool)
         spool_close(trial->spool, false);
-    trial->spool = spool_open(trial->folder, LIMIT_BYTES, &error);
+    trial->spool = spool_open(trial->directory, LIMIT_BYTES, &error);
     MUST_HOLD(trial->spool);
 }
 
@@ -75,9 +75,9 @@ static int is_file(const struct dirent *entry)
 static void damage_files(struct trial *trial, const struct step *step)
 {
     struct dirent **names;
-    int count = scandir(trial->folder, &names, is_file, alphasort);
+    int count = scandir(trial->directory, &names, is_file, alphasort);
     for (int i = 0; i < count; i++) {
-        char *path = xasprintf("%s/%s", trial->folder, names[i]->d_name);
+        char *path = xasprintf("%s/%s", trial->directory, names[i]->d_name);
         if (!step) {
             MUST_HOLD(unlink(path) == 0);
         } else if (i == step->which % count) {
@@ -96,8 +96,8 @@ static void damage_files(struct trial *trial, const struct step *step)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct trial trial = {.folder = "/dev/shm/fuzz-spool-XXXXXX"}; /* where syncing is free */
-    MUST_HOLD(mkdtemp(trial.folder));
+    struct trial trial = {.directory = "/dev/shm/fuzz-spool-XXXXXX"}; /* where syncing is free */
+    MUST_HOLD(mkdtemp(trial.directory));
     reopen(&trial);
     const struct step *steps = (const void *)data;
     for (size_t i = 0; i < size / sizeof *steps && i < STEPS_MAX; i++) {
@@ -116,7 +116,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         MUST_HOLD(sent < STEPS_MAX);
     spool_close(trial.spool, false);
     damage_files(&trial, NULL);
-    MUST_HOLD(rmdir(trial.folder) == 0);
+    MUST_HOLD(rmdir(trial.directory) == 0);
     MUST_HOLD(trial.acknowledged == trial.put || trial.ledger_damaged);
     return 0;
 }

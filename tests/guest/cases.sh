@@ -1,7 +1,7 @@
 # shellcheck shell=dash
-# What the guest runs. tests/e2e/project/test_guest.py judges what each case leaves in its folder.
+# What the guest runs. tests/e2e/project/test_guest.py judges what each case leaves in its directory.
 
-# run NAME COMMAND...: prints the folder to the serial line. `only` comes from the kernel's command line.
+# run NAME COMMAND...: prints the directory to the serial line. `only` comes from the kernel's command line.
 run() {
     case $1 in "${only:-}"*) ;; *) return ;; esac
     echo "case $1 at $(cut -d ' ' -f 1 /proc/uptime)"

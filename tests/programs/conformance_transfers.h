@@ -326,8 +326,8 @@ static enum trial try_getrandom(void)
 static enum trial try_getdents(void)
 {
     int fd = open("/sys/kernel", O_RDONLY | O_DIRECTORY);
-    bool at_once = syscall(SYS_getdents64, fd, received, LARGE) > 0 &&
-                   syscall(SYS_getdents64, fd, received, LARGE) == 0;
+    long first = syscall(SYS_getdents64, fd, received, LARGE);
+    bool at_once = first > 0 && syscall(SYS_getdents64, fd, received, LARGE) == 0;
     close(fd);
     return fd < 0 ? ABSENT : judge(at_once);
 }

@@ -34,7 +34,7 @@ int main(void)
         descend(1, 1);
     descend(3, 0);
     nap();
-    sink = chdir("/no/such/folder");
+    sink = chdir("/no/such/directory");
     if (fork() == 0)
         _exit(0);
     wait(NULL);

@@ -3,7 +3,7 @@
  *     ship SERVER SPOOL SPOOL_BYTES PATIENCE_MS
  *
  * Each line of the input, "SAMPLES FILE", ships that file as a body, and is answered with "put".
- * A SPOOL of "" is the default folder. SHIP_NAME, SHIP_TOKEN and SHIP_CA give the other options.
+ * A SPOOL of "" is the default directory. SHIP_NAME, SHIP_TOKEN and SHIP_CA give the other options.
  * An upload lasts a second, and ends now or at SHIP_END_NS. */
 #include <inttypes.h>
 #include <stdio.h>

@@ -61,8 +61,8 @@ def copy_of_checkout(user):
     """With its files' times and links to what was built, so that make has nothing to do."""
     copy, built = user.dir / "cst", ("bin", "build")
 
-    def left_out(folder, names):
-        at_top = [*built, "lab-results"] if folder == str(REPO) else []
+    def left_out(directory, names):
+        at_top = [*built, "lab-results"] if directory == str(REPO) else []
         return [name for name in names if name in at_top or name.startswith((".", "__pycache__"))]
     shutil.copytree(REPO, copy, symlinks=True, ignore=left_out)
     for name in built:
@@ -77,12 +77,12 @@ def what_is_missing(user, block):
             if not (has[need]() if need in has else shutil.which(need))]
 
 
-def run_block(user, block, folder, env):
+def run_block(user, block, directory, env):
     __tracebackhide__ = True
     needs = " ".join(block.all("needs")).split()
     peer_traces = user.is_root and ("bpftrace" in needs or {"perf", "tracepoints"} <= set(needs))
     result = user.run(*(WITH_TRACEFS if peer_traces else []), "bash", "-e", "-c",
-                      f"exec 2>&1\n{block.text}", cwd=folder, env=env, status=None, timeout=180)
+                      f"exec 2>&1\n{block.text}", cwd=directory, env=env, status=None, timeout=180)
     where = f"{block.place}:\n{block.text}\n{result.stdout[-6000:]}"
     assert result.returncode == int((block.all("status") or [0])[0]), (
         f"exit status {result.returncode} at {where}")

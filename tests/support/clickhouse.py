@@ -39,21 +39,21 @@ def need_clickhouse():
 
 
 class Shard:
-    def __init__(self, program, folder):
-        self._program, self.folder, self.process = program, folder, None
+    def __init__(self, program, directory):
+        self._program, self.directory, self.process = program, directory, None
         # Bound and never listening: it keeps the port ours while the shard is stopped.
         self._holder = socket.socket()
         self._holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self._holder.bind(("127.0.0.1", 0))
         self.port = self._holder.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        folder.mkdir()
+        directory.mkdir()
         template = Path(__file__).with_name("clickhouse.xml").read_text()
-        (folder / "config.xml").write_text(template.format(port=self.port))
+        (directory / "config.xml").write_text(template.format(port=self.port))
 
     def launch(self):
-        self.process = Process([self._program, f"--config-file={self.folder}/config.xml"],
-                               os.geteuid(), cwd=self.folder)
+        self.process = Process([self._program, f"--config-file={self.directory}/config.xml"],
+                               os.geteuid(), cwd=self.directory)
 
     def wait_ready(self):
         def answers():

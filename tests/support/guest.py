@@ -1,6 +1,6 @@
 """An emulated arm64 machine, for what a test may not do to the host or cannot do without a PMU.
 
-run_guest() cross-builds cst, boots Debian's kernel once, and gives the folder into which it has
+run_guest() cross-builds cst, boots Debian's kernel once, and gives the directory into which it has
 unpacked the results of tests/guest/cases.sh. The guest has no network and no disk. What was
 fetched and built stays in build/guest, with the guest's console and the latest results.
 """
@@ -19,7 +19,7 @@ from .stage import REPO
 
 CACHE = REPO / "build/guest"
 SYSROOT = CACHE / "root"
-LIBRARY_FOLDERS = [SYSROOT / top / "aarch64-linux-gnu" for top in ("lib", "usr/lib")]
+LIBRARY_DIRECTORIES = [SYSROOT / top / "aarch64-linux-gnu" for top in ("lib", "usr/lib")]
 COMPILER = "aarch64-linux-gnu-gcc"
 TIMEOUT_S = 900
 
@@ -61,10 +61,10 @@ def _fetch():
 def _build():
     """Paths are relative to the checkout, since make cannot take one with a space."""
     cache, sysroot = CACHE.relative_to(REPO), SYSROOT.relative_to(REPO)
-    folders = [folder.relative_to(REPO) for folder in LIBRARY_FOLDERS]
+    directories = [directory.relative_to(REPO) for directory in LIBRARY_DIRECTORIES]
     env = {"PATH": os.environ["PATH"], "PKG_CONFIG_SYSROOT_DIR": f"./{sysroot}",
-           "PKG_CONFIG_LIBDIR": f"{folders[1]}/pkgconfig"}
-    link = " ".join(f"-L{folder} -Wl,-rpath-link,{folder}" for folder in folders)
+           "PKG_CONFIG_LIBDIR": f"{directories[1]}/pkgconfig"}
+    link = " ".join(f"-L{directory} -Wl,-rpath-link,{directory}" for directory in directories)
     _run("make", f"-j{len(os.sched_getaffinity(0))}", "-f", "mk/build.mk", f"CC={COMPILER}",
          "AR=aarch64-linux-gnu-ar", "CFLAGS=-O1", "WERROR=1", f"CPPFLAGS=--sysroot={sysroot}",
          f"LDFLAGS={link}", f"O={cache}/objects", f"BIN={cache}/bin", cwd=REPO, env=env)
@@ -79,8 +79,8 @@ def _pack():
         _run(COMPILER, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", *flags, "-o", image / "bin" / name,
              REPO / "tests" / source)
     (image / "lib").mkdir()
-    for folder in LIBRARY_FOLDERS:
-        for library in folder.glob("*.so.*"):
+    for directory in LIBRARY_DIRECTORIES:
+        for library in directory.glob("*.so.*"):
             shutil.copy(library, image / "lib")
     for script in ("init", "cases.sh"):
         shutil.copy(REPO / "tests/guest" / script, image)
@@ -100,11 +100,11 @@ def _boot():
 
 def _unpack():
     console = (CACHE / "console.txt").read_text(errors="replace")
-    folders = re.findall(r"^BEGIN$(.*?)^END$", console, re.MULTILINE | re.DOTALL)
-    assert folders, f"the guest gave no results:\n{console[-3000:]}"
+    directories = re.findall(r"^BEGIN$(.*?)^END$", console, re.MULTILINE | re.DOTALL)
+    assert directories, f"the guest gave no results:\n{console[-3000:]}"
     results = CACHE / "results"
     shutil.rmtree(results, ignore_errors=True)
-    for packed in folders:
+    for packed in directories:
         with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:
             for member in filter(tarfile.TarInfo.isfile, archive):
                 path = results.joinpath(*member.name.split("/")[-2:])

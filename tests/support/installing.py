@@ -21,8 +21,8 @@ def make(sources, *words, status=0):
     return run("make", "-C", sources, *words, status=status)
 
 
-def files_under(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*")
+def files_under(directory):
+    return sorted(str(path.relative_to(directory)) for path in directory.rglob("*")
                   if path.is_symlink() or not path.is_dir())
 
 

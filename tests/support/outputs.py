@@ -85,5 +85,5 @@ def check_size_limit(me, recording, tool, ending):
     assert contents(me.dir / "out") == {f"out.{ending}": "earlier"}
 
 
-def contents(folder):
-    return {path.name: path.read_text(errors="replace") for path in folder.iterdir()}
+def contents(directory):
+    return {path.name: path.read_text(errors="replace") for path in directory.iterdir()}

@@ -1,4 +1,4 @@
-"""The distribution's Redis, on a unix socket in a user's folder, and redis-benchmark to load it.
+"""The distribution's Redis, on a unix socket in a user's directory, and redis-benchmark to load it.
 
     redis = Redis(user)
     server = redis.start()                  # or under a tool: redis.start(cst, "sample", "--")

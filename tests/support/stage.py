@@ -1,4 +1,4 @@
-"""A temporary folder that every user can read, for the built programs and the tests' own."""
+"""A temporary directory that every user can read, for the built programs and the tests' own."""
 import os
 import shutil
 import subprocess
@@ -30,7 +30,7 @@ class Stage:
     def compile(self, source, *flags):
         key = (source, *map(str, flags))
         if key not in self._programs:
-            output = self.new_folder() / source.stem
+            output = self.new_directory() / source.stem
             compiler = "c++" if source.suffix == ".cc" else "cc"
             done = subprocess.run(
                 [compiler, "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", "-D_GNU_SOURCE",
@@ -41,10 +41,10 @@ class Stage:
             self._programs[key] = output
         return self._programs[key]
 
-    def new_folder(self):
-        folder = Path(tempfile.mkdtemp(prefix="", dir=self.dir))
-        folder.chmod(0o755)
-        return folder
+    def new_directory(self):
+        directory = Path(tempfile.mkdtemp(prefix="", dir=self.dir))
+        directory.chmod(0o755)
+        return directory
 
     def close(self):
         os.umask(self._umask)

@@ -1,4 +1,4 @@
-"""Runs commands as one user, in a work folder of that user's."""
+"""Runs commands as one user, in a work directory of that user's."""
 import os
 import shutil
 from pathlib import Path
@@ -28,7 +28,7 @@ class User:
         if uid != os.geteuid():
             self._prefix = [need_program("setpriv"), f"--reuid={uid}", f"--regid={uid}",
                             "--clear-groups"]
-        self.dir = stage.new_folder()
+        self.dir = stage.new_directory()
         os.chown(self.dir, uid, -1)
 
     def start(self, *argv, **options):

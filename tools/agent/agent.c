@@ -35,15 +35,15 @@ struct agent {
     struct stacks *stacks;
     struct sampler *sampler;
     struct services services;
-    struct shortfall shortfall;
+    struct unsampled_time unsampled_time;
     struct agent_totals totals;
 
     struct windows windows;
     bool watching;
     uint64_t wall_offset_ns; /* of the wall clock, at the start */
 
-    struct parcel *parcel;
-    uint64_t parcel_start_ns, parcel_due_ns;
+    struct batch *batch;
+    uint64_t batch_start_ns, batch_due_ns;
     uint64_t tidy_ns, renew_ns;
     size_t modules_kept, notes_said;
 };
@@ -53,7 +53,7 @@ static void add_row(struct agent *agent, struct profile_row row, uint64_t sample
     uint64_t period_ns = sampler_profile(agent->sampler)->period;
     row.amount = (struct amount){.samples = samples,
                                  .weight = samples * windows_scale(&agent->windows, period_ns)};
-    profile_add_amount(agent->parcel->profile, row, 0, 0);
+    profile_add_amount(agent->batch->profile, row, 0, 0);
 }
 
 static void take_sample(const struct sample *sample, void *context)
@@ -61,15 +61,15 @@ static void take_sample(const struct sample *sample, void *context)
     struct agent *agent = context;
     if (!agent->watching) /* exec turns a command's events on, whatever the windows say */
         return;
-    struct stack_table *table = agent->parcel->profile->table;
+    struct stack_table *table = agent->batch->profile->table;
     const char *thread = recorder_thread_name(agent->recorder, sample->tid);
     struct services *services = agent->options.finds_services ? &agent->services : NULL;
-    struct profile_row row = {
-        .thread = stack_table_add_string(table, *thread ? thread : UNNAMED),
-        .stack = parcel_copy_stack(agent->parcel, agent->stacks, sample->stack),
-        .labels = labelling_of_sample(table, agent->stacks, services, sample)};
+    struct profile_row row = {.thread = stack_table_add_string(table, *thread ? thread : UNNAMED),
+                              .stack = batch_copy_stack(agent->batch, agent->stacks, sample->stack),
+                              .labels =
+                                  labelling_of_sample(table, agent->stacks, services, sample)};
     add_row(agent, row, 1);
-    shortfall_pay(&agent->shortfall, 1);
+    unsampled_time_pay(&agent->unsampled_time, 1);
 }
 
 static void take_record(const struct record *record, void *context)
@@ -78,10 +78,10 @@ static void take_record(const struct record *record, void *context)
     if (record->kind == RECORD_FORK && agent->options.finds_services) {
         services_observe(&agent->services, record);
     } else if (record->kind == RECORD_EXIT) {
-        shortfall_thread_ended(&agent->shortfall);
+        unsampled_time_thread_ended(&agent->unsampled_time);
     } else if (record->kind == RECORD_LOST && record->source == sampler_source(agent->sampler)) {
-        agent->parcel->profile->lost += record->lost.count;
-        shortfall_pay(&agent->shortfall, record->lost.count);
+        agent->batch->profile->lost += record->lost.count;
+        unsampled_time_pay(&agent->unsampled_time, record->lost.count);
     }
 }
 
@@ -102,23 +102,23 @@ static void say_notes(struct agent *agent)
 }
 
 /* Uploads end at multiples of their length, as the store's buckets do. */
-static void begin_parcel(struct agent *agent, uint64_t now_ns, uint64_t start_wall_ns)
+static void begin_batch(struct agent *agent, uint64_t now_ns, uint64_t start_wall_ns)
 {
     uint64_t length_ns = agent->options.upload_ns, wall_ns = clock_wall_ns();
-    struct parcel *parcel = agent->parcel = parcel_new(sampler_profile(agent->sampler));
-    parcel->start_wall_ns = start_wall_ns;
-    parcel->end_wall_ns = (MAX(start_wall_ns, wall_ns) / length_ns + 1) * length_ns;
-    agent->parcel_start_ns = now_ns;
-    agent->parcel_due_ns = clock_now_ns() + (parcel->end_wall_ns - wall_ns);
+    struct batch *batch = agent->batch = batch_new(sampler_profile(agent->sampler));
+    batch->start_wall_ns = start_wall_ns;
+    batch->end_wall_ns = (MAX(start_wall_ns, wall_ns) / length_ns + 1) * length_ns;
+    agent->batch_start_ns = now_ns;
+    agent->batch_due_ns = clock_now_ns() + (batch->end_wall_ns - wall_ns);
 }
 
-static void book_shortfall(struct agent *agent)
+static void book_unsampled_time(struct agent *agent)
 {
     const char *label;
-    uint64_t periods = shortfall_settle(&agent->shortfall, &label);
+    uint64_t periods = unsampled_time_settle(&agent->unsampled_time, &label);
     if (!periods)
         return;
-    struct stack_table *table = agent->parcel->profile->table;
+    struct stack_table *table = agent->batch->profile->table;
     stack_id stack = stack_table_push(table, EMPTY_STACK, stack_table_add_label(table, label));
     add_row(agent, (struct profile_row){.stack = stack}, periods);
     agent->totals.inferred += periods;
@@ -130,30 +130,30 @@ static bool are_close(uint64_t a_ns, uint64_t b_ns)
 }
 
 /* Returns when it ended, by the wall clock. */
-static uint64_t send_parcel(struct agent *agent, uint64_t now_ns)
+static uint64_t send_batch(struct agent *agent, uint64_t now_ns)
 {
-    struct parcel *parcel = agent->parcel;
-    struct profile *profile = parcel->profile;
-    uint64_t wall_ns = clock_wall_ns(), length_ns = now_ns - agent->parcel_start_ns;
-    if (now_ns < agent->parcel_due_ns || !are_close(parcel->end_wall_ns, wall_ns))
-        parcel->end_wall_ns = wall_ns;
-    if (parcel->end_wall_ns <= parcel->start_wall_ns ||
-        !are_close(parcel->start_wall_ns + length_ns, parcel->end_wall_ns))
-        parcel->start_wall_ns = parcel->end_wall_ns - length_ns;
-    book_shortfall(agent);
+    struct batch *batch = agent->batch;
+    struct profile *profile = batch->profile;
+    uint64_t wall_ns = clock_wall_ns(), length_ns = now_ns - agent->batch_start_ns;
+    if (now_ns < agent->batch_due_ns || !are_close(batch->end_wall_ns, wall_ns))
+        batch->end_wall_ns = wall_ns;
+    if (batch->end_wall_ns <= batch->start_wall_ns ||
+        !are_close(batch->start_wall_ns + length_ns, batch->end_wall_ns))
+        batch->start_wall_ns = batch->end_wall_ns - length_ns;
+    book_unsampled_time(agent);
     profile->period = windows_scale(&agent->windows, profile->period);
     profile->rate_hz = (double)NS_PER_S / (double)profile->period;
-    profile->start_wall_ns = parcel->start_wall_ns;
-    profile->end_ns = parcel->end_wall_ns - parcel->start_wall_ns;
+    profile->start_wall_ns = batch->start_wall_ns;
+    profile->end_ns = batch->end_wall_ns - batch->start_wall_ns;
     agent->totals.samples += profile->total.samples;
     agent->totals.cpu_ns += profile->total.weight;
     agent->totals.lost += profile->lost;
     agent->totals.uploads++;
 
-    uint64_t end_wall_ns = parcel->end_wall_ns;
-    parcel_forget_ids(parcel);
-    agent->parcel = NULL;
-    agent->options.outlet->put(agent->options.outlet, parcel);
+    uint64_t end_wall_ns = batch->end_wall_ns;
+    batch_forget_ids(batch);
+    agent->batch = NULL;
+    agent->options.exporter->put(agent->options.exporter, batch);
     return end_wall_ns;
 }
 
@@ -163,7 +163,8 @@ static void tidy(struct agent *agent, uint64_t now_ns)
     const struct stack_table *table = stacks_table(agent->stacks);
     agent->tidy_ns = now_ns + TIDY_NS + CLOCK_STEP_NS;
     services_forget(&agent->services);
-    if (wide_group_is_gone(recorder_target(agent->recorder))) { /* it would seem idle for ever */
+    if (system_wide_group_is_gone(
+            recorder_target(agent->recorder))) { /* it would seem idle for ever */
         notes_add(recorder_notes(agent->recorder), "The cgroup was removed, which ends the run.");
         recorder_stop(agent->recorder);
     }
@@ -172,7 +173,7 @@ static void tidy(struct agent *agent, uint64_t now_ns)
         intern_count(&table->frames) < RENEW_FRAMES && intern_count(&table->stacks) < RENEW_STACKS)
         return;
     stacks_renew(agent->stacks);
-    parcel_forget_ids(agent->parcel);
+    batch_forget_ids(agent->batch);
     malloc_trim(0);
     agent->modules_kept = table->modules.count;
     agent->renew_ns = now_ns + RENEW_NS;
@@ -185,19 +186,19 @@ static void on_alarm(uint64_t now_ns, void *context)
     uint64_t change_ns;
     bool open = windows_open_at(&agent->windows, now_ns + agent->wall_offset_ns, &change_ns);
     if (!open)
-        sampler_rest(agent->sampler, true);
-    shortfall_read(&agent->shortfall, agent->watching);
+        sampler_pause(agent->sampler, true);
+    unsampled_time_read(&agent->unsampled_time, agent->watching);
     recorder_catch_up(agent->recorder);
     if (open && !agent->watching)
-        sampler_rest(agent->sampler, false);
+        sampler_pause(agent->sampler, false);
     agent->watching = open;
 
-    bool due = now_ns >= agent->parcel_due_ns;
+    bool due = now_ns >= agent->batch_due_ns;
     if (due)
-        begin_parcel(agent, now_ns, send_parcel(agent, now_ns));
+        begin_batch(agent, now_ns, send_batch(agent, now_ns));
     if (due || now_ns >= agent->tidy_ns)
         tidy(agent, now_ns);
-    uint64_t next_ns = MIN(agent->parcel_due_ns, change_ns - agent->wall_offset_ns);
+    uint64_t next_ns = MIN(agent->batch_due_ns, change_ns - agent->wall_offset_ns);
     recorder_set_alarm(agent->recorder, MIN(next_ns, agent->tidy_ns), on_alarm, agent);
 }
 
@@ -210,7 +211,7 @@ static void on_start(void *context)
     agent->watching = windows_open_at(&agent->windows, run->start_wall_ns, &until_ns);
     agent->tidy_ns = run->start_ns + TIDY_NS;
     agent->renew_ns = run->start_ns + RENEW_NS;
-    begin_parcel(agent, run->start_ns, run->start_wall_ns);
+    begin_batch(agent, run->start_ns, run->start_wall_ns);
     say_notes(agent);
     recorder_set_alarm(agent->recorder, run->start_ns, on_alarm, agent);
 }
@@ -224,11 +225,12 @@ static void plan_for_blind_spots(struct agent *agent)
                   "Sampled with ptrace, not perf_event (%s), at a far higher cost. Not seen: "
                   "kernel stacks, and threads that live for less than about a tenth of a second.",
                   perf_user_allowed() ? "--source asked for it" : perf_restriction());
-    } else if (!target_is_wide(target)) {
-        agent->shortfall = (struct shortfall){.source = sampler_source(agent->sampler),
-                                              .period_ns = sampler_profile(agent->sampler)->period,
-                                              .kernel_hidden = !perf_kernel_allowed()};
-        if (agent->shortfall.kernel_hidden)
+    } else if (!target_is_system_wide(target)) {
+        agent->unsampled_time =
+            (struct unsampled_time){.source = sampler_source(agent->sampler),
+                                    .period_ns = sampler_profile(agent->sampler)->period,
+                                    .kernel_hidden = !perf_kernel_allowed()};
+        if (agent->unsampled_time.kernel_hidden)
             notes_add(
                 notes,
                 "Not seen: kernel stacks (%s). Their time is under [kernel or brief threads].",
@@ -273,8 +275,8 @@ struct agent *agent_new(struct recorder *recorder, const struct agent_options *o
 
 struct agent_totals agent_finish(struct agent *agent)
 {
-    shortfall_read(&agent->shortfall, agent->watching);
-    send_parcel(agent, clock_now_ns());
+    unsampled_time_read(&agent->unsampled_time, agent->watching);
+    send_batch(agent, clock_now_ns());
     say_notes(agent);
     agent->totals.truncated = sampler_profile(agent->sampler)->truncated;
     agent->totals.source = sampler_profile(agent->sampler)->source;
@@ -285,7 +287,7 @@ void agent_free(struct agent *agent)
 {
     if (!agent)
         return;
-    parcel_free(agent->parcel);
+    batch_free(agent->batch);
     services_forget(&agent->services);
     sampler_free(agent->sampler);
     stacks_free(agent->stacks);

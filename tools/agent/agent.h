@@ -15,7 +15,7 @@ struct agent_options {
     uint64_t every_ns, for_ns; /* or zeroes, to sample all the time */
     uint64_t upload_ns;
     bool finds_services; /* else all samples have the outlet's */
-    struct outlet *outlet;
+    struct exporter *exporter;
     say_function *say; /* gets each of the recorder's notes, once */
 };
 

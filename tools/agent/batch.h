@@ -8,7 +8,7 @@
 #include "profile/profile.h"
 #include "stacks/stacks.h"
 
-struct parcel {
+struct batch {
     struct profile *profile; /* has the table, the samples and the losses */
     uint64_t start_wall_ns, end_wall_ns;
     struct intern module_keys;
@@ -16,10 +16,10 @@ struct parcel {
 };
 
 /* It says the same of its source and period as `model`. */
-struct parcel *parcel_new(const struct profile *model);
-void parcel_free(struct parcel *parcel);
+struct batch *batch_new(const struct profile *model);
+void batch_free(struct batch *batch);
 
 /* A stack of the run, as one of the parcel's. */
-stack_id parcel_copy_stack(struct parcel *parcel, struct stacks *stacks, stack_id stack);
+stack_id batch_copy_stack(struct batch *batch, struct stacks *stacks, stack_id stack);
 /* Call when the run's ids become void. */
-void parcel_forget_ids(struct parcel *parcel);
+void batch_forget_ids(struct batch *batch);

@@ -16,25 +16,25 @@ struct common_labels {
 };
 
 /* Of samples. Each that was put is in exactly one of the three. */
-struct outlet_totals {
+struct exporter_totals {
     uint64_t stored, dropped;
     uint64_t waiting; /* in the spool, for the next run */
     bool refused;     /* the server will take nothing until the token or the URL is put right */
 };
 
-struct outlet {
+struct exporter {
     /* Takes the parcel over. */
-    void (*put)(struct outlet *outlet, struct parcel *parcel);
+    void (*put)(struct exporter *exporter, struct batch *batch);
     /* Makes a last try with what waits, and frees the outlet. */
-    struct outlet_totals (*close)(struct outlet *outlet);
+    struct exporter_totals (*close)(struct exporter *exporter);
 };
 
 /* Gets a line for the user, from any thread. */
 typedef void say_function(const char *line, void *context);
 
 /* `labels` must outlive it. */
-struct outlet *outlet_to_database(const char *path, const struct common_labels *labels,
-                                  say_function *say, struct error *error);
+struct exporter *exporter_to_database(const char *path, const struct common_labels *labels,
+                                      say_function *say, struct error *error);
 /* `options` need no name. */
-struct outlet *outlet_to_server(struct shipper_options options, const struct common_labels *labels,
-                                struct error *error);
+struct exporter *exporter_to_server(struct shipper_options options,
+                                    const struct common_labels *labels, struct error *error);

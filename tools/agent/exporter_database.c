@@ -21,7 +21,7 @@ enum {
 };
 
 struct waiting {
-    struct parcel *parcel;
+    struct batch *batch;
     struct upload upload; /* made once, so that each try has the same key */
 };
 
@@ -29,8 +29,8 @@ struct waiting_list {
     VECTOR(struct waiting) list;
 };
 
-struct database_outlet {
-    struct outlet outlet;
+struct database_exporter {
+    struct exporter exporter;
     const struct common_labels *labels;
     say_function *say;
     pthread_t thread;
@@ -39,7 +39,7 @@ struct database_outlet {
     pthread_cond_t changed;
     struct waiting_list queue;
     struct upload_losses untold; /* not yet in the store */
-    struct outlet_totals totals;
+    struct exporter_totals totals;
     bool closing;
 
     /* The thread's own. */
@@ -58,14 +58,14 @@ static struct waiting take_first(struct waiting_list *queue)
 static void release(struct waiting *waiting)
 {
     upload_free(&waiting->upload);
-    parcel_free(waiting->parcel);
+    batch_free(waiting->batch);
 }
 
-static void drop(struct database_outlet *self, struct waiting waiting)
+static void drop(struct database_exporter *self, struct waiting waiting)
 {
-    self->totals.dropped += waiting.parcel->profile->total.samples;
-    self->untold.dropped += waiting.parcel->profile->total.samples;
-    self->untold.lost += waiting.parcel->profile->lost;
+    self->totals.dropped += waiting.batch->profile->total.samples;
+    self->untold.dropped += waiting.batch->profile->total.samples;
+    self->untold.lost += waiting.batch->profile->lost;
     release(&waiting);
 }
 
@@ -77,17 +77,17 @@ static bool is_overfull(const struct waiting_list *queue)
     return queue->list.count > WAITING_MAX || (queue->list.count > 1 && nodes > WAITING_NODES_MAX);
 }
 
-static void put(struct outlet *outlet, struct parcel *parcel)
+static void put(struct exporter *exporter, struct batch *batch)
 {
-    struct database_outlet *self = (struct database_outlet *)outlet;
-    struct stack_table *table = parcel->profile->table;
+    struct database_exporter *self = (struct database_exporter *)exporter;
+    struct stack_table *table = batch->profile->table;
     label_set_id labels = labels_with(table, NO_LABELS, LABEL_METRIC, METRIC_CPU);
     vector_each (label, &self->labels->labels)
         labels = labels_with(table, labels, label->key, label->value);
-    struct waiting waiting = {.parcel = parcel};
-    upload_from_profile(&waiting.upload, parcel->profile, labels, NULL);
-    waiting.upload.start_wall_ns = parcel->start_wall_ns;
-    waiting.upload.end_wall_ns = parcel->end_wall_ns;
+    struct waiting waiting = {.batch = batch};
+    upload_from_profile(&waiting.upload, batch->profile, labels, NULL);
+    waiting.upload.start_wall_ns = batch->start_wall_ns;
+    waiting.upload.end_wall_ns = batch->end_wall_ns;
 
     pthread_mutex_lock(&self->lock);
     vector_push(&self->queue.list, waiting);
@@ -97,7 +97,7 @@ static void put(struct outlet *outlet, struct parcel *parcel)
     pthread_mutex_unlock(&self->lock);
 }
 
-static void tell(struct database_outlet *self, const char *what, const char *cause)
+static void tell(struct database_exporter *self, const char *what, const char *cause)
 {
     char *line = xasprintf("%s%s", what, cause);
     self->say(line, NULL);
@@ -105,12 +105,12 @@ static void tell(struct database_outlet *self, const char *what, const char *cau
 }
 
 /* Is called and returns with the lock held. False if the failure may pass. */
-static bool store_first(struct database_outlet *self)
+static bool store_first(struct database_exporter *self)
 {
     struct waiting first = take_first(&self->queue);
     struct upload_losses told = self->untold;
     first.upload.losses =
-        (struct upload_losses){told.lost + first.parcel->profile->lost, told.dropped};
+        (struct upload_losses){told.lost + first.batch->profile->lost, told.dropped};
     pthread_mutex_unlock(&self->lock);
     struct error error;
     bool stored = self->store->put(self->store, &first.upload, &error) == 0;
@@ -121,7 +121,7 @@ static bool store_first(struct database_outlet *self)
     pthread_mutex_lock(&self->lock);
 
     if (stored) {
-        self->totals.stored += first.parcel->profile->total.samples;
+        self->totals.stored += first.batch->profile->total.samples;
         self->untold.lost -= told.lost;
         self->untold.dropped -= told.dropped;
         release(&first);
@@ -138,7 +138,7 @@ static bool store_first(struct database_outlet *self)
 }
 
 /* One bounded step. Returns whether there is more to do. */
-static bool compact(struct database_outlet *self)
+static bool compact(struct database_exporter *self)
 {
     if (clock_now_ns() < self->compact_ns)
         return false;
@@ -156,7 +156,7 @@ static bool compact(struct database_outlet *self)
 /* After a failure, the next parcel's arrival is the time for the next try. */
 static void *work(void *context)
 {
-    struct database_outlet *self = context;
+    struct database_exporter *self = context;
     pthread_mutex_lock(&self->lock);
     for (;;) {
         bool last = self->closing, stuck = false;
@@ -173,42 +173,42 @@ static void *work(void *context)
     return NULL;
 }
 
-static void free_outlet(struct database_outlet *self)
+static void free_exporter(struct database_exporter *self)
 {
     self->store->close(self->store);
     vector_free(&self->queue.list);
     free(self);
 }
 
-static struct outlet_totals close_outlet(struct outlet *outlet)
+static struct exporter_totals close_exporter(struct exporter *exporter)
 {
-    struct database_outlet *self = (struct database_outlet *)outlet;
+    struct database_exporter *self = (struct database_exporter *)exporter;
     pthread_mutex_lock(&self->lock);
     self->closing = true;
     pthread_cond_signal(&self->changed);
     pthread_mutex_unlock(&self->lock);
     pthread_join(self->thread, NULL);
-    struct outlet_totals totals = self->totals;
-    free_outlet(self);
+    struct exporter_totals totals = self->totals;
+    free_exporter(self);
     return totals;
 }
 
-struct outlet *outlet_to_database(const char *path, const struct common_labels *labels,
-                                  say_function *say, struct error *error)
+struct exporter *exporter_to_database(const char *path, const struct common_labels *labels,
+                                      say_function *say, struct error *error)
 {
     struct fleet_store *store = fleet_store_sqlite(path, &fleet_default_rules, error);
     if (!store)
         return NULL;
-    struct database_outlet *self = xmalloc(sizeof *self);
-    *self = (struct database_outlet){.outlet = {put, close_outlet},
-                                     .labels = labels,
-                                     .say = say,
-                                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .changed = PTHREAD_COND_INITIALIZER,
-                                     .store = store};
+    struct database_exporter *self = xmalloc(sizeof *self);
+    *self = (struct database_exporter){.exporter = {put, close_exporter},
+                                       .labels = labels,
+                                       .say = say,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                                       .changed = PTHREAD_COND_INITIALIZER,
+                                       .store = store};
     if (thread_start(&self->thread, work, self) == 0)
-        return &self->outlet;
+        return &self->exporter;
     error_errno(error, "cannot start a thread");
-    free_outlet(self);
+    free_exporter(self);
     return NULL;
 }

@@ -7,34 +7,34 @@
 
 #define LAST_TRY_NS (5 * NS_PER_S)
 
-struct server_outlet {
-    struct outlet outlet;
+struct server_exporter {
+    struct exporter exporter;
     struct shipper *shipper;
 };
 
-static void put(struct outlet *outlet, struct parcel *parcel)
+static void put(struct exporter *exporter, struct batch *batch)
 {
     char *body = NULL;
-    struct shipment shipment = {.start_wall_ns = parcel->start_wall_ns,
-                                .end_wall_ns = parcel->end_wall_ns,
-                                .samples = parcel->profile->total.samples,
-                                .lost = parcel->profile->lost};
+    struct shipment shipment = {.start_wall_ns = batch->start_wall_ns,
+                                .end_wall_ns = batch->end_wall_ns,
+                                .samples = batch->profile->total.samples,
+                                .lost = batch->profile->lost};
     struct error error;
     FILE *stream = open_memstream(&body, &shipment.body_size);
-    if (!stream || pprof_write(parcel->profile, stream, &error) < 0 || fclose(stream) != 0)
+    if (!stream || pprof_write(batch->profile, stream, &error) < 0 || fclose(stream) != 0)
         out_of_memory();
     shipment.body = body;
-    shipper_put(((struct server_outlet *)outlet)->shipper, &shipment);
+    shipper_put(((struct server_exporter *)exporter)->shipper, &shipment);
     free(body);
-    parcel_free(parcel);
+    batch_free(batch);
 }
 
-static struct outlet_totals close_outlet(struct outlet *outlet)
+static struct exporter_totals close_exporter(struct exporter *exporter)
 {
     struct shipper_totals totals =
-        shipper_stop(((struct server_outlet *)outlet)->shipper, LAST_TRY_NS);
-    free(outlet);
-    return (struct outlet_totals){totals.sent, totals.dropped, totals.waiting, totals.refused};
+        shipper_stop(((struct server_exporter *)exporter)->shipper, LAST_TRY_NS);
+    free(exporter);
+    return (struct exporter_totals){totals.sent, totals.dropped, totals.waiting, totals.refused};
 }
 
 /* SERVICE.cpu{host=h,k=v} */
@@ -51,8 +51,8 @@ static void write_name(const struct common_labels *labels, struct text *name)
     text_free(&others);
 }
 
-struct outlet *outlet_to_server(struct shipper_options options, const struct common_labels *labels,
-                                struct error *error)
+struct exporter *exporter_to_server(struct shipper_options options,
+                                    const struct common_labels *labels, struct error *error)
 {
     if (pprof_available(error) < 0)
         return NULL;
@@ -63,7 +63,7 @@ struct outlet *outlet_to_server(struct shipper_options options, const struct com
     text_free(&name);
     if (!shipper)
         return NULL;
-    struct server_outlet *self = xmalloc(sizeof *self);
-    *self = (struct server_outlet){{put, close_outlet}, shipper};
-    return &self->outlet;
+    struct server_exporter *self = xmalloc(sizeof *self);
+    *self = (struct server_exporter){{put, close_exporter}, shipper};
+    return &self->exporter;
 }

@@ -83,7 +83,7 @@ static const struct command command = {
         },
 };
 
-static void check_outlet(void)
+static void check_exporter(void)
 {
     if (!options.database == !options.shipper.server)
         report_usage("give either --db FILE or --server URL: where the samples are to go");
@@ -131,7 +131,7 @@ static void check_sampling(struct agent_options *agent)
 
 static void choose_target(struct target_spec *target)
 {
-    if (target->argv || target->pids.ids.count || target_is_wide(target))
+    if (target->argv || target->pids.ids.count || target_is_system_wide(target))
         return;
     if (!target_uses_perf(target) || !perf_machine_allowed())
         report_usage("watching the whole machine takes perf_event, and root or CAP_PERFMON. Use "
@@ -144,19 +144,19 @@ static void say(const char *line, UNUSED void *context)
     fprintf(stderr, "cst agent: %s\n", line);
 }
 
-static struct outlet *open_outlet(struct error *error)
+static struct exporter *open_exporter(struct error *error)
 {
     if (options.database)
-        return outlet_to_database(options.database, &options.labels, say, error);
+        return exporter_to_database(options.database, &options.labels, say, error);
     char *token = options.token_file ? token_file_read(options.token_file, error) : NULL;
     if (options.token_file && !token)
         return NULL;
     options.shipper.token = token;
     options.shipper.say = say;
     options.shipper.spread_ns = options.agent.upload_ns < BUCKET_NS ? 0 : BUCKET_NS;
-    struct outlet *outlet = outlet_to_server(options.shipper, &options.labels, error);
+    struct exporter *exporter = exporter_to_server(options.shipper, &options.labels, error);
     free(token);
-    return outlet;
+    return exporter;
 }
 
 static void announce(UNUSED void *context)
@@ -168,12 +168,12 @@ static void announce(UNUSED void *context)
 }
 
 /* Closes the outlet. Returns the exit status. */
-static int run(struct outlet *outlet, struct outfile *summary)
+static int run(struct exporter *exporter, struct outfile *summary)
 {
     struct notes notes = {0};
     struct error error;
     struct recorder *recorder = recorder_new(&options.target, &notes);
-    options.agent.outlet = outlet;
+    options.agent.exporter = exporter;
     options.agent.say = say;
     recorder_on_start(recorder, announce, NULL);
     struct agent *agent = agent_new(recorder, &options.agent, &error);
@@ -181,7 +181,7 @@ static int run(struct outlet *outlet, struct outfile *summary)
     struct totals totals = {.taken = ran ? agent_finish(agent) : (struct agent_totals){0}};
     int status = ran ? recorder_result(recorder)->exit_status : report_error(&error);
     recorder_free(recorder);
-    totals.fate = outlet->close(outlet);
+    totals.fate = exporter->close(exporter);
     if (ran) {
         totals_print(&totals, stderr);
         if (options.database && totals.fate.stored)
@@ -201,7 +201,7 @@ static int run(struct outlet *outlet, struct outfile *summary)
 int main(int argc, char **argv)
 {
     options_parse(&command, argc, argv, &options.target);
-    check_outlet();
+    check_exporter();
     options.shipper.server_user = find_server_user();
     check_sampling(&options.agent);
     choose_target(&options.target);
@@ -218,8 +218,8 @@ int main(int argc, char **argv)
     struct outfile summary = {0};
     bool ready =
         !options.summary || outfile_open(&summary, options.summary, OUTFILE_WHOLE, &error) == 0;
-    struct outlet *outlet = ready ? open_outlet(&error) : NULL;
-    int status = outlet ? run(outlet, &summary) : report_error(&error);
+    struct exporter *exporter = ready ? open_exporter(&error) : NULL;
+    int status = exporter ? run(exporter, &summary) : report_error(&error);
     outfile_discard(&summary);
     labelling_free(&options.labels);
     return status;

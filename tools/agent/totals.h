@@ -7,7 +7,7 @@
 
 struct totals {
     struct agent_totals taken;
-    struct outlet_totals fate;
+    struct exporter_totals fate;
 };
 
 void totals_print(const struct totals *totals, FILE *stream);

@@ -5,38 +5,38 @@
 #include "core/cpus.h"
 #include "recorder/perf/stream.h"
 
-void shortfall_read(struct shortfall *shortfall, bool watched)
+void unsampled_time_read(struct unsampled_time *unsampled_time, bool watched)
 {
-    if (!shortfall->source)
+    if (!unsampled_time->source)
         return;
-    uint64_t count_ns = perf_stream_count(shortfall->source);
+    uint64_t count_ns = perf_stream_count(unsampled_time->source);
     if (watched)
-        shortfall->owed_ns += (int64_t)(count_ns - shortfall->count_ns);
-    shortfall->count_ns = count_ns;
+        unsampled_time->owed_ns += (int64_t)(count_ns - unsampled_time->count_ns);
+    unsampled_time->count_ns = count_ns;
 }
 
-void shortfall_pay(struct shortfall *shortfall, uint64_t samples)
+void unsampled_time_pay(struct unsampled_time *unsampled_time, uint64_t samples)
 {
-    if (shortfall->source)
-        shortfall->owed_ns -= (int64_t)(samples * shortfall->period_ns);
+    if (unsampled_time->source)
+        unsampled_time->owed_ns -= (int64_t)(samples * unsampled_time->period_ns);
 }
 
-void shortfall_thread_ended(struct shortfall *shortfall)
+void unsampled_time_thread_ended(struct unsampled_time *unsampled_time)
 {
-    shortfall->allowance += cpus_online()->ids.count;
+    unsampled_time->allowance += cpus_online()->ids.count;
 }
 
 /* Living threads are part of the way to a sample too. The allowance leaves that time to them; if
  * some is booked all the same, their samples pay for it later, and the total stays right. */
-uint64_t shortfall_settle(struct shortfall *shortfall, const char **label)
+uint64_t unsampled_time_settle(struct unsampled_time *unsampled_time, const char **label)
 {
-    *label = shortfall->kernel_hidden ? "[kernel or brief threads]" : "[brief threads]";
-    if (shortfall->owed_ns <= 0)
+    *label = unsampled_time->kernel_hidden ? "[kernel or brief threads]" : "[brief threads]";
+    if (unsampled_time->owed_ns <= 0)
         return 0;
-    uint64_t periods = (uint64_t)shortfall->owed_ns / shortfall->period_ns;
-    if (!shortfall->kernel_hidden)
-        periods = MIN(periods, shortfall->allowance);
-    shortfall->allowance -= MIN(periods, shortfall->allowance);
-    shortfall_pay(shortfall, periods);
+    uint64_t periods = (uint64_t)unsampled_time->owed_ns / unsampled_time->period_ns;
+    if (!unsampled_time->kernel_hidden)
+        periods = MIN(periods, unsampled_time->allowance);
+    unsampled_time->allowance -= MIN(periods, unsampled_time->allowance);
+    unsampled_time_pay(unsampled_time, periods);
     return periods;
 }

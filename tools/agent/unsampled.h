@@ -11,7 +11,7 @@
 #include "recorder/source.h"
 
 /* Fill in the first three members; the rest starts as zeroes. */
-struct shortfall {
+struct unsampled_time {
     const struct source *source; /* a perf stream, or NULL if there is nothing to compare with */
     uint64_t period_ns;
     bool kernel_hidden;
@@ -22,9 +22,9 @@ struct shortfall {
 };
 
 /* Reads the count. What it has grown by is owed if it was `watched`. */
-void shortfall_read(struct shortfall *shortfall, bool watched);
+void unsampled_time_read(struct unsampled_time *unsampled_time, bool watched);
 /* Samples that were taken or lost. */
-void shortfall_pay(struct shortfall *shortfall, uint64_t samples);
-void shortfall_thread_ended(struct shortfall *shortfall);
+void unsampled_time_pay(struct unsampled_time *unsampled_time, uint64_t samples);
+void unsampled_time_thread_ended(struct unsampled_time *unsampled_time);
 /* How many periods to book now, under the frame `*label`. */
-uint64_t shortfall_settle(struct shortfall *shortfall, const char **label);
+uint64_t unsampled_time_settle(struct unsampled_time *unsampled_time, const char **label);

@@ -42,8 +42,8 @@ static int annotate(const struct annotate_options *options, const struct samples
                                                                       : 1,
                                     .binaries = options->binaries.strings.items,
                                     .binary_count = options->binaries.strings.count};
-    struct source_texts sources = {.folders = options->source_folders.strings.items,
-                                   .folder_count = options->source_folders.strings.count,
+    struct source_texts sources = {.directories = options->source_directories.strings.items,
+                                   .directory_count = options->source_directories.strings.count,
                                    .notes = &notes};
     char *target = samples->run ? report_target_name(&options->target) : NULL;
     struct annotation annotation = {.profile = samples->profile,

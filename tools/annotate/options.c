@@ -48,8 +48,8 @@ static void read_command_line(struct annotate_options *options, int argc, char *
         {0, "width", "COLUMNS", option_positive, &options->width,
          "from 130, source stands beside the instructions (default: the terminal's)"},
         {0, "binary", "PATH", option_strings, &options->binaries,
-         "a copy of the program or library, or a folder of them; may repeat"},
-        {0, "source-dir", "DIR", option_strings, &options->source_folders,
+         "a copy of the program or library, or a directory of them; may repeat"},
+        {0, "source-dir", "DIR", option_strings, &options->source_directories,
          "look for source files here first; may repeat"},
         {'e', "event", "EVENT", option_string, &options->sampler.event,
          "what to sample (default: cpu-clock)"},
@@ -72,14 +72,14 @@ static void read_command_line(struct annotate_options *options, int argc, char *
         .examples = EXAMPLES,
         .operands = "[FUNCTION]",
         .files = &options->inputs,
-        .shared_options = question_options_table(&options->asked),
+        .shared_options = query_options_table(&options->asked),
     };
     options_parse(&command, argc, argv, &options->target);
 }
 
 static bool watches_existing(const struct target_spec *target)
 {
-    return target->pids.ids.count || target_is_wide(target);
+    return target->pids.ids.count || target_is_system_wide(target);
 }
 
 /* That a file has the name does not settle it: a program is often called after its function. */
@@ -137,7 +137,7 @@ static void check_stored(const struct annotate_options *options)
 
 static void check_live(const struct annotate_options *options)
 {
-    const struct question_options *asked = &options->asked;
+    const struct query_options *asked = &options->asked;
     if (!options->target.argv && !watches_existing(&options->target))
         report_usage("nothing to annotate. Try `cst annotate FUNCTION run.cst` or `cst annotate "
                      "FUNCTION -- COMMAND`; `cst annotate --help` has examples.");
@@ -170,11 +170,11 @@ static void find_remote(struct annotate_options *options)
 {
     const char *path = options->inputs.strings.count ? options->inputs.strings.items[0] : NULL;
     check_exist(&options->asked.symbols, "--symbols");
-    vector_each (folder, &options->asked.symbols.strings)
-        vector_push(&options->binaries.strings, *folder);
+    vector_each (directory, &options->asked.symbols.strings)
+        vector_push(&options->binaries.strings, *directory);
     if (!path || !fleet_store_is_sqlite(path))
         options->asked.symbols.strings.count = 0;
-    options->remote = question_options_remote(&options->asked, path);
+    options->remote = query_options_remote(&options->asked, path);
 }
 
 void annotate_options_parse(struct annotate_options *options, int argc, char **argv)
@@ -182,9 +182,9 @@ void annotate_options_parse(struct annotate_options *options, int argc, char **a
     read_command_line(options, argc, argv);
     take_function(options);
     check_exist(&options->binaries, "--binary");
-    check_exist(&options->source_folders, "--source-dir");
+    check_exist(&options->source_directories, "--source-dir");
     find_remote(options);
-    options->question = question_options_question(&options->asked, &options->inputs);
+    options->query = query_options_query(&options->asked, &options->inputs);
     if (is_of_stored_samples(options))
         check_stored(options);
     else
@@ -194,16 +194,16 @@ void annotate_options_parse(struct annotate_options *options, int argc, char **a
 
 bool selects_a_part(const struct annotate_options *options)
 {
-    const struct question_options *asked = &options->asked;
+    const struct query_options *asked = &options->asked;
     return asked->where.conditions.count || asked->from.kind || asked->to.kind;
 }
 
 void annotate_options_free(struct annotate_options *options)
 {
-    question_options_free(&options->asked);
+    query_options_free(&options->asked);
     vector_free(&options->inputs.strings);
     vector_free(&options->binaries.strings);
-    vector_free(&options->source_folders.strings);
+    vector_free(&options->source_directories.strings);
     vector_free(&options->outputs.strings);
     vector_free(&options->target.pids.ids);
 }

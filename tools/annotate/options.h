@@ -10,13 +10,13 @@ struct annotate_options {
 
     /* The samples come from these, from a fleet, or else from the target. */
     struct string_list inputs;
-    struct question_options asked;
-    struct question question; /* made of those two */
+    struct query_options asked;
+    struct query query; /* made of those two */
     const struct remote *remote;
     struct target_spec target;
     struct sampler_options sampler;
 
-    struct string_list binaries, source_folders, outputs;
+    struct string_list binaries, source_directories, outputs;
     bool json, all;
     uint64_t width;
 

@@ -7,7 +7,7 @@
 
 /* A function's samples are shared among hundreds of instructions, so it takes more than usual. */
 enum {
-    HASTE = 4
+    RATE_MULTIPLIER = 4
 };
 
 static bool has_addresses(const struct profile *profile)
@@ -23,9 +23,9 @@ static int read_stored(struct samples *samples, const struct annotate_options *o
 {
     struct profile *profile = NULL;
     if (!options->remote) {
-        samples->answer = question_ask(&options->question, error);
+        samples->answer = query_run(&options->query, error);
         profile = samples->answer ? samples->answer->profile : NULL;
-    } else if ((samples->fleet = remote_ask(options->remote, &options->question, false, error))) {
+    } else if ((samples->fleet = remote_ask(options->remote, &options->query, false, error))) {
         samples->fleet->profile->title = samples->title = remote_name(options->remote);
         profile = samples->fleet->profile;
     }
@@ -45,7 +45,7 @@ static int take(struct samples *samples, const struct annotate_options *options,
 {
     struct sampler_options sampling = options->sampler;
     sampling.call_graph = with_stacks ? CALL_GRAPH_AUTO : CALL_GRAPH_NONE;
-    sampling.haste = HASTE;
+    sampling.rate_multiplier = RATE_MULTIPLIER;
     samples->recorder = recorder_new(&options->target, &samples->run_notes);
     samples->stacks = stacks_new(samples->recorder);
     samples->sampler = sampler_new(samples->recorder, samples->stacks, &sampling, error);
@@ -88,8 +88,8 @@ void samples_free(struct samples *samples)
         sampler_free(samples->sampler);
         stacks_free(samples->stacks);
     }
-    answer_free(samples->answer);
-    fleet_answer_free(samples->fleet);
+    query_result_free(samples->answer);
+    fleet_result_free(samples->fleet);
     notes_free(&samples->run_notes);
     free(samples->title);
 }

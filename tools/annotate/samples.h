@@ -11,8 +11,8 @@ struct samples {
     off_t input_offset;       /* of the standard input, before that run */
     struct pmu_evidence *pmu; /* with --why, if the run had a PMU */
 
-    struct answer *answer;
-    struct fleet_answer *fleet;
+    struct query_result *answer;
+    struct fleet_result *fleet;
     struct recorder *recorder;
     struct stacks *stacks;
     struct sampler *sampler;

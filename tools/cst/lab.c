@@ -18,7 +18,7 @@ struct catalog {
     VECTOR(struct lab) labs;
 };
 
-static void consider_folder(struct catalog *catalog, const char *labs, const char *name)
+static void consider_directory(struct catalog *catalog, const char *labs, const char *name)
 {
     char *rest;
     long number = strtol(name, &rest, 10);
@@ -40,7 +40,7 @@ static void find_labs(struct catalog *catalog, const char *labs)
     struct dirent **entries = NULL;
     int count = scandir(labs, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
-        consider_folder(catalog, labs, entries[i]->d_name);
+        consider_directory(catalog, labs, entries[i]->d_name);
         free(entries[i]);
     }
     free((void *)entries);
@@ -51,7 +51,7 @@ static int list_labs(const struct catalog *catalog)
     puts("Usage: cst lab NUMBER [--quick] [--out DIR]\n");
     vector_each (lab, &catalog->labs)
         printf("  %-3ld %s\n", lab->number, lab->title);
-    puts("\nResults go to lab-results/ in this folder, and `cst lab progress` sums them up.\n"
+    puts("\nResults go to lab-results/ in this directory, and `cst lab progress` sums them up.\n"
          "`cst lab NUMBER --help` has more.");
     return 0;
 }

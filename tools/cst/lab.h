@@ -1,4 +1,4 @@
-/* `cst lab`. Lab N is the script labN.py in a folder whose name starts with N and a dash. */
+/* `cst lab`. Lab N is the script labN.py in a directory whose name starts with N and a dash. */
 #pragma once
 
 /* Lists the labs under `labs`, or becomes the one that argv[1] names. Gives an exit status. */

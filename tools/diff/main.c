@@ -1,4 +1,5 @@
-/* cst diff: did it really change? Two profiles, two folders of runs, or two label selections. */
+/* cst diff: did it really change? Two profiles, two directories of runs, or two label selections.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -15,7 +16,7 @@ enum {
     EXIT_GREW = 1 /* no failure of cst has this status */
 };
 
-static struct question_options asked;
+static struct query_options asked;
 static struct string_list paths, output_names;
 static struct side sides[2];
 static enum basis basis;
@@ -53,7 +54,8 @@ static struct command command = {
     .summary = "Did it really change? Two profiles, or two sets of runs, compared",
     .description =
         "Compares each function's share, and the total, before and after. A side is a recording, "
-        "folded stacks, a pprof file, or a folder of repeated runs, which is best. With --before "
+        "folded stacks, a pprof file, or a directory of repeated runs, which is best. With "
+        "--before "
         "and --after, the sides are two selections from one input, which may be a fleet's server "
         "or database. The verdict is 'different' or "
         "'no-evidence', at 1% for all functions together. It exits with 0 for either; with 1 "
@@ -69,12 +71,14 @@ static struct command command = {
              "the labels of the first side, as for --where"},
             {0, "after", "CONDITIONS", option_selector, &sides[1].selector,
              "the labels of the second side"},
-            {0, "before-from", "TIME", option_moment, &sides[0].from,
+            {0, "before-from", "TIME", option_time_spec, &sides[0].from,
              "--from, for the first side alone"},
-            {0, "before-to", "TIME", option_moment, &sides[0].to, "--to, for the first side alone"},
-            {0, "after-from", "TIME", option_moment, &sides[1].from,
+            {0, "before-to", "TIME", option_time_spec, &sides[0].to,
+             "--to, for the first side alone"},
+            {0, "after-from", "TIME", option_time_spec, &sides[1].from,
              "--from, for the second side alone"},
-            {0, "after-to", "TIME", option_moment, &sides[1].to, "--to, for the second side alone"},
+            {0, "after-to", "TIME", option_time_spec, &sides[1].to,
+             "--to, for the second side alone"},
             {0, "per", "BASIS", option_basis, &basis,
              "give the total per run, second or request (default: per request for selections, per "
              "second for recordings made with -d or -p, else per run)"},
@@ -92,7 +96,7 @@ static struct command command = {
     .examples =
         (const struct example[]){
             {"cst diff old.cst new.cst", "one run a side: only large changes show"},
-            {"cst diff old/ new/ -o diff.html", "two folders of runs, with a flame graph"},
+            {"cst diff old/ new/ -o diff.html", "two directories of runs, with a flame graph"},
             {"cst diff old/ new/ --fail-over 5", "fail a build that got slower"},
             {"cst diff run.cst --requests requests.csv --before experiment=A --after experiment=B",
              "what do the requests of one arm do that the others do not?"},
@@ -117,19 +121,21 @@ static bool has_range(const struct side *side)
 
 static void read_command_line(int argc, char **argv)
 {
-    command.shared_options = question_options_table(&asked);
+    command.shared_options = query_options_table(&asked);
     options_parse(&command, argc, argv, NULL);
     size_t count = paths.strings.count;
     bool selects = (has_labels(&sides[0]) && has_labels(&sides[1])) || has_range(&sides[0]) ||
                    has_range(&sides[1]);
     if (count > 2)
-        report_usage("%zu files are given for two sides: put each side's runs in a folder", count);
+        report_usage("%zu files are given for two sides: put each side's runs in a directory",
+                     count);
     if ((count == 0 && !asked.remote.server) || (count < 2 && !selects))
-        report_usage("give two files or folders, or one with both --before and --after, or with "
-                     "ranges such as --before-to and --after-from. --server stands for one file");
+        report_usage(
+            "give two files or directories, or one with both --before and --after, or with "
+            "ranges such as --before-to and --after-from. --server stands for one file");
     for (size_t i = 0; i < 2; i++) {
         const char *path = count ? paths.strings.items[i ? count - 1 : 0] : NULL;
-        if (question_options_remote(&asked, path))
+        if (query_options_remote(&asked, path))
             sides[i].remote = asked.remote;
         sides[i].path = path ?: asked.remote.server;
     }
@@ -176,7 +182,7 @@ static int exit_status_for(const struct difference *difference)
     return EXIT_GREW;
 }
 
-/* A side may be a folder. What is wrong with one is said when it is read. */
+/* A side may be a directory. What is wrong with one is said when it is read. */
 static void spare_runs(void)
 {
     vector_each (path, &paths.strings) {
@@ -194,15 +200,15 @@ int main(int argc, char **argv)
 {
     read_command_line(argc, argv);
     spare_runs();
-    struct question question = question_options_question(&asked, &paths);
+    struct query query = query_options_query(&asked, &paths);
     struct comparison_plan plan = {.same_runs = are_same_runs(), .allowance = allowance};
     struct outputs outputs = {0};
     struct notes notes = {0};
     struct error error;
     int status;
     if (outputs_open(&outputs, &output_names, wants_json, &error) < 0 ||
-        side_read(&sides[0], &question, &notes, &error) < 0 ||
-        side_read(&sides[1], &question, &notes, &error) < 0 ||
+        side_read(&sides[0], &query, &notes, &error) < 0 ||
+        side_read(&sides[1], &query, &notes, &error) < 0 ||
         sides_plan(sides, basis, &plan, &notes, &error) < 0) {
         status = report_error(&error);
     } else {
@@ -219,6 +225,6 @@ int main(int argc, char **argv)
     side_free(&sides[0]);
     side_free(&sides[1]);
     notes_free(&notes);
-    question_options_free(&asked);
+    query_options_free(&asked);
     return status;
 }

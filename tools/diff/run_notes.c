@@ -47,7 +47,7 @@ static void add_side(const struct side sides[2], const struct side *side, struct
 {
     struct remarks remarks = {0};
     for (size_t i = 0; i < side->answers.count; i++) {
-        const struct answer *answer = side->answers.items[i];
+        const struct query_result *answer = side->answers.items[i];
         const char *path = side->answers.count > 1 ? side->runs.paths.items[i] : side->name;
         if (side->fleet) /* its name is long */
             path = side == sides ? "Before" : "After";

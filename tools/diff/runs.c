@@ -39,15 +39,16 @@ static int is_shown(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
-static int list_folder(const char *folder, struct run_paths *all, struct error *error)
+static int list_directory(const char *directory, struct run_paths *all, struct error *error)
 {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_shown, versionsort);
+    int count = scandir(directory, &entries, is_shown, versionsort);
     if (count < 0)
-        return error_errno(error, "cannot list %s", folder);
+        return error_errno(error, "cannot list %s", directory);
     for (int i = 0; i < count; i++) {
-        vector_push(&all->paths, xasprintf("%s%s%s", folder, *path_basename(folder) ? "/" : "",
-                                           entries[i]->d_name));
+        vector_push(&all->paths,
+                    xasprintf("%s%s%s", directory, *path_basename(directory) ? "/" : "",
+                              entries[i]->d_name));
         free(entries[i]);
     }
     free((void *)entries);
@@ -62,7 +63,7 @@ int runs_list(const char *path, struct run_paths *runs, struct notes *notes, str
         return 0;
     }
     struct run_paths all = {0};
-    if (list_folder(path, &all, error) < 0)
+    if (list_directory(path, &all, error) < 0)
         return -1;
     enum kind best = KIND_UNKNOWN;
     vector_each (file, &all.paths)

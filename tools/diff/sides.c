@@ -10,12 +10,12 @@
 const char *const basis_names[] = {
     [BASIS_RUN] = "run", [BASIS_SECOND] = "second", [BASIS_REQUEST] = "request"};
 
-static void add_moment(struct text *name, const char *word, struct moment moment)
+static void add_moment(struct text *name, const char *word, struct time_spec moment)
 {
     if (moment.kind)
         text_printf(
             name, " %s %s", word,
-            (moment.kind == MOMENT_WALL ? fleet_time_text(moment.ns) : duration_text(moment.ns))
+            (moment.kind == TIME_SPEC_WALL ? fleet_time_text(moment.ns) : duration_text(moment.ns))
                 .text);
 }
 
@@ -32,11 +32,10 @@ static char *name_of(const struct side *side)
     return name.bytes;
 }
 
-static int read_run(struct side *side, struct question question, const char *path,
-                    struct error *error)
+static int read_run(struct side *side, struct query query, const char *path, struct error *error)
 {
-    question.inputs = (struct names){&path, 1};
-    struct answer *answer = question_ask(&question, error);
+    query.inputs = (struct names){&path, 1};
+    struct query_result *answer = query_run(&query, error);
     if (!answer)
         return -1;
     vector_push(&side->answers, answer);
@@ -47,18 +46,18 @@ static int read_run(struct side *side, struct question question, const char *pat
                      answer->unfiltered.weight ? side->name : "");
 }
 
-static int read_fleet(struct side *side, const struct question *question, struct error *error)
+static int read_fleet(struct side *side, const struct query *query, struct error *error)
 {
-    struct fleet_answer *fleet = side->fleet = remote_ask(&side->remote, question, true, error);
+    struct fleet_result *fleet = side->fleet = remote_ask(&side->remote, query, true, error);
     if (!fleet)
         return -1;
     side->name =
         xasprintf("%s from %s to %s", fleet->profile->title, fleet_time_text(fleet->from_ns).text,
                   fleet_time_text(fleet->to_ns).text);
     vector_push(&side->runs.paths, xstrdup(side->name));
-    struct answer *answer = xcalloc(1, sizeof *answer);
-    *answer =
-        (struct answer){.table = fleet->table, .metric = fleet->metric, .profile = fleet->profile};
+    struct query_result *answer = xcalloc(1, sizeof *answer);
+    *answer = (struct query_result){
+        .table = fleet->table, .metric = fleet->metric, .profile = fleet->profile};
     /* A total is that of a second with data, so that a gap does not pass for a fall. */
     answer->profile->end_ns = answer->profile->start_ns + fleet->covered_ns;
     notes_copy(&answer->notes, &fleet->notes, NULL);
@@ -68,34 +67,33 @@ static int read_fleet(struct side *side, const struct question *question, struct
     return 0;
 }
 
-static int read_runs(struct side *side, const struct question *question, struct notes *notes,
+static int read_runs(struct side *side, const struct query *query, struct notes *notes,
                      struct error *error)
 {
     side->name = name_of(side);
     int result = runs_list(side->path, &side->runs, notes, error);
     for (size_t i = 0; result == 0 && i < side->runs.paths.count; i++)
-        result = read_run(side, *question, side->runs.paths.items[i], error);
+        result = read_run(side, *query, side->runs.paths.items[i], error);
     return result;
 }
 
-int side_read(struct side *side, const struct question *common, struct notes *notes,
+int side_read(struct side *side, const struct query *common, struct notes *notes,
               struct error *error)
 {
-    struct question question = *common;
-    question.from = side->from.kind ? side->from : common->from;
-    question.to = side->to.kind ? side->to : common->to;
-    question.keeps_time = true;
+    struct query query = *common;
+    query.from = side->from.kind ? side->from : common->from;
+    query.to = side->to.kind ? side->to : common->to;
+    query.keeps_time = true;
     /* It borrows the conditions of both selectors, so only the list is freed. */
-    question.where = (struct selector){.metric = side->selector.metric ?: common->where.metric};
+    query.where = (struct selector){.metric = side->selector.metric ?: common->where.metric};
     vector_each (condition, &common->where.conditions)
-        vector_push(&question.where.conditions, *condition);
+        vector_push(&query.where.conditions, *condition);
     vector_each (condition, &side->selector.conditions)
-        vector_push(&question.where.conditions, *condition);
+        vector_push(&query.where.conditions, *condition);
 
-    int result = side->remote.server || side->remote.file
-                     ? read_fleet(side, &question, error)
-                     : read_runs(side, &question, notes, error);
-    vector_free(&question.where.conditions);
+    int result = side->remote.server || side->remote.file ? read_fleet(side, &query, error)
+                                                          : read_runs(side, &query, notes, error);
+    vector_free(&query.where.conditions);
     return result;
 }
 
@@ -104,15 +102,15 @@ void side_free(struct side *side)
     if (side->fleet)
         side->fleet->profile = NULL; /* it goes with the answer */
     vector_each (answer, &side->answers)
-        answer_free(*answer);
+        query_result_free(*answer);
     vector_free(&side->answers);
-    fleet_answer_free(side->fleet);
+    fleet_result_free(side->fleet);
     runs_free(&side->runs);
     selector_free(&side->selector);
     free(side->name);
 }
 
-static const char *unit_of(const struct answer *answer)
+static const char *unit_of(const struct query_result *answer)
 {
     const struct profile *profile = answer->profile;
     if (profile->weight_is_bytes)
@@ -126,7 +124,7 @@ static const char *unit_of(const struct answer *answer)
 }
 
 /* Folded samples do not say what was sampled, so their shares may stand beside any. */
-static bool can_compare(const struct answer *a, const struct answer *b)
+static bool can_compare(const struct query_result *a, const struct query_result *b)
 {
     const struct profile *x = a->profile, *y = b->profile;
     if (strcmp(unit_of(a), "samples") == 0 || strcmp(unit_of(b), "samples") == 0)
@@ -143,14 +141,15 @@ static int check_units(const struct side sides[2], struct error *error)
                 return error_usage(error, "%s holds %s and %s holds %s: these are not repeats",
                                    side->runs.paths.items[0], unit_of(side->answers.items[0]),
                                    side->runs.paths.items[i], unit_of(side->answers.items[i]));
-    const struct answer *before = sides[0].answers.items[0], *after = sides[1].answers.items[0];
+    const struct query_result *before = sides[0].answers.items[0],
+                              *after = sides[1].answers.items[0];
     if (!can_compare(before, after))
         return error_usage(error, "%s holds %s and %s holds %s: pick one --metric for both",
                            sides[0].name, unit_of(before), sides[1].name, unit_of(after));
     return 0;
 }
 
-static double divisor_of(const struct answer *answer, enum basis basis)
+static double divisor_of(const struct query_result *answer, enum basis basis)
 {
     const struct profile *profile = answer->profile;
     if (basis == BASIS_REQUEST)

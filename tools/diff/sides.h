@@ -20,15 +20,15 @@ struct side {
     const char *path;
     struct remote remote;     /* if it has a server or a file, that is asked in place of `path` */
     struct selector selector; /* of this side alone, as are these: */
-    struct moment from, to;
+    struct time_spec from, to;
     char *name;
     struct run_paths runs;
-    VECTOR(struct answer *) answers; /* one for each run */
-    struct fleet_answer *fleet;      /* shares its profile with the one answer */
+    VECTOR(struct query_result *) answers; /* one for each run */
+    struct fleet_result *fleet;            /* shares its profile with the one answer */
 };
 
 /* Asks `common`, narrowed by the side's selector, of each run. */
-int side_read(struct side *side, const struct question *common, struct notes *notes,
+int side_read(struct side *side, const struct query *common, struct notes *notes,
               struct error *error);
 void side_free(struct side *side);
 

@@ -180,9 +180,9 @@ bool try_whole_machine(struct outcome *outcome)
 
 bool try_cgroups(struct outcome *outcome)
 {
-    char *folder = cgroup_folder_of(getpid(), "perf_event");
-    int fd = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    free(folder);
+    char *directory = cgroup_directory_of(getpid(), "perf_event");
+    int fd = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    free(directory);
     if (fd < 0)
         return trial_say(outcome, false, "no cgroup file system with perf_event is mounted here");
     if (idle_event_opens(fd, PERF_FLAG_PID_CGROUP))

@@ -44,7 +44,7 @@ static int run_annotate(const char *recording, const char *page, struct error *e
 }
 
 int annotated_prepare(struct annotated *annotated, const struct report_options *options,
-                      struct answer *answer, struct error *error)
+                      struct query_result *answer, struct error *error)
 {
     const char *input =
         options->inputs.strings.count == 1 ? options->inputs.strings.items[0] : NULL;

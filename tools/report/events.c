@@ -83,7 +83,7 @@ static void on_event(const struct stored_event *event, void *context)
     uint64_t length_ns = event->duration_ns > 0 ? (uint64_t)event->duration_ns : 0;
     struct event_view view = {.source = walk->source, .event = event};
     bool selected = wall_ns + length_ns >= walk->from_wall_ns && wall_ns < walk->to_wall_ns;
-    vector_each (condition, &walk->source->question->where.conditions)
+    vector_each (condition, &walk->source->query->where.conditions)
         selected &=
             !walk->filtered || condition_holds(condition, event_value(&view, condition->key));
     if (selected)
@@ -108,23 +108,23 @@ static int check_key(const struct walk *walk, const char *key, struct error *err
 int events_each(const struct event_source *source, bool filtered,
                 void (*visit)(struct event_view *, void *), void *context, struct error *error)
 {
-    const struct question *question = source->question;
+    const struct query *query = source->query;
     uint64_t start_wall_ns = source->recording->run.start_wall_ns;
     struct walk walk = {source,
                         filtered,
                         visit,
                         context,
-                        .from_wall_ns = moment_wall_ns(question->from, start_wall_ns, 0),
-                        .to_wall_ns = moment_wall_ns(question->to, start_wall_ns, UINT64_MAX)};
+                        .from_wall_ns = time_spec_wall_ns(query->from, start_wall_ns, 0),
+                        .to_wall_ns = time_spec_wall_ns(query->to, start_wall_ns, UINT64_MAX)};
     if (walk.from_wall_ns >= walk.to_wall_ns)
         return error_usage(error, "--from must be earlier than --to.");
     for (size_t i = 0; i < ARRAY_LENGTH(COMMON_KEYS); i++)
         intern_add_string(&walk.keys, COMMON_KEYS[i]);
     int status = recording_each_event(source->recording, on_event, &walk, error);
-    vector_each (condition, &question->where.conditions)
+    vector_each (condition, &query->where.conditions)
         status = status ?: check_key(&walk, condition->key, error);
-    for (size_t i = 0; i < question->by.count; i++)
-        status = status ?: check_key(&walk, question->by.items[i], error);
+    for (size_t i = 0; i < query->by.count; i++)
+        status = status ?: check_key(&walk, query->by.items[i], error);
     intern_free(&walk.keys);
     intern_free(&walk.events);
     return status;
@@ -139,17 +139,17 @@ static label_set_id with_key(struct event_view *view, label_set_id set, const ch
 static void count_event(struct event_view *view, void *profile)
 {
     struct stack_table *table = view->source->table;
-    const struct question *question = view->source->question;
+    const struct query *query = view->source->query;
     struct profile_row row = {.thread = stack_table_add_string(table, event_value(view, "thread")),
                               .stack =
                                   stack_table_push(table, view->event->stack,
                                                    stack_table_add_label(table, view->event->name)),
                               .amount = {.weight = 1},
                               .labels = with_key(view, NO_LABELS, "event")};
-    vector_each (condition, &question->where.conditions)
+    vector_each (condition, &query->where.conditions)
         row.labels = with_key(view, row.labels, condition->key);
-    for (size_t i = 0; i < question->by.count; i++)
-        row.labels = with_key(view, row.labels, question->by.items[i]);
+    for (size_t i = 0; i < query->by.count; i++)
+        row.labels = with_key(view, row.labels, query->by.items[i]);
     profile_add_amount(profile, row, 0, 0);
 }
 

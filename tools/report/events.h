@@ -12,7 +12,7 @@
 struct event_source {
     struct recording *recording;
     struct stack_table *table;
-    const struct question *question;
+    const struct query *query;
 };
 
 /* One line for each: text, or JSON with the keys of `cst trace -o FILE.jsonl`. */

@@ -29,18 +29,18 @@ static struct profile_row put_under(struct stack_table *table, struct profile_ro
     return row;
 }
 
-static void add_group(struct profile *sum, const struct question *question,
-                      const struct group *group, enum group_place place)
+static void add_group(struct profile *sum, const struct query *query, const struct group *group,
+                      enum group_place place)
 {
     const struct profile *part = group->profile;
-    char *name = group_name(question, group);
+    char *name = group_name(query, group);
     uint32_t *rows = xcalloc(part->rows.count + 1, sizeof *rows);
     for (size_t i = 0; i < part->rows.count; i++) {
         struct profile_row row = put_under(sum->table, part->rows.items[i], name, place);
-        for (size_t key = 0; key < question->by.count; key++)
+        for (size_t key = 0; key < query->by.count; key++)
             if (group->values[key])
-                row.labels = labels_with(sum->table, row.labels, question->by.items[key],
-                                         group->values[key]);
+                row.labels =
+                    labels_with(sum->table, row.labels, query->by.items[key], group->values[key]);
         rows[i] = profile_add_amount(sum, row, 0, 0);
     }
     uint64_t width_ns = slices_width_ns(&part->slices);
@@ -60,7 +60,7 @@ struct profile *grouped_profile(const struct result *result, enum group_place pl
     sum->keeps_time = false; /* the groups' slices are copied, and not made anew */
     sum->slices.doublings = whole->slices.doublings;
     vector_each (group, &result->answer->groups)
-        add_group(sum, result->question, group, place);
+        add_group(sum, result->query, group, place);
     sum->keeps_time = whole->keeps_time && sum->slices.cells.count;
     sum->squared_weights = whole->squared_weights;
     return sum;

@@ -21,11 +21,11 @@ static void tally_wait(const struct stored_wait *wait, void *context)
     tally->weight += wait->duration_ns;
 }
 
-static void tally_stretch(const struct stored_stretch *stretch, void *context)
+static void tally_interval(const struct stored_interval *interval, void *context)
 {
     struct tally *tally = context;
     tally->rows++;
-    tally->weight += stretch->end_ns - stretch->begin_ns;
+    tally->weight += interval->end_ns - interval->begin_ns;
 }
 
 static void tally_event(UNUSED const struct stored_event *event, void *context)
@@ -52,7 +52,7 @@ static int add_stream(json_t *streams, struct recording *recording, const struct
     } else if (strcmp(stream->name, STREAM_REQUESTS) == 0) {
         rows = "stretches";
         unit = "nanoseconds";
-        status = recording_each_stretch(recording, tally_stretch, &tally, error);
+        status = recording_each_interval(recording, tally_interval, &tally, error);
     } else if (strcmp(stream->name, STREAM_EVENTS) == 0) {
         rows = unit = "events";
         status = recording_each_event(recording, tally_event, &tally, error);

@@ -36,31 +36,31 @@ static bool can_read_again(struct names paths)
 }
 
 /* Gives false if that metric was not recorded. */
-static bool total_of(struct question question, const char *metric, uint64_t *total)
+static bool total_of(struct query query, const char *metric, uint64_t *total)
 {
-    question.metric = metric;
-    question.where.metric = NULL;
-    question.by.count = 0;
-    question.keeps_time = question.keeps_labels = false;
+    query.metric = metric;
+    query.where.metric = NULL;
+    query.by.count = 0;
+    query.keeps_time = query.keeps_labels = false;
     struct error unused;
-    struct answer *answer = question_ask(&question, &unused);
+    struct query_result *answer = query_run(&query, &unused);
     if (!answer)
         return false;
     *total = answer->profile->total.weight;
-    answer_free(answer);
+    query_result_free(answer);
     return true;
 }
 
 static void add_companions(struct result *result)
 {
-    const struct question *question = result->question;
+    const struct query *query = result->query;
     const char *metric = result->answer->metric;
     uint64_t bytes, whole = result->answer->profile->total.weight;
-    if (!can_read_again(question->request_tables) || !can_read_again(question->request_logs))
+    if (!can_read_again(query->request_tables) || !can_read_again(query->request_logs))
         return;
-    if (strcmp(metric, "memory") == 0 && total_of(*question, "allocated", &bytes)) {
+    if (strcmp(metric, "memory") == 0 && total_of(*query, "allocated", &bytes)) {
         result->companions[0] = (struct companion){"allocated", bytes};
-    } else if (strcmp(metric, "network") == 0 && total_of(*question, "sent", &bytes) &&
+    } else if (strcmp(metric, "network") == 0 && total_of(*query, "sent", &bytes) &&
                bytes <= whole) {
         result->companions[0] = (struct companion){"sent", bytes};
         result->companions[1] = (struct companion){"received", whole - bytes};
@@ -111,90 +111,89 @@ static int show(struct result *result, const struct event_source *first, struct 
 
 static int check_has_events(const struct event_source *first, struct error *error)
 {
-    const struct question *question = first->question;
-    if (question->inputs.count > 1 || question->request_tables.count ||
-        question->request_logs.count)
+    const struct query *query = first->query;
+    if (query->inputs.count > 1 || query->request_tables.count || query->request_logs.count)
         return error_usage(
             error, "events are read from one recording, without --requests or --request-log");
     if (!first->recording || !recording_stream(first->recording, STREAM_EVENTS))
         return error_usage(error, "%s has no events. `cst trace -o run.cst` records them",
-                           question->inputs.items[0]);
+                           query->inputs.items[0]);
     return 0;
 }
 
 /* What a trace recorded is its events, whatever else came along. */
 static bool is_about_events(const struct event_source *first)
 {
-    const struct question *question = first->question;
+    const struct query *query = first->query;
     const struct recording *recording = first->recording;
-    const char *metric = question->where.metric ?: question->metric;
+    const char *metric = query->where.metric ?: query->metric;
     if (!recording || !recording_stream(recording, STREAM_EVENTS))
         return false;
     if (metric)
         return strcmp(metric, STREAM_EVENTS) == 0;
-    return !recording_stream(recording, STREAM_CPU) && question->inputs.count == 1 &&
-           !question->request_tables.count && !question->request_logs.count;
+    return !recording_stream(recording, STREAM_CPU) && query->inputs.count == 1 &&
+           !query->request_tables.count && !query->request_logs.count;
 }
 
-static int open_outputs(struct outputs *outputs, struct question *question, struct error *error)
+static int open_outputs(struct outputs *outputs, struct query *query, struct error *error)
 {
     if (outputs_open(outputs, &options.outputs, error) < 0)
         return -1;
     if (options.json && outputs->uses_stdout)
         return error_usage(error, "--json and -o - would both write to the standard output");
-    question->keeps_time = outputs->needs_time;
-    question->keeps_labels = outputs->needs_labels;
+    query->keeps_time = outputs->needs_time;
+    query->keeps_labels = outputs->needs_labels;
     return 0;
 }
 
-static int report(struct question *question, const struct event_source *first,
-                  struct outputs *outputs, struct error *error)
+static int report(struct query *query, const struct event_source *first, struct outputs *outputs,
+                  struct error *error)
 {
-    if (open_outputs(outputs, question, error) < 0)
+    if (open_outputs(outputs, query, error) < 0)
         return -1;
     struct result result = {
-        .question = question, .top = options.top, .of_events = is_about_events(first)};
+        .query = query, .top = options.top, .of_events = is_about_events(first)};
     struct profile *events = NULL;
     if (!result.of_events) {
-        result.answer = question_ask(question, error);
+        result.answer = query_run(query, error);
     } else if (check_has_events(first, error) == 0 && (events = events_profile(first, error))) {
-        struct question timeless = *question; /* events_profile has applied the range */
-        timeless.from = timeless.to = (struct moment){0};
-        result.answer = question_ask_profile(&timeless, events, error);
+        struct query timeless = *query; /* events_profile has applied the range */
+        timeless.from = timeless.to = (struct time_spec){0};
+        result.answer = query_run_on_profile(&timeless, events, error);
     }
     int status = result.answer ? show(&result, first, outputs, error) : -1;
-    answer_free(result.answer);
+    query_result_free(result.answer);
     profile_free(events);
     return status;
 }
 
 /* The fleet has done the selecting. What is left is to group, as for any labelled profile. */
-static int show_fleet(const struct question *asked, const struct fleet_answer *fleet,
+static int show_fleet(const struct query *asked, const struct fleet_result *fleet,
                       struct outputs *outputs, struct error *error)
 {
-    struct question question = {.inputs = asked->inputs, .keeps_labels = asked->keeps_labels};
+    struct query query = {.inputs = asked->inputs, .keeps_labels = asked->keeps_labels};
     if (fleet->profile->rows.count)
-        question.by = asked->by;
-    struct result result = {.question = &question, .top = options.top, .fleet = fleet};
-    result.answer = question_ask_profile(&question, fleet->profile, error);
+        query.by = asked->by;
+    struct result result = {.query = &query, .top = options.top, .fleet = fleet};
+    result.answer = query_run_on_profile(&query, fleet->profile, error);
     if (!result.answer)
         return -1;
     result.answer->profile->squared_weights = fleet->profile->squared_weights;
     int status = show(&result, &(struct event_source){0}, outputs, error);
-    answer_free(result.answer);
+    query_result_free(result.answer);
     return status;
 }
 
-static int report_fleet(struct question question, struct error *error)
+static int report_fleet(struct query query, struct error *error)
 {
     char *name = remote_name(options.remote);
-    question.inputs = (struct names){(const char *const *)&name, 1};
+    query.inputs = (struct names){(const char *const *)&name, 1};
     struct outputs outputs = {0};
-    struct fleet_answer *fleet = NULL;
-    if (open_outputs(&outputs, &question, error) == 0)
-        fleet = remote_ask(options.remote, &question, false, error);
-    int status = fleet ? show_fleet(&question, fleet, &outputs, error) : -1;
-    fleet_answer_free(fleet);
+    struct fleet_result *fleet = NULL;
+    if (open_outputs(&outputs, &query, error) == 0)
+        fleet = remote_ask(options.remote, &query, false, error);
+    int status = fleet ? show_fleet(&query, fleet, &outputs, error) : -1;
+    fleet_result_free(fleet);
     outputs_close(&outputs);
     free(name);
     return status;
@@ -226,19 +225,19 @@ static int list_events(const struct event_source *first, struct error *error)
     return 0;
 }
 
-static int run(struct question *question, struct error *error)
+static int run(struct query *query, struct error *error)
 {
-    const char *path = question->inputs.items[0];
+    const char *path = query->inputs.items[0];
     if (options.info && !input_is_recording(path))
         return error_usage(error, "--info describes a recording (.cst), and %s is none", path);
     if (options.info)
         return show_info(path, error);
-    struct event_source first = {.table = stack_table_new(), .question = question};
+    struct event_source first = {.table = stack_table_new(), .query = query};
     struct outputs outputs = {0};
     int status = -1;
     if (!input_is_recording(path) || (first.recording = recording_open(path, first.table, error)))
         status =
-            options.events ? list_events(&first, error) : report(question, &first, &outputs, error);
+            options.events ? list_events(&first, error) : report(query, &first, &outputs, error);
     outputs_close(&outputs);
     recording_close(first.recording);
     stack_table_free(first.table);
@@ -248,10 +247,10 @@ static int run(struct question *question, struct error *error)
 int main(int argc, char **argv)
 {
     report_options_parse(&options, argc, argv);
-    struct question question = question_options_question(&options.asked, &options.inputs);
-    question.by = names_of_list(&options.by);
+    struct query query = query_options_query(&options.asked, &options.inputs);
+    query.by = names_of_list(&options.by);
     struct error error;
-    int status = options.remote ? report_fleet(question, &error) : run(&question, &error);
+    int status = options.remote ? report_fleet(query, &error) : run(&query, &error);
     if (status == 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = error_errno(&error, "cannot write the report");
     report_options_free(&options);

@@ -47,7 +47,7 @@ static int option_keys(const char *argument, void *value, struct error *error)
 
 static void check(const struct report_options *options)
 {
-    const struct question_options *asked = &options->asked;
+    const struct query_options *asked = &options->asked;
     bool shapes = options->outputs.strings.count || options->by.strings.count || asked->metric;
     bool selects = asked->where.conditions.count || asked->from.kind || asked->to.kind ||
                    asked->request_tables.strings.count || asked->request_logs.strings.count;
@@ -93,7 +93,7 @@ void report_options_parse(struct report_options *options, int argc, char **argv)
             "thread was working on, so any column of a table of requests can select or group. With "
             "--server, or given the database of `cst agent` or `cst serve`, it asks a fleet.",
         .options = specs,
-        .shared_options = question_options_table(&options->asked),
+        .shared_options = query_options_table(&options->asked),
         .examples = EXAMPLES,
         .takes_no_target = true,
         .takes_title = true,
@@ -104,7 +104,7 @@ void report_options_parse(struct report_options *options, int argc, char **argv)
     const char *path = NULL;
     vector_each (input, &options->inputs.strings)
         path = !path || fleet_store_is_sqlite(*input) ? *input : path;
-    options->remote = question_options_remote(&options->asked, path);
+    options->remote = query_options_remote(&options->asked, path);
     check(options);
 }
 
@@ -115,5 +115,5 @@ void report_options_free(struct report_options *options)
     vector_free(&options->by.strings);
     vector_free(&options->inputs.strings);
     vector_free(&options->outputs.strings);
-    question_options_free(&options->asked);
+    query_options_free(&options->asked);
 }

@@ -4,7 +4,7 @@
 #include "cli/query_options.h"
 
 struct report_options {
-    struct question_options asked;
+    struct query_options asked;
     struct string_list inputs, outputs, by;
     const struct remote *remote; /* if a fleet is asked */
     uint64_t top;

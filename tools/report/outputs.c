@@ -76,7 +76,7 @@ static int write_profile(struct profile_files *files, const struct result *resul
 {
     if (!files->files.count)
         return 0;
-    struct profile *grouped = result->question->by.count ? grouped_profile(result, place) : NULL;
+    struct profile *grouped = result->query->by.count ? grouped_profile(result, place) : NULL;
     struct profile *profile = grouped ?: result->answer->profile;
     if (result->fleet)
         profile->folded_unit = 1; /* the metric's name says the unit */
@@ -85,8 +85,8 @@ static int write_profile(struct profile_files *files, const struct result *resul
     /* A picture travels without the command line, so its title says which part it shows. */
     const char *whole_title = profile->title;
     struct text title = {0};
-    if (result->question->where.conditions.count && !report_given_title()) {
-        selector_write(&result->question->where, &title);
+    if (result->query->where.conditions.count && !report_given_title()) {
+        selector_write(&result->query->where, &title);
         text_printf(&title, " in %s", whole_title);
         profile->title = title.bytes;
     }
@@ -110,15 +110,15 @@ static int write_profile(struct profile_files *files, const struct result *resul
 static int write_recording(const char *path, const struct result *result,
                            const struct stored_run *original, struct error *error)
 {
-    const struct answer *answer = result->answer;
+    const struct query_result *answer = result->answer;
     struct profile *grouped =
-        result->question->by.count ? grouped_profile(result, GROUP_AS_LABEL) : NULL;
+        result->query->by.count ? grouped_profile(result, GROUP_AS_LABEL) : NULL;
     const struct profile *profile = grouped ?: answer->profile;
     struct recording_writer *writer = recording_create(path, answer->table, error);
     int status = -1;
     if (writer) {
         export_profile(writer, profile, answer->metric);
-        status = export_finish(writer, profile, original, &result->question->where, error);
+        status = export_finish(writer, profile, original, &result->query->where, error);
         recording_writer_free(writer);
     }
     profile_free(grouped);

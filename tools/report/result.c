@@ -1,10 +1,10 @@
 #include "report/result.h"
 
-char *group_name(const struct question *question, const struct group *group)
+char *group_name(const struct query *query, const struct group *group)
 {
     struct text name = {0};
-    for (size_t i = 0; i < question->by.count; i++)
-        text_printf(&name, "%s%s=%s", i ? "," : "", question->by.items[i],
+    for (size_t i = 0; i < query->by.count; i++)
+        text_printf(&name, "%s%s=%s", i ? "," : "", query->by.items[i],
                     group->values[i] ?: "(none)");
     return name.bytes;
 }

@@ -13,10 +13,10 @@ struct companion {
 };
 
 struct result {
-    const struct question *question;
-    struct answer *answer;
+    const struct query *query;
+    struct query_result *answer;
     const char *heading; /* for the terminal: it may hold arguments, unlike the profile's title */
-    const struct fleet_answer *fleet; /* what the answer was made from, or NULL */
+    const struct fleet_result *fleet; /* what the answer was made from, or NULL */
     struct companion companions[2];   /* a NULL metric is none */
     size_t top;                       /* how many functions and groups to show */
     bool of_events;                   /* it counts the events of a trace */
@@ -30,7 +30,7 @@ void result_print_caveats(const struct result *result, FILE *stream);
 json_t *result_json(const struct result *result);
 
 /* "experiment=B,slice=mobile". The caller frees it. */
-char *group_name(const struct question *question, const struct group *group);
+char *group_name(const struct query *query, const struct group *group);
 /* The function with the most self weight; its name is NULL if there is none. */
 struct function_row top_function(const struct profile *profile);
 /* All that was in the time range, whether or not it joined. */

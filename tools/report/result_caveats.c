@@ -13,32 +13,32 @@ static void add_option(struct text *line, const char *option, struct names value
     }
 }
 
-static void add_moment(struct text *line, const char *option, struct moment moment)
+static void add_moment(struct text *line, const char *option, struct time_spec moment)
 {
-    if (moment.kind == MOMENT_OFFSET)
+    if (moment.kind == TIME_SPEC_OFFSET)
         text_printf(line, " %s %.9gs", option, (double)moment.ns / 1e9);
-    else if (moment.kind == MOMENT_WALL)
+    else if (moment.kind == TIME_SPEC_WALL)
         text_printf(line, " %s @%.3f", option, (double)moment.ns / 1e9);
 }
 
 /* The same selection, with other options. */
-static void suggest(const struct question *question, const char *options, const char *purpose,
+static void suggest(const struct query *query, const char *options, const char *purpose,
                     FILE *stream)
 {
     struct text line = {0}, where = {0};
-    add_option(&line, "", question->inputs);
-    add_option(&line, " --requests", question->request_tables);
-    add_option(&line, " --request-log", question->request_logs);
-    if (question->where.conditions.count) {
-        struct selector conditions = question->where;
+    add_option(&line, "", query->inputs);
+    add_option(&line, " --requests", query->request_tables);
+    add_option(&line, " --request-log", query->request_logs);
+    if (query->where.conditions.count) {
+        struct selector conditions = query->where;
         conditions.metric = NULL;
         selector_write(&conditions, &where);
         add_option(&line, " --where", (struct names){(const char *const[]){where.bytes}, 1});
     }
-    if (question->unit)
-        text_printf(&line, " --unit %s", unit_names[question->unit]);
-    add_moment(&line, "--from", question->from);
-    add_moment(&line, "--to", question->to);
+    if (query->unit)
+        text_printf(&line, " --unit %s", unit_names[query->unit]);
+    add_moment(&line, "--from", query->from);
+    add_moment(&line, "--to", query->to);
     fprintf(stream, "Next: `cst report%s %s` %s.\n", text_string(&line), options, purpose);
     text_free(&where);
     text_free(&line);
@@ -46,24 +46,23 @@ static void suggest(const struct question *question, const char *options, const 
 
 static void print_next(const struct result *result, FILE *stream)
 {
-    const struct question *question = result->question;
-    const struct answer *answer = result->answer;
+    const struct query *query = result->query;
+    const struct query_result *answer = result->answer;
     const struct request_totals *requests = &answer->requests;
     bool is_cpu = strcmp(answer->metric, "cpu") == 0;
-    bool is_whole = !question->where.conditions.count && !question->by.count;
+    bool is_whole = !query->where.conditions.count && !query->by.count;
     if (is_cpu && requests->asleep_ns + requests->runnable_ns > requests->cpu_ns)
-        suggest(question, "--metric wait",
+        suggest(query, "--metric wait",
                 "shows where these requests waited, which was most of their time", stream);
     else if (is_whole && requests->timed)
-        suggest(question, "--by latency_class", "sets slow requests beside fast ones", stream);
+        suggest(query, "--by latency_class", "sets slow requests beside fast ones", stream);
     else if (result->of_events || (is_whole && result->has_events))
-        suggest(question, "--events", "lists the events and stalls", stream);
+        suggest(query, "--events", "lists the events and stalls", stream);
     else if (is_cpu && result->has_waits && !requests->requests)
-        suggest(question, "--metric wait", "shows the time off a CPU, which this leaves out",
-                stream);
-    else if (is_cpu && question->inputs.count == 1 && !question->by.count && !is_whole &&
-             answer->profile->total.weight && !question->keeps_time)
-        suggest(question, "-o selection.html", "draws it as a flame graph", stream);
+        suggest(query, "--metric wait", "shows the time off a CPU, which this leaves out", stream);
+    else if (is_cpu && query->inputs.count == 1 && !query->by.count && !is_whole &&
+             answer->profile->total.weight && !query->keeps_time)
+        suggest(query, "-o selection.html", "draws it as a flame graph", stream);
 }
 
 void result_print_caveats(const struct result *result, FILE *stream)

@@ -6,8 +6,8 @@
 static void add_heading(struct table *table, const struct result *result, bool has_requests)
 {
     const struct profile *profile = result->answer->profile;
-    for (size_t i = 0; i < result->question->by.count; i++)
-        table_add(table, LEFT, "%s", result->question->by.items[i]);
+    for (size_t i = 0; i < result->query->by.count; i++)
+        table_add(table, LEFT, "%s", result->query->by.items[i]);
     table_add(table, RIGHT, "%s", profile->uncounted ? "share" : "share ±  95%");
     table_add(table, RIGHT, "%s", result->answer->metric);
     static const char *const of_requests[] = {"requests", "per request", "median", "p99"};
@@ -35,7 +35,7 @@ static void add_group(struct table *table, const struct result *result, const st
                       bool has_requests)
 {
     const struct profile *profile = result->answer->profile;
-    for (size_t i = 0; i < result->question->by.count; i++)
+    for (size_t i = 0; i < result->query->by.count; i++)
         table_add(table, LEFT, "%s", group->values[i] ?: "(none)");
     struct share share = profile_share(profile, group->profile->total);
     if (!profile->total.weight)
@@ -58,7 +58,7 @@ static void add_group(struct table *table, const struct result *result, const st
 
 void result_print_groups(const struct result *result, FILE *stream)
 {
-    const struct answer *answer = result->answer;
+    const struct query_result *answer = result->answer;
     bool has_requests = false;
     vector_each (group, &answer->groups)
         has_requests |= group->requests.requests > 0;

@@ -29,7 +29,7 @@ static json_t *part_json(const struct profile *profile, struct amount part, stru
                                   : json_null());
 }
 
-static json_t *join_json(const struct answer *answer)
+static json_t *join_json(const struct query_result *answer)
 {
     const struct join_totals *join = &answer->join;
     if (!join->attempted)
@@ -57,8 +57,8 @@ static json_t *group_json(const struct result *result, const struct group *group
 {
     json_t *object = share_json(result->answer->profile, group->profile->total);
     json_t *labels = json_object();
-    for (size_t i = 0; i < result->question->by.count; i++) {
-        json_t *key = json_text(result->question->by.items[i]);
+    for (size_t i = 0; i < result->query->by.count; i++) {
+        json_t *key = json_text(result->query->by.items[i]);
         json_object_set_new(labels, json_string_value(key), json_text(group->values[i]));
         json_decref(key);
     }
@@ -80,18 +80,18 @@ static json_t *names_json(struct names names)
     return array;
 }
 
-static json_t *fleet_json(const struct fleet_answer *fleet)
+static json_t *fleet_json(const struct fleet_result *fleet)
 {
     return json_pack("{sI sI sI sI sb so}", "from_ns", (json_int_t)fleet->from_ns, "to_ns",
                      (json_int_t)fleet->to_ns, "lost", (json_int_t)fleet->losses.lost, "dropped",
                      (json_int_t)fleet->losses.dropped, "too_few_samples", fleet->too_few_samples,
-                     "regimes", regimes_json(fleet));
+                     "regimes", change_points_json(fleet));
 }
 
 json_t *result_json(const struct result *result)
 {
-    const struct question *question = result->question;
-    const struct answer *answer = result->answer;
+    const struct query *query = result->query;
+    const struct query_result *answer = result->answer;
     json_t *document = summary_json(answer->profile), *groups = json_array(), *also = json_object();
     vector_each (group, &answer->groups)
         json_array_append_new(groups, group_json(result, group));
@@ -99,13 +99,13 @@ json_t *result_json(const struct result *result)
         json_object_set_new(also, result->companions[i].metric,
                             json_integer((json_int_t)result->companions[i].bytes));
     struct text where = {0};
-    if (question->where.conditions.count)
-        selector_write(&question->where, &where);
+    if (query->where.conditions.count)
+        selector_write(&query->where, &where);
     json_object_update_new(
         document,
         json_pack("{so so so so so so so so so so so}", "title", json_text(answer->profile->title),
-                  "inputs", names_json(question->inputs), "metric", json_text(answer->metric),
-                  "where", json_text(where.bytes), "by", names_json(question->by), "unfiltered",
+                  "inputs", names_json(query->inputs), "metric", json_text(answer->metric), "where",
+                  json_text(where.bytes), "by", names_json(query->by), "unfiltered",
                   part_json(answer->profile, answer->unfiltered, answer->unfiltered),
                   "related_bytes", also, "requests", requests_json(&answer->requests), "join",
                   join_json(answer), "groups", groups, "functions",

@@ -19,7 +19,7 @@ static void print_headline(const struct result *result, FILE *stream)
 {
     const struct profile *profile = result->answer->profile;
     struct text line = {0};
-    size_t others = result->question->inputs.count - 1;
+    size_t others = result->query->inputs.count - 1;
     text_add(&line, result->heading);
     if (others)
         text_printf(&line, " and %zu more", others);
@@ -35,14 +35,14 @@ static void print_headline(const struct result *result, FILE *stream)
 
 static void print_selection(const struct result *result, FILE *stream)
 {
-    const struct answer *answer = result->answer;
+    const struct query_result *answer = result->answer;
     if (result->fleet)
         fprintf(stream, "From %s to %s.\n", fleet_time_text(result->fleet->from_ns).text,
                 fleet_time_text(result->fleet->to_ns).text);
-    if (!result->question->where.conditions.count)
+    if (!result->query->where.conditions.count)
         return;
     struct text where = {0};
-    selector_write(&result->question->where, &where);
+    selector_write(&result->query->where, &where);
     fputs("Selected ", stream);
     report_print_safely(where.bytes, stream);
     text_free(&where);
@@ -60,7 +60,7 @@ static void print_functions(const struct result *result, FILE *stream)
     const struct profile *profile = result->answer->profile;
     if (!profile->total.weight) {
         fprintf(stream, "  %s\n",
-                result->question->where.conditions.count
+                result->query->where.conditions.count
                     ? "Nothing of this metric fell in the selection."
                     : "There is nothing of this metric.");
     } else if (profile->elapsed && !profile->uncounted) {
@@ -74,7 +74,7 @@ static void print_functions(const struct result *result, FILE *stream)
     }
 }
 
-static void print_join(const struct answer *answer, FILE *stream)
+static void print_join(const struct query_result *answer, FILE *stream)
 {
     const struct join_totals *join = &answer->join;
     const struct {
@@ -139,7 +139,7 @@ static void print_request_time(const struct request_totals *totals, FILE *stream
 
 void result_print(const struct result *result, FILE *stream)
 {
-    const struct answer *answer = result->answer;
+    const struct query_result *answer = result->answer;
     print_headline(result, stream);
     print_selection(result, stream);
     fputc('\n', stream);

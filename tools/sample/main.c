@@ -204,8 +204,8 @@ static int add_recording(struct capture **capture, struct recorder *recorder, st
     *capture = recording_option_open(options.recording, &options.outputs, recorder, stacks, error);
     if (!*capture)
         return -1;
-    return add_meters(*capture, wall ? wall_sampler(wall) : sampler, wall ? wall_waits(wall) : NULL,
-                      options.extra, error);
+    return add_collectors(*capture, wall ? wall_sampler(wall) : sampler,
+                          wall ? wall_waits(wall) : NULL, options.extra, error);
 }
 
 static void check_elapsed_options(void)

@@ -29,8 +29,8 @@ int option_extra_metrics(const char *argument, void *value, struct error *error)
     }
 }
 
-int add_meters(struct capture *capture, struct sampler *sampler, struct waits *waits,
-               struct extra_metrics extra, struct error *error)
+int add_collectors(struct capture *capture, struct sampler *sampler, struct waits *waits,
+                   struct extra_metrics extra, struct error *error)
 {
     if (sampler)
         capture_samples(capture, sampler, extra.memory);

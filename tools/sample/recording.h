@@ -15,5 +15,5 @@ struct extra_metrics {
 option_parser option_extra_metrics; /* struct extra_metrics */
 
 /* Either of `sampler` and `waits` may be NULL. */
-int add_meters(struct capture *capture, struct sampler *sampler, struct waits *waits,
-               struct extra_metrics extra, struct error *error);
+int add_collectors(struct capture *capture, struct sampler *sampler, struct waits *waits,
+                   struct extra_metrics extra, struct error *error);

@@ -23,13 +23,13 @@ static int read_time(const struct api_call *call, const char *side, const char *
     snprintf(name, sizeof name, "%s_%s", side ?: "", end);
     const char *used = side && api_parameter(call, name) ? name : end;
     const char *text = api_parameter(call, used);
-    struct moment moment;
+    struct time_spec moment;
     struct error cause;
     if (!text)
         return 0;
-    if (moment_parse(text, call->now_wall_ns, &moment, &cause) < 0)
+    if (time_spec_parse(text, call->now_wall_ns, &moment, &cause) < 0)
         return error_usage(call->error, "%s: %.900s", used, cause.message);
-    if (moment.kind != MOMENT_WALL)
+    if (moment.kind != TIME_SPEC_WALL)
         return error_usage(
             call->error,
             "%s: '%.40s' counts from a recording's start, and a fleet has none. Write "

@@ -13,7 +13,7 @@
 struct side {
     const char *which;
     struct api_query asked;
-    struct fleet_answer *answer;
+    struct fleet_result *answer;
     char *name;
 };
 
@@ -22,7 +22,7 @@ static int ask_side(const struct api_call *call, struct side *side)
     if (api_query_read(call, side->which, &side->asked) < 0)
         return -1;
     side->asked.query.for_comparison = true;
-    const struct fleet_answer *answer = side->answer =
+    const struct fleet_result *answer = side->answer =
         fleet_ask(call->service->store, call->service->names, &side->asked.query, call->error);
     if (!answer)
         return -1;
@@ -39,13 +39,13 @@ static int ask_side(const struct api_call *call, struct side *side)
  * is an average already. */
 static void plan_side(struct compared_side *planned, const struct side *side)
 {
-    const struct fleet_answer *answer = side->answer;
+    const struct fleet_result *answer = side->answer;
     planned->name = side->name;
     double divisor = answer->is_gauge ? 1 : (double)answer->covered_ns / (double)NS_PER_S;
     vector_push(&planned->runs, (struct compared_run){answer->profile, divisor});
 }
 
-static const char *total_unit_of(const struct fleet_answer *answer)
+static const char *total_unit_of(const struct fleet_result *answer)
 {
     if (answer->profile->weight_is_bytes)
         return answer->is_gauge ? "bytes on average" : "bytes a second";
@@ -61,8 +61,9 @@ static void add_notes(struct difference *difference, const struct side sides[2])
     fleet_notes_add_overlap(sides[0].answer, sides[1].answer, &difference->notes);
     for (size_t i = 0; i < 2; i++) {
         const char *which = i ? "After" : "Before";
-        regimes_add_notes(sides[i].answer, i ? "After is not steady: " : "Before is not steady: ",
-                          &difference->notes);
+        change_points_add_notes(
+            sides[i].answer,
+            i ? "After is not steady: " : "Before is not steady: ", &difference->notes);
         vector_each (line, &sides[i].answer->notes.lines)
             notes_add(&difference->notes, "%s: %s", which, *line);
     }
@@ -107,7 +108,7 @@ int api_answer_diff(const struct api_call *call)
     if (status == 0)
         reply_difference(call, sides);
     for (size_t i = 0; i < 2; i++) {
-        fleet_answer_free(sides[i].answer);
+        fleet_result_free(sides[i].answer);
         api_query_free(&sides[i].asked);
         free(sides[i].name);
     }

@@ -15,7 +15,7 @@ enum {
     GROUPS_MAX = 1000,
 };
 
-static json_t *points_json(const struct fleet_answer *answer)
+static json_t *points_json(const struct fleet_result *answer)
 {
     json_t *array = json_array();
     vector_each (point, &answer->points)
@@ -27,7 +27,7 @@ static json_t *points_json(const struct fleet_answer *answer)
     return array;
 }
 
-static json_t *groups_json(const struct fleet_answer *answer, struct names by)
+static json_t *groups_json(const struct fleet_result *answer, struct names by)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < answer->groups.count && i < GROUPS_MAX; i++) {
@@ -43,7 +43,7 @@ static json_t *groups_json(const struct fleet_answer *answer, struct names by)
     return array;
 }
 
-static json_t *answer_json(const struct fleet_answer *answer, struct names by)
+static json_t *answer_json(const struct fleet_result *answer, struct names by)
 {
     const struct profile *profile = answer->profile;
     const char *unit = profile->weight_is_time    ? "nanoseconds"
@@ -68,7 +68,7 @@ static json_t *answer_json(const struct fleet_answer *answer, struct names by)
         {"lost", json_integer((json_int_t)answer->losses.lost)},
         {"dropped", json_integer((json_int_t)answer->losses.dropped)},
         {"notes", json_notes(&answer->notes)},
-        {"regimes", regimes_json(answer)},
+        {"regimes", change_points_json(answer)},
         {"functions", functions_json(&answer->functions, TOP_MAX)},
         {"function_count", json_integer((json_int_t)answer->function_count)},
         {"groups", groups_json(answer, by)},
@@ -98,7 +98,7 @@ static int read_top(const struct api_call *call, size_t *top)
     return 0;
 }
 
-static struct fleet_answer *ask(const struct api_call *call, const struct api_query *asked)
+static struct fleet_result *ask(const struct api_call *call, const struct api_query *asked)
 {
     return fleet_ask(call->service->store, call->service->names, &asked->query, call->error);
 }
@@ -106,7 +106,7 @@ static struct fleet_answer *ask(const struct api_call *call, const struct api_qu
 int api_answer_query(const struct api_call *call)
 {
     struct api_query asked = {0};
-    struct fleet_answer *answer = NULL;
+    struct fleet_result *answer = NULL;
     if (api_query_read(call, NULL, &asked) == 0 && read_top(call, &asked.query.top) == 0) {
         asked.query.groups_only = true;
         answer = ask(call, &asked);
@@ -115,21 +115,21 @@ int api_answer_query(const struct api_call *call)
     if (answer)
         api_reply(call->reply, answer_json(answer, asked.query.by), "profile",
                   api_flag(call, "flame") ? write_flame : NULL, answer->profile);
-    fleet_answer_free(answer);
+    fleet_result_free(answer);
     api_query_free(&asked);
     return status;
 }
 
-static int write_pprof(const struct api_call *call, struct fleet_answer *answer, FILE *stream)
+static int write_pprof(const struct api_call *call, struct fleet_result *answer, FILE *stream)
 {
-    regimes_add_notes(answer, "A change of regime: ", &answer->notes);
+    change_points_add_notes(answer, "A change of regime: ", &answer->notes);
     call->reply->content_type = "application/octet-stream";
     call->reply->file_name = "profile.pb.gz";
     return pprof_write(answer->profile, stream, call->error);
 }
 
 /* The format has one number to a line. Where rates differ, it counts samples of average weight. */
-static int write_folded(const struct api_call *call, struct fleet_answer *answer, FILE *stream)
+static int write_folded(const struct api_call *call, struct fleet_result *answer, FILE *stream)
 {
     struct profile *profile = answer->profile;
     if (api_flag(call, "weights") || profile->uncounted) {
@@ -147,7 +147,7 @@ static int write_folded(const struct api_call *call, struct fleet_answer *answer
 static int answer_for_tool(const struct api_call *call, bool for_comparison)
 {
     struct api_query asked = {0};
-    struct fleet_answer *answer = NULL;
+    struct fleet_result *answer = NULL;
     if (api_query_read(call, NULL, &asked) == 0) {
         remote_shape_query(&asked.query, for_comparison);
         answer = ask(call, &asked);
@@ -159,7 +159,7 @@ static int answer_for_tool(const struct api_call *call, bool for_comparison)
         status = remote_pack(answer, stream, call->error);
         fclose(stream);
     }
-    fleet_answer_free(answer);
+    fleet_result_free(answer);
     api_query_free(&asked);
     return status;
 }
@@ -173,7 +173,7 @@ int api_answer_profile(const struct api_call *call)
     if (!folded && strcmp(format, "pprof") != 0)
         return error_usage(call->error, "no format '%.40s'. There are: pprof, folded.", format);
     struct api_query asked = {0};
-    struct fleet_answer *answer =
+    struct fleet_result *answer =
         api_query_read(call, NULL, &asked) == 0 ? ask(call, &asked) : NULL;
     int status = -1;
     if (answer) {
@@ -181,7 +181,7 @@ int api_answer_profile(const struct api_call *call)
         status = (folded ? write_folded : write_pprof)(call, answer, stream);
         fclose(stream);
     }
-    fleet_answer_free(answer);
+    fleet_result_free(answer);
     api_query_free(&asked);
     return status;
 }

@@ -14,7 +14,7 @@ struct http_request;
 /* What all routes share. It does not change while the server runs. */
 struct service {
     struct fleet_store *store;
-    struct late_names *names; /* may be NULL */
+    struct fleet_symbolizer *names; /* may be NULL */
     struct fleet_rules rules;
 };
 

@@ -39,8 +39,8 @@ static int open_service(const struct serve_options *options, struct error *error
     struct service *service = &server.service;
     size_t shards = options->shards.strings.count;
     service->rules = options->rules;
-    service->names = late_names_new(options->symbols.strings.items, options->symbols.strings.count,
-                                    options->debuginfod, error);
+    service->names = fleet_symbolizer_new(
+        options->symbols.strings.items, options->symbols.strings.count, options->debuginfod, error);
     if (!service->names)
         return -1;
     server.store_kind = shards ? "clickhouse" : "sqlite";
@@ -129,6 +129,6 @@ int main(int argc, char **argv)
 
     int result = serve(options, &stop_signals, &error);
     server.service.store->close(server.service.store);
-    late_names_free(server.service.names);
+    fleet_symbolizer_free(server.service.names);
     return result < 0 ? report_error(&error) : 0;
 }

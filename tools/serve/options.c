@@ -52,7 +52,7 @@ static const struct option_spec specs[] = {
     {0, "clickhouse", "URL", option_urls, &options.shards,
      "keep the counts in ClickHouse; repeat it, or use commas, for each shard"},
     {0, "symbols", "DIR", option_strings, &options.symbols,
-     "name addresses from the programs and debug files in this folder; may repeat"},
+     "name addresses from the programs and debug files in this directory; may repeat"},
     {0, "debuginfod", "URLS", option_string, &options.debuginfod,
      "and from these debuginfod servers (DEBUGINFOD_URLS)"},
     {0, "token-file", "FILE", option_string, &options.token_file,

@@ -21,8 +21,8 @@ enum {
 
 /* What a function's long stretches in one thread add up to. */
 struct usage {
-    size_t samples, stretch_samples, stretches;
-    uint64_t stretch_ns;
+    size_t samples, interval_samples, intervals;
+    uint64_t interval_ns;
     size_t last_counted; /* one more than the index of the last sample, for recursion */
 };
 
@@ -31,7 +31,7 @@ struct search {
     struct own_code *own;
     double sample_ns;
     VECTOR(struct burst) open;   /* by depth */
-    struct burst_list stretches; /* callees before their callers */
+    struct burst_list intervals; /* callees before their callers */
     struct idmap usages;
 };
 
@@ -61,11 +61,11 @@ static void close_down_to(struct search *search, size_t depth)
             continue;
         run.episode = (struct episode){search->thread->tid, start_ns, duration_ns};
         run.stack = samples[run.first + run.count / 2].stack;
-        vector_push(&search->stretches.bursts, run);
+        vector_push(&search->intervals.bursts, run);
         struct usage *usage = usage_of(search, run.function);
-        usage->stretches++;
-        usage->stretch_samples += run.count;
-        usage->stretch_ns += duration_ns;
+        usage->intervals++;
+        usage->interval_samples += run.count;
+        usage->interval_ns += duration_ns;
     }
 }
 
@@ -123,15 +123,15 @@ static bool is_rare(struct search *search, const struct burst *burst)
 {
     const struct surveyed_thread *thread = search->thread;
     const struct usage *usage = usage_of(search, burst->function);
-    double elsewhere = (double)(thread->samples.count - usage->stretch_samples);
-    double usual = (double)usage->samples - (double)usage->stretch_samples;
-    double coverage = (double)usage->stretch_ns / (double)(thread->until_ns - thread->born_ns);
+    double elsewhere = (double)(thread->samples.count - usage->interval_samples);
+    double usual = (double)usage->samples - (double)usage->interval_samples;
+    double coverage = (double)usage->interval_ns / (double)(thread->until_ns - thread->born_ns);
     if ((usual > FEWEST_SAMPLES && usual > USUAL_SHARE_MAX * elsewhere) ||
         coverage > COVERAGE_MAX ||
-        (usage->stretches >= ROUTINE_COUNT && coverage > ROUTINE_COVERAGE))
+        (usage->intervals >= ROUTINE_COUNT && coverage > ROUTINE_COVERAGE))
         return false;
     return goes_back_to_work(search, burst) ||
-           (usage->stretches > 1 && burst->first + burst->count < thread->samples.count &&
+           (usage->intervals > 1 && burst->first + burst->count < thread->samples.count &&
             thread->samples.items[burst->first + burst->count].after_sleep);
 }
 
@@ -149,9 +149,9 @@ static bool is_ordinary_work(struct search *search, const struct burst *burst)
         vector_each (function, &own_path_of(search->own, site->stack)->functions)
             sleeps_there |= *function == burst->function;
     const struct usage *usage = usage_of(search, burst->function);
-    bool all_it_does =
-        (double)usage->samples > 0.9 * (double)thread->samples.count &&
-        (double)usage->stretch_ns > ROUTINE_COVERAGE * (double)(thread->until_ns - thread->born_ns);
+    bool all_it_does = (double)usage->samples > 0.9 * (double)thread->samples.count &&
+                       (double)usage->interval_ns >
+                           ROUTINE_COVERAGE * (double)(thread->until_ns - thread->born_ns);
     return (sleeps_there && 2 * innermost < burst->count) ||
            (all_it_does && thread->sleeps < ROUTINE_COUNT);
 }
@@ -171,21 +171,21 @@ void bursts_find(const struct surveyed_thread *thread, struct own_code *own, dou
     close_down_to(&search, 0);
 
     /* Backwards, a stretch comes just before those inside it. */
-    const struct burst *stretches = search.stretches.bursts.items;
-    for (size_t i = search.stretches.bursts.count; i > 0;) {
-        const struct burst *outer = &stretches[--i], *best = outer;
+    const struct burst *intervals = search.intervals.bursts.items;
+    for (size_t i = search.intervals.bursts.count; i > 0;) {
+        const struct burst *outer = &intervals[--i], *best = outer;
         if (!is_rare(&search, outer))
             continue;
         size_t next = i;
-        for (; next > 0 && contains(outer, &stretches[next - 1]); next--)
-            if ((double)stretches[next - 1].count >= SAME_BURST * (double)outer->count)
-                best = &stretches[next - 1];
+        for (; next > 0 && contains(outer, &intervals[next - 1]); next--)
+            if ((double)intervals[next - 1].count >= SAME_BURST * (double)outer->count)
+                best = &intervals[next - 1];
         if (is_ordinary_work(&search, best))
             continue;
         vector_push(&list->bursts, *best);
         i = next;
     }
     vector_free(&search.open);
-    vector_free(&search.stretches.bursts);
+    vector_free(&search.intervals.bursts);
     idmap_free(&search.usages, free);
 }

@@ -16,13 +16,13 @@
 #define SWITCH_NS 25e3 /* kernel time that a context switch and its wake-up account for */
 #define SHORTEST_RUN_NS 200e6
 
-static double cpu_ns_of(const struct survey *survey)
+static double cpu_ns_of(const struct session *session)
 {
     double total_ns = 0;
-    vector_each (thread, &survey->threads)
+    vector_each (thread, &session->threads)
         total_ns += (double)(*thread)->on_cpu_ns;
-    return survey->run->cpu_time_known ? (double)(survey->run->user_ns + survey->run->system_ns)
-                                       : total_ns;
+    return session->run->cpu_time_known ? (double)(session->run->user_ns + session->run->system_ns)
+                                        : total_ns;
 }
 
 static void report_bursts(struct diagnosis *diagnosis, struct tally function)
@@ -40,7 +40,8 @@ static void report_bursts(struct diagnosis *diagnosis, struct tally function)
     }
     finding->duration_ns = (uint64_t)function.amount;
     finding->count_of = "bursts";
-    finding->share = fmin(1, samples * diagnosis->survey->sample_ns / cpu_ns_of(diagnosis->survey));
+    finding->share =
+        fmin(1, samples * diagnosis->session->sample_ns / cpu_ns_of(diagnosis->session));
     finding->share_of = "CPU time";
     finding->role = ROLE_MAY_WAIT;
     finding->weight = RARE_WEIGHT + function.amount / diagnosis->run_ns;
@@ -56,8 +57,8 @@ static void report_bursts(struct diagnosis *diagnosis, struct tally function)
 void diagnose_bursts(struct diagnosis *diagnosis)
 {
     struct tallies functions = {0};
-    vector_each (thread, &diagnosis->survey->threads)
-        bursts_find(*thread, &diagnosis->own, diagnosis->survey->sample_ns, &diagnosis->bursts);
+    vector_each (thread, &diagnosis->session->threads)
+        bursts_find(*thread, &diagnosis->own, diagnosis->session->sample_ns, &diagnosis->bursts);
     vector_each (burst, &diagnosis->bursts.bursts)
         tallies_add(&functions, burst->function, burst->stack, (double)burst->episode.duration_ns);
     tallies_sort(&functions);
@@ -71,7 +72,7 @@ static struct tallies tally_samples(struct diagnosis *diagnosis, bool syscalls_o
 {
     struct tallies functions = {0};
     VECTOR(bool) in_burst = {0};
-    vector_each (each, &diagnosis->survey->threads) {
+    vector_each (each, &diagnosis->session->threads) {
         const struct surveyed_thread *thread = *each;
         vector_free(&in_burst);
         vector_reserve(&in_burst, thread->samples.count);
@@ -91,24 +92,24 @@ static struct tallies tally_samples(struct diagnosis *diagnosis, bool syscalls_o
     return functions;
 }
 
-static double count_of(const struct survey *survey, const char *event)
+static double count_of(const struct session *session, const char *event)
 {
-    const struct count_row *row = counts_find(&survey->counts, event);
+    const struct count_row *row = counts_find(&session->counts, event);
     return row && count_has_value(&row->count) ? (double)row->count.value : 0;
 }
 
-static bool has_fault_samples(const struct survey *survey)
+static bool has_fault_samples(const struct session *session)
 {
-    return survey->faults && survey->faults->total.samples;
+    return session->faults && session->faults->total.samples;
 }
 
 /* Where faults cannot be sampled, the function that takes them is the one that the CPU is in. */
 static struct tallies tally_faults(struct diagnosis *diagnosis)
 {
-    if (!has_fault_samples(diagnosis->survey))
+    if (!has_fault_samples(diagnosis->session))
         return tally_samples(diagnosis, false);
     struct tallies functions = {0};
-    vector_each (row, &diagnosis->survey->faults->rows)
+    vector_each (row, &diagnosis->session->faults->rows)
         tallies_add(&functions, own_function_of(&diagnosis->own, row->stack), row->stack,
                     (double)row->amount.samples);
     tallies_sort(&functions);
@@ -119,8 +120,8 @@ static struct finding *report_storm(struct diagnosis *diagnosis, enum finding_ki
                                     struct tally top)
 {
     struct finding *finding = diagnosis_add(diagnosis, kind, top.function, top.stack);
-    finding->duration_ns = diagnosis->survey->run->system_ns;
-    finding->share = (double)finding->duration_ns / cpu_ns_of(diagnosis->survey);
+    finding->duration_ns = diagnosis->session->run->system_ns;
+    finding->share = (double)finding->duration_ns / cpu_ns_of(diagnosis->session);
     finding->share_of = "CPU time, in the kernel";
     finding->weight = 1.5 * (double)finding->duration_ns / diagnosis->run_ns;
     return finding;
@@ -139,7 +140,7 @@ static void report_faults(struct diagnosis *diagnosis, double faults)
         with_commas(finding->count).text,
         with_commas((uint64_t)(faults / diagnosis->run_ns * 1e9)).text, 100 * finding->share,
         100 * top.amount / fmax(functions.total, 1), with_commas((uint64_t)functions.total).text,
-        has_fault_samples(diagnosis->survey) ? "faults" : "CPU time");
+        has_fault_samples(diagnosis->session) ? "faults" : "CPU time");
     finding->next =
         xasprintf("cst sample -e page-faults -c 101 -o faults.html %s", diagnosis->target);
     tallies_free(&functions);
@@ -161,7 +162,7 @@ static void report_syscalls(struct diagnosis *diagnosis)
                 "This function has %.0f%% of the %s samples at system calls",
                 100 * finding->share, 100 * top.amount / fmax(functions.total, 1),
                 with_commas((uint64_t)functions.total).text);
-    const char *name = stack_table_string(diagnosis->survey->table, entry);
+    const char *name = stack_table_string(diagnosis->session->table, entry);
     text_add(&evidence, entry ? ", such as " : "");
     text_add_printable_string(&evidence, name);
     text_add(&evidence, ".");
@@ -172,15 +173,15 @@ static void report_syscalls(struct diagnosis *diagnosis)
 
 void diagnose_kernel_time(struct diagnosis *diagnosis)
 {
-    const struct survey *survey = diagnosis->survey;
-    double system_ns = (double)survey->run->system_ns, faults = count_of(survey, "page-faults");
-    double unexplained_ns = system_ns - SWITCH_NS * count_of(survey, "context-switches");
+    const struct session *session = diagnosis->session;
+    double system_ns = (double)session->run->system_ns, faults = count_of(session, "page-faults");
+    double unexplained_ns = system_ns - SWITCH_NS * count_of(session, "context-switches");
     /* Bursts have findings of their own, and cst's time may all have been in the kernel. */
-    double excused_ns = (double)survey->cst_cpu_ns;
+    double excused_ns = (double)session->cst_cpu_ns;
     vector_each (burst, &diagnosis->bursts.bursts)
         if (own_path_of(&diagnosis->own, burst->stack)->in_syscall)
             excused_ns += (double)burst->episode.duration_ns;
-    if (diagnosis->run_ns < SHORTEST_RUN_NS || system_ns < KERNEL_SHARE * cpu_ns_of(survey) ||
+    if (diagnosis->run_ns < SHORTEST_RUN_NS || system_ns < KERNEL_SHARE * cpu_ns_of(session) ||
         system_ns - excused_ns < BUSY_CPUS / 2 * diagnosis->run_ns)
         return;
     if (faults > FAULTS_PER_NS_MIN * diagnosis->run_ns && system_ns < FAULT_NS_MAX * faults)
@@ -192,7 +193,7 @@ void diagnose_kernel_time(struct diagnosis *diagnosis)
 
 static bool is_explained(const struct diagnosis *diagnosis, string_id function)
 {
-    const char *name = stack_table_string(diagnosis->survey->table, function);
+    const char *name = stack_table_string(diagnosis->session->table, function);
     vector_each (finding, &diagnosis->findings->list)
         if (finding->function && strcmp(finding->function, name) == 0)
             return true;
@@ -201,16 +202,16 @@ static bool is_explained(const struct diagnosis *diagnosis, string_id function)
 
 void diagnose_hot_code(struct diagnosis *diagnosis)
 {
-    const struct survey *survey = diagnosis->survey;
+    const struct session *session = diagnosis->session;
     struct tallies functions = tally_samples(diagnosis, false);
     /* The kernel's time counts in the whole, also where it has no samples. */
-    double whole = fmax(functions.total,
-                        cpu_ns_of(survey) / survey->sample_ns * (survey->sees_kernel ? 0 : 0.97));
+    double whole = fmax(functions.total, cpu_ns_of(session) / session->sample_ns *
+                                             (session->sees_kernel ? 0 : 0.97));
     for (size_t rank = 0; rank < MIN(functions.list.count, 2); rank++) {
         struct tally top = functions.list.items[rank];
         struct share share =
-            share_widen(share_estimate(top.amount, whole, whole), profile_bias(survey->profile));
-        double cpu_ns = top.amount * survey->sample_ns;
+            share_widen(share_estimate(top.amount, whole, whole), profile_bias(session->profile));
+        double cpu_ns = top.amount * session->sample_ns;
         if (share.low < HOT_SHARE || cpu_ns < BUSY_CPUS * diagnosis->run_ns ||
             top.amount < HOT_LEAD * tallies_at(&functions, 2).amount ||
             is_explained(diagnosis, top.function))

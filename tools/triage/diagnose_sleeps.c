@@ -83,17 +83,17 @@ static bool is_idle(const struct surveyed_thread *thread, const struct sleep_sit
         return true;
     if (has_other_home(thread, site))
         return site->kind == WAIT_INPUT ? site->longest_open && site->long_count == 1
-                                        : longest_ns < SURVEY_STALL_NS;
+                                        : longest_ns < SESSION_STALL_NS;
     if (site->retries && count >= ROUTINE)
         return true;
     if (site->kind == WAIT_INPUT)
-        return !busy || longest_ns < SURVEY_STALL_NS || count >= 4 * ROUTINE || site->longest_open;
+        return !busy || longest_ns < SESSION_STALL_NS || count >= 4 * ROUTINE || site->longest_open;
     if (count >= ROUTINE) /* its home; but a sleep is as long as the program asks */
-        return site->kind != WAIT_TIMER || longest_ns < SURVEY_STALL_NS ||
+        return site->kind != WAIT_TIMER || longest_ns < SESSION_STALL_NS ||
                (double)longest_ns < 20 * (total_ns - (double)site->long_ns) /
                                         (double)(count - site->long_count + 1) ||
                count < 4 * site->long_count;
-    return longest_ns < SURVEY_STALL_NS || (!busy && mostly_waits(thread, life_ns));
+    return longest_ns < SESSION_STALL_NS || (!busy && mostly_waits(thread, life_ns));
 }
 
 /* The sleeps of one function, in all threads. */
@@ -149,7 +149,7 @@ static void add_name(struct text *text, const char *before, const char *name)
 static void describe_culprit(struct diagnosis *diagnosis, const struct party *party,
                              struct text *text)
 {
-    const struct stack_table *table = diagnosis->survey->table;
+    const struct stack_table *table = diagnosis->session->table;
     if (!party->tid)
         return;
     text_printf(text, " The longest was %s thread %d", party->stack ? "ended by" : "held up by",
@@ -226,8 +226,8 @@ static void report(struct diagnosis *diagnosis, const struct group *group)
     if (group->unclassed)
         finding->weight = UNCLASSED_WEIGHT;
     finding->evidence = describe(diagnosis, finding, group, rare);
-    if (group->worst->stack == EMPTY_STACK && diagnosis->survey->sudo_command) {
-        finding->next = xstrdup(diagnosis->survey->sudo_command);
+    if (group->worst->stack == EMPTY_STACK && diagnosis->session->sudo_command) {
+        finding->next = xstrdup(diagnosis->session->sudo_command);
         return;
     }
     finding->next = rare ? xasprintf("cst trace --stalls %llums %s",
@@ -239,7 +239,7 @@ static void report(struct diagnosis *diagnosis, const struct group *group)
 void diagnose_sleeps(struct diagnosis *diagnosis)
 {
     struct group_list list = {0};
-    vector_each (thread, &diagnosis->survey->threads) {
+    vector_each (thread, &diagnosis->session->threads) {
         vector_each (site, &(*thread)->sites) {
             bool io = site->kind == WAIT_DISK || site->kind == WAIT_OUTPUT ||
                       site->kind == WAIT_INPUT || site->kind == WAIT_EVENTS;

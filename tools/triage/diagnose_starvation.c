@@ -24,16 +24,16 @@ static double burst_ns(const struct diagnosis *diagnosis, const struct surveyed_
     vector_each (burst, &diagnosis->bursts.bursts)
         if (burst->episode.tid == thread->tid)
             total_ns += fmax(0, (double)burst->episode.duration_ns -
-                                    (double)burst->count * diagnosis->survey->sample_ns);
+                                    (double)burst->count * diagnosis->session->sample_ns);
     return total_ns;
 }
 
 /* A hog is starved by its victim too. The one to tell of is more likely in the process that was
  * asked about, and is one that sometimes has nothing to do. */
-static double likelihood_of_victim(const struct survey *survey,
+static double likelihood_of_victim(const struct session *session,
                                    const struct surveyed_thread *thread)
 {
-    return (thread->pid == survey->main_pid ? 10 : 1) * (thread->sleeps > 2 ? 5 : 1);
+    return (thread->pid == session->main_pid ? 10 : 1) * (thread->sleeps > 2 ? 5 : 1);
 }
 
 struct starvation {
@@ -58,14 +58,14 @@ static void add_thread(struct diagnosis *diagnosis, const struct surveyed_thread
     /* A thread loses its CPU where it runs, so its samples say where it waits. */
     vector_each (sample, &thread->samples)
         tallies_add(&all->functions, own_function_of(&diagnosis->own, sample->stack), sample->stack,
-                    likelihood_of_victim(diagnosis->survey, thread) * waited_ns /
+                    likelihood_of_victim(diagnosis->session, thread) * waited_ns /
                         (double)thread->samples.count);
 }
 
 void diagnose_starvation(struct diagnosis *diagnosis)
 {
     struct starvation all = {0};
-    vector_each (thread, &diagnosis->survey->threads)
+    vector_each (thread, &diagnosis->session->threads)
         add_thread(diagnosis, *thread, &all);
     tallies_sort(&all.functions);
     struct tally top = tallies_at(&all.functions, 0);

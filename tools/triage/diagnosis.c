@@ -23,7 +23,7 @@ static char *printable(const struct stack_table *table, string_id id)
 struct finding *diagnosis_add(struct diagnosis *diagnosis, enum finding_kind kind,
                               string_id function, stack_id stack)
 {
-    const struct stack_table *table = diagnosis->survey->table;
+    const struct stack_table *table = diagnosis->session->table;
     bool unnamed = name_is_place(stack_table_string(table, function));
     struct finding finding = {
         .kind = kind,
@@ -95,24 +95,24 @@ static int compare_findings(const void *a, const void *b)
 }
 
 /* What it took to find nothing must itself have been seen. */
-static const char *blind_spot(const struct survey *survey)
+static const char *blind_spot(const struct session *session)
 {
-    const struct run *run = survey->run;
-    if (survey->denied_sleeps)
+    const struct run *run = session->run;
+    if (session->denied_sleeps)
         return "the stacks of waiting threads could not be read";
-    if (survey->unclassed_stalls)
+    if (session->unclassed_stalls)
         return "the cause of some long waits could not be told";
-    if (run->cpu_time_known && run->user_ns >= SURELY_SAMPLED_NS && !survey->samples_seen)
+    if (run->cpu_time_known && run->user_ns >= SURELY_SAMPLED_NS && !session->samples_seen)
         return "the program was busy, and no sample could be taken";
     return NULL;
 }
 
-void diagnose(const struct survey *survey, const char *target, struct findings *findings)
+void diagnose(const struct session *session, const char *target, struct findings *findings)
 {
-    struct diagnosis diagnosis = {.survey = survey,
+    struct diagnosis diagnosis = {.session = session,
                                   .target = target,
-                                  .run_ns = (double)(survey->run->end_ns - survey->run->start_ns),
-                                  .own = {.table = survey->table},
+                                  .run_ns = (double)(session->run->end_ns - session->run->start_ns),
+                                  .own = {.table = session->table},
                                   .findings = findings};
     /* In this order: each rule leaves out what those before it have explained. */
     diagnose_bursts(&diagnosis);
@@ -122,7 +122,7 @@ void diagnose(const struct survey *survey, const char *target, struct findings *
     diagnose_sleeps(&diagnosis);
     fold_holders(findings);
     drop_side_effects(findings);
-    findings->blind_spot = blind_spot(survey);
+    findings->blind_spot = blind_spot(session);
 
     vector_sort(&findings->list, compare_findings);
     while (findings->list.count > FINDINGS_MAX ||

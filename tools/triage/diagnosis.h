@@ -10,14 +10,14 @@
 #include "triage/findings.h"
 
 /* `target` is the arguments that name it again, quoted for a shell: "-p 4107", "-- ./server". */
-void diagnose(const struct survey *survey, const char *target, struct findings *findings);
+void diagnose(const struct session *session, const char *target, struct findings *findings);
 
 /* The rest is shared by the rules, in diagnose_*.c. */
 
 #define RARE_WEIGHT 1000.0
 
 struct diagnosis {
-    const struct survey *survey;
+    const struct session *session;
     const char *target;
     double run_ns;
     struct own_code own;

@@ -92,17 +92,17 @@ static int open_outputs(struct output *outputs, struct error *error)
     return 0;
 }
 
-static struct capture *add_recording(struct survey *survey, struct error *error)
+static struct capture *add_recording(struct session *session, struct error *error)
 {
     struct capture *capture =
-        recording_option_open(options.recording, NULL, survey->recorder, survey->stacks, error);
+        recording_option_open(options.recording, NULL, session->recorder, session->stacks, error);
     if (!capture)
         return NULL;
-    capture_samples(capture, survey->cpu_sampler, false);
-    if (survey->fault_sampler)
-        capture_samples(capture, survey->fault_sampler, false);
-    capture_waits(capture, survey->waits, capture_requests(capture, survey->marks));
-    capture_counts(capture, survey->counters);
+    capture_samples(capture, session->cpu_sampler, false);
+    if (session->fault_sampler)
+        capture_samples(capture, session->fault_sampler, false);
+    capture_waits(capture, session->waits, capture_requests(capture, session->marks));
+    capture_counts(capture, session->counters);
     return capture;
 }
 
@@ -119,28 +119,28 @@ static void write_output(struct output *output, struct triage_result result)
     free(name);
 }
 
-static int conclude(struct survey *survey, struct output *outputs, struct error *error)
+static int conclude(struct session *session, struct output *outputs, struct error *error)
 {
     struct findings findings = {0};
     char *title = report_shared_title(&options.target),
          *again = report_shared_arguments(&options.target);
     char *timed = xasprintf("%s%s", options.target.argv ? "" : "-d 10s ", again);
     char *watch = xasprintf("cst trace --stalls 100ms %s", again);
-    survey_finish(survey);
-    sampler_profile(survey->cpu_sampler)->title = title;
-    report_judge_run(survey->run, survey->profile->total.samples || survey->stalls.count);
-    diagnose(survey, timed, &findings);
+    session_finish(session);
+    sampler_profile(session->cpu_sampler)->title = title;
+    report_judge_run(session->run, session->profile->total.samples || session->stalls.count);
+    diagnose(session, timed, &findings);
     struct triage_result result = {.title = title,
                                    .target = again,
-                                   .run = survey->run,
+                                   .run = session->run,
                                    .findings = &findings,
-                                   .counts = &survey->counts,
-                                   .profile = survey->profile,
-                                   .lanes = &survey->lanes,
-                                   .stalls = survey->stalls.items,
-                                   .stall_count = survey->stalls.count,
+                                   .counts = &session->counts,
+                                   .profile = session->profile,
+                                   .lanes = &session->lanes,
+                                   .stalls = session->stalls.items,
+                                   .stall_count = session->stalls.count,
                                    .watch_command = watch,
-                                   .notes = recorder_notes(survey->recorder)};
+                                   .notes = recorder_notes(session->recorder)};
     int outcome = 0;
     for (struct output *output = outputs; output <= outputs + options.paths.strings.count;
          output++) {
@@ -177,11 +177,11 @@ int main(int argc, char **argv)
     struct error error;
     struct output *outputs = xcalloc(options.paths.strings.count + 1, sizeof *outputs);
     struct recorder *recorder = recorder_new(&options.target, &notes);
-    struct survey *survey =
-        open_outputs(outputs, &error) == 0 ? survey_attach(recorder, &error) : NULL;
-    struct capture *capture = survey && options.recording ? add_recording(survey, &error) : NULL;
-    bool ran = survey && (capture || !options.recording) && run(recorder, &error) == 0;
-    bool done = ran && conclude(survey, outputs, &error) == 0;
+    struct session *session =
+        open_outputs(outputs, &error) == 0 ? session_attach(recorder, &error) : NULL;
+    struct capture *capture = session && options.recording ? add_recording(session, &error) : NULL;
+    bool ran = session && (capture || !options.recording) && run(recorder, &error) == 0;
+    bool done = ran && conclude(session, outputs, &error) == 0;
     if (ran && capture && capture_finish(capture, &error) < 0)
         done = false;
     else if (done && capture && !options.json)
@@ -189,7 +189,7 @@ int main(int argc, char **argv)
     int status = done ? recorder_result(recorder)->exit_status : report_error(&error);
     recorder_free(recorder);
     capture_free(capture);
-    survey_free(survey);
+    session_free(session);
     for (size_t i = 0; i <= options.paths.strings.count; i++)
         outfile_discard(&outputs[i].file);
     free(outputs);

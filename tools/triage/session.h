@@ -1,7 +1,7 @@
 /* A survey: one run counted, sampled and traced, and kept in a form that can be judged as a whole.
  *
- *     struct survey *survey = survey_attach(recorder, &error);
- *     recorder_open, recorder_run, survey_finish, ..., recorder_free, survey_free
+ *     struct survey *survey = session_attach(recorder, &error);
+ *     recorder_open, recorder_run, session_finish, ..., recorder_free, session_free
  *
  * Its memory is bounded. Past the limits below, samples are thinned and new threads are left out.
  */
@@ -15,9 +15,9 @@
 #include "triage/lanes.h"
 
 enum {
-    SURVEY_SAMPLES_MAX = 1 << 19,
-    SURVEY_THREADS_MAX = 1 << 14,
-    SURVEY_STALLS_MAX = 256,
+    SESSION_SAMPLES_MAX = 1 << 19,
+    SESSION_THREADS_MAX = 1 << 14,
+    SESSION_STALLS_MAX = 256,
     SHORT_CLASSES = 4 /* short sleeps are divided among sites by length, like with like */
 };
 
@@ -42,7 +42,7 @@ struct sleep_site {
     struct episode longest;
     struct party culprit;           /* the waker or holder in the longest; tid 0 if none is known */
     bool longest_open;              /* that one was cut by the start or the end of the run */
-    uint64_t stall_ns, stall_count; /* of those that reach SURVEY_STALL_NS */
+    uint64_t stall_ns, stall_count; /* of those that reach SESSION_STALL_NS */
     struct episodes *stalls;        /* the longest of them; NULL if there is none */
 };
 
@@ -76,7 +76,7 @@ struct surveyed_stall {
     stack_id stack; /* or EMPTY_STACK */
 };
 
-struct survey {
+struct session {
     const struct run *run;
     struct stack_table *table;
     struct counts counts;
@@ -92,8 +92,8 @@ struct survey {
     struct lanes lanes;
     VECTOR(struct surveyed_stall) stalls; /* the longest; idle ones give way first */
     uint64_t denied_sleeps;               /* whose stacks might not be read */
-    uint64_t unclassed_stalls;            /* sleeps of SURVEY_STALL_NS or more that no rule knows */
-    const char *sudo_command;             /* would show the denied stacks; or NULL */
+    uint64_t unclassed_stalls; /* sleeps of SESSION_STALL_NS or more that no rule knows */
+    const char *sudo_command;  /* would show the denied stacks; or NULL */
 
     struct recorder *recorder;
     struct stacks *stacks;
@@ -104,25 +104,25 @@ struct survey {
     const struct source *marks;
     struct span_tracker spans;
     struct idmap live; /* threads, by id */
-    uint64_t samples_seen, samples_kept, thinning;
+    uint64_t samples_seen, samples_kept, downsampling;
 };
 
-struct survey *survey_attach(struct recorder *recorder, struct error *error);
-void survey_finish(struct survey *survey);
-void survey_free(struct survey *survey);
+struct session *session_attach(struct recorder *recorder, struct error *error);
+void session_finish(struct session *session);
+void session_free(struct session *session);
 
 /* The time that a thread slept at a site: exact for long sleeps, estimated for short ones. */
 uint64_t sleep_site_ns(const struct sleep_site *site);
 uint64_t sleep_site_count(const struct sleep_site *site);
 
 /* From here on, shared by triage/session.c and triage/session_threads.c. */
-#define SURVEY_STALL_NS UINT64_C(80000000) /* one sleep this long is a stall by itself */
-#define SURVEY_LONG_NS UINT64_C(20000000)  /* sleeps from this long on all have their stack */
-#define SURVEY_TICK_NS UINT64_C(3000000)   /* shorter ones are glimpsed about this often */
+#define SESSION_STALL_NS UINT64_C(80000000) /* one sleep this long is a stall by itself */
+#define SESSION_LONG_NS UINT64_C(20000000)  /* sleeps from this long on all have their stack */
+#define SESSION_TICK_NS UINT64_C(3000000)   /* shorter ones are glimpsed about this often */
 
-struct surveyed_thread *survey_thread(struct survey *survey, int32_t pid, int32_t tid,
-                                      uint64_t time_ns);
+struct surveyed_thread *session_thread(struct session *session, int32_t pid, int32_t tid,
+                                       uint64_t time_ns);
 /* The context of these two is the survey. */
-void survey_add_sample(const struct sample *sample, void *context);
-void survey_add_wait(const struct wait *wait, void *context);
-void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns);
+void session_add_sample(const struct sample *sample, void *context);
+void session_add_wait(const struct wait *wait, void *context);
+void session_end_thread(struct session *session, struct surveyed_thread *thread, uint64_t time_ns);

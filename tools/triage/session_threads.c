@@ -16,34 +16,35 @@ enum {
 #define STREAK_WORK_NS (80 * NS_PER_US)
 #define REAL_SLEEP_NS (200 * NS_PER_US) /* anything shorter does not break a burst */
 
-struct surveyed_thread *survey_thread(struct survey *survey, int32_t pid, int32_t tid,
-                                      uint64_t time_ns)
+struct surveyed_thread *session_thread(struct session *session, int32_t pid, int32_t tid,
+                                       uint64_t time_ns)
 {
-    struct surveyed_thread *thread = idmap_get(&survey->live, tid);
-    if (thread || tid <= 0 || pid == survey->cst_pid)
+    struct surveyed_thread *thread = idmap_get(&session->live, tid);
+    if (thread || tid <= 0 || pid == session->cst_pid)
         return thread;
-    if (survey->threads.count == SURVEY_THREADS_MAX) {
-        notes_add(recorder_notes(survey->recorder), "Findings are from the first %s threads alone.",
-                  with_commas(SURVEY_THREADS_MAX).text);
+    if (session->threads.count == SESSION_THREADS_MAX) {
+        notes_add(recorder_notes(session->recorder),
+                  "Findings are from the first %s threads alone.",
+                  with_commas(SESSION_THREADS_MAX).text);
         return NULL;
     }
     thread = xcalloc(1, sizeof *thread);
-    survey->lanes.start_ns = survey->run->start_ns;
+    session->lanes.start_ns = session->run->start_ns;
     *thread = (struct surveyed_thread){.pid = pid,
                                        .tid = tid,
                                        .born_ns = time_ns,
                                        .until_ns = time_ns,
-                                       .lane = lanes_open(&survey->lanes, pid, tid)};
-    vector_push(&survey->threads, thread);
-    idmap_put(&survey->live, tid, thread);
+                                       .lane = lanes_open(&session->lanes, pid, tid)};
+    vector_push(&session->threads, thread);
+    idmap_put(&session->live, tid, thread);
     return thread;
 }
 
-static void thin_samples(struct survey *survey)
+static void thin_samples(struct session *session)
 {
-    survey->thinning *= 2;
-    survey->samples_kept = 0;
-    vector_each (each, &survey->threads) {
+    session->downsampling *= 2;
+    session->samples_kept = 0;
+    vector_each (each, &session->threads) {
         struct timed_stack *samples = (*each)->samples.items;
         size_t kept = (*each)->samples.count /= 2;
         for (size_t i = 0; i < kept; i++) {
@@ -51,24 +52,24 @@ static void thin_samples(struct survey *survey)
             samples[i] = samples[2 * i + 1];
             samples[i].after_sleep = slept;
         }
-        survey->samples_kept += kept;
+        session->samples_kept += kept;
     }
 }
 
-void survey_add_sample(const struct sample *sample, void *context)
+void session_add_sample(const struct sample *sample, void *context)
 {
-    struct survey *survey = context;
+    struct session *session = context;
     struct surveyed_thread *thread =
-        survey_thread(survey, sample->pid, sample->tid, sample->time_ns);
-    if (sample->pid == survey->cst_pid)
-        survey->cst_cpu_ns += sample->weight;
-    if (!thread || survey->samples_seen++ % survey->thinning)
+        session_thread(session, sample->pid, sample->tid, sample->time_ns);
+    if (sample->pid == session->cst_pid)
+        session->cst_cpu_ns += sample->weight;
+    if (!thread || session->samples_seen++ % session->downsampling)
         return;
     vector_push(&thread->samples,
                 (struct timed_stack){sample->time_ns, sample->stack, thread->slept});
     thread->slept = false;
-    if (++survey->samples_kept == SURVEY_SAMPLES_MAX)
-        thin_samples(survey);
+    if (++session->samples_kept == SESSION_SAMPLES_MAX)
+        thin_samples(session);
 }
 
 static struct sleep_site *site_of(struct surveyed_thread *thread, stack_id stack,
@@ -89,7 +90,7 @@ static void add_long_sleep(struct sleep_site *site, struct episode episode)
 {
     site->long_ns += episode.duration_ns;
     site->long_count++;
-    if (episode.duration_ns < SURVEY_STALL_NS)
+    if (episode.duration_ns < SESSION_STALL_NS)
         return;
     site->stall_ns += episode.duration_ns;
     site->stall_count++;
@@ -103,7 +104,7 @@ static void end_streak(struct surveyed_thread *thread)
     struct streak streak = thread->streak;
     struct episode episode = {thread->tid, streak.start_ns, streak.end_ns - streak.start_ns};
     thread->streak = (struct streak){0};
-    if (streak.sleeps < STREAK_SLEEPS_MIN || episode.duration_ns < SURVEY_STALL_NS ||
+    if (streak.sleeps < STREAK_SLEEPS_MIN || episode.duration_ns < SESSION_STALL_NS ||
         streak.stack == EMPTY_STACK)
         return;
     struct sleep_site *site = site_of(thread, streak.stack, WAIT_TIMER, true);
@@ -118,7 +119,7 @@ static void follow_streak(struct surveyed_thread *thread, const struct wait *wai
 {
     struct streak *streak = &thread->streak;
     stack_id stack = wait->detail ? wait->detail->stack : EMPTY_STACK;
-    bool fits = wait->duration_ns < SURVEY_STALL_NS &&
+    bool fits = wait->duration_ns < SESSION_STALL_NS &&
                 (wait->kind == WAIT_TIMER || wait->kind == WAIT_UNKNOWN);
     if (!fits || thread->on_cpu_ns - streak->on_cpu_ns > STREAK_WORK_NS ||
         (stack && streak->stack && stack != streak->stack))
@@ -135,12 +136,12 @@ static void follow_streak(struct surveyed_thread *thread, const struct wait *wai
 static size_t class_of(uint64_t duration_ns)
 {
     return (duration_ns >= 150 * NS_PER_US) + (duration_ns >= 700 * NS_PER_US) +
-           (duration_ns >= SURVEY_TICK_NS);
+           (duration_ns >= SESSION_TICK_NS);
 }
 
 static void add_sleep(struct surveyed_thread *thread, const struct wait *wait, bool in_request)
 {
-    bool is_long = wait->duration_ns >= SURVEY_LONG_NS;
+    bool is_long = wait->duration_ns >= SESSION_LONG_NS;
     follow_streak(thread, wait);
     thread->sleeps++;
     thread->slept |= wait->duration_ns >= REAL_SLEEP_NS;
@@ -156,7 +157,7 @@ static void add_sleep(struct surveyed_thread *thread, const struct wait *wait, b
         add_long_sleep(site, episode);
         site->in_request_ns += in_request ? wait->duration_ns : 0;
     } else {
-        double stands_for_ns = glimpse_weight_ns(wait->duration_ns, SURVEY_TICK_NS);
+        double stands_for_ns = offcpu_sample_weight_ns(wait->duration_ns, SESSION_TICK_NS);
         site->class_ns[class_of(wait->duration_ns)] += stands_for_ns;
         site->class_count[class_of(wait->duration_ns)] +=
             stands_for_ns / (double)MAX(wait->duration_ns, 10 * NS_PER_US);
@@ -173,7 +174,7 @@ static bool matters_less(const struct surveyed_stall *a, const struct surveyed_s
     return a->idle != b->idle ? a->idle : a->duration_ns < b->duration_ns;
 }
 
-static void keep_stall(struct survey *survey, const struct wait *wait, bool in_request)
+static void keep_stall(struct session *session, const struct wait *wait, bool in_request)
 {
     struct surveyed_stall stall = {wait->tid,
                                    wait->start_ns,
@@ -181,45 +182,45 @@ static void keep_stall(struct survey *survey, const struct wait *wait, bool in_r
                                    wait->kind,
                                    idle_judge(wait, in_request).idle,
                                    wait->detail ? wait->detail->stack : EMPTY_STACK};
-    if (survey->stalls.count < SURVEY_STALLS_MAX) {
-        vector_push(&survey->stalls, stall);
+    if (session->stalls.count < SESSION_STALLS_MAX) {
+        vector_push(&session->stalls, stall);
         return;
     }
-    struct surveyed_stall *least = survey->stalls.items;
-    vector_each (other, &survey->stalls)
+    struct surveyed_stall *least = session->stalls.items;
+    vector_each (other, &session->stalls)
         if (matters_less(other, least))
             least = other;
     if (matters_less(least, &stall))
         *least = stall;
 }
 
-static void run_until(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns)
+static void run_until(struct session *session, struct surveyed_thread *thread, uint64_t time_ns)
 {
     if (time_ns <= thread->until_ns)
         return;
     thread->on_cpu_ns += time_ns - thread->until_ns;
-    lanes_add(&survey->lanes, thread->lane, LANE_ON_CPU, thread->until_ns, time_ns);
+    lanes_add(&session->lanes, thread->lane, LANE_ON_CPU, thread->until_ns, time_ns);
     thread->until_ns = time_ns;
 }
 
-void survey_add_wait(const struct wait *wait, void *context)
+void session_add_wait(const struct wait *wait, void *context)
 {
-    struct survey *survey = context;
-    struct surveyed_thread *thread = survey_thread(survey, wait->pid, wait->tid, wait->start_ns);
+    struct session *session = context;
+    struct surveyed_thread *thread = session_thread(session, wait->pid, wait->tid, wait->start_ns);
     if (!thread)
         return;
-    run_until(survey, thread, wait->start_ns);
+    run_until(session, thread, wait->start_ns);
     thread->until_ns = wait->start_ns + wait->duration_ns;
-    lanes_add(&survey->lanes, thread->lane, wait->blocked ? LANE_BLOCKED : LANE_RUNNABLE,
+    lanes_add(&session->lanes, thread->lane, wait->blocked ? LANE_BLOCKED : LANE_RUNNABLE,
               wait->start_ns, thread->until_ns);
-    bool is_long = wait->duration_ns >= SURVEY_LONG_NS;
-    bool in_request = is_long && spans_context(&survey->spans, wait->tid).in_request;
+    bool is_long = wait->duration_ns >= SESSION_LONG_NS;
+    bool in_request = is_long && spans_context(&session->spans, wait->tid).in_request;
     if (is_long)
-        keep_stall(survey, wait, in_request);
+        keep_stall(session, wait, in_request);
     if (wait->blocked) {
-        survey->denied_sleeps += wait->detail && wait->detail->denied;
-        survey->unclassed_stalls += wait->duration_ns >= SURVEY_STALL_NS &&
-                                    (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_OTHER);
+        session->denied_sleeps += wait->detail && wait->detail->denied;
+        session->unclassed_stalls += wait->duration_ns >= SESSION_STALL_NS &&
+                                     (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_OTHER);
         add_sleep(thread, wait, in_request);
         return;
     }
@@ -242,12 +243,12 @@ static void divide_short_sleeps(struct surveyed_thread *thread, size_t length)
     }
 }
 
-void survey_end_thread(struct survey *survey, struct surveyed_thread *thread, uint64_t time_ns)
+void session_end_thread(struct session *session, struct surveyed_thread *thread, uint64_t time_ns)
 {
-    run_until(survey, thread, time_ns);
+    run_until(session, thread, time_ns);
     end_streak(thread);
     snprintf(thread->comm, sizeof thread->comm, "%s",
-             recorder_thread_name(survey->recorder, thread->tid));
+             recorder_thread_name(session->recorder, thread->tid));
     if (thread->lane)
         memcpy(thread->lane->comm, thread->comm, sizeof thread->comm);
     for (size_t length = 0; length < SHORT_CLASSES; length++)

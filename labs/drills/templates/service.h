@@ -86,7 +86,7 @@ int64_t now_us(void);
 // True for one caller in each period, and first when half a period has passed.
 bool is_due(_Atomic int64_t *next_us, int64_t period_us);
 void start_thread(void *(*body)(void *));
-// A file in the current folder. It has no name, so not even SIGKILL leaves it behind.
+// A file in the current directory. It has no name, so not even SIGKILL leaves it behind.
 int open_scratch(int flags);
 // Confines the caller, and all that it starts later, to the CPU that it is on.
 void confine_to_one_cpu(void);

@@ -25,8 +25,8 @@ def ship(me, program, mock):
     return functools.partial(Ship, me, ship_program(program), url=mock.url)
 
 
-def uploads_in(folder):
-    return sorted(folder.glob("v1-0*"))
+def uploads_in(directory):
+    return sorted(directory.glob("v1-0*"))
 
 
 def leave_in_spool(ship, mock, *counts, **options):
@@ -235,7 +235,7 @@ def test_a_spool_is_private_and_has_one_owner(me, ship, mock):
     assert "needs a URL" in ship(url="ftp://127.0.0.1").process.wait(1).stdout
 
 
-def test_the_default_folder_is_found_again_and_goes_when_empty(user, program, mock):
+def test_the_default_directory_is_found_again_and_goes_when_empty(user, program, mock):
     ship = functools.partial(Ship, user, ship_program(program), mock.url, spool="")
     mock.always(503)
     runs = []

@@ -25,7 +25,7 @@ def line_of(mark):
 
 @pytest.fixture(scope="module")
 def recorded(stage):
-    """A folder with run.cst and run.pb.gz, of a program whose source is no longer where it was."""
+    """A directory with run.cst and run.pb.gz, of a program whose source has been moved."""
     me = User(stage, os.geteuid())
     (me.dir / "src").mkdir()
     (me.dir / "src/subject.c").write_text(SOURCE)
@@ -110,9 +110,9 @@ def test_source_stays_text_however_it_was_saved(me, recorded, encoding, line_end
 
 
 def test_a_relative_path_starts_from_where_the_compiler_ran(me):
-    for folder, text in (("build", SOURCE), (".", "/* another file */\n" * 200)):
-        (me.dir / folder / "src").mkdir(parents=True)
-        (me.dir / folder / "src/subject.c").write_text(text)
+    for directory, text in (("build", SOURCE), (".", "/* another file */\n" * 200)):
+        (me.dir / directory / "src").mkdir(parents=True)
+        (me.dir / directory / "src/subject.c").write_text(text)
     me.run("cc", "-O2", "-g", "-I", REPO / "tests/programs", "src/subject.c", "-o", "subject",
            cwd=me.dir / "build")
     me.cst("annotate", "-o", "out.json", "--", "build/subject", 200)

@@ -86,10 +86,10 @@ def _listed(program):
 @pytest.fixture(name="built", scope="module")
 def _built(tmp_path_factory):
     """The subject. Its offsets are its addresses, as GNU ld lays out a PIE."""
-    folder = tmp_path_factory.mktemp("listing")
+    directory = tmp_path_factory.mktemp("listing")
 
     def build(machine=platform.machine(), language="c"):
-        path = folder / f"{machine}-{language}"
+        path = directory / f"{machine}-{language}"
         if not path.exists():
             compiler = [tool(machine, "gcc"), "-O2", "-g", "-fPIE", "-x", language, SUBJECT]
             output(*compiler, "-DTWIN", "-c", "-o", f"{path}.o")

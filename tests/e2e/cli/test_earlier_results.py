@@ -70,7 +70,7 @@ def test_a_crashed_recording_outlives_a_mistyped_command_and_a_good_run(me):
     assert (title_of("run.cst"), title_of("run.cst.partial.old")) == ("true", "sleep 100")
 
 
-def test_a_backup_is_no_run_of_a_folder(me):
+def test_a_backup_is_no_run_of_a_directory(me):
     (me.dir / "runs").mkdir()
     for name in "runs/1", "runs/1.old", "other":
         (me.dir / name).write_text("main;work 500\n")

@@ -15,7 +15,7 @@ def test_a_full_disk_is_named_and_spares_the_earlier_result(root, small_recordin
 
 
 @pytest.mark.parametrize("tool, ending", ONE_EACH)
-def test_an_unwritable_folder_is_known_before_the_run(ordinary, small_recording, tool, ending):
+def test_an_unwritable_directory_is_known_before_the_run(ordinary, small_recording, tool, ending):
     outputs.check_unwritable(ordinary, small_recording, tool, ending)
 
 

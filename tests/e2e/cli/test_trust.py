@@ -1,4 +1,4 @@
-"""Names that another user has prepared, in a folder like /tmp. JIT maps are in test_names.py."""
+"""Names that another user has prepared, in a directory like /tmp. JIT maps are in test_names.py."""
 import os
 import shutil
 import stat
@@ -14,7 +14,7 @@ ALONE = {"SUDO_UID": None}
 
 @pytest.fixture
 def shared(root):
-    """root.dir becomes a folder like /tmp, with a folder `closed` that only root may enter."""
+    """root.dir becomes like /tmp, with a directory `closed` that only root may enter."""
     root.dir.chmod(0o1777)
     (root.dir / "closed").mkdir(0o700)
     (root.dir / "closed/kept").write_text("kept")
@@ -38,7 +38,7 @@ def mode_of(path):
 
 
 @pytest.mark.parametrize("tool, ending", ONE_EACH)
-def test_no_tool_writes_through_a_planted_folder(root, shared, small_recording, tool, ending):
+def test_no_tool_writes_through_a_planted_directory(root, shared, small_recording, tool, ending):
     shutil.copy(small_recording, shared)
     plant(shared / "results", "closed")
     result = root.cst(*words(tool, f"results/out.{ending}"), status=125, env=ALONE)
@@ -108,7 +108,7 @@ def test_the_journals_name_is_never_free_during_a_run(root, shared):
     assert [path.name for path in shared.glob("out*")] == ["out.cst"]
 
 
-def test_a_folder_swapped_during_the_run_does_not_move_the_result(root, shared):
+def test_a_directory_swapped_during_the_run_does_not_move_the_result(root, shared):
     (shared / "results").mkdir()
     root.cst("count", "-o", "results/kept.txt", "--", "sh", "-c",
              "mv results moved; ln -s closed results")
@@ -129,7 +129,7 @@ def test_recordings_and_stores_are_private_whatever_the_umask(me):
     assert set(listing.stdout.split()) == {"600"} and mode_of(me.dir / "run.cst") == 0o600
 
 
-@pytest.mark.parametrize("binary, source, folder, shown", [
+@pytest.mark.parametrize("binary, source, directory, shown", [
     ((0, 0o755), (0, 0o600), 0o700, True),
     ((NOBODY, 0o755), (0, 0o644), 0o755, True),
     ((NOBODY, 0o755), (NOBODY, 0o600), 0o755, True),
@@ -138,11 +138,12 @@ def test_recordings_and_stores_are_private_whatever_the_umask(me):
     ((0, 0o777), (0, 0o600), 0o755, False),
 ])
 def test_root_shows_only_source_that_the_binarys_owner_may_read(root, small_recording, binary,
-                                                                source, folder, shown):
+                                                                source, directory, shown):
     (root.dir / "src").mkdir()
     (root.dir / "src/subject.c").write_text("the root's own words\n" * 500)
     shutil.copy(small_recording.with_name("subject"), root.dir)
-    for name, (owner, mode) in ("subject", binary), ("src/subject.c", source), ("src", (0, folder)):
+    for name, (owner, mode) in (("subject", binary), ("src/subject.c", source),
+                                ("src", (0, directory))):
         os.chown(root.dir / name, owner, 0)
         (root.dir / name).chmod(mode)
     result = root.cst("annotate", small_recording, "--binary", root.dir / "subject",

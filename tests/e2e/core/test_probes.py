@@ -223,11 +223,12 @@ class Run:
         return f":{self.offset:#018x}\n" in definitions(self.user)
 
     def process(self, name):
-        for folder in Path("/proc").glob("[0-9]*"):
+        for directory in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                if ((folder / "comm").read_text() == name + "\n"
-                        and self.marker.encode() in (folder / "environ").read_bytes().split(b"\0")):
-                    return int(folder.name)
+                if ((directory / "comm").read_text() == name + "\n"
+                        and self.marker.encode()
+                        in (directory / "environ").read_bytes().split(b"\0")):
+                    return int(directory.name)
         return None
 
 

@@ -239,7 +239,7 @@ def test_bad_usage(me, arguments):
     assert me.cst("count", *arguments, status=2).stderr.startswith("cst count: ")
 
 
-def test_a_closed_folder_on_the_path_does_not_hide_a_missing_command(user):
+def test_a_closed_directory_on_the_path_does_not_hide_a_missing_command(user):
     (user.dir / "closed").mkdir(mode=0)
     (user.dir / "plain").write_text("")
     path = {"PATH": f"{user.dir}/closed:{user.dir}:/usr/bin:/bin"}

@@ -26,10 +26,10 @@ def hybrid(user, program, preload):
     if len(cpus) < 2:
         pytest.skip("needs two CPUs")
     for name, number, cpu in zip(("cpu_core", "cpu_atom"), (4, 10), cpus):
-        folder = user.dir / "pmus" / name
-        folder.mkdir(parents=True)
-        (folder / "type").write_text(f"{number}\n")
-        (folder / "cpus").write_text(f"{cpu}\n")
+        directory = user.dir / "pmus" / name
+        directory.mkdir(parents=True)
+        (directory / "type").write_text(f"{number}\n")
+        (directory / "cpus").write_text(f"{cpu}\n")
     env = {**preload, "CST_PMU_DIRECTORY": str(user.dir / "pmus"),
            "FAKE_PMU_CPUS": f"{cpus[0]} {cpus[1]}"}
     script = "; ".join(f"taskset -c {cpu} {program('spinners')} {ms}"

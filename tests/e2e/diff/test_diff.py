@@ -107,7 +107,7 @@ def test_what_one_run_of_many_lacks_is_said(me):
     assert any("old/4.folded" in note and "77" in note for note in notes)
 
 
-def test_a_folder_counts_each_run_once(me):
+def test_a_directory_counts_each_run_once(me):
     runs(me, "old")
     (me.dir / "old/0.json").write_text("{}")
     (me.dir / "old/.hidden").write_text("x")
@@ -125,8 +125,8 @@ def test_names_stay_text(me):
 
 
 @pytest.mark.parametrize("args, status, words", [
-    (["a"], 2, "two files or folders"),
-    (["a", "a", "a"], 2, "in a folder"),
+    (["a"], 2, "two files or directories"),
+    (["a", "a", "a"], 2, "in a directory"),
     (["a", "a", "--fail-over", "-1"], 2, "not a percentage"),
     (["a", "a", "--allowance", "0"], 2, "1 or more"),
     (["a", "a", "--per", "second"], 2, "has no times"),

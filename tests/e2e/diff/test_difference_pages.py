@@ -85,8 +85,9 @@ def test_the_table_draws_an_interval_clear_of_zero_only_if_significant(page, cha
 
 
 def test_nothing_is_coloured_without_evidence(page, me):
-    folder = draw(me, BEFORE, BEFORE | {"noise": 1010})
-    assert {box[0] for graph in svg_graphs(folder / "d.svg") for box in graph.values()} == {"same"}
-    page.open(folder / "d.html")
+    directory = draw(me, BEFORE, BEFORE | {"noise": 1010})
+    graphs = svg_graphs(directory / "d.svg")
+    assert {box[0] for graph in graphs for box in graph.values()} == {"same"}
+    page.open(directory / "d.html")
     assert page.text(".cst-verdict").startswith("No evidence")
     assert set(shades(page).values()) == {"same"}

@@ -69,7 +69,7 @@ def test_names_come_from_a_real_debuginfod(me, serve, program, symbols):
     built = program("pprof_subject")
     me.run("objcopy", "--only-keep-debug", built, symbols / "app.debug")
     me.start("debuginfod", "-F", "-p", 8002, "-d", ":memory:", symbols, env=OFFLINE)
-    wait_until(lambda: has_indexed("http://127.0.0.1:8002"), "debuginfod to index its folder")
+    wait_until(lambda: has_indexed("http://127.0.0.1:8002"), "debuginfod to index its directory")
     server = serve("--debuginfod", "http://127.0.0.1:8002")
     upload_profile(me, server, built)
     assert wait_until(lambda: share_of_inlined_work(server), "the names") > 0.5

@@ -106,7 +106,7 @@ def test_seeds_are_stable_and_differ_by_secret_round_and_student():
                 for number in (1, 2) for student in ("s001", "s002")}) == 8
 
 
-def test_a_folder_with_everything_that_goes_wrong(me):
+def test_a_directory_with_everything_that_goes_wrong(me):
     students = [f"s{number:03}" for number in range(1, 11)]
     work = {each: made_up(assign.seed_for(SECRET, 1, each), each) for each in students}
     work["s001"].prediction["why"] = "a b c d;=cmd()\ud800"

@@ -63,7 +63,7 @@ def test_the_fault_is_real(reports, tmp_path, kind, variant):
     """Only counts, CPU time and lower bounds on waits are compared: load cannot upset those."""
     if kind == "io" and variant != "slow_consumer":
         if subprocess.check_output(["stat", "-fc%T", tmp_path], text=True).strip() == "tmpfs":
-            pytest.skip("the temporary folder is not on a disk")
+            pytest.skip("the temporary directory is not on a disk")
     incident = draw(1, kind, variant)
     faulty, fixed = (reports[variant, side].result() for side in (False, True))
     culprit = faulty["stages"][incident.function]

@@ -11,8 +11,8 @@ LAB = "labs/01-count-sample-trace/lab1.py"
 WINNERS = {"cpu": ["sample"], "wait": ["trace"], "fix": ["count"]}
 
 
-def check_conclusions(folder):
-    results = read_json(folder / "results.json")
+def check_conclusions(directory):
+    results = read_json(directory / "results.json")
     assert [verdict for verdict in results["verdicts"] if not verdict["holds"]] == []
     assert len(results["conclusions"]) == 11 and results["agrees_with_chapter"]
     assert results["winners"] == WINNERS
@@ -46,9 +46,9 @@ def test_as_a_user_without_matplotlib_in_a_read_only_checkout(ordinary):
                                    "TMPDIR": str(ordinary.dir)}).stdout
     finally:
         tree.chmod(0o755)
-    [folder] = ordinary.dir.glob("cst-lab-1-*")
-    check_conclusions(folder)
-    assert "cannot write to" in output and folder.name in output
+    [directory] = ordinary.dir.glob("cst-lab-1-*")
+    check_conclusions(directory)
+    assert "cannot write to" in output and directory.name in output
     assert "matplotlib is missing" in output and "|=====" in output.replace(" ", "")
 
 
@@ -91,6 +91,6 @@ def test_failing_to_measure_is_an_error_and_leaves_no_conclusions(me):
     assert not (me.dir / "results.json").exists()
 
 
-def test_an_unusable_output_folder_is_named(me):
+def test_an_unusable_output_directory_is_named(me):
     result = me.run(sys.executable, me.tree / LAB, "--out", "/dev/null/out", status=2)
     assert "cannot write to /dev/null/out" in result.stderr

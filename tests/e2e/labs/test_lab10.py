@@ -13,8 +13,8 @@ NAMES = ("claims", "task")
 @pytest.fixture(scope="module")
 def lab():
     """Other labs have modules of the same names."""
-    folders = [str(REPO / "labs/10-which-requests"), str(REPO / "labs")]
-    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", folders + sys.path):
+    directories = [str(REPO / "labs/10-which-requests"), str(REPO / "labs")]
+    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", directories + sys.path):
         for name in NAMES:
             sys.modules.pop(name, None)
         return SimpleNamespace(**{name: importlib.import_module(name) for name in NAMES})

@@ -14,8 +14,8 @@ TRUE = {"stem_words": 0.6, "split_words": 0.4}
 @pytest.fixture(scope="module")
 def lab():
     """Other labs have modules of the same names."""
-    folders = [str(REPO / "labs/11-what-was-the-fleet-doing"), str(REPO / "labs")]
-    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", folders + sys.path):
+    directories = [str(REPO / "labs/11-what-was-the-fleet-doing"), str(REPO / "labs")]
+    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", directories + sys.path):
         for name in NAMES:
             sys.modules.pop(name, None)
         return SimpleNamespace(**{name: importlib.import_module(name) for name in NAMES})

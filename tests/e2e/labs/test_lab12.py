@@ -8,14 +8,14 @@ import pytest
 from support import REPO
 
 NAMES = ("loops", "claims", "task")
-FOLDER = "labs/12-which-instruction-and-why"
+DIRECTORY = "labs/12-which-instruction-and-why"
 
 
 @pytest.fixture(scope="module")
 def lab():
     """Other labs have modules of the same names."""
-    folders = [str(REPO / FOLDER), str(REPO / "labs")]
-    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", folders + sys.path):
+    directories = [str(REPO / DIRECTORY), str(REPO / "labs")]
+    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", directories + sys.path):
         for name in NAMES:
             sys.modules.pop(name, None)
         return SimpleNamespace(**{name: importlib.import_module(name) for name in NAMES})
@@ -60,6 +60,7 @@ def test_the_checker_keeps_a_file_that_does_not_compile(me):
     source = me.dir / "out/exercise/rainfall.c"
     source.parent.mkdir(parents=True)
     source.write_text("int main(")
-    result = me.run(sys.executable, me.tree / FOLDER / "lab12.py", "--out=out", "--check", status=1)
+    result = me.run(sys.executable, me.tree / DIRECTORY / "lab12.py", "--out=out", "--check",
+                    status=1)
     assert "does not compile" in " ".join(result.stdout.split())
     assert source.read_text() == "int main("

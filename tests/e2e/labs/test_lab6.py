@@ -8,16 +8,16 @@ from unittest import mock
 import pytest
 from support import REPO, read_json
 
-FOLDER = REPO / "labs/06-what-does-looking-cost"
+DIRECTORY = REPO / "labs/06-what-does-looking-cost"
 
 
 @pytest.fixture(scope="module")
 def six():
     """Other labs have modules of the same names, so these are forgotten afterwards."""
-    modules, path = {}, [str(FOLDER.parent), *sys.path]
+    modules, path = {}, [str(DIRECTORY.parent), *sys.path]
     with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", path):
         for name in ("costs", "claims", "picture", "task"):
-            spec = importlib.util.spec_from_file_location(name, FOLDER / f"{name}.py")
+            spec = importlib.util.spec_from_file_location(name, DIRECTORY / f"{name}.py")
             modules[name] = sys.modules[name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(modules[name])
         yield SimpleNamespace(**modules, Lab=modules["claims"].Lab)

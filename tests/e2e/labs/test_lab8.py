@@ -16,8 +16,8 @@ NAMES = ("accounts", "claims", "task")
 @pytest.fixture(scope="module")
 def lab():
     """Other labs have modules of the same names."""
-    folders = [str(REPO / "labs/08-why-is-it-waiting"), str(REPO / "labs")]
-    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", folders + sys.path):
+    directories = [str(REPO / "labs/08-why-is-it-waiting"), str(REPO / "labs")]
+    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", directories + sys.path):
         for name in NAMES:
             sys.modules.pop(name, None)
         return SimpleNamespace(Folded=importlib.import_module("labkit.files").Folded,

@@ -19,34 +19,34 @@ def solution_of(chapter):
     return REPO / f"instructors/solutions/lab-{int(chapter.name[:2])}.md"
 
 
-def run_pages(user, pages, folder, env, figure):
+def run_pages(user, pages, directory, env, figure):
     for block in (block for page in pages for block in blocks_of(page) if block.language == "sh"):
         if missing := what_is_missing(user, block):
             figure(f"not run, for lack of {', '.join(missing)}", block.place)
         else:
-            run_block(user, block, folder, {"LAB_FLAGS": "--quick", **env})
+            run_block(user, block, directory, {"LAB_FLAGS": "--quick", **env})
 
 
 @each_chapter
 def test_its_commands_work_and_its_claims_hold(me, chapter, figure):
-    folder = copy_of_checkout(me)
-    run_pages(me, [chapter, solution_of(chapter)], folder, {}, figure)
+    directory = copy_of_checkout(me)
+    run_pages(me, [chapter, solution_of(chapter)], directory, {}, figure)
     number = int(chapter.name[:2])
-    results = read_json(folder / f"lab-results/lab-{number}/results.json")
+    results = read_json(directory / f"lab-results/lab-{number}/results.json")
     assert results["conclusions"] and all(results["conclusions"].values())
     assert {*results["conclusions"], *results["not_measured"]} == claims_of(chapter)
-    progress = me.run("make", "labs", cwd=folder).stdout
+    progress = me.run("make", "labs", cwd=directory).stdout
     assert re.search(rf"^{number} .*claims held +\| solved$", progress, re.M), progress
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda page: page.stem)
 def test_the_commands_of_a_guide_work(me, guide, figure):
-    folder = copy_of_checkout(me)
-    env = {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
+    directory = copy_of_checkout(me)
+    env = {"PATH": f"{directory}/bin:{os.environ['PATH']}"}
     if "$PID" in guide.read_text():
         env["PID"] = me.start(me.cyclelab, "service", "--duration=5m", "--quiet").pid
     assert any(block.language == "sh" for block in blocks_of(guide))
-    run_pages(me, [guide], folder, env, figure)
+    run_pages(me, [guide], directory, env, figure)
 
 
 @each_chapter

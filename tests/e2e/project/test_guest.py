@@ -20,14 +20,14 @@ CYCLES_PER_INSTRUCTION = 4  # as -icount is set
 
 
 class Case:
-    def __init__(self, folder, status):
-        self.folder = folder
-        self.stdout = (folder / "stdout").read_text()
-        self.said = self.stdout + (folder / "stderr").read_text()
-        assert int((folder / "status").read_text()) == status, self.said
+    def __init__(self, directory, status):
+        self.directory = directory
+        self.stdout = (directory / "stdout").read_text()
+        self.said = self.stdout + (directory / "stderr").read_text()
+        assert int((directory / "status").read_text()) == status, self.said
 
     def json(self, name="out.json"):
-        return read_json(self.folder / name)
+        return read_json(self.directory / name)
 
     def events(self):
         return self.json()["events"]
@@ -36,10 +36,10 @@ class Case:
         return {(finding["kind"], finding["function"]) for finding in self.json()["findings"]}
 
     def stacks(self):
-        return read_folded(self.folder / "cst.folded")
+        return read_folded(self.directory / "cst.folded")
 
     def lines(self, event):
-        return [line for line in read_jsonl(self.folder / "t.jsonl") if line["event"] == event]
+        return [line for line in read_jsonl(self.directory / "t.jsonl") if line["event"] == event]
 
     def stalls_at(self, function):
         return [stall for stall in self.lines("stall") if function in (stall["stack"] or [])]
@@ -314,7 +314,7 @@ def test_running_processes_are_sampled_down_into_the_kernel(case, scope):
 
 
 def serve_database_of(me, result):
-    shutil.copytree(result.folder, me.dir, dirs_exist_ok=True)
+    shutil.copytree(result.directory, me.dir, dirs_exist_ok=True)
     return Server(me)
 
 

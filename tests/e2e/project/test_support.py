@@ -8,7 +8,7 @@ from support import read_folded, read_jsonl, share_of
 from support.bench import Bench
 
 
-def test_commands_run_as_the_user_in_a_writable_folder(user, program):
+def test_commands_run_as_the_user_in_a_writable_directory(user, program):
     user.run(program("getppid"), 10)
     user.run("sh", "-c", "cat > copy; id -u > uid", input="text")
     assert (user.dir / "copy").read_text() == "text"

@@ -59,8 +59,8 @@ def test_a_call_that_is_being_finished_outlives_cst(ordinary, program):
     size = 1 << 30
     reading, writing = os.pipe()
     script = f"import os, sys; sys.exit(os.write(1, bytes({size})) != {size})"
-    target = ordinary.start(program("undisturbed"), "traceable", 0, "/usr/bin/python3", "-c", script,
-                            stdout=writing)
+    target = ordinary.start(program("undisturbed"), "traceable", 0, "/usr/bin/python3", "-c",
+                            script, stdout=writing)
     os.close(writing)
     with open(reading, "rb", buffering=0) as pipe:
         got = len(pipe.read(1))

@@ -122,5 +122,6 @@ def test_with_d_a_daemon_is_followed_to_its_end(me, source, program):
     daemon = ("sh", "-c", '(setsid "$0" 150 &); exit 3', program("spinners"))
     me.cst("sample", *source, "-d", "10m", "--", *daemon, status=3)
     assert share_of(read_folded(me.dir / "cst.folded"), "in_main") > 0.15
-    me.cst("count", *source, "-e", "task-clock", "-o", "c.json", "-d", "10m", "--", *daemon, status=3)
+    me.cst("count", *source, "-e", "task-clock", "-o", "c.json", "-d", "10m", "--", *daemon,
+           status=3)
     assert read_json(me.dir / "c.json")["events"][0]["value"] > 400e6

@@ -12,16 +12,16 @@ from support import read_folded, read_json, read_jsonl, share_of, wait_until
 def group(root):
     root.need_perf_event()
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    folders = [Path(mount[1], f"cst-test-{os.getpid()}") for mount in mounts
-               if mount[2] == "cgroup2" and os.access(mount[1], os.W_OK)]
-    if not folders:
+    directories = [Path(mount[1], f"cst-test-{os.getpid()}") for mount in mounts
+                   if mount[2] == "cgroup2" and os.access(mount[1], os.W_OK)]
+    if not directories:
         pytest.skip("no cgroup2 hierarchy is mounted writable")
-    folders[0].mkdir()
-    yield folders[0]
-    for pid in (folders[0] / "cgroup.procs").read_text().split():
+    directories[0].mkdir()
+    yield directories[0]
+    for pid in (directories[0] / "cgroup.procs").read_text().split():
         os.kill(int(pid), 9)
-    wait_until(lambda: "populated 0" in (folders[0] / "cgroup.events").read_text())
-    folders[0].rmdir()
+    wait_until(lambda: "populated 0" in (directories[0] / "cgroup.events").read_text())
+    directories[0].rmdir()
 
 
 def start_in(who, group, *argv):

@@ -1,6 +1,6 @@
 """Sampling on a machine that has a PMU, and samples that differ in weight, as those of cycles do.
 
-tests/programs/fake_pmu.c stands in for the PMU. tests/e2e/project/test_guest.py has an emulated one.
+tests/programs/fake_pmu.c stands in for the PMU. project/test_guest.py has an emulated one.
 """
 import sys
 

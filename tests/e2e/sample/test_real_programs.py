@@ -69,7 +69,7 @@ def test_node_shows_javascript_functions(user):
 
 @pytest.fixture(scope="module")
 def go_program(stage):
-    output = stage.new_folder() / "ledger"
+    output = stage.new_directory() / "ledger"
     build(need_program("go"), "build", "-o", output, PROGRAMS / "ledger.go", GOTOOLCHAIN="local",
           GOPROXY="off", GOCACHE=str(REPO / "build/go-cache"))
     return output
@@ -83,7 +83,7 @@ def test_go_shows_its_functions(user, go_program):
 @pytest.fixture(scope="module", params=[[], ["-Csymbol-mangling-version=v0"]],
                 ids=["default-mangling", "v0"])
 def rust_program(stage, request):
-    output = stage.new_folder() / "ledger"
+    output = stage.new_directory() / "ledger"
     build(need_program("rustc"), "-O", *request.param, "-o", output, PROGRAMS / "ledger.rs")
     return output
 

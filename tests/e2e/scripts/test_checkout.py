@@ -11,8 +11,9 @@ from support import REPO, need_program, read_folded
 BUILD = {"CFLAGS": "-O0", "MAKEFLAGS": None, "MAKELEVEL": None}
 
 
-def git(folder, *arguments):
-    command = [need_program("git"), "-c", f"safe.directory={folder}", "-C", folder, *arguments]
+def git(directory, *arguments):
+    command = [need_program("git"), "-c", f"safe.directory={directory}", "-C", directory,
+               *arguments]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
@@ -27,7 +28,7 @@ def names():
 @pytest.fixture(scope="module")
 def clone(stage, names):
     """Of the working tree, so that what is not yet committed is tested too."""
-    origin, clone = stage.new_folder(), stage.new_folder() / "My Documents (2)" / "it's cst"
+    origin, clone = stage.new_directory(), stage.new_directory() / "My Documents (2)" / "it's cst"
     for name in names:
         (origin / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPO / name, origin / name, follow_symlinks=False)

@@ -39,7 +39,7 @@ def test_a_broken_pytest_run_fails(me, source):
     assert count_line(me, source, status=1) == "0 passed, 1 failed, 0 skipped"
 
 
-@pytest.mark.parametrize("folder, header, allowed", [
+@pytest.mark.parametrize("directory, header, allowed", [
     ("lib/core", "base/it.h", True),
     ("count", "core/it.h", True),
     ("count", "it.h", True),
@@ -48,15 +48,15 @@ def test_a_broken_pytest_run_fails(me, source):
     ("lib/core", "count/it.h", False),
     ("count", "trace/it.h", False),
 ])
-def test_includes_point_only_downward(me, folder, header, allowed):
+def test_includes_point_only_downward(me, directory, header, allowed):
     (me.dir / "mk").mkdir()
     (me.dir / "mk/build.mk").write_text("LIBRARIES := core base\n")
     for name in ("lib/base", "lib/core", "count", "trace"):
         (me.dir / "tools" / name).mkdir(parents=True)
         (me.dir / "tools" / name / "it.h").touch()
-    (me.dir / "tools" / folder / "it.c").write_text(f'#include <stdio.h>\n#include "{header}"\n')
+    (me.dir / "tools" / directory / "it.c").write_text(f'#include <stdio.h>\n#include "{header}"\n')
     result = me.run(sys.executable, REPO / "scripts/check_includes.py", status=int(not allowed))
-    assert allowed or f"tools/{folder}/it.c:2:" in result.stderr
+    assert allowed or f"tools/{directory}/it.c:2:" in result.stderr
 
 
 def function(head, body=""):

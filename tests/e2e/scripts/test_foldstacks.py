@@ -30,11 +30,11 @@ def fold(*arguments, **options):
 
 @pytest.mark.parametrize("flag", ["pid", "tid", "kernel", "jit", "all", "addrs"])
 def test_flamegraphs_results(flag):
-    folder = need_shared("data/flamegraph")
-    inputs = list(folder.glob("perf-*.txt"))
+    directory = need_shared("data/flamegraph")
+    inputs = list(directory.glob("perf-*.txt"))
     assert len(inputs) == 13
     for path in inputs:
-        expected = folder / f"results/{path.stem}-collapsed-{flag}.txt"
+        expected = directory / f"results/{path.stem}-collapsed-{flag}.txt"
         assert fold(f"--{flag}", path)[0] == expected.read_text(), path.name
 
 

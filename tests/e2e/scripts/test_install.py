@@ -14,9 +14,9 @@ TOOLS = sorted(path.name[4:] for path in (REPO / "bin").glob("cst-*"))
 @pytest.fixture(scope="module")
 def prefix(stage):
     """Installed under one awkward name, and then moved to another."""
-    folder = stage.new_folder()
-    make(REPO, "install", f"DESTDIR={folder}/it's & a", "PREFIX=/my tools")
-    return (folder / "it's & a/my tools").rename(folder / "moved here")
+    directory = stage.new_directory()
+    make(REPO, "install", f"DESTDIR={directory}/it's & a", "PREFIX=/my tools")
+    return (directory / "it's & a/my tools").rename(directory / "moved here")
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def portable(stage):
     if lacking := re.search("a static cst needs .*", output):
         pytest.skip(lacking[0])
     assert "***" not in output and "warning" not in output, output
-    return shutil.copy(REPO / "bin/portable/cst", stage.new_folder())
+    return shutil.copy(REPO / "bin/portable/cst", stage.new_directory())
 
 
 def test_a_moved_installation_triages(ordinary, prefix):
@@ -52,17 +52,17 @@ def test_the_header_and_foldstacks_work(ordinary, prefix):
         "# unit=events event=cycles period=5 0\napp;main;leaf 5\n")
 
 
-def test_a_lab_is_found_by_its_folder(ordinary, prefix, stage):
-    copy = shutil.copytree(prefix, stage.new_folder() / "copy", symlinks=True)
-    folder = copy / "share/cst/labs/42-new-idea"
-    folder.mkdir()
-    (folder / "lab42.py").write_text("import sys\nprint(sys.argv[-1])\nsys.exit(7)\n")
+def test_a_lab_is_found_by_its_directory(ordinary, prefix, stage):
+    copy = shutil.copytree(prefix, stage.new_directory() / "copy", symlinks=True)
+    directory = copy / "share/cst/labs/42-new-idea"
+    directory.mkdir()
+    (directory / "lab42.py").write_text("import sys\nprint(sys.argv[-1])\nsys.exit(7)\n")
     assert re.search(r"42 +new idea", ordinary.run(copy / "bin/cst", "lab").stdout)
     assert ordinary.run(copy / "bin/cst", "lab", "42", "a b", status=7).stdout == "a b\n"
     assert "no lab '42x'" in ordinary.run(copy / "bin/cst", "lab", "42x", status=2).stderr
 
 
-def test_an_installation_shows_progress_in_the_current_folder(ordinary, prefix):
+def test_an_installation_shows_progress_in_the_current_directory(ordinary, prefix):
     (ordinary.dir / "lab-results/lab-3").mkdir(parents=True)
     (ordinary.dir / "lab-results/lab-3/results.json").write_text(
         '{"conclusions": {"a": true, "b": false}}')
@@ -131,20 +131,20 @@ def test_sources_kept_under_the_prefix_are_not_overwritten(tmp_path):
 
 def test_the_deb_runs_a_lab(ordinary, stage):
     need_program("dpkg-shlibdeps")
-    folder = stage.new_folder()
-    make(REPO, "deb", f"DIST={folder}")
-    [package] = folder.glob("*.deb")
+    directory = stage.new_directory()
+    make(REPO, "deb", f"DIST={directory}")
+    [package] = directory.glob("*.deb")
     assert re.search(r"libdw1\S* \(>= ", run("dpkg-deb", "-f", package, "Depends"))
     listing = run("dpkg-deb", "-c", package)
     assert {line.split()[1] for line in listing.splitlines()} == {"root/root"}
     assert "usr/share/doc/cst/copyright" in listing
-    run("dpkg-deb", "-x", package, folder / "root")
-    check_lab(ordinary, folder / "root/usr")
+    run("dpkg-deb", "-x", package, directory / "root")
+    check_lab(ordinary, directory / "root/usr")
 
 
 def test_a_tarball_makes_the_same_tarball_without_git(tmp_path):
-    def names(folder):
-        with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+    def names(directory):
+        with tarfile.open(next(directory.glob("*.tar.gz"))) as archive:
             return sorted(archive.getnames())
 
     make(REPO, "dist", f"DIST={tmp_path}")

@@ -117,7 +117,7 @@ def test_debug_sleep_is_the_only_stall_of_a_loaded_redis_that_is_not_idle(user):
 
 @contextmanager
 def group_with_quota(quota_us, period_us):
-    """A cgroup of the test's own, as a folder."""
+    """A cgroup of the test's own, as a directory."""
     for line in Path("/proc/mounts").read_text().splitlines():
         _, mount, kind, options = line.split()[:4]
         old = kind == "cgroup" and "cpu" in options.split(",")

@@ -15,11 +15,11 @@ enum {
     SWEEP_BYTES = 64,
 };
 
-static char folder[] = "/tmp/cst-simulated-XXXXXX";
+static char directory[] = "/tmp/cst-simulated-XXXXXX";
 
-static void make_folder(void)
+static void make_directory(void)
 {
-    cr_assert(mkdtemp(folder) && setenv("T", folder, 1) == 0);
+    cr_assert(mkdtemp(directory) && setenv("T", directory, 1) == 0);
 }
 
 /* Returns the number that the script prints, in hex. */
@@ -35,7 +35,7 @@ static uint64_t shell(const char *script)
     return value;
 }
 
-static void remove_folder(void)
+static void remove_directory(void)
 {
     shell("rm -r $T");
 }
@@ -48,7 +48,7 @@ static void need(const char *program)
     free(path);
 }
 
-TestSuite(simulation, .init = make_folder, .fini = remove_folder);
+TestSuite(simulation, .init = make_directory, .fini = remove_directory);
 
 /* $T/main must run the `sweep` of $T/`file` three times. Each of its bytes is listed. */
 static void check_three_sweeps(const char *file, const char *wanted_note)
@@ -59,9 +59,9 @@ static void check_three_sweeps(const char *file, const char *wanted_note)
     for (size_t i = 0; i < SWEEP_BYTES; i++)
         instructions[i] = (struct instruction){.address = start + i, .size = 1};
     struct listing listing = {.function = "sweep",
-                              .path = xasprintf("%s/%s", folder, file),
+                              .path = xasprintf("%s/%s", directory, file),
                               .instructions = {instructions, SWEEP_BYTES, 0}};
-    char *argv[] = {xasprintf("%s/main", folder), "family", NULL};
+    char *argv[] = {xasprintf("%s/main", directory), "family", NULL};
     struct evidence evidence = {0};
     struct notes notes = {0};
     bool worked = simulation_run(&(struct listings){{&listing, 1, 0}}, &evidence,
@@ -111,7 +111,7 @@ Test(simulation, a_library_with_clangs_dwarf_5)
 /* The script ends at once, where the sampled run is said to have taken a day. */
 static bool seems_to_run_for_a_set_time(char *script)
 {
-    struct listing listing = {.function = "sweep", .path = folder};
+    struct listing listing = {.function = "sweep", .path = directory};
     struct simulation_spec spec = {.argv = (char *[]){"sh", "-c", script, NULL},
                                    .sampled_ns = 86400 * NS_PER_S};
     struct evidence evidence = {0};
@@ -134,12 +134,12 @@ Test(simulation, a_run_that_was_not_slowed_watched_the_clock_unless_it_was_cut_s
 
 Test(simulation, the_second_level_is_l2_with_sets_that_valgrind_takes)
 {
-    cr_assert(simulation_caches_choose(folder).assumed);
+    cr_assert(simulation_caches_choose(directory).assumed);
     shell("cd $T; cache() { mkdir index$1; cd index$1; echo $2 >level; echo $3 >type;"
           "echo $4 >size; echo $5 >ways_of_associativity; echo 64 >coherency_line_size; cd ..; };"
           "cache 0 1 Data 48K 12; cache 1 1 Instruction 32K 8; cache 2 2 Unified 1280K 16;"
           "cache 3 3 Unified 266240K 20");
-    struct simulated_caches caches = simulation_caches_choose(folder);
+    struct simulated_caches caches = simulation_caches_choose(directory);
     cr_assert_not(caches.assumed);
     cr_assert(caches.data.bytes == 49152 && caches.data.ways == 12);
     cr_assert(caches.second.bytes == 1310720 && caches.second.ways == 20);

@@ -59,14 +59,14 @@ Test(child, a_daemon_does_not_outlive_it)
     child_free(&child);
 }
 
-Test(child, the_death_of_cst_ends_it_and_removes_its_folder, .timeout = 60)
+Test(child, the_death_of_cst_ends_it_and_removes_its_directory, .timeout = 60)
 {
-    char folder[] = "/tmp/cst-child-XXXXXX";
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+    char directory[] = "/tmp/cst-child-XXXXXX";
+    cr_assert(mkdtemp(directory) && chdir(directory) == 0);
     pid_t cst = fork();
     if (cst == 0) {
         run_script("echo $$ >new; mv new pid; exec sleep 100",
-                   (struct child_spec){.scratch = folder});
+                   (struct child_spec){.scratch = directory});
         _exit(0);
     }
     long program;
@@ -74,7 +74,7 @@ Test(child, the_death_of_cst_ends_it_and_removes_its_folder, .timeout = 60)
         usleep(1000);
     kill(cst, SIGKILL);
     waitpid(cst, NULL, 0);
-    while (access(folder, F_OK) == 0)
+    while (access(directory, F_OK) == 0)
         usleep(1000);
     cr_assert_lt(kill((pid_t)program, 0), 0);
 }

@@ -1,4 +1,4 @@
-/* A result file appears whole or not at all. Each test is a process with a folder of its own. */
+/* A result file appears whole or not at all. Each test is a process with a directory of its own. */
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -13,21 +13,22 @@
 #include "base/io/file.h"
 #include "base/io/outfile.h"
 
-static char folder[] = "/tmp/cst-outfile-XXXXXX";
+static char directory[] = "/tmp/cst-outfile-XXXXXX";
 static struct outfile file;
 static struct error error;
 
-static void enter_folder(void)
+static void enter_directory(void)
 {
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+    cr_assert(mkdtemp(directory) && chdir(directory) == 0);
 }
 
-/* Counts the files in the folder, hidden ones too, passing each to `visit` unless that is NULL. */
+/* Counts the files in the directory, hidden ones too, passing each to `visit` unless that is NULL.
+ */
 static size_t count_files(int (*visit)(const char *path))
 {
     glob_t found = {0};
     char pattern[64];
-    snprintf(pattern, sizeof pattern, "%s/{*,.[!.]*}", folder);
+    snprintf(pattern, sizeof pattern, "%s/{*,.[!.]*}", directory);
     glob(pattern, GLOB_BRACE, NULL, &found);
     size_t count = found.gl_pathc;
     for (size_t i = 0; visit && i < count; i++)
@@ -36,13 +37,13 @@ static size_t count_files(int (*visit)(const char *path))
     return count;
 }
 
-static void remove_folder(void)
+static void remove_directory(void)
 {
     count_files(remove);
-    rmdir(folder);
+    rmdir(directory);
 }
 
-TestSuite(outfile, .init = enter_folder, .fini = remove_folder);
+TestSuite(outfile, .init = enter_directory, .fini = remove_directory);
 
 static void begin(const char *name, enum outfile_mode mode, const char *content)
 {

@@ -24,7 +24,7 @@ static struct {
     uint64_t seed;
     struct selector selector;
     struct fleet_query query; /* a test may set more of it before asking */
-    struct fleet_answer *answer;
+    struct fleet_result *answer;
     struct error error;
 } rig;
 
@@ -100,7 +100,7 @@ static inline void rig_reset(void)
     vector_free(&rig.buckets);
     vector_free(&rig.series);
     selector_free(&rig.selector);
-    fleet_answer_free(rig.answer);
+    fleet_result_free(rig.answer);
     rig.selector = (struct selector){0};
     rig.answer = NULL;
 }
@@ -155,7 +155,7 @@ static inline void draw(uint64_t *samples, const double *shares, size_t count, i
 }
 
 /* NULL after a failure, which is in rig.error. */
-static inline struct fleet_answer *try_asking(const char *selector, uint64_t from_s, uint64_t to_s)
+static inline struct fleet_result *try_asking(const char *selector, uint64_t from_s, uint64_t to_s)
 {
     static struct fleet_store store = {.list = rig_list, .scan = rig_scan, .load_stacks = rig_load};
     selector_free(&rig.selector);
@@ -166,11 +166,11 @@ static inline struct fleet_answer *try_asking(const char *selector, uint64_t fro
     rig.query.to_ns = at_ns(to_s);
     rig.query.now_wall_ns = rig.query.now_wall_ns ?: at_ns(1000000);
     rig.query.top = 50;
-    fleet_answer_free(rig.answer);
+    fleet_result_free(rig.answer);
     return rig.answer = fleet_ask(&store, NULL, &rig.query, &rig.error);
 }
 
-static inline struct fleet_answer *ask(const char *selector, uint64_t from_s, uint64_t to_s)
+static inline struct fleet_result *ask(const char *selector, uint64_t from_s, uint64_t to_s)
 {
     cr_assert(try_asking(selector, from_s, to_s), "%s", rig.error.message);
     return rig.answer;

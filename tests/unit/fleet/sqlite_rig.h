@@ -1,4 +1,5 @@
-/* A store in a folder of its own, uploads made from numbers, and a model of what it should hold. */
+/* A store in a directory of its own, uploads made from numbers, and a model of what it should hold.
+ */
 #pragma once
 
 #include <criterion/criterion.h>
@@ -16,7 +17,7 @@ enum {
     STACKS = 12,
 };
 
-static char folder[] = "/tmp/cst-fleet-XXXXXX";
+static char directory[] = "/tmp/cst-fleet-XXXXXX";
 static struct error error;
 static struct fleet_rules rules;
 static struct fleet_store *store;
@@ -42,7 +43,7 @@ static inline void begin(void)
 {
     /* Flushes to a disk would be most of the time that these tests take. */
     static char in_memory[] = "/dev/shm/cst-fleet-XXXXXX";
-    const char *made = mkdtemp(in_memory) ?: mkdtemp(folder);
+    const char *made = mkdtemp(in_memory) ?: mkdtemp(directory);
     cr_assert(made && chdir(made) == 0);
     rules = fleet_default_rules;
     reopen();

@@ -5,7 +5,7 @@ TestSuite(fleet_regimes, .fini = rig_reset);
 static const double usual[] = {0.40, 0.20, 0.15, 0.25}, burst[] = {0.10, 0.55, 0.10, 0.25};
 
 /* An hour at 50 samples a second. `edges_s` are where bursts begin and end, in turn. */
-static struct fleet_answer *hour_with(uint64_t width_s, const uint64_t *edges_s, size_t count)
+static struct fleet_result *hour_with(uint64_t width_s, const uint64_t *edges_s, size_t count)
 {
     rig_reset();
     uint64_t id = series("edge", "a");

@@ -41,7 +41,7 @@ Test(wall_ledger, a_life_adds_up_across_a_gap_and_a_hidden_kernel)
     stack_table_free(table);
 }
 
-Test(wall_ledger, a_glimpse_weighs_its_length_over_its_chance)
+Test(wall_ledger, a_offcpu_sample_weighs_its_length_over_its_chance)
 {
     for (uint64_t length = 100; length < 3000; length += 100) {
         double covered = 0, all = 0;
@@ -49,6 +49,7 @@ Test(wall_ledger, a_glimpse_weighs_its_length_over_its_chance)
             covered += (double)(length < gap ? length : gap);
             all += (double)gap;
         }
-        cr_assert_float_eq(glimpse_weight_ns(length, 2000) * covered / all, (double)length, 1);
+        cr_assert_float_eq(offcpu_sample_weight_ns(length, 2000) * covered / all, (double)length,
+                           1);
     }
 }

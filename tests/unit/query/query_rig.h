@@ -1,4 +1,4 @@
-/* For tests of questions: writes small recordings in a folder of their own, and asks about them.
+/* For tests of questions: writes small recordings in a directory of their own, and asks about them.
  * A thread's id is its tid, its name is "t" and that, and a stack is one function. */
 #pragma once
 
@@ -20,31 +20,31 @@
     }
 
 static struct rig {
-    char folder[32];
+    char directory[32];
     struct stack_table *table;
     struct recording_writer *writer;
     struct stream cpu, waits, marks;
-    struct answer *answer;
+    struct query_result *answer;
     struct error error;
 } rig;
 
 static inline void rig_enter(void)
 {
-    strcpy(rig.folder, "/tmp/cst-question-XXXXXX");
-    cr_assert(mkdtemp(rig.folder) && chdir(rig.folder) == 0);
+    strcpy(rig.directory, "/tmp/cst-question-XXXXXX");
+    cr_assert(mkdtemp(rig.directory) && chdir(rig.directory) == 0);
     rig.table = stack_table_new();
 }
 
 static inline void rig_leave(void)
 {
-    answer_free(rig.answer);
+    query_result_free(rig.answer);
     stack_table_free(rig.table);
-    DIR *folder = opendir(rig.folder);
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder)
-        closedir(folder);
-    rmdir(rig.folder);
+    DIR *directory = opendir(rig.directory);
+    for (struct dirent *entry; directory && (entry = readdir(directory));)
+        unlinkat(dirfd(directory), entry->d_name, 0);
+    if (directory)
+        closedir(directory);
+    rmdir(rig.directory);
 }
 
 static inline struct stream add_stream(const char *name, const char *unit, uint64_t period)
@@ -116,9 +116,9 @@ static inline void sleeps(int32_t tid, uint64_t from_ns, uint64_t to_ns, const c
 
 static inline void works(int32_t tid, uint64_t id, uint64_t from_ns, uint64_t to_ns)
 {
-    recording_add_stretch(rig.writer,
-                          &(struct stored_stretch){thread(tid), 0, id, START_NS + from_ns,
-                                                   START_NS + to_ns, .cut = false});
+    recording_add_interval(rig.writer,
+                           &(struct stored_interval){thread(tid), 0, id, START_NS + from_ns,
+                                                     START_NS + to_ns, .cut = false});
 }
 
 static inline void write_file(const char *path, const char *content)
@@ -128,33 +128,33 @@ static inline void write_file(const char *path, const char *content)
 }
 
 /* Of run.cst unless it says otherwise, and with t.csv if there is one. The last answer is freed. */
-static inline struct answer *try_to_ask(const char *where, struct question question)
+static inline struct query_result *try_to_ask(const char *where, struct query query)
 {
     static const char *const run[] = {"run.cst"}, *const table[] = {"t.csv"};
-    if (!question.inputs.count)
-        question.inputs = (struct names){run, 1};
-    question.request_tables = (struct names){table, access(table[0], F_OK) == 0};
+    if (!query.inputs.count)
+        query.inputs = (struct names){run, 1};
+    query.request_tables = (struct names){table, access(table[0], F_OK) == 0};
     if (where)
-        cr_assert_eq(selector_parse(&question.where, where, &rig.error), 0);
-    answer_free(rig.answer);
-    rig.answer = question_ask(&question, &rig.error);
-    selector_free(&question.where);
+        cr_assert_eq(selector_parse(&query.where, where, &rig.error), 0);
+    query_result_free(rig.answer);
+    rig.answer = query_run(&query, &rig.error);
+    selector_free(&query.where);
     return rig.answer;
 }
 
-static inline struct answer *ask(const char *where, struct question question)
+static inline struct query_result *ask(const char *where, struct query query)
 {
-    cr_assert(try_to_ask(where, question), "%s", rig.error.message);
+    cr_assert(try_to_ask(where, query), "%s", rig.error.message);
     return rig.answer;
 }
 
-#define ASK(where, ...) ask(where, (struct question){.unit = UNIT_NOT_GIVEN, __VA_ARGS__})
+#define ASK(where, ...) ask(where, (struct query){.unit = UNIT_NOT_GIVEN, __VA_ARGS__})
 
-#define REFUSED(words, where, ...)                                                                 \
-    do {                                                                                           \
-        cr_assert_null(try_to_ask(where, (struct question){.unit = UNIT_NOT_GIVEN, __VA_ARGS__})); \
-        cr_assert_eq(rig.error.kind, ERROR_USAGE);                                                 \
-        cr_assert(strstr(rig.error.message, words), "%s", rig.error.message);                      \
+#define REFUSED(words, where, ...)                                                              \
+    do {                                                                                        \
+        cr_assert_null(try_to_ask(where, (struct query){.unit = UNIT_NOT_GIVEN, __VA_ARGS__})); \
+        cr_assert_eq(rig.error.kind, ERROR_USAGE);                                              \
+        cr_assert(strstr(rig.error.message, words), "%s", rig.error.message);                   \
     } while (0)
 
 static inline bool noted(const char *words)

@@ -10,8 +10,9 @@ Test(join, each_sample_is_accounted_for_once)
     record("run.cst", MS);
     for (uint64_t id = 1; id <= 3; id++)
         works(7, id, id * 10 * MS, (id * 10 + 5) * MS);
-    recording_add_stretch(rig.writer, &(struct stored_stretch){thread(7), 0, 4, START_NS + 40 * MS,
-                                                               START_NS + 41 * MS, .cut = true});
+    recording_add_interval(rig.writer,
+                           &(struct stored_interval){thread(7), 0, 4, START_NS + 40 * MS,
+                                                     START_NS + 41 * MS, .cut = true});
     works(7, 1, 50 * MS, 51 * MS);
     recording_add_gap(
         rig.writer, &(struct stored_gap){rig.marks.id, 0, START_NS + 60 * MS, START_NS + 70 * MS});
@@ -25,7 +26,7 @@ Test(join, each_sample_is_accounted_for_once)
     sample(9, 65 * MS, "in_gap");
     commit();
     write_file("t.csv", "request_id,arm\n1,A\n2,A\n2,B\n4,A\n");
-    struct answer *answer = ASK("arm=A");
+    struct query_result *answer = ASK("arm=A");
     cr_assert_eq(answer->profile->total.samples, 2);
     cr_assert_eq(weight_in(answer->profile, "at_begin"), MS);
     cr_assert_eq(weight_in(answer->profile, "resumed"), MS);
@@ -99,7 +100,7 @@ Test(join, a_request_on_several_threads_is_parked_only_between_them_all)
     works(8, 1, 97 * MS, 98 * MS);
     works(7, 1, 96 * MS, 100 * MS);
     commit();
-    struct answer *answer = ASK(NULL, .by = NAMES("thread"));
+    struct query_result *answer = ASK(NULL, .by = NAMES("thread"));
     cr_assert(answer->requests.requests == 1 && answer->requests.parked_ns == 90 * MS);
     cr_assert_eq(answer->groups.count, 2);
     vector_each (group, &answer->groups)
@@ -120,7 +121,7 @@ Test(join, slow_requests_without_samples_are_shown_to_have_waited)
             sleeps(7, at_ns, at_ns + took_ns, "lock");
     }
     commit();
-    struct answer *answer = ASK("latency_class=slow");
+    struct query_result *answer = ASK("latency_class=slow");
     cr_assert(answer->profile->total.weight == 0 && answer->requests.requests == 2);
     cr_assert(answer->requests.cpu_ns == 0 && answer->requests.asleep_ns == 100 * MS);
     cr_assert(noted("`--metric wait` shows where") && noted("slow is over 1 ms"));
@@ -132,7 +133,7 @@ Test(join, slow_requests_without_samples_are_shown_to_have_waited)
     cr_assert_eq(ASK("thread_state=running", .metric = "wall")->profile->total.weight, 18 * MS);
 }
 
-Test(join, a_wait_is_cut_at_stretches_and_at_the_range)
+Test(join, a_wait_is_cut_at_intervals_and_at_the_range)
 {
     record("run.cst", MS);
     with_waits();
@@ -140,9 +141,9 @@ Test(join, a_wait_is_cut_at_stretches_and_at_the_range)
     works(7, 2, 50 * MS, 200 * MS);
     sleeps(7, 10 * MS, 100 * MS, "read");
     commit();
-    struct answer *answer =
-        ASK(NULL, .metric = "wait", .by = NAMES("request_id"), .from = {MOMENT_OFFSET, 15 * MS},
-            .to = {MOMENT_WALL, WALL_NS + 80 * MS});
+    struct query_result *answer =
+        ASK(NULL, .metric = "wait", .by = NAMES("request_id"), .from = {TIME_SPEC_OFFSET, 15 * MS},
+            .to = {TIME_SPEC_WALL, WALL_NS + 80 * MS});
     const struct group *groups = answer->groups.items;
     cr_assert(answer->profile->total.weight == 65 * MS && answer->profile->total.samples == 1);
     cr_assert(strcmp(groups[0].values[0], "2") == 0 && groups[0].profile->total.weight == 30 * MS);
@@ -162,7 +163,7 @@ Test(join, short_sleeps_get_only_the_stacks_of_their_own_selection)
             sleeps(7, at_ns, at_ns + MS / 2, i % 3 ? NULL : glimpsed[id]);
     }
     commit();
-    struct answer *answer = ASK(NULL, .metric = "wait", .by = NAMES("request_id"));
+    struct query_result *answer = ASK(NULL, .metric = "wait", .by = NAMES("request_id"));
     for (size_t id = 0; id < 3; id++)
         cr_assert_eq(weight_in(answer->groups.items[id].profile,
                                glimpsed[id] ?: "[short sleeps, not glimpsed]"),
@@ -171,7 +172,7 @@ Test(join, short_sleeps_get_only_the_stacks_of_their_own_selection)
     cr_assert(weight_in(rig.answer->profile, "b_sleeps") == 450 * MS && noted("Estimated"));
 }
 
-Test(join, a_glimpse_that_was_judged_idle_still_stands_for_the_others)
+Test(join, a_offcpu_sample_that_was_judged_idle_still_stands_for_the_others)
 {
     record("run.cst", MS);
     with_waits();
@@ -200,31 +201,31 @@ Test(join, a_log_that_overlaps_or_names_other_threads_is_explained)
     cr_assert(noted("50% is in no request") && noted("CLOCK_MONOTONIC"));
 }
 
-Test(join, stretches_agree_with_painting_every_moment)
+Test(join, intervals_agree_with_painting_every_moment)
 {
     unsigned short seed[3] = {4, 5, 6};
     for (int trial = 0; trial < 500; trial++) {
-        struct stretches stretches = {0};
+        struct intervals intervals = {0};
         uint32_t painted[200];
         memset(painted, 0xff, sizeof painted);
         for (int i = 0; i < trial % 40; i++) {
             uint64_t begin = nrand48(seed) % 180, end = begin + nrand48(seed) % 20;
             uint32_t request = nrand48(seed) % 3;
-            stretches_add(&stretches, 7, (struct stretch){begin, end, .request = request});
+            intervals_add(&intervals, 7, (struct interval){begin, end, .request = request});
             for (uint64_t at = begin; at < end; at++)
                 painted[at] =
                     painted[at] == NO_REQUEST || painted[at] == request ? request : CONTESTED;
         }
-        stretches_settle(&stretches);
+        intervals_settle(&intervals);
         for (int i = 0; i < 200; i++) {
             uint64_t at = trial % 2 ? i : nrand48(seed) % 200, until;
-            uint32_t request = stretches_at(&stretches, 7, at, &until);
+            uint32_t request = intervals_at(&intervals, 7, at, &until);
             bool right = until > at;
             for (; at < until && at < 200; at++)
                 right &= painted[at] == request;
             if (!right)
                 cr_assert_fail("trial %d", trial);
         }
-        stretches_free(&stretches);
+        intervals_free(&intervals);
     }
 }

@@ -4,7 +4,7 @@
 #include "query/ranges.h"
 #include "query_rig.h"
 
-TestSuite(question, .init = rig_enter, .fini = rig_leave);
+TestSuite(query, .init = rig_enter, .fini = rig_leave);
 
 /* Request i lasts i microseconds and has one sample. */
 static void record_requests(const char *path, uint64_t count, uint64_t period_ns)
@@ -24,7 +24,7 @@ static void record_four(void)
                         "3,B,South,500\n4,B,,5\n5,C,west,5\n");
 }
 
-Test(question, wrong_keys_and_values_list_those_that_exist)
+Test(query, wrong_keys_and_values_list_those_that_exist)
 {
     record_four();
     REFUSED("Did you mean 'experiment'? There are: experiment, input,", "experimnt=B");
@@ -39,7 +39,7 @@ Test(question, wrong_keys_and_values_list_those_that_exist)
     cr_assert(ASK("experiment!=D")->profile->total.samples == 4 && noted("no value 'D'"));
 }
 
-Test(question, letter_case)
+Test(query, letter_case)
 {
     record_four();
     cr_assert(ASK("EXPERIMENT=b")->profile->total.samples == 3 && noted("to mean 'B'"));
@@ -48,10 +48,10 @@ Test(question, letter_case)
     cr_assert_eq(ASK("region=~\"south|South\"")->profile->total.samples, 2);
 }
 
-Test(question, groups_by_several_keys_and_keeps_labels)
+Test(query, groups_by_several_keys_and_keeps_labels)
 {
     record_four();
-    struct answer *answer =
+    struct query_result *answer =
         ASK("size<100", .by = NAMES("experiment", "region"), .keeps_labels = true);
     cr_assert_eq(answer->groups.count, 3);
     cr_assert_str_eq(answer->groups.items[0].values[1], "north");
@@ -63,7 +63,7 @@ Test(question, groups_by_several_keys_and_keeps_labels)
     cr_assert_eq(ASK(NULL)->profile->rows.count, 1);
 }
 
-Test(question, a_table_with_latency_has_the_last_word)
+Test(query, a_table_with_latency_has_the_last_word)
 {
     record_requests("run.cst", 2, MS);
     commit();
@@ -74,12 +74,12 @@ Test(question, a_table_with_latency_has_the_last_word)
     cr_assert(!noted("derived"));
 }
 
-Test(question, many_numbers_fall_into_ranges_and_many_groups_keep_the_heaviest)
+Test(query, many_numbers_fall_into_ranges_and_many_groups_keep_the_heaviest)
 {
     record_requests("run.cst", 1500, MS);
     sample(7, 3000 * MS + 1, "work");
     commit();
-    struct answer *answer = ASK(NULL, .by = NAMES("latency_ms"));
+    struct query_result *answer = ASK(NULL, .by = NAMES("latency_ms"));
     cr_assert_str_eq(answer->groups.items[0].values[0], "1 to 2");
     cr_assert_eq(answer->groups.items[0].requests.requests, 501);
     cr_assert_str_eq(answer->groups.items[2].values[0], "0.2 to 0.5");
@@ -94,13 +94,14 @@ Test(question, many_numbers_fall_into_ranges_and_many_groups_keep_the_heaviest)
     cr_assert_eq(answer->join.joined.samples, 1501);
 }
 
-Test(question, inputs_are_added_by_weight_and_in_one_unit)
+Test(query, inputs_are_added_by_weight_and_in_one_unit)
 {
     record_requests("a.cst", 4, MS);
     commit();
     record_requests("b.cst", 2, 10 * MS);
     commit();
-    struct answer *answer = ASK(NULL, .inputs = NAMES("a.cst", "b.cst"), .by = NAMES("input"));
+    struct query_result *answer =
+        ASK(NULL, .inputs = NAMES("a.cst", "b.cst"), .by = NAMES("input"));
     cr_assert(answer->profile->total.weight == 24 * MS && answer->profile->period == 0);
     cr_assert_str_eq(answer->groups.items[0].values[0], "b.cst");
     cr_assert(answer->requests.requests == 6 && answer->requests.parked_ns == 0);
@@ -108,21 +109,22 @@ Test(question, inputs_are_added_by_weight_and_in_one_unit)
     write_file("c.folded", "app;main;work 3\n");
     REFUSED("cannot be added up", NULL, .inputs = NAMES("a.cst", "c.folded"));
     REFUSED("given twice", NULL, .inputs = NAMES("a.cst", "./a.cst"));
-    REFUSED("has no times", NULL, .inputs = NAMES("c.folded"), .to = {MOMENT_OFFSET, MS});
+    REFUSED("has no times", NULL, .inputs = NAMES("c.folded"), .to = {TIME_SPEC_OFFSET, MS});
 }
 
-Test(question, time_ranges)
+Test(query, time_ranges)
 {
     record_four();
-    struct answer *answer =
-        ASK(NULL, .from = {MOMENT_OFFSET, 4 * MS}, .to = {MOMENT_OFFSET, 8 * MS});
+    struct query_result *answer =
+        ASK(NULL, .from = {TIME_SPEC_OFFSET, 4 * MS}, .to = {TIME_SPEC_OFFSET, 8 * MS});
     cr_assert(answer->unfiltered.samples == 2 && answer->requests.requests == 2);
     cr_assert_eq(answer->profile->start_wall_ns, WALL_NS + 4 * MS);
-    cr_assert(!ASK(NULL, .to = {MOMENT_WALL, WALL_NS - 1})->unfiltered.samples && noted("outside"));
-    REFUSED("earlier", NULL, .from = {MOMENT_OFFSET, 2}, .to = {MOMENT_OFFSET, 1});
+    cr_assert(!ASK(NULL, .to = {TIME_SPEC_WALL, WALL_NS - 1})->unfiltered.samples &&
+              noted("outside"));
+    REFUSED("earlier", NULL, .from = {TIME_SPEC_OFFSET, 2}, .to = {TIME_SPEC_OFFSET, 1});
 }
 
-Test(question, metrics)
+Test(query, metrics)
 {
     record_requests("run.cst", 1, MS);
     struct stream sent = add_stream(STREAM_SENT, "bytes", 100);
@@ -130,7 +132,7 @@ Test(question, metrics)
     sample_of(&sent, 7, 2 * MS, "send");
     sample_of(&received, 7, 2 * MS, "recv");
     commit();
-    struct answer *answer = ASK(NULL, .metric = "network");
+    struct query_result *answer = ASK(NULL, .metric = "network");
     cr_assert(answer->profile->weight_is_bytes && answer->join.joined.weight == 107);
     cr_assert_eq(answer->requests.cpu_ns, MS);
     cr_assert_eq(ASK("sent_bytes{thread=\"t7\"}")->profile->total.weight, 100);
@@ -139,7 +141,7 @@ Test(question, metrics)
     REFUSED("Did you mean 'network'?", NULL, .metric = "netwrok");
 }
 
-Test(question, a_labelled_profile_alone)
+Test(query, a_labelled_profile_alone)
 {
     struct profile *profile = profile_new(rig.table);
     for (uint64_t i = 1; i <= 2; i++) {
@@ -149,10 +151,10 @@ Test(question, a_labelled_profile_alone)
         profile_add_amount(profile, row, 0, 0);
     }
     write_file("t.csv", "request_id,arm\n16,A\n17,B\n");
-    struct question question = {.request_tables = NAMES("t.csv"), .by = NAMES("arm")};
-    cr_assert_eq(selector_parse(&question.where, "region=eu", &rig.error), 0);
-    rig.answer = question_ask_profile(&question, profile, &rig.error);
-    selector_free(&question.where);
+    struct query query = {.request_tables = NAMES("t.csv"), .by = NAMES("arm")};
+    cr_assert_eq(selector_parse(&query.where, "region=eu", &rig.error), 0);
+    rig.answer = query_run_on_profile(&query, profile, &rig.error);
+    selector_free(&query.where);
     profile_free(profile);
     cr_assert(rig.answer, "%s", rig.error.message);
     cr_assert(rig.answer->groups.count == 1 && rig.answer->join.joined.weight == 30);
@@ -160,7 +162,7 @@ Test(question, a_labelled_profile_alone)
     cr_assert(rig.answer->requests.requests == 1 && isnan(rig.answer->requests.cpu_ns));
 }
 
-Test(question, ranges_cover_their_numbers_and_quantiles_have_their_rank)
+Test(query, ranges_cover_their_numbers_and_quantiles_have_their_rank)
 {
     unsigned short seed[3] = {7, 8, 9};
     for (int trial = 0; trial < 1000; trial++) {

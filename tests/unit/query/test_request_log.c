@@ -15,7 +15,7 @@ static struct error error;
 
 static void release(void)
 {
-    vector_free(&log_read.stretches);
+    vector_free(&log_read.intervals);
     notes_free(&notes);
 }
 
@@ -46,8 +46,8 @@ Test(request_log, reads_each_form_of_one_line_alike)
     };
     for (size_t i = 0; i < ARRAY_LENGTH(FORMS); i++) {
         cr_assert_eq(load(FORMS[i], strlen(FORMS[i])), 0, "form %zu: %s", i, error.message);
-        cr_assert_eq(log_read.stretches.count, 1, "form %zu", i);
-        const struct logged_stretch *read = log_read.stretches.items;
+        cr_assert_eq(log_read.intervals.count, 1, "form %zu", i);
+        const struct logged_interval *read = log_read.intervals.items;
         cr_assert(read->tid == 41 && read->id.low == 7, "form %zu", i);
         cr_assert(read->begin_ns == 5001250000000 && read->end_ns == 5002000000000, "form %zu", i);
         cr_assert_eq(notes.lines.count, i >= 7, "only the wall clock is noted: form %zu", i);
@@ -82,8 +82,8 @@ Test(request_log, cut_anywhere_gives_only_whole_lines)
     for (size_t length = line_length; length <= text.length; length++) {
         cr_assert_eq(load(text.bytes, length), 0, "%zu: %s", length, error.message);
         size_t whole = (length + 1) / line_length;
-        cr_assert_eq(log_read.stretches.count, whole, "%zu", length);
-        cr_assert_eq(log_read.stretches.items[whole - 1].id.low, 999 + whole);
+        cr_assert_eq(log_read.intervals.count, whole, "%zu", length);
+        cr_assert_eq(log_read.intervals.items[whole - 1].id.low, 999 + whole);
         cr_assert_eq(notes.lines.count, length > whole * line_length, "%zu", length);
     }
     text_free(&text);

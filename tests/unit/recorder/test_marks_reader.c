@@ -116,7 +116,7 @@ Test(marks, entries_come_once_across_the_wrap)
     }
 }
 
-Test(marks, an_overwritten_stretch_is_one_counted_hole)
+Test(marks, an_overwritten_interval_is_one_counted_hole)
 {
     uint64_t last_read_ns = append(5)->time_ns;
     read_all(reader);
@@ -212,17 +212,17 @@ Test(marks, a_newer_version_is_refused_by_name)
     cr_assert(strstr(error.message, "newer cst.h"));
 }
 
-Test(marks_family, ended_processes_belong_by_their_ancestry)
+Test(marks_process_tree, ended_processes_belong_by_their_ancestry)
 {
     enum {
         GONE = 1 << 22 /* no process has such a pid */
     };
-    struct family family = {0};
-    family_add(&family, getpid());
-    family_exclude_others(&family);
-    cr_assert(family_has(&family, GONE, getpid(), 0));
-    cr_assert(family_has(&family, GONE + 1, GONE, 0));
-    cr_assert(family_has(&family, GONE + 2, getppid(), getpid()), "an orphan");
-    cr_assert_not(family_has(&family, GONE + 3, getppid(), getppid()), "a sibling");
-    family_free(&family);
+    struct process_tree process_tree = {0};
+    process_tree_add(&process_tree, getpid());
+    process_tree_exclude_others(&process_tree);
+    cr_assert(process_tree_has(&process_tree, GONE, getpid(), 0));
+    cr_assert(process_tree_has(&process_tree, GONE + 1, GONE, 0));
+    cr_assert(process_tree_has(&process_tree, GONE + 2, getppid(), getpid()), "an orphan");
+    cr_assert_not(process_tree_has(&process_tree, GONE + 3, getppid(), getppid()), "a sibling");
+    process_tree_free(&process_tree);
 }

@@ -6,11 +6,13 @@
 
 static struct inference thread;
 
-static struct look look_of(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms, uint64_t turns,
+static struct look look_of(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms, uint64_t time_slices,
                            bool asleep)
 {
-    return (struct look){
-        ms * NS_PER_MS, ms * NS_PER_MS, {ran_ms * NS_PER_MS, queued_ms * NS_PER_MS, turns}, asleep};
+    return (struct look){ms * NS_PER_MS,
+                         ms * NS_PER_MS,
+                         {ran_ms * NS_PER_MS, queued_ms * NS_PER_MS, time_slices},
+                         asleep};
 }
 
 static void begin(bool asleep)
@@ -20,10 +22,10 @@ static void begin(bool asleep)
                                 .state = asleep ? INFERRED_ASLEEP : INFERRED_RUNNING};
 }
 
-static struct inferred add(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms, uint64_t turns,
+static struct inferred add(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms, uint64_t time_slices,
                            bool asleep)
 {
-    struct look look = look_of(ms, ran_ms, queued_ms, turns, asleep);
+    struct look look = look_of(ms, ran_ms, queued_ms, time_slices, asleep);
     return inference_add(&thread, &look, 20 * NS_PER_MS);
 }
 
@@ -43,7 +45,7 @@ Test(proc_inference, a_sleep_is_dated_between_the_looks)
     cr_assert(has(found, 0, INFERRED_RUNNING, 1008), "its end must precede any mark");
 }
 
-Test(proc_inference, a_sleep_that_one_look_saw_stays_open_for_its_glimpse)
+Test(proc_inference, a_sleep_that_one_look_saw_stays_open_for_its_offcpu_sample)
 {
     begin(false);
     add(1004, 1, 0, 0, true);

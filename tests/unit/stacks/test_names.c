@@ -71,10 +71,10 @@ Test(names, kernel_symbols_include_modules_and_end_with_the_code)
 
 Test(names, a_jit_map_has_limits)
 {
-    char folder[] = "/tmp/cst-jit-XXXXXX";
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+    char directory[] = "/tmp/cst-jit-XXXXXX";
+    cr_assert(mkdtemp(directory) && chdir(directory) == 0);
     struct jit_map *map = xcalloc(1, sizeof *map);
-    *map = (struct jit_map){.folder.path = ".", .pid = 1};
+    *map = (struct jit_map){.directory.path = ".", .pid = 1};
     FILE *file = fopen("perf-1.map", "w");
     fprintf(file, "1000 10 %0*d\n2000 10 last", 2 * JIT_LINE_BYTES_MAX, 0);
     fclose(file);
@@ -87,5 +87,5 @@ Test(names, a_jit_map_has_limits)
     cr_expect_str_eq(map->refusal, "exceeds the limit of 1 GiB");
     jit_map_free(map);
     unlink("perf-1.map");
-    rmdir(folder);
+    rmdir(directory);
 }

@@ -9,12 +9,12 @@
 
 #define PATH "file:a b%41?mode=memory#\xff"
 
-static char folder[] = "/tmp/cst-db-XXXXXX";
+static char directory[] = "/tmp/cst-db-XXXXXX";
 static struct db db;
 
 static void begin(void)
 {
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0 && mknod(PATH, S_IFREG | 0600, 0) == 0);
+    cr_assert(mkdtemp(directory) && chdir(directory) == 0 && mknod(PATH, S_IFREG | 0600, 0) == 0);
     db_open(&db, PATH, DB_WRITE, "cannot write", "");
     db_script(&db, "CREATE TABLE t (n)");
     cr_assert_not(db.failure, "%s", db.error.message);
@@ -24,7 +24,7 @@ static void end(void)
 {
     db_close(&db);
     unlink(PATH);
-    rmdir(folder);
+    rmdir(directory);
 }
 
 TestSuite(db, .init = begin, .fini = end);

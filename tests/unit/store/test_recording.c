@@ -13,7 +13,7 @@
 #include "store/recording_reader.h"
 #include "store/recording_writer.h"
 
-static char folder[] = "/tmp/cst-recording-XXXXXX";
+static char directory[] = "/tmp/cst-recording-XXXXXX";
 static struct error error;
 static struct stack_table *written, *loaded;
 static struct recording_writer *writer;
@@ -21,7 +21,7 @@ static struct stored_sample sample;
 
 static void begin(void)
 {
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+    cr_assert(mkdtemp(directory) && chdir(directory) == 0);
     written = stack_table_new();
     loaded = stack_table_new();
     stack_table_add_label(loaded, "so that the two tables' ids differ");
@@ -54,7 +54,7 @@ static void end(void)
     unlink("run.cst");
     unlink("run.cst.partial");
     unlink("run.cst.partial-journal");
-    rmdir(folder);
+    rmdir(directory);
 }
 
 TestSuite(recording, .init = begin, .fini = end);
@@ -84,26 +84,28 @@ static uint64_t samples_in(const char *path, bool complete)
     return sum.count;
 }
 
-static void keep_stretch(const struct stored_stretch *row, void *copy)
+static void keep_interval(const struct stored_interval *row, void *copy)
 {
-    *(struct stored_stretch *)copy = *row;
+    *(struct stored_interval *)copy = *row;
 }
 
 Test(recording, what_was_written_is_read)
 {
     add_samples(2);
-    recording_add_stretch(writer, &(struct stored_stretch){1, UINT64_MAX, 1ULL << 63, 6, 8, true});
+    recording_add_interval(writer,
+                           &(struct stored_interval){1, UINT64_MAX, 1ULL << 63, 6, 8, true});
     cr_assert_eq(recording_commit(writer, &error), 0);
     struct stat file;
     cr_expect(stat("run.cst", &file) == 0 && (file.st_mode & 0777) == 0600);
 
     struct recording *recording = recording_open("run.cst", loaded, &error);
     struct stored_sample sum = {0};
-    struct stored_stretch stretch = {0};
+    struct stored_interval interval = {0};
     cr_assert_eq(recording_each_sample(recording, 1, tally, &sum, &error), 0);
-    cr_assert_eq(recording_each_stretch(recording, keep_stretch, &stretch, &error), 0);
+    cr_assert_eq(recording_each_interval(recording, keep_interval, &interval, &error), 0);
     cr_expect(sum.count == 2 && sum.weight == 1000 && sum.time_ns == 6);
-    cr_expect(stretch.id_high == UINT64_MAX && stretch.id_low == 1ULL << 63 && stretch.end_ns == 8);
+    cr_expect(interval.id_high == UINT64_MAX && interval.id_low == 1ULL << 63 &&
+              interval.end_ns == 8);
     cr_expect_str_eq(recording->threads.items[sum.thread].name, "worker");
     cr_expect_str_eq(labels_value(loaded, sum.labels, "arm"), "B");
     cr_expect(recording_stream(recording, "cpu")->lost == 3 &&

@@ -96,10 +96,10 @@ Test(moment, every_spelling)
     setenv("TZ", "CET-1", 1);
     tzset();
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        struct moment moment;
-        cr_assert_eq(moment_parse(cases[i].text, NOON_S * NS_PER_S, &moment, &error), 0, "%s",
+        struct time_spec moment;
+        cr_assert_eq(time_spec_parse(cases[i].text, NOON_S * NS_PER_S, &moment, &error), 0, "%s",
                      error.message);
-        cr_expect_eq(moment_wall_ns(moment, NOON_S * NS_PER_S, 0),
+        cr_expect_eq(time_spec_wall_ns(moment, NOON_S * NS_PER_S, 0),
                      NOON_S * NS_PER_S + (uint64_t)(cases[i].from_noon_ms * 1000000), "%s",
                      cases[i].text);
     }
@@ -109,8 +109,8 @@ Test(moment, nonsense_is_refused)
 {
     static const char *const cases[] = {"",      "-5s",  "nowish",         "@",      "2026-02-30",
                                         "25:00", "@1e9", "@1772366400000", "12:00x", "01/02/2026"};
-    struct moment moment;
+    struct time_spec moment;
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
-        cr_expect_eq(moment_parse(cases[i], NOON_S * NS_PER_S, &moment, &error), -1, "%s",
+        cr_expect_eq(time_spec_parse(cases[i], NOON_S * NS_PER_S, &moment, &error), -1, "%s",
                      cases[i]);
 }

@@ -6,7 +6,7 @@
 #include "triage/diagnosis.h"
 
 static struct run run = {.end_ns = 10 * NS_PER_S};
-static struct survey *survey;
+static struct session *session;
 static struct stack_table *table;
 static struct findings findings;
 static uint32_t program, libc, kernel;
@@ -19,10 +19,10 @@ static uint32_t add_module(enum module_kind kind, const char *path)
 
 static void set_up(void)
 {
-    survey = xcalloc(1, sizeof *survey);
-    survey->run = &run;
-    survey->table = table = stack_table_new();
-    survey->sample_ns = 1e6;
+    session = xcalloc(1, sizeof *session);
+    session->run = &run;
+    session->table = table = stack_table_new();
+    session->sample_ns = 1e6;
     program = add_module(MODULE_FILE, "server");
     libc = add_module(MODULE_FILE, "libc.so.6");
     kernel = add_module(MODULE_KERNEL, "[kernel]");
@@ -31,7 +31,7 @@ static void set_up(void)
 static void tear_down(void)
 {
     findings_free(&findings);
-    survey_free(survey);
+    session_free(session);
     stack_table_free(table);
 }
 
@@ -54,14 +54,14 @@ static void sleep_on(enum wait_kind kind, struct wait_detail detail, int times,
                      uint64_t duration_ms)
 {
     for (int i = 0; i < times; i++)
-        survey_add_wait(&(struct wait){.pid = 7,
-                                       .tid = 7,
-                                       .start_ns = survey_thread(survey, 7, 7, 0)->until_ns,
-                                       .duration_ns = duration_ms * NS_PER_MS,
-                                       .blocked = true,
-                                       .kind = kind,
-                                       .detail = &detail},
-                        survey);
+        session_add_wait(&(struct wait){.pid = 7,
+                                        .tid = 7,
+                                        .start_ns = session_thread(session, 7, 7, 0)->until_ns,
+                                        .duration_ns = duration_ms * NS_PER_MS,
+                                        .blocked = true,
+                                        .kind = kind,
+                                        .detail = &detail},
+                         session);
 }
 
 static void wait_for_lock(int times, uint64_t duration_ms)
@@ -71,7 +71,7 @@ static void wait_for_lock(int times, uint64_t duration_ms)
 
 static const struct finding *only_finding(void)
 {
-    diagnose(survey, "-p 7", &findings);
+    diagnose(session, "-p 7", &findings);
     cr_assert_eq(findings.list.count, 1);
     return findings.list.items;
 }
@@ -87,23 +87,23 @@ Test(diagnosis, a_stall_is_found_after_many_shorter_waits_at_its_place)
 
 Test(diagnosis, a_wait_without_a_class_is_a_stall_that_ranks_below_a_known_one)
 {
-    survey->sudo_command = "sudo cst triage -p 7";
+    session->sudo_command = "sudo cst triage -p 7";
     sleep_on(WAIT_UNKNOWN, (struct wait_detail){.denied = true}, 10, 900);
     wait_for_lock(1, 100);
-    diagnose(survey, "-p 7", &findings);
+    diagnose(session, "-p 7", &findings);
     cr_assert_eq(findings.list.count, 2);
     cr_assert_str_eq(findings.list.items[0].function, "work");
     cr_assert_eq(findings.list.items[1].kind, FINDING_STALL);
-    cr_assert_str_eq(findings.list.items[1].next, survey->sudo_command);
+    cr_assert_str_eq(findings.list.items[1].next, session->sudo_command);
 }
 
 Test(diagnosis, no_finding_is_an_all_clear_only_if_the_waits_were_seen)
 {
     sleep_on(WAIT_EVENTS, (struct wait_detail){.stack = work()}, 10, 400);
-    diagnose(survey, "-p 7", &findings);
+    diagnose(session, "-p 7", &findings);
     cr_assert(!findings.list.count && !findings.blind_spot);
     sleep_on(WAIT_EVENTS, (struct wait_detail){.denied = true}, 10, 400);
-    diagnose(survey, "-p 7", &findings);
+    diagnose(session, "-p 7", &findings);
     cr_assert(!findings.list.count && findings.blind_spot);
 }
 
@@ -111,7 +111,7 @@ Test(diagnosis, a_busy_program_without_samples_gets_no_all_clear)
 {
     run.cpu_time_known = true;
     run.user_ns = NS_PER_S;
-    diagnose(survey, "-p 7", &findings);
+    diagnose(session, "-p 7", &findings);
     cr_assert(findings.blind_spot);
 }
 
@@ -132,9 +132,9 @@ Test(diagnosis, a_storm_of_faults_says_which_samples_named_its_function)
     run.cpu_time_known = true;
     run.system_ns = 5 * NS_PER_S;
     struct profile no_samples = {0};
-    survey->faults = &no_samples;
+    session->faults = &no_samples;
     struct event faults = {.name = "page-faults"};
-    vector_push(&survey->counts.rows,
+    vector_push(&session->counts.rows,
                 (struct count_row){.count = {.event = &faults, .value = 1000000}});
     cr_assert(strstr(only_finding()->evidence, "samples of CPU time"));
 }

@@ -24,9 +24,9 @@ enum {
 
 struct shipper {
     struct http_client *client;
-    char *server, *token, *ca_file, *name, *folder;
+    char *server, *token, *ca_file, *name, *directory;
     uid_t server_user;
-    bool own_folder;
+    bool own_directory;
     void (*say)(const char *line, void *context);
     void *context;
     pthread_t thread;
@@ -101,7 +101,7 @@ static void back_off(struct shipper *shipper, const struct try_result *result)
     shipper->forbidden_until_ns = result->retry_after_ns ? shipper->next_try_ns : 0;
     unsigned trouble = 1U << result->verdict;
     if (!(shipper->troubles_said & trouble) && result->cause.code != ECANCELED)
-        say(shipper, "%s. Uploads wait in %s%s", result->cause.message, shipper->folder,
+        say(shipper, "%s. Uploads wait in %s%s", result->cause.message, shipper->directory,
             result->verdict == VERDICT_SHUT_OUT
                 ? " until the server's URL, its user, the token and the certificate are right"
                 : ", and will be tried again");
@@ -118,7 +118,7 @@ static void settle(struct shipper *shipper, const struct spool_item *item, bool 
     if (!item->is_sum)
         *(as_receipt ? &shipper->totals.dropped : &shipper->totals.sent) += item->entry.samples;
     if (item->damaged)
-        say(shipper, "a file in %s was damaged: %s sample%s dropped", shipper->folder,
+        say(shipper, "a file in %s was damaged: %s sample%s dropped", shipper->directory,
             with_commas(item->entry.samples).text, plural(item->entry.samples));
     if (shipper->troubles_said && verdict == VERDICT_TAKEN) {
         say(shipper, "the server takes uploads again");
@@ -182,13 +182,13 @@ static void *run(void *context)
 static void shipper_free(struct shipper *shipper)
 {
     if (shipper->spool)
-        spool_close(shipper->spool, shipper->own_folder);
+        spool_close(shipper->spool, shipper->own_directory);
     http_client_free(shipper->client);
     free(shipper->server);
     free(shipper->token);
     free(shipper->ca_file);
     free(shipper->name);
-    free(shipper->folder);
+    free(shipper->directory);
     free(shipper);
 }
 
@@ -196,13 +196,13 @@ static int open_spool(struct shipper *shipper, const struct shipper_options *opt
                       struct error *error)
 {
     uint64_t limit_bytes = options->spool_bytes ? options->spool_bytes : SPOOL_DEFAULT_BYTES;
-    shipper->own_folder = !options->spool;
+    shipper->own_directory = !options->spool;
     shipper->spool = options->spool
                          ? spool_open(options->spool, limit_bytes, error)
                          : spool_open_default(shipper->server, options->name, limit_bytes, error);
     if (!shipper->spool)
         return -1;
-    shipper->folder = xstrdup(spool_path(shipper->spool));
+    shipper->directory = xstrdup(spool_path(shipper->spool));
     return 0;
 }
 

@@ -21,7 +21,7 @@ struct shipper_options {
     /* SERVICE.cpu{host=h,k=v}, unescaped. Uploads that wait keep the name that they were put with.
      */
     const char *name;
-    const char *spool;    /* NULL: a folder in the user's state folder, by server and name */
+    const char *spool;    /* NULL: a directory in the user's state directory, by server and name */
     uint64_t spool_bytes; /* 0: SPOOL_DEFAULT_BYTES */
     /* An upload waits for a random part of this, so that a fleet does not send all at once. */
     uint64_t spread_ns;

@@ -76,7 +76,7 @@ struct try_result shipper_send(struct http_client *client, const struct http_cal
     call.headers = headers;
     call.body = text_string(&item->body);
     call.body_size = as_receipt ? 0 : item->body.length;
-    struct http_answer answer = {0};
+    struct http_response answer = {0};
     struct try_result result = {0};
     if (http_client_call(client, &call, &answer, &result.cause) < 0) {
         bool passes = result.cause.kind != ERROR_USAGE && result.cause.code != EKEYREJECTED;
@@ -85,7 +85,7 @@ struct try_result shipper_send(struct http_client *client, const struct http_cal
         result.verdict = verdict_of(answer.status);
         result.retry_after_ns = answer.retry_after_ns;
         if (result.verdict != VERDICT_TAKEN)
-            http_answer_explain(&answer, &result.cause);
+            http_response_explain(&answer, &result.cause);
     }
     text_free(&answer.body);
     text_free(&url);

@@ -9,7 +9,7 @@
 
 struct spool {
     char *path;
-    int folder, ledger_fd;
+    int directory, ledger_fd;
     struct spool_files queue;
     uint64_t disk_bytes, limit_bytes, last_sequence, dropped;
     struct spool_ledger ledger;
@@ -65,13 +65,13 @@ static bool drop_file(struct spool *spool, size_t index, bool damaged)
 {
     struct spool_ledger ledger = spool->ledger;
     if (ledger.removed.sequence &&
-        (!spool_file_remove(spool->folder, &ledger.removed, false) || fsync(spool->folder)))
+        (!spool_file_remove(spool->directory, &ledger.removed, false) || fsync(spool->directory)))
         return false;
     ledger.removed = spool->queue.files.items[index].entry;
     add_to_sum(&ledger, &ledger.removed);
     if (!commit(spool, &ledger))
         return false;
-    spool_file_remove(spool->folder, &ledger.removed, damaged);
+    spool_file_remove(spool->directory, &ledger.removed, damaged);
     forget_file(spool, index);
     return true;
 }
@@ -84,7 +84,7 @@ static void note_sequence(struct spool *spool, const struct spool_entry *entry)
 
 static void recover(struct spool *spool)
 {
-    spool->ledger_fd = spool_ledger_open(spool->folder, &spool->ledger);
+    spool->ledger_fd = spool_ledger_open(spool->directory, &spool->ledger);
     spool->sum_on_disk = has_sum(&spool->ledger);
     note_sequence(spool, &spool->ledger.receipt);
     note_sequence(spool, &spool->ledger.held);
@@ -93,20 +93,20 @@ static void recover(struct spool *spool)
         note_sequence(spool, &file->entry);
         spool->disk_bytes += file->disk_bytes;
         if (same_key(&file->entry, &spool->ledger.removed)) {
-            spool_file_remove(spool->folder, &file->entry, false);
+            spool_file_remove(spool->directory, &file->entry, false);
             forget_file(spool, i);
         }
     }
 }
 
-struct spool *spool_open(const char *folder, uint64_t limit_bytes, struct error *error)
+struct spool *spool_open(const char *directory, uint64_t limit_bytes, struct error *error)
 {
-    int fd = spool_folder_claim(folder, error);
+    int fd = spool_directory_claim(directory, error);
     if (fd < 0)
         return NULL;
     struct spool *spool = xcalloc(1, sizeof *spool);
     *spool = (struct spool){
-        .path = xstrdup(folder), .folder = fd, .ledger_fd = -1, .limit_bytes = limit_bytes};
+        .path = xstrdup(directory), .directory = fd, .ledger_fd = -1, .limit_bytes = limit_bytes};
     if (spool_files_list(fd, &spool->queue, error) < 0) {
         spool_close(spool, false);
         return NULL;
@@ -125,12 +125,12 @@ void spool_close(struct spool *spool, bool tidy)
     const struct spool_ledger *ledger = &spool->ledger;
     if (tidy && !spool->queue.files.count && !has_sum(ledger) && !ledger->receipt.sequence &&
         !ledger->held.sequence) {
-        spool_ledger_remove(spool->folder);
+        spool_ledger_remove(spool->directory);
         rmdir(spool->path);
     }
     if (spool->ledger_fd >= 0)
         close(spool->ledger_fd);
-    close(spool->folder);
+    close(spool->directory);
     vector_free(&spool->queue.files);
     text_free(&spool->held_body);
     free(spool->path);
@@ -176,7 +176,7 @@ int spool_put(struct spool *spool, const char *name, const struct shipment *ship
     give_key(spool, &file.entry);
     bool full = spool->disk_bytes + file.disk_bytes > spool->limit_bytes;
     if (!make_room(spool, file.disk_bytes) ||
-        spool_file_write(spool->folder, &file.entry, name, shipment, error) < 0) {
+        spool_file_write(spool->directory, &file.entry, name, shipment, error) < 0) {
         hold_or_drop(spool, &file.entry, shipment);
         if (!full)
             return -1;
@@ -219,7 +219,7 @@ bool spool_next(struct spool *spool, struct spool_item *item)
     if (entry == &spool->ledger.held)
         text_add_bytes(&item->body, text_string(&spool->held_body), spool->held_body.length);
     else if (!item->is_sum)
-        spool_file_read(spool->folder, item);
+        spool_file_read(spool->directory, item);
     return entry->sequence;
 }
 
@@ -249,7 +249,7 @@ void spool_acknowledge(struct spool *spool, const struct spool_item *item)
     if (strike(spool, item)) {
         commit(spool, &spool->ledger);
     } else {
-        spool_file_remove(spool->folder, &item->entry, item->damaged);
+        spool_file_remove(spool->directory, &item->entry, item->damaged);
         forget_file(spool, 0);
     }
 }
@@ -262,7 +262,7 @@ void spool_give_up(struct spool *spool, const struct spool_item *item)
         commit(spool, &spool->ledger);
     } else if (!drop_file(spool, 0, item->damaged)) {
         /* A file that will not go is left for the next owner to count. */
-        if (spool_file_remove(spool->folder, &item->entry, item->damaged))
+        if (spool_file_remove(spool->directory, &item->entry, item->damaged))
             add_to_sum(&spool->ledger, &item->entry);
         forget_file(spool, 0);
     }

@@ -1,4 +1,4 @@
-/* The uploads that wait for a server: a bounded folder with one owner, for one thread at a time.
+/* The uploads that wait for a server: a bounded directory with one owner, for one thread at a time.
  *
  * The hard part is an upload that was sent and never acknowledged: the server may or may not have
  * it. To count it as dropped could count it twice. So once an upload may have been tried, it keeps
@@ -29,13 +29,13 @@ struct spool_item {
 
 struct spool;
 
-/* Makes the folder if need be. Fails with EBUSY if it has an owner. */
-struct spool *spool_open(const char *folder, uint64_t limit_bytes, struct error *error);
-/* In the user's state folder. An agent with the same server and name finds it again. */
+/* Makes the directory if need be. Fails with EBUSY if it has an owner. */
+struct spool *spool_open(const char *directory, uint64_t limit_bytes, struct error *error);
+/* In the user's state directory. An agent with the same server and name finds it again. */
 struct spool *spool_open_default(const char *server, const char *name, uint64_t limit_bytes,
                                  struct error *error);
 const char *spool_path(const struct spool *spool);
-/* With `tidy`, a folder in which nothing waits is removed. */
+/* With `tidy`, a directory in which nothing waits is removed. */
 void spool_close(struct spool *spool, bool tidy);
 
 /* Fails if the disk did not take it (ENOSPC and the like) or the spool is at its limit (ENOBUFS).

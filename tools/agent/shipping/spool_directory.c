@@ -14,15 +14,15 @@
 #include "base/io/file.h"
 #include "base/io/trust.h"
 
-/* Makes the folder if need be, and opens it. */
+/* Makes the directory if need be, and opens it. */
 static int make_one(const char *path, const char *subject, struct error *error)
 {
     struct place place;
     if (trust_find(&place, path, subject, error) < 0)
         return -1;
     const char *name = *path_basename(place.path) ? path_basename(place.path) : ".";
-    int fd = mkdirat(place.folder, name, 0700) == 0 || errno == EEXIST
-                 ? openat(place.folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+    int fd = mkdirat(place.directory, name, 0700) == 0 || errno == EEXIST
+                 ? openat(place.directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                  : -1;
     if (fd < 0)
         error_errno(error, "%s", subject);
@@ -30,9 +30,9 @@ static int make_one(const char *path, const char *subject, struct error *error)
     return fd;
 }
 
-static int make_with_parents(const char *folder, struct error *error)
+static int make_with_parents(const char *directory, struct error *error)
 {
-    char *path = xstrdup(folder), *subject = xasprintf("cannot make the spool %s", folder);
+    char *path = xstrdup(directory), *subject = xasprintf("cannot make the spool %s", directory);
     for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         int parent = make_one(path, subject, error);
@@ -46,32 +46,32 @@ static int make_with_parents(const char *folder, struct error *error)
     return fd;
 }
 
-static int take(int fd, const char *folder, struct error *error)
+static int take(int fd, const char *directory, struct error *error)
 {
     int locked = flock(fd, LOCK_EX | LOCK_NB);
     if (locked && errno != EWOULDBLOCK)
-        return error_errno(error, "cannot lock the spool %s", folder);
+        return error_errno(error, "cannot lock the spool %s", directory);
     struct stat status;
     if (fstat(fd, &status) || faccessat(fd, ".", W_OK | X_OK, AT_EACCESS))
-        return error_errno(error, "cannot write to the spool %s", folder);
+        return error_errno(error, "cannot write to the spool %s", directory);
     if (status.st_uid != geteuid() || status.st_mode & S_IWOTH)
         return error_set(error, EPERM,
                          "the spool %s is another user's, or anyone may write to it. Name a new "
-                         "folder, and it will be made",
-                         folder);
+                         "directory, and it will be made",
+                         directory);
     /* No links: its last owner removed it just after it was opened here. */
     if (locked || !status.st_nlink)
         return error_set(error, EBUSY, "another agent is using the spool %s. Each needs its own",
-                         folder);
+                         directory);
     return 0;
 }
 
-int spool_folder_claim(const char *folder, struct error *error)
+int spool_directory_claim(const char *directory, struct error *error)
 {
-    int fd = make_with_parents(folder, error);
+    int fd = make_with_parents(directory, error);
     if (fd < 0)
         return -1;
-    if (take(fd, folder, error) < 0) {
+    if (take(fd, directory, error) < 0) {
         close(fd);
         return -1;
     }
@@ -93,14 +93,14 @@ static char *default_place(unsigned choice)
     return choice ? NULL : xasprintf("/var/tmp/cst-spool-%u-", geteuid());
 }
 
-/* Agents that are alike in server and name each take the first folder that is free. */
+/* Agents that are alike in server and name each take the first directory that is free. */
 static struct spool *open_free_one(const char *place, uint64_t hash, uint64_t limit_bytes,
                                    struct error *error)
 {
     for (unsigned number = 1;; number++) {
-        char *folder = xasprintf("%s%016" PRIx64 "-%u", place, hash, number);
-        struct spool *spool = spool_open(folder, limit_bytes, error);
-        free(folder);
+        char *directory = xasprintf("%s%016" PRIx64 "-%u", place, hash, number);
+        struct spool *spool = spool_open(directory, limit_bytes, error);
+        free(directory);
         if (spool || error->code != EBUSY || number == 1000)
             return spool;
     }

@@ -62,17 +62,17 @@ static int by_sequence(const void *a, const void *b)
     return COMPARE(first->entry.sequence, second->entry.sequence);
 }
 
-int spool_files_list(int folder, struct spool_files *list, struct error *error)
+int spool_files_list(int directory, struct spool_files *list, struct error *error)
 {
     struct dirent **names;
-    int count = scandirat(folder, ".", &names, NULL, NULL);
+    int count = scandirat(directory, ".", &names, NULL, NULL);
     if (count < 0)
         return error_errno(error, "cannot list the spool");
     for (int i = 0; i < count; i++) {
         struct spool_entry entry;
         struct stat status;
         if (parse_name(names[i]->d_name, &entry) &&
-            !fstatat(folder, names[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
+            !fstatat(directory, names[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
             S_ISREG(status.st_mode) && status.st_uid == geteuid())
             vector_push(&list->files, (struct spool_file){entry, whole_blocks(status.st_size)});
         free(names[i]);
@@ -114,10 +114,10 @@ uint64_t spool_file_disk_bytes(const char *name, size_t body_size)
 
 /* There is no fsync: the page cache outlives SIGKILL, and most files are gone within milliseconds.
  */
-int spool_file_write(int folder, const struct spool_entry *entry, const char *name,
+int spool_file_write(int directory, const struct spool_entry *entry, const char *name,
                      const struct shipment *shipment, struct error *error)
 {
-    int fd = openat(folder, name_of(entry).text, O_WRONLY | O_CREAT | O_EXCL | OPEN_FLAGS, 0600);
+    int fd = openat(directory, name_of(entry).text, O_WRONLY | O_CREAT | O_EXCL | OPEN_FLAGS, 0600);
     if (fd < 0)
         return error_errno(error, "cannot write to the spool");
     struct text content = {0};
@@ -128,7 +128,7 @@ int spool_file_write(int folder, const struct spool_entry *entry, const char *na
     int result = 0;
     if (!write_at(fd, content.bytes, content.length, 0)) {
         result = error_errno(error, "cannot write to the spool");
-        spool_file_remove(folder, entry, false);
+        spool_file_remove(directory, entry, false);
     }
     close(fd);
     text_free(&content);
@@ -147,10 +147,10 @@ static bool take_apart(const char *bytes, size_t size, struct spool_item *item)
     return true;
 }
 
-void spool_file_read(int folder, struct spool_item *item)
+void spool_file_read(int directory, struct spool_item *item)
 {
     item->damaged = true;
-    int fd = openat(folder, name_of(&item->entry).text, O_RDONLY | OPEN_FLAGS);
+    int fd = openat(directory, name_of(&item->entry).text, O_RDONLY | OPEN_FLAGS);
     if (fd < 0)
         return;
     struct stat status;
@@ -164,11 +164,11 @@ void spool_file_read(int folder, struct spool_item *item)
     close(fd);
 }
 
-bool spool_file_remove(int folder, const struct spool_entry *entry, bool damaged)
+bool spool_file_remove(int directory, const struct spool_entry *entry, bool damaged)
 {
-    if (damaged && !renameat(folder, name_of(entry).text, folder, "damaged"))
+    if (damaged && !renameat(directory, name_of(entry).text, directory, "damaged"))
         return true;
-    return !unlinkat(folder, name_of(entry).text, 0) || errno == ENOENT;
+    return !unlinkat(directory, name_of(entry).text, 0) || errno == ENOENT;
 }
 
 /* The ledger has two slots, written in turn. A torn write spoils one, and leaves the other. */
@@ -182,9 +182,9 @@ static uint64_t ledger_hash(const struct spool_ledger *ledger)
     return XXH64(ledger, sizeof *ledger, 0);
 }
 
-int spool_ledger_open(int folder, struct spool_ledger *ledger)
+int spool_ledger_open(int directory, struct spool_ledger *ledger)
 {
-    int fd = openat(folder, LEDGER_NAME, O_RDWR | O_CREAT | OPEN_FLAGS, 0600);
+    int fd = openat(directory, LEDGER_NAME, O_RDWR | O_CREAT | OPEN_FLAGS, 0600);
     if (fd < 0)
         return -1;
     struct ledger_slot slots[2] = {0};
@@ -212,7 +212,7 @@ bool spool_ledger_save(int fd, struct spool_ledger *ledger)
     return true;
 }
 
-void spool_ledger_remove(int folder)
+void spool_ledger_remove(int directory)
 {
-    unlinkat(folder, LEDGER_NAME, 0);
+    unlinkat(directory, LEDGER_NAME, 0);
 }

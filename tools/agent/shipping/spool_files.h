@@ -25,21 +25,21 @@ struct spool_ledger {
     struct spool_entry removed; /* the last file added to the sum, in case it is still there */
 };
 
-/* A descriptor of the folder, which holds the lock until it is closed. */
-int spool_folder_claim(const char *folder, struct error *error);
+/* A descriptor of the directory, which holds the lock until it is closed. */
+int spool_directory_claim(const char *directory, struct error *error);
 
-int spool_files_list(int folder, struct spool_files *list, struct error *error);
+int spool_files_list(int directory, struct spool_files *list, struct error *error);
 uint64_t spool_file_disk_bytes(const char *name, size_t body_size);
 /* Leaves no file if it fails. */
-int spool_file_write(int folder, const struct spool_entry *entry, const char *name,
+int spool_file_write(int directory, const struct spool_entry *entry, const char *name,
                      const struct shipment *shipment, struct error *error);
 /* Fills in the name and the body, or else sets `damaged`. */
-void spool_file_read(int folder, struct spool_item *item);
+void spool_file_read(int directory, struct spool_item *item);
 /* A damaged file is kept under the name "damaged", in place of the last such. */
-bool spool_file_remove(int folder, const struct spool_entry *entry, bool damaged);
+bool spool_file_remove(int directory, const struct spool_entry *entry, bool damaged);
 
 /* Returns its descriptor, or -1 if there is no ledger and none can be made. */
-int spool_ledger_open(int folder, struct spool_ledger *ledger);
+int spool_ledger_open(int directory, struct spool_ledger *ledger);
 /* All of it or nothing, also at a loss of power. */
 bool spool_ledger_save(int fd, struct spool_ledger *ledger);
-void spool_ledger_remove(int folder);
+void spool_ledger_remove(int directory);

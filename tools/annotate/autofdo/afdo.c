@@ -12,7 +12,7 @@
 #define FLAGS "clang -O2 -gline-tables-only -fdebug-info-for-profiling"
 
 struct gathering {
-    struct symbol_folders *folders; /* may hold debug files */
+    struct symbol_directories *directories; /* may hold debug files */
     struct afdo_node root;
     struct source_origins origins;
     struct afdo_blocks blocks;
@@ -57,7 +57,7 @@ static void add_module(struct gathering *gathering, const struct listings *listi
                             .path = first->path,
                             .file = elf_file_open(first->path),
                             .root = {.path = ""}};
-    const char *debug = symbol_folders_find(gathering->folders, first->build_id).symbols;
+    const char *debug = symbol_directories_find(gathering->directories, first->build_id).symbols;
     struct names *names = names_load_with(&binary, debug ? elf_file_open(debug) : NULL, NULL);
     uint64_t left_out = 0;
     vector_each (listing, &listings->all) {
@@ -119,17 +119,17 @@ int afdo_write(const struct profile *profile, struct listing_options options, FI
     if (listings_make(&listings, profile, &options, notes, error) < 0)
         return -1;
     struct gathering gathering = {
-        .folders = symbol_folders_new(options.binaries, options.binary_count, error)};
-    if (gathering.folders) {
-        symbol_folders_search(gathering.folders);
+        .directories = symbol_directories_new(options.binaries, options.binary_count, error)};
+    if (gathering.directories) {
+        symbol_directories_search(gathering.directories);
         afdo_blocks_init(&gathering.blocks, &listings, profile);
         add_modules(&gathering, &listings, notes);
         afdo_blocks_free(&gathering.blocks);
     }
     listings_free(&listings);
-    if (!gathering.folders)
+    if (!gathering.directories)
         return -1;
-    symbol_folders_free(gathering.folders);
+    symbol_directories_free(gathering.directories);
     bool is_empty = !gathering.root.children.count;
     afdo_tree_write(&gathering.root, stream);
     afdo_tree_free(&gathering.root);

@@ -18,5 +18,5 @@ struct simulated_caches {
     bool assumed; /* the machine does not tell of them all, so usual sizes stand in */
 };
 
-/* `folder` is like /sys/devices/system/cpu/cpu0/cache. */
-struct simulated_caches simulation_caches_choose(const char *folder);
+/* `directory` is like /sys/devices/system/cpu/cpu0/cache. */
+struct simulated_caches simulation_caches_choose(const char *directory);

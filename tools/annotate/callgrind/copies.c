@@ -49,26 +49,26 @@ static const char *dynamic_string(const struct elf_file *file, int64_t tag)
 /* A file may look for libraries beside itself, where its copy is not. */
 static void add_origins(struct text *library_path, const char *original, const char *search)
 {
-    int folder_length = (int)(path_basename(original) - original);
+    int directory_length = (int)(path_basename(original) - original);
     while (search && (search = strstr(search, "ORIGIN"))) {
         search += strlen("ORIGIN");
         search += *search == '}';
-        text_printf(library_path, ":%.*s%.*s", folder_length, original, (int)strcspn(search, ":"),
-                    search);
+        text_printf(library_path, ":%.*s%.*s", directory_length, original,
+                    (int)strcspn(search, ":"), search);
     }
 }
 
-static int make_copy(const char *original, const char *folder, struct text *library_path,
+static int make_copy(const char *original, const char *directory, struct text *library_path,
                      struct error *error)
 {
     struct elf_file *file = elf_file_open(original);
     if (!file)
         return error_set(error, 0, "cannot read %s", original);
-    char *path = xasprintf("%s/%s", folder, path_basename(original));
+    char *path = xasprintf("%s/%s", directory, path_basename(original));
     int result = write_copy(file, path) ? 0 : error_errno(error, "cannot write %s", path);
     const char *soname = dynamic_string(file, DT_SONAME);
     if (result == 0 && soname && strcmp(path_basename(soname), path_basename(path)) != 0) {
-        char *alias = xasprintf("%s/%s", folder, path_basename(soname));
+        char *alias = xasprintf("%s/%s", directory, path_basename(soname));
         result = symlink(path, alias) == 0 ? 0 : error_errno(error, "cannot write %s", alias);
         free(alias);
     }
@@ -79,25 +79,26 @@ static int make_copy(const char *original, const char *folder, struct text *libr
     return result;
 }
 
-int simulation_copies_make(const struct unreadable_files *files, const char *folder,
+int simulation_copies_make(const struct unreadable_files *files, const char *directory,
                            struct text *library_path, struct error *error)
 {
     const char *inherited = getenv("LD_LIBRARY_PATH");
-    text_add(library_path, folder);
+    text_add(library_path, directory);
     if (inherited && *inherited)
         text_printf(library_path, ":%s", inherited);
     vector_each (path, &files->paths) {
-        if (make_copy(*path, folder, library_path, error) < 0)
+        if (make_copy(*path, directory, library_path, error) < 0)
             return -1;
     }
     return 0;
 }
 
-const char *simulation_copies_original(const struct unreadable_files *files, const char *folder,
+const char *simulation_copies_original(const struct unreadable_files *files, const char *directory,
                                        const char *path)
 {
     vector_each (original, &files->paths) {
-        if (has_prefix(path, folder) && strcmp(path_basename(path), path_basename(*original)) == 0)
+        if (has_prefix(path, directory) &&
+            strcmp(path_basename(path), path_basename(*original)) == 0)
             return *original;
     }
     return path;
@@ -113,12 +114,12 @@ static bool word_names(const char *word, const char *path)
     return same;
 }
 
-char *simulation_copies_word(const struct unreadable_files *files, const char *folder,
+char *simulation_copies_word(const struct unreadable_files *files, const char *directory,
                              const char *word)
 {
     vector_each (original, &files->paths) {
         if (word_names(word, *original))
-            return xasprintf("%s/%s", folder, path_basename(*original));
+            return xasprintf("%s/%s", directory, path_basename(*original));
     }
     return xstrdup(word);
 }

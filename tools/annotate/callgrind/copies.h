@@ -14,16 +14,16 @@ struct unreadable_files {
     VECTOR(char *) paths;
 };
 
-/* Puts the copies in `folder`, under the names that the originals go by. `library_path` becomes a
- * value for LD_LIBRARY_PATH with which they are found, and find what the originals would. */
-int simulation_copies_make(const struct unreadable_files *files, const char *folder,
+/* Puts the copies in `directory`, under the names that the originals go by. `library_path` becomes
+ * a value for LD_LIBRARY_PATH with which they are found, and find what the originals would. */
+int simulation_copies_make(const struct unreadable_files *files, const char *directory,
                            struct text *library_path, struct error *error);
-/* The original of which `path` is the copy in `folder`, or else `path`. */
-const char *simulation_copies_original(const struct unreadable_files *files, const char *folder,
+/* The original of which `path` is the copy in `directory`, or else `path`. */
+const char *simulation_copies_original(const struct unreadable_files *files, const char *directory,
                                        const char *path);
 /* For a word of a command: the path of the copy if it names an original, or else the word. The
  * caller frees it. */
-char *simulation_copies_word(const struct unreadable_files *files, const char *folder,
+char *simulation_copies_word(const struct unreadable_files *files, const char *directory,
                              const char *word);
 /* Whether the file is a library, or is named in the command. */
 bool simulation_copies_can_replace(const char *path, char *const *argv);

@@ -29,7 +29,7 @@ static void enter_object(struct simulation_join *join, const char *object)
     join->object = xstrdup(object);
     join->its_listings.count = 0;
     struct elf_file *file =
-        elf_file_open(simulation_copies_original(join->copied, join->folder, object));
+        elf_file_open(simulation_copies_original(join->copied, join->directory, object));
     if (!file)
         return;
     for (size_t i = 0; i < join->listings->all.count; i++) {

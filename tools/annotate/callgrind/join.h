@@ -8,7 +8,7 @@ struct simulation_join {
     const struct listings *listings;
     struct evidence *evidence; /* for each; `simulated.by_index` is made at its first count */
     const struct unreadable_files *copied;
-    const char *folder; /* of the copies */
+    const char *directory; /* of the copies */
     double total_executions;
 
     char *object;                /* of the last counts */

@@ -68,7 +68,7 @@ static char *cache_option(const char *name, struct simulated_cache cache)
                      cache.line_bytes);
 }
 
-static struct command_words make_words(const struct simulation *simulation, const char *folder)
+static struct command_words make_words(const struct simulation *simulation, const char *directory)
 {
     struct command_words words = {0};
     vector_push(&words.all, xstrdup(simulation->valgrind));
@@ -78,7 +78,7 @@ static struct command_words make_words(const struct simulation *simulation, cons
     vector_push(&words.all, cache_option("D1", simulation->caches.data));
     vector_push(&words.all, cache_option("LL", simulation->caches.second));
     struct text escaped = {0};
-    for (const char *next = folder; *next; next++)
+    for (const char *next = directory; *next; next++)
         text_add_bytes(&escaped, *next == '%' ? "%%" : next, *next == '%' ? 2 : 1);
     vector_push(&words.all,
                 xasprintf("--callgrind-out-file=%s/" COUNTS_PREFIX "%%p", text_string(&escaped)));
@@ -86,20 +86,21 @@ static struct command_words make_words(const struct simulation *simulation, cons
     text_free(&escaped);
     vector_push(&words.all, xstrdup("--"));
     for (char *const *word = simulation->argv; *word; word++)
-        vector_push(&words.all, simulation_copies_word(&simulation->log.unreadable, folder, *word));
+        vector_push(&words.all,
+                    simulation_copies_word(&simulation->log.unreadable, directory, *word));
     vector_push(&words.all, NULL);
     return words;
 }
 
-static void read_results(struct simulation *simulation, const char *folder)
+static void read_results(struct simulation *simulation, const char *directory)
 {
     struct simulation_join join = {.listings = simulation->listings,
                                    .evidence = simulation->evidence,
                                    .copied = &simulation->log.unreadable,
-                                   .folder = folder};
-    DIR *entries = opendir(folder);
+                                   .directory = directory};
+    DIR *entries = opendir(directory);
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
-        char *path = xasprintf("%s/%s", folder, entry->d_name);
+        char *path = xasprintf("%s/%s", directory, entry->d_name);
         FILE *stream = fopen(path, "re");
         if (stream && has_prefix(entry->d_name, COUNTS_PREFIX))
             simulation->counts_lost |= !simulation_counts_read(stream, simulation_join_add, &join);
@@ -115,16 +116,16 @@ static void read_results(struct simulation *simulation, const char *folder)
     simulation_join_free(&join);
 }
 
-static char *make_folder(struct error *error)
+static char *make_directory(struct error *error)
 {
     const char *parent = getenv("TMPDIR");
     parent = parent && *parent ? parent : "/tmp";
     char *pattern = xasprintf("%s/cst-simulation-XXXXXX", parent);
-    char *folder = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
-    if (!folder)
-        error_errno(error, "cannot make a folder in %s", parent);
+    char *directory = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
+    if (!directory)
+        error_errno(error, "cannot make a directory in %s", parent);
     free(pattern);
-    return folder;
+    return directory;
 }
 
 static void forget_attempt(struct simulation *simulation)
@@ -151,29 +152,29 @@ static int reopen_input(off_t offset)
 
 static int attempt(struct simulation *simulation, struct error *error)
 {
-    char *folder = make_folder(error);
-    if (!folder)
+    char *directory = make_directory(error);
+    if (!directory)
         return -1;
     simulation->copy_count = simulation->log.unreadable.paths.count;
     struct text libraries = {0};
     text_add(&libraries, "LD_LIBRARY_PATH=");
-    int result = simulation_copies_make(&simulation->log.unreadable, folder, &libraries, error);
+    int result = simulation_copies_make(&simulation->log.unreadable, directory, &libraries, error);
     const char *variables[] = {"DEBUGINFOD_URLS", simulation->copy_count ? libraries.bytes : NULL,
                                NULL};
-    struct command_words words = make_words(simulation, folder);
+    struct command_words words = make_words(simulation, directory);
     struct child_spec spec = {.argv = (const char *const *)words.all.items,
                               .variables = variables,
                               .discard_output = true,
                               .limit_ns = simulation->limit_ns,
                               .input_fd = reopen_input(simulation->input_offset),
-                              .scratch = folder,
+                              .scratch = directory,
                               .restore_since_wall_ns = simulation->first_run_wall_ns ?: 1};
     struct child child = {0};
     uint64_t start_ns = clock_now_ns();
     if (result < 0)
-        child_remove_scratch(folder);
+        child_remove_scratch(directory);
     else if ((result = child_run(&child, &spec, error)) == 0)
-        read_results(simulation, folder);
+        read_results(simulation, directory);
     simulation->duration_ns = clock_now_ns() - start_ns;
     simulation->wait_status = child.wait_status;
     simulation->timed_out = child.timed_out;
@@ -185,7 +186,7 @@ static int attempt(struct simulation *simulation, struct error *error)
         free(*word);
     vector_free(&words.all);
     text_free(&libraries);
-    free(folder);
+    free(directory);
     return result;
 }
 

@@ -164,8 +164,8 @@ int listing_code_read(struct listing *listing, const struct listing_file *file, 
                          .architecture = file->architecture,
                          .table = table};
     if (file->names->sources)
-        listing->build_folder =
-            stack_table_keep(table, source_index_build_folder(file->names->sources, entry));
+        listing->build_directory =
+            stack_table_keep(table, source_index_build_directory(file->names->sources, entry));
     struct reader reader = {listing, .file = file};
     struct code_ranges pieces = {0};
     listing_function_pieces(file, entry, &pieces);

@@ -16,7 +16,7 @@ enum {
     NOBODY = 65534,
 };
 
-#define REMEDY "Give the file that ran, or its folder, with --binary."
+#define REMEDY "Give the file that ran, or its directory, with --binary."
 
 static const char *recorded_path(const struct listing_file *file)
 {
@@ -158,7 +158,7 @@ static int try_file(struct listing_file *file, const char *path, const char *deb
     return 0;
 }
 
-/* A file that was named, or the one of the module's name in a folder. NULL if there is none. */
+/* A file that was named, or the one of the module's name in a directory. NULL if there is none. */
 static char *given_path(const struct listing_file *file, const char *given, bool any_name)
 {
     const char *name = path_basename(recorded_path(file));
@@ -173,10 +173,11 @@ static char *given_path(const struct listing_file *file, const char *given, bool
 }
 
 static int find_file(struct listing_file *file, const struct listing_options *options,
-                     const struct symbol_folders *folders, struct error *error)
+                     const struct symbol_directories *directories, struct error *error)
 {
     const char *id = recorded_id(file);
-    struct build_files found = *id ? symbol_folders_find(folders, id) : (struct build_files){0};
+    struct build_files found =
+        *id ? symbol_directories_find(directories, id) : (struct build_files){0};
     struct error other;
     if (found.code && try_file(file, found.code, found.symbols, &other) == 0)
         return 0;
@@ -195,10 +196,10 @@ static int find_file(struct listing_file *file, const struct listing_options *op
 }
 
 int listing_file_open(struct listing_file *file, const struct listing_options *options,
-                      const struct symbol_folders *folders, struct error *error)
+                      const struct symbol_directories *directories, struct error *error)
 {
     if (!file->tried)
-        find_file(file, options, folders, &file->failure);
+        find_file(file, options, directories, &file->failure);
     file->tried = true;
     if (file->names)
         return 0;

@@ -31,9 +31,10 @@ struct listing_file {
     struct disassembler *disassembler;
 };
 
-/* Looks among `options->binaries`, which `folders` has searched, and then at the recorded path. */
+/* Looks among `options->binaries`, which `directories` has searched, and then at the recorded path.
+ */
 int listing_file_open(struct listing_file *file, const struct listing_options *options,
-                      const struct symbol_folders *folders, struct error *error);
+                      const struct symbol_directories *directories, struct error *error);
 /* Says what is unsure or missing in listings from an open file. */
 void listing_file_add_notes(const struct listing_file *file, struct notes *notes);
 /* Who could write the open file or its debug files: root, one other user, or "nobody" for several.

@@ -135,7 +135,7 @@ char *listing_function_name(const struct listing_file *file, uint64_t address)
 {
     struct binary binary = file->binary;
     binary.path = stack_table_string(file->table, file->module.path);
-    return naming_function(&binary, file->names, address);
+    return symbolizer_function(&binary, file->names, address);
 }
 
 void listing_function_lines(const struct listing_file *file, uint64_t address,

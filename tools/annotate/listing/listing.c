@@ -52,10 +52,10 @@ static int read_chosen(struct listings *listings, struct listing_search *search,
 static int choose(struct listing_search *search, size_t limit, struct error *error)
 {
     const struct listing_options *options = search->options;
-    search->folders = symbol_folders_new(options->binaries, options->binary_count, error);
-    if (!search->folders)
+    search->directories = symbol_directories_new(options->binaries, options->binary_count, error);
+    if (!search->directories)
         return -1;
-    symbol_folders_search(search->folders);
+    symbol_directories_search(search->directories);
     return options->function ? listing_search_named(search, limit, error)
                              : listing_search_hottest(search, limit, error);
 }

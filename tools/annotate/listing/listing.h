@@ -83,7 +83,7 @@ struct listing {
     const char *module, *build_id; /* as recorded */
     char *path;                    /* of the file that was read */
     uid_t author;                  /* who may have written its debug information */
-    const char *build_folder;      /* where it was compiled, or NULL */
+    const char *build_directory;   /* where it was compiled, or NULL */
     enum architecture architecture;
     struct stack_table *table;               /* the profile's */
     VECTOR(struct instruction) instructions; /* by address; its cold part too */
@@ -100,7 +100,7 @@ struct listing_options {
     /* Also one that was inlined, which gives those that it is in; or module+0xSTART. NULL: any. */
     const char *function;
     size_t limit;                /* of listings; 0 is 1 */
-    const char *const *binaries; /* files or folders to look in first */
+    const char *const *binaries; /* files or directories to look in first */
     size_t binary_count;
 };
 

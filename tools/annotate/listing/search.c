@@ -37,7 +37,7 @@ int listing_search_open(struct listing_search *search, struct listing_file *file
                         struct error *error)
 {
     if (file->module.kind == MODULE_FILE)
-        return listing_file_open(file, search->options, search->folders, error);
+        return listing_file_open(file, search->options, search->directories, error);
     return error_set(error, 0, "%s %s", name,
                      file->module.kind == MODULE_KERNEL
                          ? "is in the kernel, whose instructions cst does not read"
@@ -140,6 +140,6 @@ void listing_search_free(struct listing_search *search)
         listing_file_close(file);
     vector_free(&search->files);
     vector_free(&search->found);
-    if (search->folders)
-        symbol_folders_free(search->folders);
+    if (search->directories)
+        symbol_directories_free(search->directories);
 }

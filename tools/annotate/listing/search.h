@@ -15,7 +15,7 @@ struct listing_search {
     struct stack_table *table;
     const struct listing_options *options;
     struct notes *notes;
-    struct symbol_folders *folders;
+    struct symbol_directories *directories;
     VECTOR(struct listing_file) files;
     VECTOR(struct found_function) found; /* most samples first */
 };

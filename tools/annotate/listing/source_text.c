@@ -20,7 +20,7 @@ static bool may_be_source(const struct stat *status)
 }
 
 /* Whoever wrote the debug information chose the path, so root reads it with that user's rights. The
- * whole path is walked, since the current folder may lie inside one that is closed to them. */
+ * whole path is walked, since the current directory may lie inside one that is closed to them. */
 static int open_for(uid_t author, const char *path)
 {
     if (geteuid() != 0 || author == 0)
@@ -49,8 +49,8 @@ static FILE *open_source(const struct source_texts *texts, uid_t author, const c
                          const char *built, struct stat *status)
 {
     for (const char *end = name; end; end = strchr(end + 1, '/')) {
-        for (size_t i = 0; i < texts->folder_count; i++) {
-            char *path = xasprintf("%s/%s", texts->folders[i], end);
+        for (size_t i = 0; i < texts->directory_count; i++) {
+            char *path = xasprintf("%s/%s", texts->directories[i], end);
             FILE *stream = open_regular(author, path, status);
             free(path);
             if (stream)
@@ -139,8 +139,8 @@ const char *source_texts_line(struct source_texts *texts, const struct listing *
     if (!line.file || !line.line)
         return NULL;
     const char *name = stack_table_string(listing->table, line.file);
-    char *built = *name != '/' && listing->build_folder
-                      ? xasprintf("%s/%s", listing->build_folder, name)
+    char *built = *name != '/' && listing->build_directory
+                      ? xasprintf("%s/%s", listing->build_directory, name)
                       : xstrdup(name);
     const struct source_text *source = NULL;
     vector_each (file, &texts->files)

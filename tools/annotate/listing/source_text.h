@@ -1,7 +1,7 @@
 /* The source files that a listing names, each read once, when its first line is asked for.
  *
- * Debug information may name any path, so only regular files are read. Set `folders`, if any, and
- * `notes`; the rest starts as zeroes. */
+ * Debug information may name any path, so only regular files are read. Set `directories`, if any,
+ * and `notes`; the rest starts as zeroes. */
 #pragma once
 
 #include "annotate/listing/listing.h"
@@ -13,8 +13,8 @@ struct source_text {
 
 struct source_texts {
     /* Looked in first, for ever shorter ends of the path: a/b/c.c, b/c.c, c.c. */
-    const char *const *folders;
-    size_t folder_count;
+    const char *const *directories;
+    size_t directory_count;
     struct notes *notes; /* told of files that are missing, or newer than the binary */
     VECTOR(struct source_text) files;
 };

@@ -15,7 +15,7 @@ static void show(bool *shown, size_t from, size_t to)
         shown[i] = true;
 }
 
-static void unfold_short_stretches(bool *shown, size_t count)
+static void unfold_short_intervals(bool *shown, size_t count)
 {
     for (size_t from = 0, to; from < count; from = to + 1) {
         for (to = from; to < count && !shown[to];)
@@ -52,6 +52,6 @@ bool *folding_choose(const struct listing *listing, bool all)
             own_weight(listing, i) >= HOT_LOOP_SHARE * whole)
             show(shown, loop->first, loop->last + 1);
     }
-    unfold_short_stretches(shown, count);
+    unfold_short_intervals(shown, count);
     return shown;
 }

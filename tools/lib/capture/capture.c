@@ -7,8 +7,8 @@
 
 #define FLUSH_PERIOD_NS NS_PER_S
 /* Frames are named a few at a time, so that the rings never wait for long. */
-#define NAMING_PERIOD_NS (50 * NS_PER_MS)
-#define NAMING_BUDGET_NS (3 * NS_PER_MS)
+#define SYMBOLIZER_PERIOD_NS (50 * NS_PER_MS)
+#define SYMBOLIZER_BUDGET_NS (3 * NS_PER_MS)
 
 struct followed {
     const struct source *source;
@@ -23,7 +23,7 @@ struct capture {
     struct stored_run run;
     char *path;
     bool sole_output, flushed;
-    VECTOR(struct meter) meters;
+    VECTOR(struct collector) collectors;
     VECTOR(struct stream *) streams;
     VECTOR(struct followed) followed;
 };
@@ -35,9 +35,9 @@ static void store_state(struct capture *capture, uint64_t end_ns)
     capture->run.start_wall_ns = run->start_wall_ns;
     capture->run.end_ns = end_ns;
     recording_set_run(capture->writer, &capture->run);
-    vector_each (meter, &capture->meters)
-        if (meter->update)
-            meter->update(meter->context);
+    vector_each (collector, &capture->collectors)
+        if (collector->update)
+            collector->update(collector->context);
     vector_each (stream, &capture->streams)
         recording_set_stream(capture->writer, *stream);
     recording_add_notes(capture->writer, recorder_notes(capture->recorder));
@@ -57,7 +57,7 @@ static void flush(uint64_t now_ns, void *context)
 
 static void name_some(UNUSED uint64_t now_ns, void *stacks)
 {
-    stacks_name_some(stacks, NAMING_BUDGET_NS);
+    stacks_name_some(stacks, SYMBOLIZER_BUDGET_NS);
 }
 
 static void store_losses(const struct record *record, void *context)
@@ -108,17 +108,17 @@ struct capture *capture_open(const char *path, struct recorder *recorder, struct
     if (!recorder_target(recorder)->spec->all_cpus)
         recorder_add_early_sink(recorder, find_target_clock, capture);
     if (stacks)
-        recorder_add_timer(recorder, NAMING_PERIOD_NS, name_some, stacks);
+        recorder_add_timer(recorder, SYMBOLIZER_PERIOD_NS, name_some, stacks);
     recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, capture);
     return capture;
 }
 
 int capture_finish(struct capture *capture, struct error *error)
 {
-    for (size_t i = capture->meters.count; i > 0; i--) {
-        const struct meter *meter = &capture->meters.items[i - 1];
-        if (meter->finish)
-            meter->finish(meter->context);
+    for (size_t i = capture->collectors.count; i > 0; i--) {
+        const struct collector *collector = &capture->collectors.items[i - 1];
+        if (collector->finish)
+            collector->finish(collector->context);
     }
     if (capture->stacks)
         stacks_name_all(capture->stacks);
@@ -140,12 +140,12 @@ void capture_free(struct capture *capture)
         return;
     if (capture->writer)
         recording_writer_free(capture->writer);
-    vector_each (meter, &capture->meters)
-        if (meter->free)
-            meter->free(meter->context);
+    vector_each (collector, &capture->collectors)
+        if (collector->free)
+            collector->free(collector->context);
     vector_each (stream, &capture->streams)
         free(*stream);
-    vector_free(&capture->meters);
+    vector_free(&capture->collectors);
     vector_free(&capture->streams);
     vector_free(&capture->followed);
     capture_run_free(&capture->run);
@@ -155,9 +155,9 @@ void capture_free(struct capture *capture)
     free(capture);
 }
 
-void capture_add_meter(struct capture *capture, struct meter meter)
+void capture_add_collector(struct capture *capture, struct collector collector)
 {
-    vector_push(&capture->meters, meter);
+    vector_push(&capture->collectors, collector);
 }
 
 struct stream *capture_add_stream(struct capture *capture, struct stream stream)

@@ -30,7 +30,7 @@ void capture_free(struct capture *capture);
 
 /* For meters. */
 
-struct meter {
+struct collector {
     void (*finish)(void *context); /* last rows, losses and notes. Either may be NULL */
     void (*free)(void *context);
     void *context;
@@ -38,7 +38,7 @@ struct meter {
 };
 
 /* Meters finish in the reverse of this order, so each may lean on an earlier one. */
-void capture_add_meter(struct capture *capture, struct meter meter);
+void capture_add_collector(struct capture *capture, struct collector collector);
 /* The capture owns the result, and stores its fields anew at each flush. */
 struct stream *capture_add_stream(struct capture *capture, struct stream stream);
 /* From a sink, so that the thread has its name of that time. */

@@ -168,8 +168,8 @@ const struct source *capture_hits(struct capture *capture, struct perf_stream_op
     recorder_add_early_sink(recorder, spend_allowance, hits);
     recorder_add_timer(recorder, TICK_NS, earn_allowance, hits);
     recorder_add_sink(recorder, take_record, hits);
-    capture_add_meter(capture,
-                      (struct meter){.finish = settle_all, .free = release, .context = hits});
+    capture_add_collector(
+        capture, (struct collector){.finish = settle_all, .free = release, .context = hits});
     return hits->brief;
 }
 

@@ -78,8 +78,8 @@ static void release(void *context)
 static void trace_hits(struct network *network, struct capture *capture, const struct event *events,
                        size_t count, hit_function *weigh)
 {
-    capture_add_meter(capture,
-                      (struct meter){.finish = finish, .free = release, .context = network});
+    capture_add_collector(
+        capture, (struct collector){.finish = finish, .free = release, .context = network});
     struct perf_stream_options what = {.events = events, .event_count = count, .period = 1};
     const struct source *source = capture_hits(capture, what, weigh, network);
     network->sent = byte_stream_make(capture, STREAM_SENT, events[0].name, source, true);

@@ -43,10 +43,12 @@ int capture_preloaded(struct capture *capture, enum preload_metric metric, struc
     const struct source *source = preload_source_add(recorder, metric, error);
     if (!source)
         return -1;
-    struct byte_stream *meter = xmalloc(sizeof *meter);
-    *meter = byte_stream_make(capture, names[metric].stream, names[metric].event, source, false);
-    recorder_add_sink(recorder, take_record, meter);
-    capture_add_meter(capture, (struct meter){.finish = finish, .free = free, .context = meter});
+    struct byte_stream *collector = xmalloc(sizeof *collector);
+    *collector =
+        byte_stream_make(capture, names[metric].stream, names[metric].event, source, false);
+    recorder_add_sink(recorder, take_record, collector);
+    capture_add_collector(capture,
+                          (struct collector){.finish = finish, .free = free, .context = collector});
     return 0;
 }
 

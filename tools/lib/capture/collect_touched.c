@@ -107,8 +107,8 @@ int capture_touched(struct capture *capture, struct error *error)
                                        .period = periods[0],
                                        .periods = periods,
                                        .page_sizes = true};
-    capture_add_meter(capture,
-                      (struct meter){.finish = finish, .free = release, .context = touched});
+    capture_add_collector(
+        capture, (struct collector){.finish = finish, .free = release, .context = touched});
     const struct source *source = capture_hits(capture, what, weigh_fault, touched);
     touched->page_bytes = (uint64_t)getpagesize();
     touched->bytes = byte_stream_make(capture, STREAM_TOUCHED, "page-faults", source, false);

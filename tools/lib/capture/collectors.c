@@ -7,15 +7,15 @@ int capture_bytes(struct capture *capture, bool memory, bool network, struct err
     const struct {
         bool wanted;
         int (*attach)(struct capture *capture, struct error *error);
-    } meters[] = {
+    } collectors[] = {
         {memory, capture_touched}, {memory, capture_allocated}, {network, capture_network}};
-    struct error causes[ARRAY_LENGTH(meters)];
+    struct error causes[ARRAY_LENGTH(collectors)];
     size_t failed = 0, attached = 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(meters); i++) {
-        if (meters[i].wanted && meters[i].attach(capture, &causes[failed]) < 0)
+    for (size_t i = 0; i < ARRAY_LENGTH(collectors); i++) {
+        if (collectors[i].wanted && collectors[i].attach(capture, &causes[failed]) < 0)
             failed++;
         else
-            attached += meters[i].wanted;
+            attached += collectors[i].wanted;
     }
     struct notes *notes = recorder_notes(capture_recorder(capture));
     if (attached)

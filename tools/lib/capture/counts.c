@@ -1,7 +1,7 @@
 /* Stores the totals of the run, once it is over. */
 #include "capture/models.h"
 
-struct count_meter {
+struct count_collector {
     struct capture *capture;
     struct counters *counters;
     struct event_list events; /* if the counters are its own */
@@ -9,8 +9,8 @@ struct count_meter {
 
 static void store(void *context)
 {
-    struct count_meter *meter = context;
-    const struct count_list *list = counters_read(meter->counters);
+    struct count_collector *collector = context;
+    const struct count_list *list = counters_read(collector->counters);
     vector_each (count, &list->counts) {
         struct stored_count row = {.name = count->event->name,
                                    .status = count_status_name(count->status),
@@ -20,13 +20,13 @@ static void store(void *context)
                                    .value = count->value,
                                    .enabled_ns = count->timed ? count->reading.enabled_ns : 0,
                                    .running_ns = count->timed ? count->reading.running_ns : 0};
-        recording_add_count(capture_writer(meter->capture), &row);
+        recording_add_count(capture_writer(collector->capture), &row);
     }
 }
 
 static void release(void *context)
 {
-    event_list_free(&((struct count_meter *)context)->events);
+    event_list_free(&((struct count_collector *)context)->events);
     free(context);
 }
 
@@ -34,14 +34,16 @@ static void release(void *context)
 void capture_counts(struct capture *capture, struct counters *counters)
 {
     struct recorder *recorder = capture_recorder(capture);
-    struct count_meter *meter = xmalloc(sizeof *meter);
-    *meter = (struct count_meter){.capture = capture, .counters = counters};
+    struct count_collector *collector = xmalloc(sizeof *collector);
+    *collector = (struct count_collector){.capture = capture, .counters = counters};
     if (!counters) {
         struct error impossible;
-        event_list_parse(&meter->events, "task-clock,context-switches,page-faults,major-faults",
+        event_list_parse(&collector->events, "task-clock,context-switches,page-faults,major-faults",
                          &impossible);
-        meter->counters = counters_add(recorder, recorder_target(recorder)->spec,
-                                       &(struct counters_options){.events = &meter->events});
+        collector->counters =
+            counters_add(recorder, recorder_target(recorder)->spec,
+                         &(struct counters_options){.events = &collector->events});
     }
-    capture_add_meter(capture, (struct meter){.finish = store, .free = release, .context = meter});
+    capture_add_collector(
+        capture, (struct collector){.finish = store, .free = release, .context = collector});
 }

@@ -12,9 +12,9 @@
 #include "store/recording.h"
 
 /* Fill in the first three members; the rest starts as zeroes. */
-struct stretch_tracker {
+struct interval_tracker {
     uint32_t (*thread_id)(int32_t pid, int32_t tid, void *context); /* asked at each begin */
-    void (*ended)(const struct stored_stretch *stretch, void *context);
+    void (*ended)(const struct stored_interval *interval, void *context);
     void *context;
 
     uint64_t stray_ends; /* whose begin was not seen */
@@ -24,8 +24,8 @@ struct stretch_tracker {
 
 /* Takes RECORD_MARK, the RECORD_GAP of the source of the marks, and RECORD_EXIT. Also RECORD_FORK
  * and RECORD_COMM, provided that their times are exact. */
-void stretch_tracker_add(struct stretch_tracker *tracker, const struct record *record);
-bool stretch_tracker_in_request(const struct stretch_tracker *tracker, int32_t tid);
+void interval_tracker_add(struct interval_tracker *tracker, const struct record *record);
+bool interval_tracker_in_request(const struct interval_tracker *tracker, int32_t tid);
 /* Cuts the stretches that are still open, and forgets all threads. */
-void stretch_tracker_finish(struct stretch_tracker *tracker, uint64_t end_ns);
-void stretch_tracker_free(struct stretch_tracker *tracker);
+void interval_tracker_finish(struct interval_tracker *tracker, uint64_t end_ns);
+void interval_tracker_free(struct interval_tracker *tracker);

@@ -12,11 +12,12 @@
  * a stream with the event's name. */
 void capture_samples(struct capture *capture, struct sampler *sampler, bool own_name);
 /* STREAM_REQUESTS. With NULL it adds the source of marks itself. The capture owns the result. */
-const struct stretch_tracker *capture_requests(struct capture *capture, const struct source *marks);
+const struct interval_tracker *capture_requests(struct capture *capture,
+                                                const struct source *marks);
 /* STREAM_WAIT. With NULL it attaches waits of its own. A wait inside one of `requests`, which may
  * be NULL, is never idle. */
 void capture_waits(struct capture *capture, struct waits *waits,
-                   const struct stretch_tracker *requests);
+                   const struct interval_tracker *requests);
 /* STREAM_EVENTS: each entry, stalls included. Also the timeline's requests and waits, if it follows
  * them. */
 void capture_timeline(struct capture *capture, struct timeline *timeline);

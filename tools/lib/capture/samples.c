@@ -4,7 +4,7 @@
 #include "capture/models.h"
 #include "store/unsampled.h"
 
-struct sample_meter {
+struct sample_collector {
     struct capture *capture;
     struct sampler *sampler;
     struct stream *stream;
@@ -13,36 +13,36 @@ struct sample_meter {
 
 static void store(const struct sample *sample, void *context)
 {
-    struct sample_meter *meter = context;
+    struct sample_collector *collector = context;
     struct sample scaled = *sample;
-    scaled.weight *= meter->scale;
-    capture_add_sample(meter->capture, meter->stream, &scaled);
+    scaled.weight *= collector->scale;
+    capture_add_sample(collector->capture, collector->stream, &scaled);
 }
 
 static void update(void *context)
 {
-    struct sample_meter *meter = context;
-    const struct profile *profile = sampler_profile(meter->sampler);
-    meter->stream->truncated = profile->truncated;
-    meter->stream->throttled = profile->throttled;
+    struct sample_collector *collector = context;
+    const struct profile *profile = sampler_profile(collector->sampler);
+    collector->stream->truncated = profile->truncated;
+    collector->stream->throttled = profile->throttled;
 }
 
-static void note_pages(const struct sample_meter *meter)
+static void note_pages(const struct sample_collector *collector)
 {
-    notes_add(recorder_notes(capture_recorder(meter->capture)),
+    notes_add(recorder_notes(capture_recorder(collector->capture)),
               "In the recording, each page fault stands for %s bytes touched. One that maps a huge "
               "page, or several pages of a file, touches more.",
-              with_commas(meter->scale).text);
+              with_commas(collector->scale).text);
 }
 
 static void finish(void *context)
 {
-    struct sample_meter *meter = context;
-    double unsampled = sampler_profile(meter->sampler)->total.unsampled;
-    recording_add_unsampled(capture_writer(meter->capture), meter->stream,
-                            unsampled * (double)meter->scale);
-    if (meter->scale > 1)
-        note_pages(meter);
+    struct sample_collector *collector = context;
+    double unsampled = sampler_profile(collector->sampler)->total.unsampled;
+    recording_add_unsampled(capture_writer(collector->capture), collector->stream,
+                            unsampled * (double)collector->scale);
+    if (collector->scale > 1)
+        note_pages(collector);
 }
 
 /* On a machine with two kinds of core, the upper half of `config` names one of them. */
@@ -69,11 +69,12 @@ void capture_samples(struct capture *capture, struct sampler *sampler, bool own_
         stream.name = STREAM_TOUCHED;
         stream.unit = "bytes";
     }
-    struct sample_meter *meter = xmalloc(sizeof *meter);
-    *meter = (struct sample_meter){capture, sampler, capture_add_stream(capture, stream), scale};
-    capture_follow_source(capture, meter->stream, sampler_source(sampler));
-    sampler_add_listener(sampler, store, meter);
-    capture_add_meter(
+    struct sample_collector *collector = xmalloc(sizeof *collector);
+    *collector =
+        (struct sample_collector){capture, sampler, capture_add_stream(capture, stream), scale};
+    capture_follow_source(capture, collector->stream, sampler_source(sampler));
+    sampler_add_listener(sampler, store, collector);
+    capture_add_collector(
         capture,
-        (struct meter){.finish = finish, .update = update, .free = free, .context = meter});
+        (struct collector){.finish = finish, .update = update, .free = free, .context = collector});
 }

@@ -3,31 +3,31 @@
 #include "models/trace/entry_fields.h"
 #include "models/trace/timeline_format.h"
 
-struct event_meter {
+struct event_collector {
     struct capture *capture;
     struct text fields;
 };
 
 static void store(const struct timeline_entry *entry, void *context)
 {
-    struct event_meter *meter = context;
+    struct event_collector *collector = context;
     struct field_value duration = entry_duration(entry);
-    text_truncate(&meter->fields, 0);
-    timeline_format_fields(&meter->fields, entry);
-    struct stored_event row = {.thread = capture_thread(meter->capture, entry->pid, entry->tid),
+    text_truncate(&collector->fields, 0);
+    timeline_format_fields(&collector->fields, entry);
+    struct stored_event row = {.thread = capture_thread(collector->capture, entry->pid, entry->tid),
                                .time_ns = entry->time_ns,
                                .duration_ns =
                                    duration.type == VALUE_NONE ? -1 : (int64_t)duration.number,
                                .cpu = entry->cpu,
                                .name = entry->event,
-                               .fields = text_string(&meter->fields),
+                               .fields = text_string(&collector->fields),
                                .stack = entry->stack};
-    recording_add_event(capture_writer(meter->capture), &row);
+    recording_add_event(capture_writer(collector->capture), &row);
 }
 
 static void release(void *context)
 {
-    text_free(&((struct event_meter *)context)->fields);
+    text_free(&((struct event_collector *)context)->fields);
     free(context);
 }
 
@@ -47,12 +47,12 @@ void capture_timeline(struct capture *capture, struct timeline *timeline)
         if (sources[i])
             capture_follow_source(capture, stream, sources[i]);
 
-    struct event_meter *meter = xmalloc(sizeof *meter);
-    *meter = (struct event_meter){.capture = capture};
-    timeline_add_listener(timeline, store, meter);
-    capture_add_meter(capture, (struct meter){.free = release, .context = meter});
+    struct event_collector *collector = xmalloc(sizeof *collector);
+    *collector = (struct event_collector){.capture = capture};
+    timeline_add_listener(timeline, store, collector);
+    capture_add_collector(capture, (struct collector){.free = release, .context = collector});
 
-    const struct stretch_tracker *requests = marks ? capture_requests(capture, marks) : NULL;
+    const struct interval_tracker *requests = marks ? capture_requests(capture, marks) : NULL;
     if (timeline_waits(timeline))
         capture_waits(capture, timeline_waits(timeline), requests);
 }

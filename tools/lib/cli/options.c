@@ -193,7 +193,7 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
 
 void options_require_target(const struct target_spec *target)
 {
-    if (!target->argv && !target->pids.ids.count && !target_is_wide(target))
+    if (!target->argv && !target->pids.ids.count && !target_is_system_wide(target))
         report_usage("nothing to watch. Try `cst %s -- COMMAND` or `cst %s -p PID`; "
                      "`cst %s --help` has examples.",
                      report_tool(), report_tool(), report_tool());

@@ -45,17 +45,18 @@ static const struct profile_format *format_for(const char *name)
     return strchr(path_basename(name), '.') ? NULL : &formats[0]; /* "-", /dev/stdout */
 }
 
-/* The file need not exist yet, but its folder does. */
+/* The file need not exist yet, but its directory does. */
 static char *identity_of(const char *name)
 {
     char *identity = outfile_is_stdout(name) ? xstrdup("-") : realpath(name, NULL);
     if (identity)
         return identity;
     const char *base = path_basename(name);
-    char *folder = xasprintf("%.*s.", (int)(base - name), name), *real = realpath(folder, NULL);
-    identity = xasprintf("%s/%s", real ?: folder, base);
+    char *directory = xasprintf("%.*s.", (int)(base - name), name),
+         *real = realpath(directory, NULL);
+    identity = xasprintf("%s/%s", real ?: directory, base);
     free(real);
-    free(folder);
+    free(directory);
     return identity;
 }
 

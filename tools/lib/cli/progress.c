@@ -33,7 +33,7 @@ static struct {
     unsigned shown_rows; /* the terminal's height when the line was drawn; 0 if it is not shown */
     char erasure[48];    /* what takes it away */
     volatile sig_atomic_t was_suspended; /* since it was drawn */
-    void (*on_suspend_before)(int);
+    struct sigaction on_suspend_before;
 } progress;
 
 static bool in_foreground(void)
@@ -98,12 +98,7 @@ static void on_suspend(int number)
     int saved_errno = errno;
     progress.was_suspended = true;
     send_text(progress.erasure);
-    sigset_t itself;
-    sigemptyset(&itself);
-    sigaddset(&itself, number);
-    signal(number, SIG_DFL);
-    pthread_sigmask(SIG_UNBLOCK, &itself, NULL);
-    raise(number);
+    raise(number); /* this time with the default action */
     errno = saved_errno;
 }
 
@@ -125,8 +120,11 @@ static void draw(uint64_t elapsed_ns)
         progress_end();
     if (!progress.shown_rows) {
         prepare_erasure(size.ws_row);
-        progress.on_suspend_before = signal(SIGTSTP, on_suspend);
-        if (progress.on_suspend_before == SIG_IGN)
+        sigaction(SIGTSTP,
+                  &(struct sigaction){.sa_handler = on_suspend,
+                                      .sa_flags = SA_RESETHAND | SA_NODEFER | SA_RESTART},
+                  &progress.on_suspend_before);
+        if (progress.on_suspend_before.sa_handler == SIG_IGN)
             signal(SIGTSTP, SIG_IGN);
     }
     struct text text = {0};
@@ -168,7 +166,7 @@ void progress_end(void)
 {
     if (!progress.shown_rows)
         return;
-    signal(SIGTSTP, progress.on_suspend_before);
+    sigaction(SIGTSTP, &progress.on_suspend_before, NULL);
     /* In the background, the cursor's row is the shell's by now. */
     if (!progress.was_suspended && (progress.shares_terminal || in_foreground()))
         send_text(progress.erasure);

@@ -12,9 +12,9 @@ int option_selector(const char *argument, void *value, struct error *error)
     return selector_parse(value, argument, error);
 }
 
-int option_moment(const char *argument, void *value, struct error *error)
+int option_time_spec(const char *argument, void *value, struct error *error)
 {
-    return moment_parse(argument, clock_wall_ns(), value, error);
+    return time_spec_parse(argument, clock_wall_ns(), value, error);
 }
 
 const char *const unit_names[] = {
@@ -32,7 +32,7 @@ static int option_unit(const char *argument, void *value, struct error *error)
     return error_usage(error, "'%s' is none of samples, us, ns, events and bytes", argument);
 }
 
-const struct option_spec *question_options_table(struct question_options *options)
+const struct option_spec *query_options_table(struct query_options *options)
 {
     const struct option_spec table[] = {
         {0, "requests", "TABLE", option_strings, &options->request_tables,
@@ -42,9 +42,9 @@ const struct option_spec *question_options_table(struct question_options *option
          "lines of thread, begin, end and id, from a program that cannot use cst.h; may repeat"},
         {0, "where", "CONDITIONS", option_selector, &options->where,
          "keep only what has these labels: 'experiment=B,latency_ms>100,thread=~work.*'"},
-        {0, "from", "TIME", option_moment, &options->from,
+        {0, "from", "TIME", option_time_spec, &options->from,
          "leave out what came before: 1.5s into the recording, now-15m, ISO 8601 or @UNIXTIME"},
-        {0, "to", "TIME", option_moment, &options->to, "leave out what came after"},
+        {0, "to", "TIME", option_time_spec, &options->to, "leave out what came after"},
         {0, "metric", "METRIC", option_string, &options->metric,
          "cpu (the default), wait, wall, memory, allocated, network, sent, received, a recorded "
          "event, or a sample type of a pprof file"},
@@ -66,8 +66,8 @@ const struct option_spec *question_options_table(struct question_options *option
     return memcpy(options->table, table, sizeof table);
 }
 
-struct question question_options_question(const struct question_options *options,
-                                          const struct string_list *inputs)
+struct query query_options_query(const struct query_options *options,
+                                 const struct string_list *inputs)
 {
     const struct string_list *read[] = {inputs, &options->request_tables, &options->request_logs};
     for (size_t i = 0; i < ARRAY_LENGTH(read); i++)
@@ -75,7 +75,7 @@ struct question question_options_question(const struct question_options *options
             outfile_spare(*path);
     outfile_spare(options->remote.token_file);
     outfile_spare(options->remote.ca_file);
-    return (struct question){
+    return (struct query){
         .inputs = names_of_list(inputs),
         .request_tables = names_of_list(&options->request_tables),
         .request_logs = names_of_list(&options->request_logs),
@@ -87,7 +87,7 @@ struct question question_options_question(const struct question_options *options
     };
 }
 
-const struct remote *question_options_remote(struct question_options *options, const char *path)
+const struct remote *query_options_remote(struct query_options *options, const char *path)
 {
     struct remote *remote = &options->remote;
     if (remote->server && path)
@@ -103,7 +103,7 @@ const struct remote *question_options_remote(struct question_options *options, c
     return remote->server || remote->file ? remote : NULL;
 }
 
-void question_options_free(struct question_options *options)
+void query_options_free(struct query_options *options)
 {
     vector_free(&options->symbols.strings);
     vector_free(&options->request_tables.strings);

@@ -86,7 +86,7 @@ void report_judge_run(const struct run *run, bool measured)
 char *report_target_name(const struct target_spec *target)
 {
     struct text name = {0};
-    if (target_is_wide(target)) {
+    if (target_is_system_wide(target)) {
         text_add(&name, target->cgroup ? "cgroup " : "the whole machine");
         text_add_printable_string(&name, target->cgroup ?: "");
         return name.bytes;

@@ -13,12 +13,12 @@ enum {
 /* Holding on to a pipe or an output file would keep someone else waiting. */
 static void close_all_but_events(int kept_fd)
 {
-    DIR *folder = opendir("/proc/self/fd");
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+    DIR *directory = opendir("/proc/self/fd");
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
         char target[64] = "";
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
-            fd != kept_fd && fd != dirfd(folder) && !strstr(target, "[perf_event]"))
+        if (readlinkat(dirfd(directory), entry->d_name, target, sizeof target - 1) > 0 &&
+            fd != kept_fd && fd != dirfd(directory) && !strstr(target, "[perf_event]"))
             close(fd);
     }
 }

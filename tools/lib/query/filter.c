@@ -165,7 +165,7 @@ bool filter_passes(const struct filter *filter, const struct subject *subject)
     return true;
 }
 
-bool filter_passes_stretch(const struct filter *filter, const struct subject *subject)
+bool filter_passes_interval(const struct filter *filter, const struct subject *subject)
 {
     vector_each (bound, &filter->conditions)
         if (!key_is_of_moment(bound->key) && !holds(filter, bound, subject))

@@ -23,4 +23,4 @@ void filter_release(struct filter *filter);
 
 bool filter_passes(const struct filter *filter, const struct subject *subject);
 /* Leaves out the conditions on keys that change within a stretch. */
-bool filter_passes_stretch(const struct filter *filter, const struct subject *subject);
+bool filter_passes_interval(const struct filter *filter, const struct subject *subject);

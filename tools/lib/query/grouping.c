@@ -8,26 +8,26 @@ enum {
     MENUS_MAX = 12
 };
 
-struct survey {
+struct session {
     struct intern distinct; /* up to one more than FEW_VALUES */
     struct extent numbers;
 };
 
 static bool count_value(const char *value, void *context)
 {
-    struct survey *survey = context;
-    intern_add_string(&survey->distinct, value);
-    return intern_count(&survey->distinct) <= FEW_VALUES;
+    struct session *session = context;
+    intern_add_string(&session->distinct, value);
+    return intern_count(&session->distinct) <= FEW_VALUES;
 }
 
 static bool measure_number(const char *value, void *context)
 {
-    struct survey *survey = context;
+    struct session *session = context;
     double number;
     if (selector_number(value, &number)) {
-        extent_add(&survey->numbers, number);
-        if (intern_count(&survey->distinct) <= FEW_VALUES)
-            intern_add(&survey->distinct, &number, sizeof number);
+        extent_add(&session->numbers, number);
+        if (intern_count(&session->distinct) <= FEW_VALUES)
+            intern_add(&session->distinct, &number, sizeof number);
     }
     return true;
 }
@@ -43,12 +43,12 @@ static bool is_identifier(const struct key *key)
 
 static void choose_ranges(struct keys *keys, struct group_key *by)
 {
-    struct survey survey = {0};
+    struct session session = {0};
     if (!is_identifier(by->key))
-        keys_each_value(keys, by->key, measure_number, &survey);
-    if (intern_count(&survey.distinct) > FEW_VALUES)
-        by->edges = ranges_over(survey.numbers);
-    intern_free(&survey.distinct);
+        keys_each_value(keys, by->key, measure_number, &session);
+    if (intern_count(&session.distinct) > FEW_VALUES)
+        by->edges = ranges_over(session.numbers);
+    intern_free(&session.distinct);
     const double *edges = by->edges.all.items;
     for (size_t i = 1; i < by->edges.all.count; i++)
         vector_push(&by->ranges, xasprintf("%.15g to %.15g", edges[i - 1], edges[i]));
@@ -76,10 +76,10 @@ static bool suits_a_menu(struct keys *keys, struct key *key)
         return true;
     if (key->derived == KEY_INPUT ? keys->inputs->all.count == 1 : key->derived != KEY_NOT_DERIVED)
         return false;
-    struct survey survey = {0};
-    keys_each_value(keys, key, count_value, &survey);
-    uint32_t count = intern_count(&survey.distinct);
-    intern_free(&survey.distinct);
+    struct session session = {0};
+    keys_each_value(keys, key, count_value, &session);
+    uint32_t count = intern_count(&session.distinct);
+    intern_free(&session.distinct);
     return count > 0 && count <= FEW_VALUES;
 }
 

@@ -21,23 +21,23 @@ bool input_is_recording(const char *path)
            has_extension(path, ".cst.partial");
 }
 
-static const char *metric_asked(const struct question *question)
+static const char *metric_asked(const struct query *query)
 {
-    return question->where.metric ? question->where.metric : question->metric;
+    return query->where.metric ? query->where.metric : query->metric;
 }
 
 /* The range, as offsets into a run. */
-static uint64_t offset_ns(struct moment moment, const struct stored_run *run, uint64_t if_none)
+static uint64_t offset_ns(struct time_spec moment, const struct stored_run *run, uint64_t if_none)
 {
-    uint64_t wall_ns = moment_wall_ns(moment, run->start_wall_ns, if_none);
+    uint64_t wall_ns = time_spec_wall_ns(moment, run->start_wall_ns, if_none);
     return wall_ns > run->start_wall_ns ? wall_ns - run->start_wall_ns : 0;
 }
 
-static int set_range(struct input *input, const struct question *question, struct notes *notes,
+static int set_range(struct input *input, const struct query *query, struct notes *notes,
                      struct error *error)
 {
     input->to_ns = UINT64_MAX;
-    if (question->from.kind == MOMENT_NONE && question->to.kind == MOMENT_NONE)
+    if (query->from.kind == TIME_SPEC_NONE && query->to.kind == TIME_SPEC_NONE)
         return 0;
     if (!input->recording)
         return error_usage(error,
@@ -45,14 +45,14 @@ static int set_range(struct input *input, const struct question *question, struc
                            "has: `cst sample -o run.cst -- COMMAND`.",
                            input->name);
     const struct stored_run *run = &input->recording->run;
-    if (moment_wall_ns(question->from, run->start_wall_ns, 0) >=
-        moment_wall_ns(question->to, run->start_wall_ns, UINT64_MAX))
+    if (time_spec_wall_ns(query->from, run->start_wall_ns, 0) >=
+        time_spec_wall_ns(query->to, run->start_wall_ns, UINT64_MAX))
         return error_usage(error, "--from must be earlier than --to.");
     uint64_t room_ns = UINT64_MAX - run->start_ns;
-    if (question->from.kind != MOMENT_NONE)
-        input->from_ns = run->start_ns + MIN(offset_ns(question->from, run, 0), room_ns);
-    if (question->to.kind != MOMENT_NONE)
-        input->to_ns = run->start_ns + MIN(offset_ns(question->to, run, 0), room_ns);
+    if (query->from.kind != TIME_SPEC_NONE)
+        input->from_ns = run->start_ns + MIN(offset_ns(query->from, run, 0), room_ns);
+    if (query->to.kind != TIME_SPEC_NONE)
+        input->to_ns = run->start_ns + MIN(offset_ns(query->to, run, 0), room_ns);
     if (input->from_ns >= run->end_ns || input->to_ns <= run->start_ns)
         notes_add(notes, "The time range is outside %s, which began at @%llu and lasted %s.",
                   input->name, (unsigned long long)(run->start_wall_ns / NS_PER_S),
@@ -114,7 +114,7 @@ static int add_description(struct inputs *inputs, struct input *input, struct no
     return 0;
 }
 
-static int combine(struct inputs *inputs, const struct question *question, struct notes *notes,
+static int combine(struct inputs *inputs, const struct query *query, struct notes *notes,
                    struct error *error)
 {
     const struct recording *first = NULL;
@@ -123,19 +123,19 @@ static int combine(struct inputs *inputs, const struct question *question, struc
         first = first ? first : input->recording;
         all_timed &= input->recording != NULL;
     }
-    inputs->metric = metric_named(metric_asked(question), first);
+    inputs->metric = metric_named(metric_asked(query), first);
     vector_each (input, &inputs->all)
         if ((input->recording &&
              metric_check(&inputs->metric, input->recording, input->name, error) < 0) ||
-            set_range(input, question, notes, error) < 0 ||
+            set_range(input, query, notes, error) < 0 ||
             add_description(inputs, input, notes, error) < 0)
             return -1;
 
     struct profile *about = &inputs->about;
-    if (!first && !metric_asked(question) && (!about->weight_is_time || about->elapsed))
+    if (!first && !metric_asked(query) && (!about->weight_is_time || about->elapsed))
         inputs->metric.name = about->event ? about->event : unit_of(about);
     inputs->metric.name = stack_table_keep(inputs->table, inputs->metric.name);
-    about->keeps_time = question->keeps_time && all_timed;
+    about->keeps_time = query->keeps_time && all_timed;
     about->title =
         stack_table_keep(inputs->table, about->title ? about->title : inputs->all.items[0].name);
     about->source = stack_table_keep(inputs->table, about->source ? about->source : "unknown");
@@ -162,35 +162,35 @@ static int refuse_repeats(struct names paths, struct error *error)
     return result;
 }
 
-int inputs_open(struct inputs *inputs, const struct question *question, struct notes *notes,
+int inputs_open(struct inputs *inputs, const struct query *query, struct notes *notes,
                 struct error *error)
 {
-    if (!question->inputs.count)
+    if (!query->inputs.count)
         return error_usage(error, "name a recording, a folded file or a pprof file.");
-    if (refuse_repeats(question->inputs, error) < 0)
+    if (refuse_repeats(query->inputs, error) < 0)
         return -1;
-    for (size_t i = 0; i < question->inputs.count; i++) {
-        struct input input = {.name = question->inputs.items[i]};
+    for (size_t i = 0; i < query->inputs.count; i++) {
+        struct input input = {.name = query->inputs.items[i]};
         if (input_is_recording(input.name))
             input.recording = recording_open(input.name, inputs->table, error);
         else
             input.profile = input.owned = profile_input_read(
-                input.name, question->unit, metric_asked(question), inputs->table, notes, error);
+                input.name, query->unit, metric_asked(query), inputs->table, notes, error);
         if (!input.recording && !input.profile)
             return -1;
         if (input.owned && input.owned->notes == notes)
             input.owned->notes = NULL;
         vector_push(&inputs->all, input);
     }
-    return combine(inputs, question, notes, error);
+    return combine(inputs, query, notes, error);
 }
 
-int inputs_borrow(struct inputs *inputs, const struct question *question,
-                  const struct profile *profile, struct notes *notes, struct error *error)
+int inputs_borrow(struct inputs *inputs, const struct query *query, const struct profile *profile,
+                  struct notes *notes, struct error *error)
 {
     const char *name = profile->title ? profile->title : "the profile";
     vector_push(&inputs->all, (struct input){.name = name, .profile = profile});
-    return combine(inputs, question, notes, error);
+    return combine(inputs, query, notes, error);
 }
 
 void inputs_free(struct inputs *inputs)
@@ -199,7 +199,7 @@ void inputs_free(struct inputs *inputs)
         if (input->recording)
             recording_close(input->recording);
         profile_free(input->owned);
-        stretches_free(&input->stretches);
+        intervals_free(&input->intervals);
     }
     vector_free(&inputs->all);
 }

@@ -15,7 +15,7 @@ struct input {
     struct profile *owned;         /* the same, unless it was lent */
     uint64_t from_ns, to_ns;       /* the range, on its own clock; it may be wider than the run */
     uint64_t shift_ns;             /* added to its times, modulo 2^64, for the answer's axis */
-    struct stretches stretches;    /* filled by requests_load */
+    struct intervals intervals;    /* filled by requests_load */
 };
 
 struct inputs {
@@ -26,10 +26,10 @@ struct inputs {
 };
 
 /* Set `table` first. Call inputs_free whether or not they fail. */
-int inputs_open(struct inputs *inputs, const struct question *question, struct notes *notes,
+int inputs_open(struct inputs *inputs, const struct query *query, struct notes *notes,
                 struct error *error);
-int inputs_borrow(struct inputs *inputs, const struct question *question,
-                  const struct profile *profile, struct notes *notes, struct error *error);
+int inputs_borrow(struct inputs *inputs, const struct query *query, const struct profile *profile,
+                  struct notes *notes, struct error *error);
 void inputs_free(struct inputs *inputs);
 
 /* By its first bytes or its name. */

@@ -22,35 +22,35 @@ static inline bool is_request(uint32_t request)
 }
 
 /* From its begin up to, but without, its end. */
-struct stretch {
+struct interval {
     uint64_t begin_ns, end_ns;
     uint32_t request;
-    uint32_t thread : 31, cut : 1; /* as in stored_stretch */
+    uint32_t thread : 31, cut : 1; /* as in stored_interval */
 };
 
-struct stretch_list {
-    VECTOR(struct stretch) all; /* by their begin, once settled */
-    size_t cursor;              /* where the last search ended */
+struct interval_list {
+    VECTOR(struct interval) all; /* by their begin, once settled */
+    size_t cursor;               /* where the last search ended */
 };
 
-struct thread_stretches {
-    struct stretch_list given;
-    struct stretch_list disjoint; /* empty if `given` is so already */
-    struct stretch_list doubts;
+struct thread_intervals {
+    struct interval_list given;
+    struct interval_list disjoint; /* empty if `given` is so already */
+    struct interval_list doubts;
 };
 
-struct stretches {
-    struct idmap threads;       /* of struct thread_stretches, by tid */
-    struct stretch_list doubts; /* about all threads */
+struct intervals {
+    struct idmap threads;        /* of struct thread_intervals, by tid */
+    struct interval_list doubts; /* about all threads */
 };
 
-void stretches_add(struct stretches *stretches, int32_t tid, struct stretch stretch);
+void intervals_add(struct intervals *intervals, int32_t tid, struct interval interval);
 /* Marks may be missing in this time: those of one thread or, with 0, of all. */
-void stretches_doubt(struct stretches *stretches, int32_t tid, uint64_t begin_ns, uint64_t end_ns);
-void stretches_settle(struct stretches *stretches);
-void stretches_free(struct stretches *stretches);
+void intervals_doubt(struct intervals *intervals, int32_t tid, uint64_t begin_ns, uint64_t end_ns);
+void intervals_settle(struct intervals *intervals);
+void intervals_free(struct intervals *intervals);
 
 /* The thread's request, or one of the three above. That holds at least up to `*until_ns`, which is
  * later than `time_ns`. It is quickest when times ascend. */
-uint32_t stretches_at(struct stretches *stretches, int32_t tid, uint64_t time_ns,
+uint32_t intervals_at(struct intervals *intervals, int32_t tid, uint64_t time_ns,
                       uint64_t *until_ns);

@@ -20,7 +20,7 @@ static void join_sample(const struct stored_sample *sample, void *context)
                               sample->labels, .state = STATE_RUNNING};
     uint64_t until_ns;
     subject.request =
-        stretches_at(&input->stretches, subject.thread.tid, sample->time_ns, &until_ns);
+        intervals_at(&input->intervals, subject.thread.tid, sample->time_ns, &until_ns);
     if (walk->is_cpu_time)
         tally_request_time(walk->tally, &subject, sample->weight);
     if (!walk->is_metric)
@@ -48,7 +48,7 @@ static int join_samples(struct tally *tally, struct input *input, struct error *
     vector_each (stream, &input->recording->streams) {
         struct walk walk = {tally, input,
                             .is_cpu_time = stream == cpu && stream_is_in(cpu, "nanoseconds") &&
-                                           input->stretches.threads.count};
+                                           input->intervals.threads.count};
         for (size_t i = 0; i < count; i++)
             walk.is_metric |= stream == wanted[i];
         if (!walk.is_metric && !walk.is_cpu_time)

@@ -67,8 +67,8 @@ static struct log_facts study_logs(const struct tally *tally)
     vector_each (request, &tally->keys->requests->all)
         facts.has_log |= request->logged;
     vector_each (input, &tally->keys->inputs->all) {
-        idmap_each (slot, &input->stretches.threads) {
-            const struct stretch_list *given = &((struct thread_stretches *)slot->value)->given;
+        idmap_each (slot, &input->intervals.threads) {
+            const struct interval_list *given = &((struct thread_intervals *)slot->value)->given;
             facts.threads += given->all.count > 0;
             if (given->all.count && !given->all.items[0].thread) {
                 facts.strangers++;

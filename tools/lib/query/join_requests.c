@@ -44,23 +44,23 @@ void join_count_request(struct tally *tally, const struct subject *subject, uint
         add_request(part, requests, subject->request);
 }
 
-static void join_stretch(struct tally *tally, const struct input *input, int32_t tid,
-                         const struct stretch *stretch)
+static void join_interval(struct tally *tally, const struct input *input, int32_t tid,
+                          const struct interval *interval)
 {
     const struct stored_run *run = &input->recording->run;
-    if (!input_recorded(input, stretch->begin_ns, stretch->end_ns))
+    if (!input_recorded(input, interval->begin_ns, interval->end_ns))
         return;
-    tally->first_ns = MIN(tally->first_ns, stretch->begin_ns);
-    tally->last_ns = MAX(tally->last_ns, stretch->end_ns);
-    if (stretch->begin_ns >= input->to_ns ||
-        (stretch->end_ns <= input->from_ns && stretch->begin_ns < input->from_ns))
+    tally->first_ns = MIN(tally->first_ns, interval->begin_ns);
+    tally->last_ns = MAX(tally->last_ns, interval->end_ns);
+    if (interval->begin_ns >= input->to_ns ||
+        (interval->end_ns <= input->from_ns && interval->begin_ns < input->from_ns))
         return;
-    uint64_t begin_ns = MAX(stretch->begin_ns, MAX(input->from_ns, run->start_ns));
-    uint64_t end_ns = MIN(stretch->end_ns, MIN(input->to_ns, run->end_ns));
-    struct subject subject = {input, input->recording->threads.items[stretch->thread],
-                              .request = stretch->request};
+    uint64_t begin_ns = MAX(interval->begin_ns, MAX(input->from_ns, run->start_ns));
+    uint64_t end_ns = MIN(interval->end_ns, MIN(input->to_ns, run->end_ns));
+    struct subject subject = {input, input->recording->threads.items[interval->thread],
+                              .request = interval->request};
     subject.thread.tid = tid;
-    if (filter_passes_stretch(tally->filter, &subject))
+    if (filter_passes_interval(tally->filter, &subject))
         join_count_request(tally, &subject, end_ns - MIN(begin_ns, end_ns));
 }
 
@@ -68,9 +68,9 @@ void join_requests(struct tally *tally, const struct input *input)
 {
     tally->first_ns = UINT64_MAX;
     tally->last_ns = 0;
-    idmap_each (slot, &input->stretches.threads)
-        vector_each (stretch, &((const struct thread_stretches *)slot->value)->given.all)
-            join_stretch(tally, input, (int32_t)slot->key, stretch);
+    idmap_each (slot, &input->intervals.threads)
+        vector_each (interval, &((const struct thread_intervals *)slot->value)->given.all)
+            join_interval(tally, input, (int32_t)slot->key, interval);
 }
 
 /* A sum over all inputs is only known if each of them measured its part. */

@@ -49,9 +49,10 @@ static void add_to_pool(struct walk *walk, const struct stored_wait *wait, struc
     pool->last_ns = MAX(pool->first_ns, pool->last_ns);
     double part = (double)duration_ns / (double)wait->duration_ns;
     if (wait->stack)
-        vector_push(&pool->sightings,
-                    (struct sighting){wait->stack, shown_ns, duration_ns,
-                                      part * glimpse_weight_ns(wait->duration_ns, walk->tick_ns)});
+        vector_push(
+            &pool->sightings,
+            (struct sighting){wait->stack, shown_ns, duration_ns,
+                              part * offcpu_sample_weight_ns(wait->duration_ns, walk->tick_ns)});
 }
 
 static enum wait_kind kind_named(const char *name)
@@ -106,7 +107,7 @@ static void join_wait(const struct stored_wait *wait, void *context)
     uint64_t begin_ns = MAX(wait->time_ns, input->from_ns), until_ns;
     uint64_t end_ns = MIN(wait->time_ns + wait->duration_ns, input->to_ns);
     for (uint64_t at_ns = begin_ns; at_ns < end_ns; at_ns = until_ns) {
-        subject.request = stretches_at(&input->stretches, subject.thread.tid, at_ns, &until_ns);
+        subject.request = intervals_at(&input->intervals, subject.thread.tid, at_ns, &until_ns);
         subject.state = state_of(walk, wait, subject.request);
         until_ns = MIN(until_ns, end_ns);
         tally_request_time(walk->tally, &subject, until_ns - at_ns);
@@ -118,7 +119,7 @@ static void join_wait(const struct stored_wait *wait, void *context)
 int join_waits(struct tally *tally, struct input *input, struct error *error)
 {
     const struct stream *waits = recording_stream(input->recording, STREAM_WAIT);
-    if (!waits || (!tally->keys->inputs->metric.with_waits && !input->stretches.threads.count))
+    if (!waits || (!tally->keys->inputs->metric.with_waits && !input->intervals.threads.count))
         return 0;
     struct walk walk = {tally, input, .tick_ns = waits->period};
     int result = recording_each_wait(input->recording, join_wait, &walk, error);

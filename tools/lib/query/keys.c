@@ -64,17 +64,17 @@ static void add_labels(struct keys *keys)
 
 static bool can_derive(struct keys *keys, enum derived_key derived)
 {
-    bool has_recording = false, has_stretches = false;
+    bool has_recording = false, has_intervals = false;
     vector_each (input, &keys->inputs->all) {
         has_recording |= input->recording != NULL;
-        has_stretches |= input->stretches.threads.count > 0;
+        has_intervals |= input->intervals.threads.count > 0;
     }
     const struct key *latency = look_up(keys, DERIVED_NAMES[KEY_LATENCY_MS]);
     switch (derived) {
     case KEY_LATENCY_CLASS:
-        return has_stretches || (latency && latency->is_column);
+        return has_intervals || (latency && latency->is_column);
     case KEY_LATENCY_MS:
-        return has_stretches;
+        return has_intervals;
     case KEY_REQUEST_ID:
         return keys->requests->all.count > 0;
     case KEY_THREAD_STATE:

@@ -11,7 +11,7 @@ struct subject {
     const struct input *input;
     struct stored_thread thread;
     label_set_id labels;
-    uint32_t request;  /* as stretches_at gives it */
+    uint32_t request;  /* as intervals_at gives it */
     const char *state; /* one of those below, or NULL */
 };
 

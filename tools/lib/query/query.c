@@ -13,7 +13,7 @@ static int join_all(struct tally *tally, struct inputs *inputs, struct error *er
     return 0;
 }
 
-static int add_up(struct answer *answer, const struct tally *empty, struct inputs *inputs,
+static int add_up(struct query_result *answer, const struct tally *empty, struct inputs *inputs,
                   struct error *error)
 {
     struct tally tally = *empty;
@@ -24,12 +24,12 @@ static int add_up(struct answer *answer, const struct tally *empty, struct input
         result = join_all(&tally, inputs, error);
     }
     if (result == 0)
-        answer_fill(answer, &tally);
+        query_result_fill(answer, &tally);
     tally_free(&tally);
     return result;
 }
 
-static int select_and_group(struct answer *answer, const struct question *question,
+static int select_and_group(struct query_result *answer, const struct query *query,
                             struct inputs *inputs, const struct requests *requests,
                             struct error *error)
 {
@@ -37,10 +37,10 @@ static int select_and_group(struct answer *answer, const struct question *questi
     struct filter filter;
     struct grouping groups = {0}, menus = {0};
     keys_init(&keys, inputs, requests);
-    int result = filter_init(&filter, &keys, &question->where, &answer->notes, error);
+    int result = filter_init(&filter, &keys, &query->where, &answer->notes, error);
     if (result == 0)
-        result = grouping_init(&groups, &keys, question->by, error);
-    if (result == 0 && question->keeps_labels)
+        result = grouping_init(&groups, &keys, query->by, error);
+    if (result == 0 && query->keeps_labels)
         grouping_init_menus(&menus, &keys);
     if (result == 0)
         result = add_up(answer, &(struct tally){&keys, &filter, &groups, .menus = &menus}, inputs,
@@ -52,37 +52,37 @@ static int select_and_group(struct answer *answer, const struct question *questi
     return result;
 }
 
-static struct answer *ask(const struct question *question, const struct profile *lent,
-                          struct error *error)
+static struct query_result *ask(const struct query *query, const struct profile *lent,
+                                struct error *error)
 {
-    struct answer *answer = xcalloc(1, sizeof *answer);
+    struct query_result *answer = xcalloc(1, sizeof *answer);
     answer->table = lent ? lent->table : stack_table_new();
     answer->owns_table = !lent;
     struct inputs inputs = {.table = answer->table};
     struct requests requests = {0};
-    int result = lent ? inputs_borrow(&inputs, question, lent, &answer->notes, error)
-                      : inputs_open(&inputs, question, &answer->notes, error);
+    int result = lent ? inputs_borrow(&inputs, query, lent, &answer->notes, error)
+                      : inputs_open(&inputs, query, &answer->notes, error);
     if (result == 0)
-        result = requests_load(&requests, &inputs, question, &answer->notes, error);
+        result = requests_load(&requests, &inputs, query, &answer->notes, error);
     if (result == 0)
-        result = select_and_group(answer, question, &inputs, &requests, error);
+        result = select_and_group(answer, query, &inputs, &requests, error);
     if (result == 0)
-        snapshots_average(answer, question, &inputs);
+        snapshots_average(answer, query, &inputs);
     requests_free(&requests);
     inputs_free(&inputs);
     if (result == 0)
         return answer;
-    answer_free(answer);
+    query_result_free(answer);
     return NULL;
 }
 
-struct answer *question_ask(const struct question *question, struct error *error)
+struct query_result *query_run(const struct query *query, struct error *error)
 {
-    return ask(question, NULL, error);
+    return ask(query, NULL, error);
 }
 
-struct answer *question_ask_profile(const struct question *question, const struct profile *profile,
-                                    struct error *error)
+struct query_result *query_run_on_profile(const struct query *query, const struct profile *profile,
+                                          struct error *error)
 {
-    return ask(question, profile, error);
+    return ask(query, profile, error);
 }

@@ -19,12 +19,12 @@ struct names {
 };
 
 /* All but `inputs` may be zero. */
-struct question {
+struct query {
     struct names inputs; /* recordings, folded files and pprof files, which are added up */
     struct names request_tables, request_logs;
     struct selector where; /* its metric, if it has one, stands for `metric` */
     struct names by;
-    struct moment from, to;
+    struct time_spec from, to;
     /* cpu, wait, wall, memory (touched), allocated, network (both ways), sent, received, or an
      * event's name. NULL: cpu, or else whatever the first input has. */
     const char *metric;
@@ -59,7 +59,7 @@ struct join_totals {
     struct amount ambiguous;    /* in one that it lists twice */
 };
 
-struct answer {
+struct query_result {
     struct stack_table *table;
     bool owns_table;
     const char *metric;
@@ -72,9 +72,9 @@ struct answer {
 };
 
 /* A key or a value that does not exist is a usage error, which lists those that do. */
-struct answer *question_ask(const struct question *question, struct error *error);
+struct query_result *query_run(const struct query *query, struct error *error);
 /* The same of one labelled profile that the caller has, in place of `inputs`. The answer shares its
  * table, which must outlive it. */
-struct answer *question_ask_profile(const struct question *question, const struct profile *profile,
-                                    struct error *error);
-void answer_free(struct answer *answer);
+struct query_result *query_run_on_profile(const struct query *query, const struct profile *profile,
+                                          struct error *error);
+void query_result_free(struct query_result *answer);

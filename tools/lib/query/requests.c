@@ -11,29 +11,29 @@ struct loading {
     struct input *input;
 };
 
-static struct request *add_stretch(struct loading *loading, int32_t tid, struct request_id id,
-                                   struct stretch stretch)
+static struct request *add_interval(struct loading *loading, int32_t tid, struct request_id id,
+                                    struct interval interval)
 {
-    stretch.end_ns = MAX(stretch.begin_ns, stretch.end_ns);
-    stretch.request = request_index_ensure(&loading->index, id);
-    stretches_add(&loading->input->stretches, tid, stretch);
+    interval.end_ns = MAX(interval.begin_ns, interval.end_ns);
+    interval.request = request_index_ensure(&loading->index, id);
+    intervals_add(&loading->input->intervals, tid, interval);
 
-    struct request *request = &loading->index.requests->all.items[stretch.request];
+    struct request *request = &loading->index.requests->all.items[interval.request];
     request->resumed = request->first_ns != UINT64_MAX;
-    request->timed = (request->timed || !request->resumed) && !stretch.cut;
-    request->first_ns = MIN(request->first_ns, stretch.begin_ns);
-    request->last_ns = MAX(request->last_ns, stretch.end_ns);
-    request->recorded |= input_recorded(loading->input, stretch.begin_ns, stretch.end_ns);
+    request->timed = (request->timed || !request->resumed) && !interval.cut;
+    request->first_ns = MIN(request->first_ns, interval.begin_ns);
+    request->last_ns = MAX(request->last_ns, interval.end_ns);
+    request->recorded |= input_recorded(loading->input, interval.begin_ns, interval.end_ns);
     return request;
 }
 
-static void add_marked(const struct stored_stretch *stored, void *context)
+static void add_marked(const struct stored_interval *stored, void *context)
 {
     struct loading *loading = context;
-    add_stretch(loading, loading->input->recording->threads.items[stored->thread].tid,
-                (struct request_id){stored->id_high, stored->id_low},
-                (struct stretch){stored->begin_ns, stored->end_ns, .thread = stored->thread,
-                                 .cut = stored->cut});
+    add_interval(loading, loading->input->recording->threads.items[stored->thread].tid,
+                 (struct request_id){stored->id_high, stored->id_low},
+                 (struct interval){stored->begin_ns, stored->end_ns, .thread = stored->thread,
+                                   .cut = stored->cut});
 }
 
 static int load_marks(struct loading *loading, struct error *error)
@@ -42,10 +42,10 @@ static int load_marks(struct loading *loading, struct error *error)
     const struct stream *marks = recording_stream(recording, STREAM_REQUESTS);
     vector_each (gap, &recording->gaps)
         if (marks && gap->stream == marks->id)
-            stretches_doubt(&loading->input->stretches,
+            intervals_doubt(&loading->input->intervals,
                             gap->thread ? recording->threads.items[gap->thread].tid : 0,
                             gap->begin_ns, gap->end_ns);
-    return recording_each_stretch(recording, add_marked, loading, error);
+    return recording_each_interval(recording, add_marked, loading, error);
 }
 
 /* A log knows a thread only by its id. It gets the last name that the recording has for that. */
@@ -56,11 +56,11 @@ static void add_logged(struct loading *loading, const struct request_log *log)
     for (size_t i = 1; i < recording->threads.count; i++)
         idmap_put(&threads, (uint32_t)recording->threads.items[i].tid,
                   &recording->threads.items[i]);
-    vector_each (logged, &log->stretches) {
+    vector_each (logged, &log->intervals) {
         const struct stored_thread *thread = idmap_get(&threads, (uint32_t)logged->tid);
-        struct stretch stretch = {logged->begin_ns, logged->end_ns,
-                                  .thread = thread ? thread - recording->threads.items : 0};
-        add_stretch(loading, logged->tid, logged->id, stretch)->logged = true;
+        struct interval interval = {logged->begin_ns, logged->end_ns,
+                                    .thread = thread ? thread - recording->threads.items : 0};
+        add_interval(loading, logged->tid, logged->id, interval)->logged = true;
     }
     idmap_free(&threads, NULL);
 }
@@ -81,7 +81,7 @@ static void load_logs(struct loading *loading, struct names paths, struct log_fi
             fits[i].fits = true;
             add_logged(loading, &log);
         }
-        vector_free(&log.stretches);
+        vector_free(&log.intervals);
     }
 }
 
@@ -105,7 +105,7 @@ static int load_labels(struct loading *loading, struct error *error)
 
 static int by_request_and_time(const void *a, const void *b)
 {
-    const struct stretch *x = a, *y = b;
+    const struct interval *x = a, *y = b;
     return x->request != y->request ? COMPARE(x->request, y->request)
                                     : COMPARE(x->begin_ns, y->begin_ns);
 }
@@ -114,11 +114,11 @@ static int by_request_and_time(const void *a, const void *b)
  */
 static void measure_parking(struct requests *requests, const struct input *input)
 {
-    VECTOR(struct stretch) parts = {0};
-    idmap_each (slot, &input->stretches.threads)
-        vector_each (stretch, &((struct thread_stretches *)slot->value)->given.all)
-            if (requests->all.items[stretch->request].resumed)
-                vector_push(&parts, *stretch);
+    VECTOR(struct interval) parts = {0};
+    idmap_each (slot, &input->intervals.threads)
+        vector_each (interval, &((struct thread_intervals *)slot->value)->given.all)
+            if (requests->all.items[interval->request].resumed)
+                vector_push(&parts, *interval);
     vector_sort(&parts, by_request_and_time);
     uint64_t reach_ns = 0;
     vector_each (part, &parts) {
@@ -148,7 +148,7 @@ static int load_inputs(struct requests *requests, struct inputs *inputs, struct 
         if (input->recording)
             load_logs(&loading, logs, fits, notes);
         request_index_free(&loading.index);
-        stretches_settle(&input->stretches);
+        intervals_settle(&input->intervals);
         measure_parking(requests, input);
     }
     for (size_t i = 0; i < logs.count && result == 0; i++) {
@@ -176,18 +176,17 @@ static int load_tables(struct requests *requests, struct names paths, struct not
     return 0;
 }
 
-int requests_load(struct requests *requests, struct inputs *inputs, const struct question *question,
+int requests_load(struct requests *requests, struct inputs *inputs, const struct query *query,
                   struct notes *notes, struct error *error)
 {
-    if (load_inputs(requests, inputs, question->request_logs, notes, error) < 0)
+    if (load_inputs(requests, inputs, query->request_logs, notes, error) < 0)
         return -1;
     vector_each (request, &requests->all)
         requests->recorded += request->recorded;
     requests->attempted =
-        requests->all.count || question->request_tables.count || question->request_logs.count;
-    return question->request_tables.count
-               ? load_tables(requests, question->request_tables, notes, error)
-               : 0;
+        requests->all.count || query->request_tables.count || query->request_logs.count;
+    return query->request_tables.count ? load_tables(requests, query->request_tables, notes, error)
+                                       : 0;
 }
 
 void requests_free(struct requests *requests)

@@ -28,7 +28,7 @@ struct requests {
 
 /* Reads the marks, the logs and the tables, and fills each input's stretches. Call requests_free
  * whether or not it fails. */
-int requests_load(struct requests *requests, struct inputs *inputs, const struct question *question,
+int requests_load(struct requests *requests, struct inputs *inputs, const struct query *query,
                   struct notes *notes, struct error *error);
 void requests_free(struct requests *requests);
 

@@ -58,7 +58,7 @@ static bool note_waiting_group(const struct tally *tally, const struct group *gr
     return noted;
 }
 
-static void fill_groups(struct answer *answer, struct tally *tally, size_t notes_left)
+static void fill_groups(struct query_result *answer, struct tally *tally, size_t notes_left)
 {
     for (uint32_t i = 0; i < tally->parts.count; i++) {
         struct group group = take_group(tally, i);
@@ -76,7 +76,7 @@ static void fill_groups(struct answer *answer, struct tally *tally, size_t notes
                   with_commas(tally->groups->combinations.count).text, with_commas(named).text);
 }
 
-static void note_estimates(struct answer *answer, const struct tally *tally)
+static void note_estimates(struct query_result *answer, const struct tally *tally)
 {
     struct amount total = answer->profile->total;
     if (tally->keys->inputs->metric.with_waits && total.estimated)
@@ -104,7 +104,7 @@ static void fill_join(struct tally *tally)
         join->requests_in_table += request->recorded && request->row != NO_ROW;
 }
 
-void answer_fill(struct answer *answer, struct tally *tally)
+void query_result_fill(struct query_result *answer, struct tally *tally)
 {
     fill_join(tally);
     answer->metric = tally->keys->inputs->metric.name;
@@ -123,7 +123,7 @@ void answer_fill(struct answer *answer, struct tally *tally)
     keys_add_notes(tally->keys, &answer->notes);
 }
 
-void answer_free(struct answer *answer)
+void query_result_free(struct query_result *answer)
 {
     if (!answer)
         return;

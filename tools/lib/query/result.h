@@ -4,4 +4,4 @@
 #include "query/tally.h"
 
 /* Takes the tally's profiles. */
-void answer_fill(struct answer *answer, struct tally *tally);
+void query_result_fill(struct query_result *answer, struct tally *tally);

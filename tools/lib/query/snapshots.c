@@ -5,7 +5,7 @@
 
 #include "profile/gauge.h"
 
-bool snapshots_are_in(const struct answer *answer)
+bool snapshots_are_in(const struct query_result *answer)
 {
     return gauge_is_named(answer->profile->event) || gauge_is_named(answer->metric);
 }
@@ -48,14 +48,14 @@ static void divide_profile(struct profile *profile, double count)
     profile->keeps_time = false;
 }
 
-void snapshots_average(struct answer *answer, const struct question *question,
+void snapshots_average(struct query_result *answer, const struct query *query,
                        const struct inputs *inputs)
 {
-    size_t count = count_selected(inputs, &question->where);
+    size_t count = count_selected(inputs, &query->where);
     if (count < 2 || !snapshots_are_in(answer))
         return;
-    for (size_t i = 0; i < question->by.count; i++) {
-        if (is_input_key(question->by.items[i])) {
+    for (size_t i = 0; i < query->by.count; i++) {
+        if (is_input_key(query->by.items[i])) {
             notes_add(&answer->notes,
                       "With --by input each snapshot counts whole, so the total is their sum, as "
                       "of %zu different processes. Without it, it is their average.",

@@ -6,7 +6,7 @@ static struct amount *outside(struct tally *tally, const struct subject *subject
                               uint64_t weight)
 {
     if (subject->input->recording) {
-        if (!idmap_get(&subject->input->stretches.threads, (uint32_t)subject->thread.tid))
+        if (!idmap_get(&subject->input->intervals.threads, (uint32_t)subject->thread.tid))
             tally->clues.on_other_threads += weight;
         else if (time_ns < tally->first_ns)
             tally->clues.before_first += weight;
@@ -101,7 +101,7 @@ static uint64_t *time_in(struct sum *sum, const char *state)
 
 void tally_request_time(struct tally *tally, const struct subject *subject, uint64_t duration_ns)
 {
-    if (!is_request(subject->request) || !filter_passes_stretch(tally->filter, subject))
+    if (!is_request(subject->request) || !filter_passes_interval(tally->filter, subject))
         return;
     *time_in(&tally->whole, subject->state) += duration_ns;
     if (tally->groups->by.count && !tally->groups->of_moment)

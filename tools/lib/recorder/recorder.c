@@ -91,7 +91,7 @@ void recorder_forget_ended(struct recorder *recorder)
 void recorder_follow_tasks(struct recorder *recorder, bool maps)
 {
     recorder->tasks.wanted = true;
-    recorder->tasks.newcomers = target_is_wide(recorder->target.spec);
+    recorder->tasks.newcomers = target_is_system_wide(recorder->target.spec);
     recorder->tasks.with_maps |= maps;
 }
 

@@ -25,7 +25,7 @@ struct source_operations {
     void (*drain)(struct source *source);
     /* For sampling in windows: takes no samples until it is called again with false. A thread that
      * was part of the way to its next sample carries on from there. */
-    void (*rest)(struct source *source, bool resting);
+    void (*pause)(struct source *source, bool paused);
     /* Measuring ends. Emit what is left, losses included. */
     void (*stop)(struct source *source);
     /* Undoes `open`, even one that failed halfway or never came. With -p, `open` and `close` are

@@ -89,9 +89,9 @@ static void announce_again(struct tasks *tasks)
 {
     const struct target *target = recorder_target(tasks->source->recorder);
     struct pid_list processes = {0};
-    bool wide = target_is_wide(target->spec);
+    bool wide = target_is_system_wide(target->spec);
     if (wide)
-        wide_processes(target, &processes);
+        system_wide_processes(target, &processes);
     else
         vector_each (pid, &target->processes.ids)
             vector_push(&processes.ids, *pid);

@@ -139,7 +139,7 @@ static struct binary *open_binary(struct binaries *binaries, const struct record
         stack_table_add_string(binaries->table, build_id);
     adopt_file(binaries, binary, file);
     if (file)
-        target_folder_hold(&binary->root, map->pid, "");
+        target_directory_hold(&binary->root, map->pid, "");
     return binary;
 }
 
@@ -209,7 +209,7 @@ static void free_binary(struct binary *binary)
 {
     elf_file_close(binary->file);
     jit_map_free(binary->jit_map);
-    target_folder_release(&binary->root);
+    target_directory_release(&binary->root);
     symbols_free(&binary->own_symbols);
     symbols_free(&binary->brief_symbols);
     free(binary);

@@ -13,11 +13,11 @@
 
 struct binary {
     enum module_kind kind;
-    uint32_t module;           /* its number in the stack table */
-    const char *path;          /* as the process saw it */
-    struct elf_file *file;     /* NULL if it was not found, and for the kernel and generated code */
-    struct target_folder root; /* of the process, where its debug files may be */
-    struct jit_map *jit_map;   /* for generated code, of which each process has its own binary */
+    uint32_t module;       /* its number in the stack table */
+    const char *path;      /* as the process saw it */
+    struct elf_file *file; /* NULL if it was not found, and for the kernel and generated code */
+    struct target_directory root; /* of the process, where its debug files may be */
+    struct jit_map *jit_map;      /* for generated code, of which each process has its own binary */
     bool is_vdso, sampled, has_unnamed;
     struct symbols own_symbols;
     bool own_symbols_loaded;

@@ -43,7 +43,7 @@ static void open_file_early(const struct record *record, void *context)
         return;
     struct binary *binary = binaries_for_map(&stacks->binaries, record);
     if (stacks->names_early && is_c_library(binary))
-        naming_prepare(&stacks->binaries, binary);
+        symbolizer_prepare(&stacks->binaries, binary);
 }
 
 struct stacks *stacks_new(struct recorder *recorder)
@@ -84,7 +84,7 @@ static void add_kernel_frames(struct stacks *stacks, const struct raw_stack *raw
         return;
     if (!stacks->kernel) {
         stacks->kernel = binaries_kernel(&stacks->binaries);
-        naming_prepare(&stacks->binaries, stacks->kernel);
+        symbolizer_prepare(&stacks->binaries, stacks->kernel);
     }
     /* All but the first are return addresses, and one byte back is inside the call. */
     for (uint32_t i = 0; i < raw->kernel_depth; i++)
@@ -146,7 +146,7 @@ stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_
     return intern(stacks, pid, raw, &end);
 }
 
-void stacks_expect_naming(struct stacks *stacks)
+void stacks_expect_symbolization(struct stacks *stacks)
 {
     stacks->names_early = true;
 }
@@ -157,10 +157,10 @@ static void name_during_run(struct stacks *stacks, frame_id frame)
 {
     size_t named;
     stack_table_lines(stacks->table, frame, &named);
-    while (!named && naming_is_under_way(&stacks->binaries, frame) &&
+    while (!named && symbolizer_is_under_way(&stacks->binaries, frame) &&
            recorder_keep_watching(stacks->recorder))
         ;
-    naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+    symbolizer_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
 }
 
 void stacks_name(struct stacks *stacks, stack_id stack)
@@ -174,7 +174,7 @@ void stacks_name_promptly(struct stacks *stacks, stack_id stack)
     for (; stack != EMPTY_STACK; stack = stack_table_caller(stacks->table, stack)) {
         frame_id frame = stack_table_leaf(stacks->table, stack);
         uint64_t module = stack_table_frame(stacks->table, frame)->module;
-        if (naming_is_ready(&stacks->binaries, frame) ||
+        if (symbolizer_is_ready(&stacks->binaries, frame) ||
             is_c_library(binaries_of_module(&stacks->binaries, module)))
             name_during_run(stacks, frame);
     }
@@ -185,9 +185,9 @@ void stacks_name_some(struct stacks *stacks, uint64_t budget_ns)
     uint64_t until_ns = clock_now_ns() + budget_ns;
     for (frame_id frame = stacks->first_unnamed;
          frame < intern_count(&stacks->table->frames) && clock_now_ns() < until_ns; frame++) {
-        if (!naming_is_ready(&stacks->binaries, frame))
+        if (!symbolizer_is_ready(&stacks->binaries, frame))
             continue;
-        naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+        symbolizer_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
         stacks->first_unnamed += frame == stacks->first_unnamed;
     }
 }
@@ -195,11 +195,11 @@ void stacks_name_some(struct stacks *stacks, uint64_t budget_ns)
 void stacks_name_all(struct stacks *stacks)
 {
     if (!stacks->all_named) /* each model of a run calls this */
-        naming_end_of_run(&stacks->binaries, recorder_notes(stacks->recorder));
+        symbolizer_end_of_run(&stacks->binaries, recorder_notes(stacks->recorder));
     stacks->all_named = true;
     for (frame_id frame = 0; frame < intern_count(&stacks->table->frames); frame++)
-        naming_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
-    naming_finish(&stacks->binaries, recorder_notes(stacks->recorder));
+        symbolizer_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+    symbolizer_finish(&stacks->binaries, recorder_notes(stacks->recorder));
 }
 
 void stacks_stay_light(struct stacks *stacks, bool kernel)

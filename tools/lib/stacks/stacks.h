@@ -25,7 +25,7 @@ stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_
 
 /* Says that stacks will be named during the run. Nearly every stack goes through the C library, so
  * its names are then loaded as soon as it is mapped, and do not hold the run loop up later. */
-void stacks_expect_naming(struct stacks *stacks);
+void stacks_expect_symbolization(struct stacks *stacks);
 /* Names the frames of one stack, for output during the run. While it waits for names the sources
  * are drained, so early sinks may be called. */
 void stacks_name(struct stacks *stacks, stack_id stack);

@@ -13,7 +13,7 @@ static bool is_same_file(const char *first, const char *second)
            a.st_ino == b.st_ino;
 }
 
-void target_folder_hold(struct target_folder *folder, int pid, const char *path)
+void target_directory_hold(struct target_directory *directory, int pid, const char *path)
 {
     char theirs[64], mounts[64];
     snprintf(theirs, sizeof theirs, "/proc/%d/root%s/", pid, path);
@@ -22,16 +22,16 @@ void target_folder_hold(struct target_folder *folder, int pid, const char *path)
     bool ours = is_same_file(theirs, *path ? path : "/") &&
                 (*path || is_same_file(mounts, "/proc/self/ns/mnt"));
     int fd = ours ? -1 : open(theirs, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    folder->fd = fd < 0 ? 0 : fd;
-    if (folder->fd)
-        snprintf(folder->path, sizeof folder->path, "/proc/self/fd/%d", fd);
+    directory->fd = fd < 0 ? 0 : fd;
+    if (directory->fd)
+        snprintf(directory->path, sizeof directory->path, "/proc/self/fd/%d", fd);
     else
-        snprintf(folder->path, sizeof folder->path, "%s", path);
+        snprintf(directory->path, sizeof directory->path, "%s", path);
 }
 
-void target_folder_release(struct target_folder *folder)
+void target_directory_release(struct target_directory *directory)
 {
-    if (folder->fd)
-        close(folder->fd);
-    *folder = (struct target_folder){0};
+    if (directory->fd)
+        close(directory->fd);
+    *directory = (struct target_directory){0};
 }

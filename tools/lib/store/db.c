@@ -53,12 +53,12 @@ static void check_neighbours(struct db *db, const char *path)
     static const char *const endings[] = {"-journal", "-wal", "-shm"};
     char *real = realpath(path, NULL);
     char *parent = real ? xasprintf("%.*s", (int)(path_basename(real) - real), real) : NULL;
-    struct stat folder, file, found;
-    bool exists = real && stat(parent, &folder) == 0 && stat(real, &file) == 0;
+    struct stat directory, file, found;
+    bool exists = real && stat(parent, &directory) == 0 && stat(real, &file) == 0;
     for (size_t i = 0; exists && !db->failure && i < ARRAY_LENGTH(endings); i++) {
         char *name = xasprintf("%s%s", real, endings[i]);
         if (lstat(name, &found) == 0 && found.st_uid != file.st_uid &&
-            trust_is_planted(&folder, &found))
+            trust_is_planted(&directory, &found))
             db_fail(db, "%s is another user's file", name);
         free(name);
     }

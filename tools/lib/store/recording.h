@@ -58,7 +58,7 @@ struct stored_wait {
 };
 
 /* A time for which one thread worked on one request. A request may have many. */
-struct stored_stretch {
+struct stored_interval {
     uint32_t thread;
     uint64_t id_high, id_low;
     uint64_t begin_ns, end_ns;

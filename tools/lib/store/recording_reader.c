@@ -299,21 +299,21 @@ int recording_each_wait(struct recording *recording,
     return db_check(db, error);
 }
 
-int recording_each_stretch(struct recording *recording,
-                           void (*visit)(const struct stored_stretch *, void *), void *context,
-                           struct error *error)
+int recording_each_interval(struct recording *recording,
+                            void (*visit)(const struct stored_interval *, void *), void *context,
+                            struct error *error)
 {
     struct db *db = &recording->file->db;
     db_each (row, db, "stretches") {
-        struct stored_stretch stretch = {.thread =
-                                             catalog_id(db, &recording->file->threads, row, 0),
-                                         .id_high = db_number(row, 1),
-                                         .id_low = db_number(row, 2),
-                                         .begin_ns = amount(db, row, 3),
-                                         .cut = db_number(row, 5)};
-        stretch.end_ns = stretch.begin_ns + amount(db, row, 4);
+        struct stored_interval interval = {.thread =
+                                               catalog_id(db, &recording->file->threads, row, 0),
+                                           .id_high = db_number(row, 1),
+                                           .id_low = db_number(row, 2),
+                                           .begin_ns = amount(db, row, 3),
+                                           .cut = db_number(row, 5)};
+        interval.end_ns = interval.begin_ns + amount(db, row, 4);
         if (!db->failure)
-            visit(&stretch, context);
+            visit(&interval, context);
     }
     return db_check(db, error);
 }

@@ -34,9 +34,9 @@ int recording_each_sample(struct recording *recording, uint32_t stream,
 int recording_each_wait(struct recording *recording,
                         void (*visit)(const struct stored_wait *, void *), void *context,
                         struct error *error);
-int recording_each_stretch(struct recording *recording,
-                           void (*visit)(const struct stored_stretch *, void *), void *context,
-                           struct error *error);
+int recording_each_interval(struct recording *recording,
+                            void (*visit)(const struct stored_interval *, void *), void *context,
+                            struct error *error);
 int recording_each_event(struct recording *recording,
                          void (*visit)(const struct stored_event *, void *), void *context,
                          struct error *error);

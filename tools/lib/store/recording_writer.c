@@ -38,8 +38,8 @@ struct recording_writer {
  * Where anyone may write, the name is therefore taken once, and kept. */
 static void keep_journal(struct recording_writer *writer, const char *journal)
 {
-    struct stat folder;
-    if (fstat(writer->file.folder, &folder) < 0 || !(folder.st_mode & S_IWOTH))
+    struct stat directory;
+    if (fstat(writer->file.directory, &directory) < 0 || !(directory.st_mode & S_IWOTH))
         return;
     int fd = open(journal, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0) {
@@ -172,12 +172,13 @@ void recording_add_wait(struct recording_writer *writer, const struct stored_wai
            DB_INT(wait->idle), DB_TEXT(wait->kind), DB_INT(wait->stack));
 }
 
-void recording_add_stretch(struct recording_writer *writer, const struct stored_stretch *stretch)
+void recording_add_interval(struct recording_writer *writer, const struct stored_interval *interval)
 {
-    db_run(&writer->db, "add_stretch", DB_INT(stretch->thread), DB_INT(stretch->id_high),
-           DB_INT(stretch->id_low), DB_INT(stretch->begin_ns),
-           DB_INT(stretch->end_ns > stretch->begin_ns ? stretch->end_ns - stretch->begin_ns : 0),
-           DB_INT(stretch->cut));
+    db_run(
+        &writer->db, "add_stretch", DB_INT(interval->thread), DB_INT(interval->id_high),
+        DB_INT(interval->id_low), DB_INT(interval->begin_ns),
+        DB_INT(interval->end_ns > interval->begin_ns ? interval->end_ns - interval->begin_ns : 0),
+        DB_INT(interval->cut));
 }
 
 void recording_add_event(struct recording_writer *writer, const struct stored_event *event)

@@ -24,7 +24,8 @@ uint32_t recording_add_thread(struct recording_writer *writer, struct stored_thr
 
 void recording_add_sample(struct recording_writer *writer, const struct stored_sample *sample);
 void recording_add_wait(struct recording_writer *writer, const struct stored_wait *wait);
-void recording_add_stretch(struct recording_writer *writer, const struct stored_stretch *stretch);
+void recording_add_interval(struct recording_writer *writer,
+                            const struct stored_interval *interval);
 void recording_add_event(struct recording_writer *writer, const struct stored_event *event);
 void recording_add_gap(struct recording_writer *writer, const struct stored_gap *gap);
 void recording_add_count(struct recording_writer *writer, const struct stored_count *count);

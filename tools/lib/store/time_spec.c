@@ -101,9 +101,10 @@ static bool parse_from_now(const char *text, uint64_t now_wall_ns, uint64_t *ns)
     return true;
 }
 
-int moment_parse(const char *text, uint64_t now_wall_ns, struct moment *moment, struct error *error)
+int time_spec_parse(const char *text, uint64_t now_wall_ns, struct time_spec *moment,
+                    struct error *error)
 {
-    *moment = (struct moment){.kind = MOMENT_WALL};
+    *moment = (struct time_spec){.kind = TIME_SPEC_WALL};
     bool understood;
     if (*text == '@') {
         understood = parse_unix_time(text + 1, &moment->ns);
@@ -112,7 +113,7 @@ int moment_parse(const char *text, uint64_t now_wall_ns, struct moment *moment, 
     } else if (strpbrk(text, ":-")) {
         understood = parse_calendar(text, now_wall_ns, &moment->ns);
     } else {
-        moment->kind = MOMENT_OFFSET;
+        moment->kind = TIME_SPEC_OFFSET;
         understood = parse_length(text, &moment->ns);
     }
     if (understood)
@@ -123,9 +124,9 @@ int moment_parse(const char *text, uint64_t now_wall_ns, struct moment *moment, 
                        text);
 }
 
-uint64_t moment_wall_ns(struct moment moment, uint64_t start_wall_ns, uint64_t if_none)
+uint64_t time_spec_wall_ns(struct time_spec moment, uint64_t start_wall_ns, uint64_t if_none)
 {
-    if (moment.kind == MOMENT_NONE)
+    if (moment.kind == TIME_SPEC_NONE)
         return if_none;
-    return moment.ns + (moment.kind == MOMENT_OFFSET ? start_wall_ns : 0);
+    return moment.ns + (moment.kind == TIME_SPEC_OFFSET ? start_wall_ns : 0);
 }

@@ -9,16 +9,16 @@
 #include "base/error.h"
 
 /* All zeroes is "not given". */
-struct moment {
+struct time_spec {
     enum {
-        MOMENT_NONE,
-        MOMENT_OFFSET, /* from the start of a recording */
-        MOMENT_WALL,   /* since 1970 */
+        TIME_SPEC_NONE,
+        TIME_SPEC_OFFSET, /* from the start of a recording */
+        TIME_SPEC_WALL,   /* since 1970 */
     } kind;
     uint64_t ns;
 };
 
-int moment_parse(const char *text, uint64_t now_wall_ns, struct moment *moment,
-                 struct error *error);
+int time_spec_parse(const char *text, uint64_t now_wall_ns, struct time_spec *moment,
+                    struct error *error);
 /* As nanoseconds since 1970, given the start that an offset counts from. */
-uint64_t moment_wall_ns(struct moment moment, uint64_t start_wall_ns, uint64_t if_none);
+uint64_t time_spec_wall_ns(struct time_spec moment, uint64_t start_wall_ns, uint64_t if_none);

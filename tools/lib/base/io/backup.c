@@ -19,31 +19,32 @@ char *backup_name(const char *name, unsigned number)
                        : xasprintf("%.*s.%u.old", STEM_MAX, name, number);
 }
 
-static int rename_without_replacing(int folder, const char *from, const char *to)
+static int rename_without_replacing(int directory, const char *from, const char *to)
 {
-    if (renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0)
+    if (renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0)
         return 0;
     if (errno != EINVAL && errno != ENOSYS)
         return -1;
-    /* Network and shared folders cannot check and rename in one step. */
+    /* Network and shared directories cannot check and rename in one step. */
     struct stat existing;
-    if (fstatat(folder, to, &existing, AT_SYMLINK_NOFOLLOW) < 0)
-        return renameat(folder, from, folder, to);
+    if (fstatat(directory, to, &existing, AT_SYMLINK_NOFOLLOW) < 0)
+        return renameat(directory, from, directory, to);
     errno = EEXIST;
     return -1;
 }
 
-int backup_rename(int folder, const char *from, const char *to)
+int backup_rename(int directory, const char *from, const char *to)
 {
     /* The journal goes first: once `from` is free, another run may make a journal of its own. */
     char *journal = xasprintf("%s-journal", from), *moved = xasprintf("%s-journal", to);
     struct stat status;
-    bool has_journal = fstatat(folder, journal, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    bool has_journal = fstatat(directory, journal, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                        S_ISREG(status.st_mode) && status.st_size;
-    int result = has_journal ? rename_without_replacing(folder, journal, moved) : 0;
-    if (result == 0 && (result = rename_without_replacing(folder, from, to)) < 0 && has_journal) {
+    int result = has_journal ? rename_without_replacing(directory, journal, moved) : 0;
+    if (result == 0 && (result = rename_without_replacing(directory, from, to)) < 0 &&
+        has_journal) {
         int cause = errno;
-        renameat(folder, moved, folder, journal);
+        renameat(directory, moved, directory, journal);
         errno = cause;
     }
     free(journal);
@@ -51,11 +52,11 @@ int backup_rename(int folder, const char *from, const char *to)
     return result;
 }
 
-char *backup_make(int folder, const char *name)
+char *backup_make(int directory, const char *name)
 {
     for (unsigned number = 1;; number++) {
         char *backup = backup_name(name, number);
-        if (backup_rename(folder, name, backup) == 0)
+        if (backup_rename(directory, name, backup) == 0)
             return backup;
         free(backup);
         if (errno != EEXIST)

@@ -104,23 +104,23 @@ static int cannot_write(const struct outfile *file, struct error *error)
     return error_errno(error, "cannot write %s", file->name);
 }
 
-/* Containers that share a folder have the same process ids, so the time is part of the name. */
+/* Containers that share a directory have the same process ids, so the time is part of the name. */
 static char *hidden_name(const char *path)
 {
-    int folder_length = (int)(path_basename(path) - path);
-    return xasprintf("%.*s.cst-%d-%" PRIx64 "-%.100s", folder_length, path, getpid(),
+    int directory_length = (int)(path_basename(path) - path);
+    return xasprintf("%.*s.cst-%d-%" PRIx64 "-%.100s", directory_length, path, getpid(),
                      clock_wall_ns(), path_basename(path));
 }
 
 static bool look_up(const struct outfile *file, const char *name, struct stat *status)
 {
-    return fstatat(file->folder, name, status, AT_SYMLINK_NOFOLLOW) == 0;
+    return fstatat(file->directory, name, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* O_EXCL never follows a link that someone else has put under this name. */
 static int create_exclusively(const struct outfile *file)
 {
-    return openat(file->folder, path_basename(file->temporary),
+    return openat(file->directory, path_basename(file->temporary),
                   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                   file->mode == OUTFILE_PRIVATE ? 0600 : 0666);
 }
@@ -149,14 +149,14 @@ static bool displace_partial(struct outfile *file)
     if (!look_up(file, name, &status))
         return errno == ENOENT;
     if (!S_ISREG(status.st_mode))
-        return unlinkat(file->folder, name, 0) == 0;
-    int fd = openat(file->folder, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        return unlinkat(file->directory, name, 0) == 0;
+    int fd = openat(file->directory, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     bool freed = fd >= 0 && lock_partial(file, fd, &status);
     if (freed && status.st_size) {
         free(file->displaced);
-        freed = (file->displaced = backup_make(file->folder, name)) != NULL;
+        freed = (file->displaced = backup_make(file->directory, name)) != NULL;
     } else if (freed) {
-        freed = unlinkat(file->folder, name, 0) == 0;
+        freed = unlinkat(file->directory, name, 0) == 0;
     }
     int cause = errno;
     if (fd >= 0)
@@ -197,10 +197,10 @@ static int create_temporary(struct outfile *file, struct error *error)
     if (file->mode != OUTFILE_WHOLE)
         return create_partial(file, error);
     bool can_name = access("/proc/self/fd", F_OK) == 0; /* see give_name */
-    int fd = can_name ? openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+    int fd = can_name ? openat(file->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
     if (fd >= 0)
         return fd;
-    /* Network and shared folders have no nameless files. */
+    /* Network and shared directories have no nameless files. */
     file->temporary = hidden_name(file->path);
     fd = create_exclusively(file);
     return fd < 0 ? cannot_write(file, error) : fd;
@@ -214,10 +214,10 @@ static int named_descriptor(const char *name)
         return STDOUT_FILENO;
     if (strcmp(name, "/dev/stderr") == 0)
         return STDERR_FILENO;
-    const char *folder = has_prefix(name, "/dev/") ? "/dev/fd/" : "/proc/self/fd/";
-    if (!has_prefix(name, folder))
+    const char *directory = has_prefix(name, "/dev/") ? "/dev/fd/" : "/proc/self/fd/";
+    if (!has_prefix(name, directory))
         return -1;
-    const char *digits = name + strlen(folder);
+    const char *digits = name + strlen(directory);
     char *end;
     long fd = strtol(digits, &end, 10);
     return end != digits && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
@@ -250,11 +250,11 @@ static int copy_descriptor(const struct outfile *file, int fd, struct error *err
 /* A device or a pipe. */
 static int open_directly(struct outfile *file, struct error *error)
 {
-    int flags = O_WRONLY | O_CLOEXEC | (trust_is_kernels(file->folder) ? 0 : O_NOFOLLOW);
-    int fd = openat(file->folder, path_basename(file->path), flags);
+    int flags = O_WRONLY | O_CLOEXEC | (trust_is_kernels(file->directory) ? 0 : O_NOFOLLOW);
+    int fd = openat(file->directory, path_basename(file->path), flags);
     if (fd < 0)
         return cannot_write(file, error);
-    close(file->folder);
+    close(file->directory);
     free(file->path);
     file->path = NULL;
     return fd;
@@ -262,24 +262,24 @@ static int open_directly(struct outfile *file, struct error *error)
 
 static int open_over(struct outfile *file, const struct stat *old, struct error *error)
 {
-    struct stat folder;
-    if (fstat(file->folder, &folder) < 0)
+    struct stat directory;
+    if (fstat(file->directory, &directory) < 0)
         return cannot_write(file, error);
-    if (S_ISFIFO(old->st_mode) && trust_is_planted(&folder, old))
+    if (S_ISFIFO(old->st_mode) && trust_is_planted(&directory, old))
         return error_set(error, EPERM, "cannot write %s: it is another user's pipe", file->name);
     if (!S_ISREG(old->st_mode))
         return open_directly(file, error);
     if (refuse_input(file->name, error) < 0)
         return -1;
-    if (faccessat(file->folder, path_basename(file->path), W_OK, 0) < 0)
+    if (faccessat(file->directory, path_basename(file->path), W_OK, 0) < 0)
         return cannot_write(file, error);
-    /* In a folder such as /tmp, the rename would fail, and only after the run. */
+    /* In a directory such as /tmp, the rename would fail, and only after the run. */
     uid_t me = geteuid();
-    if (folder.st_mode & S_ISVTX && me && old->st_uid != me && folder.st_uid != me)
+    if (directory.st_mode & S_ISVTX && me && old->st_uid != me && directory.st_uid != me)
         return error_set(error, EPERM, "cannot write %s: it is another user's file", file->name);
     file->earlier = *old;
     int fd = create_temporary(file, error);
-    if (fd >= 0 && file->mode != OUTFILE_PRIVATE && !trust_is_planted(&folder, old))
+    if (fd >= 0 && file->mode != OUTFILE_PRIVATE && !trust_is_planted(&directory, old))
         fchmod(fd, old->st_mode & 0777);
     return fd;
 }
@@ -294,11 +294,11 @@ static int open_descriptor(struct outfile *file, struct error *error)
     free(subject);
     if (found < 0)
         return -1;
-    file->folder = above_standard_streams(place.folder);
+    file->directory = above_standard_streams(place.directory);
     file->path = place.path;
     struct stat old;
     const char *name = path_basename(file->path);
-    if (fstatat(file->folder, name, &old, AT_SYMLINK_NOFOLLOW) == 0)
+    if (fstatat(file->directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0)
         return open_over(file, &old, error);
     if (*name)
         return create_temporary(file, error);
@@ -313,7 +313,7 @@ static void release(struct outfile *file)
     if (file->fd >= 0)
         close(file->fd);
     if (file->path)
-        close(file->folder);
+        close(file->directory);
     free(file->path);
     free(file->temporary);
     free(file->displaced);
@@ -361,12 +361,12 @@ static int displace_earlier(const struct outfile *file)
     }
     bool expected = is_unchanged(&file->earlier, &present);
     if (expected && !present.st_size)
-        return unlinkat(file->folder, name, 0);
+        return unlinkat(file->directory, name, 0);
     char *backup = backup_name(name, 1);
     if (expected && !keeps_backups && look_up(file, backup, &oldest) && !is_input(&oldest))
-        unlinkat(file->folder, backup, 0);
+        unlinkat(file->directory, backup, 0);
     free(backup);
-    backup = backup_make(file->folder, name);
+    backup = backup_make(file->directory, name);
     int result = backup ? 0 : -1;
     free(backup);
     return result;
@@ -375,16 +375,16 @@ static int displace_earlier(const struct outfile *file)
 static int give_name(struct outfile *file)
 {
     if (!file->temporary) {
-        /* A full folder is to fail here, before the earlier file has been moved. */
+        /* A full directory is to fail here, before the earlier file has been moved. */
         char nameless[64];
         snprintf(nameless, sizeof nameless, "/proc/self/fd/%d", file->fd);
         file->temporary = hidden_name(file->path);
-        if (linkat(AT_FDCWD, nameless, file->folder, path_basename(file->temporary),
+        if (linkat(AT_FDCWD, nameless, file->directory, path_basename(file->temporary),
                    AT_SYMLINK_FOLLOW) < 0)
             return -1;
     }
     const char *from = path_basename(file->temporary), *to = path_basename(file->path);
-    for (int attempt = 1; backup_rename(file->folder, from, to) < 0; attempt++)
+    for (int attempt = 1; backup_rename(file->directory, from, to) < 0; attempt++)
         if (errno != EEXIST || attempt == ATTEMPTS_MAX ||
             (displace_earlier(file) < 0 && errno != ENOENT))
             return -1;
@@ -408,10 +408,10 @@ void outfile_delete(struct outfile *file)
     if (!file->stream)
         return;
     if (file->temporary)
-        unlinkat(file->folder, path_basename(file->temporary), 0);
+        unlinkat(file->directory, path_basename(file->temporary), 0);
     /* A run that wrote nothing, as after a mistyped command, leaves all as it found it. */
     if (file->temporary && file->displaced)
-        backup_rename(file->folder, file->displaced, path_basename(file->temporary));
+        backup_rename(file->directory, file->displaced, path_basename(file->temporary));
     release(file);
 }
 

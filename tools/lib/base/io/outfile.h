@@ -28,12 +28,14 @@ struct outfile {
     enum outfile_mode mode;
     char *path;      /* where the file will appear; NULL if written directly */
     char *temporary; /* its name until then; NULL while it has none */
-    char *displaced; /* in `folder`: the present name of an earlier run's PATH.partial, or NULL */
+    char
+        *displaced; /* in `directory`: the present name of an earlier run's PATH.partial, or NULL */
     struct stat earlier; /* what `path` held when this was opened; all zeroes if nothing */
     int write_errno;     /* of the first write that failed */
     int fd;
-    int folder; /* of `path`, held so that the file appears where it was checked (base/io/trust.h)
-                 */
+    int directory; /* of `path`, held so that the file appears where it was checked
+                    * (base/io/trust.h)
+                    */
 };
 
 /* From now on no outfile replaces this file, under any name. "-" is the standard input. */

@@ -29,26 +29,26 @@ bool trust_is_stranger(uid_t owner)
     return stat("/", &top) < 0 || top.st_uid != owner;
 }
 
-bool trust_is_planted(const struct stat *folder, const struct stat *file)
+bool trust_is_planted(const struct stat *directory, const struct stat *file)
 {
-    return trust_is_stranger(file->st_uid) && (geteuid() == 0 || folder->st_mode & S_IWOTH);
+    return trust_is_stranger(file->st_uid) && (geteuid() == 0 || directory->st_mode & S_IWOTH);
 }
 
 struct walk {
     struct place *place;
-    size_t done; /* the bytes of place->path that lead to place->folder */
+    size_t done; /* the bytes of place->path that lead to place->directory */
     int links;
     bool met_planted;
 };
 
 static int enter(struct walk *walk, const char *name, int flags, size_t done)
 {
-    int next = openat(walk->place->folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
+    int next = openat(walk->place->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
     if (next < 0)
         return -1;
-    if (walk->place->folder >= 0)
-        close(walk->place->folder);
-    walk->place->folder = next;
+    if (walk->place->directory >= 0)
+        close(walk->place->directory);
+    walk->place->directory = next;
     walk->done = done;
     return 0;
 }
@@ -80,11 +80,11 @@ bool trust_is_kernels(int fd)
 static int step(struct walk *walk, const char *name, size_t end)
 {
     bool is_last = !walk->place->path[end];
-    int part = openat(walk->place->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int part = openat(walk->place->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (part < 0)
         return is_last && errno == ENOENT ? 1 : -1;
-    struct stat folder, status;
-    if (fstat(part, &status) < 0 || fstat(walk->place->folder, &folder) < 0) {
+    struct stat directory, status;
+    if (fstat(part, &status) < 0 || fstat(walk->place->directory, &directory) < 0) {
         close(part);
         return -1;
     }
@@ -93,7 +93,7 @@ static int step(struct walk *walk, const char *name, size_t end)
         result = is_last ? 1 : enter(walk, name, O_NOFOLLOW, end);
     else if (trust_is_kernels(part))
         result = is_last ? 1 : enter(walk, name, 0, end);
-    else if (is_last ? trust_is_stranger(status.st_uid) : trust_is_planted(&folder, &status))
+    else if (is_last ? trust_is_stranger(status.st_uid) : trust_is_planted(&directory, &status))
         walk->met_planted = true;
     else
         result = follow(walk, part, end);
@@ -127,10 +127,10 @@ int trust_find(struct place *place, const char *path, const char *subject, struc
 
 void place_free(struct place *place)
 {
-    if (place->path && place->folder >= 0)
-        close(place->folder);
+    if (place->path && place->directory >= 0)
+        close(place->directory);
     free(place->path);
-    *place = (struct place){.folder = -1};
+    *place = (struct place){.directory = -1};
 }
 
 /* These calls change this thread alone, which the C library's setgroups would not. The kernel drops

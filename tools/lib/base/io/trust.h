@@ -13,18 +13,18 @@
 
 bool trust_is_stranger(uid_t owner);
 
-/* Whether a stranger's file or link in `folder` is to be refused. Root refuses all. Other users
- * share folders on purpose, and refuse only what lies where anyone may write. */
-bool trust_is_planted(const struct stat *folder, const struct stat *file);
+/* Whether a stranger's file or link in `directory` is to be refused. Root refuses all. Other users
+ * share directories on purpose, and refuse only what lies where anyone may write. */
+bool trust_is_planted(const struct stat *directory, const struct stat *file);
 
 /* Whether it is in /proc. No user makes the links there, such as /proc/PID/root, and they lead to
  * places that their text does not name. */
 bool trust_is_kernels(int fd);
 
-/* Where a path leads. The file need not exist, but its folder must. */
+/* Where a path leads. The file need not exist, but its directory must. */
 struct place {
-    int folder; /* for openat: it stays the same folder, whatever is renamed meanwhile */
-    char *path; /* its last part is the name in `folder`, and no link, unless the kernel's */
+    int directory; /* for openat: it stays the same directory, whatever is renamed meanwhile */
+    char *path;    /* its last part is the name in `directory`, and no link, unless the kernel's */
 };
 
 /* Follows `path` one part at a time, and fails with EPERM at a planted link. The error's message is

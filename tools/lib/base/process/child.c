@@ -131,12 +131,12 @@ static void end_all(struct keeper *keeper)
 
 void child_remove_scratch(const char *path)
 {
-    DIR *folder = path ? opendir(path) : NULL;
-    if (!folder)
+    DIR *directory = path ? opendir(path) : NULL;
+    if (!directory)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        unlinkat(dirfd(directory), entry->d_name, 0);
+    closedir(directory);
     rmdir(path);
 }
 
@@ -153,7 +153,7 @@ static _Noreturn void keep(const struct child_spec *spec, const int streams[STRE
     struct keeper keeper = {.spec = spec,
                             .cst_fd = cst_fd,
                             .signal_fd = signalfd(-1, &blocked, SFD_CLOEXEC),
-                            .rollback = {.folder = spec->scratch,
+                            .rollback = {.directory = spec->scratch,
                                          .since_wall_ns = spec->restore_since_wall_ns,
                                          .listener_fd = -1}};
     sigaddset(&blocked, SIGTERM);
@@ -269,14 +269,15 @@ void child_free(struct child *child)
 
 static char *find_in_path(const char *name)
 {
-    const char *folders = getenv("PATH");
-    for (folders = folders ? folders : "/usr/bin:/bin"; *folders; folders += *folders == ':') {
-        int length = (int)strcspn(folders, ":");
-        char *path = xasprintf("%.*s/%s", length, folders, name);
+    const char *directories = getenv("PATH");
+    for (directories = directories ? directories : "/usr/bin:/bin"; *directories;
+         directories += *directories == ':') {
+        int length = (int)strcspn(directories, ":");
+        char *path = xasprintf("%.*s/%s", length, directories, name);
         if (length && access(path, X_OK) == 0)
             return path;
         free(path);
-        folders += length;
+        directories += length;
     }
     return NULL;
 }

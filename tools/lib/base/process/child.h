@@ -17,7 +17,7 @@ struct child_spec {
     const char *const *variables; /* "NAME=value" sets one and "NAME" unsets it; ends in NULL */
     bool discard_output;          /* both streams */
     uint64_t limit_ns;            /* 0: none. Then it is asked to end, and at last killed */
-    const char *scratch;          /* a folder of files, which child_free or cst's death removes */
+    const char *scratch; /* a directory of files, which child_free or cst's death removes */
     /* The files that it overwrites are put back, also if cst dies, unless they last changed before
      * this time (base/process/rollback.h). It takes `scratch`. 0: none is put back. */
     uint64_t restore_since_wall_ns;
@@ -38,7 +38,7 @@ struct child {
 int child_run(struct child *child, const struct child_spec *spec, struct error *error);
 bool child_succeeded(const struct child *child);
 void child_free(struct child *child);
-/* For a folder that child_run was never given. */
+/* For a directory that child_run was never given. */
 void child_remove_scratch(const char *path);
 
 /* The path of `name` in PATH, or else of its highest version, such as llvm-mca-14. The caller

@@ -39,7 +39,7 @@ struct saved_file {
 /* A file that a call names, by the places of its arguments. A rename has two. */
 static const struct operand {
     int call;
-    int descriptor; /* of the folder, or of the file if there is no path */
+    int descriptor; /* of the directory, or of the file if there is no path */
     int path, flags;
 } operands[] = {
     {SYS_openat, 0, 1, 2},       {SYS_truncate, NONE, 0, NONE}, {SYS_ftruncate, 0, NONE, NONE},
@@ -116,7 +116,7 @@ static bool read_string(pid_t pid, uint64_t address, char string[PATH_MAX])
     return length > 0 && memchr(string, '\0', (size_t)length);
 }
 
-/* Its absolute path, without links. The file need not exist. NULL if its folder does not. */
+/* Its absolute path, without links. The file need not exist. NULL if its directory does not. */
 static char *path_of(const struct seccomp_notif *call, const struct operand *operand)
 {
     char name[PATH_MAX] = "";
@@ -131,10 +131,11 @@ static char *path_of(const struct seccomp_notif *call, const struct operand *ope
     char *path = realpath(given, NULL);
     if (!path) {
         const char *base = path_basename(given);
-        char *folder = xstrndup(given, (size_t)(base - given)), *real = realpath(folder, NULL);
+        char *directory = xstrndup(given, (size_t)(base - given)),
+             *real = realpath(directory, NULL);
         path = real ? xasprintf("%s/%s", real, base) : NULL;
         free(real);
-        free(folder);
+        free(directory);
     }
     free(given);
     return path;
@@ -161,7 +162,7 @@ static bool copy_file(const char *from, const char *to, const struct stat *statu
 
 static char *name_of_copy(const struct rollback *rollback, uint32_t path)
 {
-    return xasprintf("%s/cst-saved.%u", rollback->folder, path);
+    return xasprintf("%s/cst-saved.%u", rollback->directory, path);
 }
 
 static bool is_covered(const struct rollback *rollback, const char *path, const struct stat *status)
@@ -216,12 +217,12 @@ void rollback_serve(struct rollback *rollback)
     ioctl(rollback->listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
-static void make_folders_of(const char *path)
+static void make_directories_of(const char *path)
 {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        char *folder = xstrndup(path, (size_t)(slash - path));
-        mkdir(folder, 0777);
-        free(folder);
+        char *directory = xstrndup(path, (size_t)(slash - path));
+        mkdir(directory, 0777);
+        free(directory);
     }
 }
 
@@ -231,7 +232,7 @@ bool rollback_finish(struct rollback *rollback)
     vector_each (file, &rollback->saved) {
         const char *path = intern_get(&rollback->paths, file->path);
         char *copy = name_of_copy(rollback, file->path);
-        make_folders_of(path);
+        make_directories_of(path);
         /* What has taken its place may be read-only, or a link. */
         whole &= copy_file(copy, path, &file->status) ||
                  (errno != ENOSPC && unlink(path) == 0 && copy_file(copy, path, &file->status));

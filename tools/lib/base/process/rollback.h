@@ -20,7 +20,7 @@
 
 /* Fill in the first two members. The rest starts as zeroes. */
 struct rollback {
-    const char *folder;     /* takes the copies; the caller removes them */
+    const char *directory;  /* takes the copies; the caller removes them */
     uint64_t since_wall_ns; /* a file that last changed before this is not covered */
     int listener_fd;        /* readable when a call is held; -1 if the kernel gave none */
     struct intern paths;    /* those that the program has touched */

@@ -11,7 +11,7 @@
 
 const char *pmu_directory;
 
-static const char *directory(void)
+static const char *pmu_root(void)
 {
     return pmu_directory ?: secure_getenv("CST_PMU_DIRECTORY") ?: "/sys/bus/event_source/devices";
 }
@@ -31,12 +31,12 @@ static int is_visible(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
-/* The sorted names in one folder of `pmu`; with two empty strings, the PMUs themselves. */
-static struct names names_in(const char *pmu, const char *folder)
+/* The sorted names in one directory of `pmu`; with two empty strings, the PMUs themselves. */
+static struct names names_in(const char *pmu, const char *directory)
 {
     struct names found = {0};
     struct dirent **entries = NULL;
-    char *path = xasprintf("%s/%s/%s", directory(), pmu, folder);
+    char *path = xasprintf("%s/%s/%s", pmu_root(), pmu, directory);
     int count = scandir(path, &entries, *pmu ? is_plain_name : is_visible, alphasort);
     for (int i = 0; i < count; i++) {
         vector_push(&found.names, xstrdup(entries[i]->d_name));
@@ -54,9 +54,9 @@ static void names_free(struct names *list)
     vector_free(&list->names);
 }
 
-static void suggest_from(struct suggestions *near, const char *pmu, const char *folder)
+static void suggest_from(struct suggestions *near, const char *pmu, const char *directory)
 {
-    struct names known = names_in(pmu, folder);
+    struct names known = names_in(pmu, directory);
     vector_each (name, &known.names)
         suggestions_consider(near, *name, *name);
     names_free(&known);
@@ -64,7 +64,7 @@ static void suggest_from(struct suggestions *near, const char *pmu, const char *
 
 static bool has_file(const char *pmu, const char *name)
 {
-    char *path = xasprintf("%s/%s/%s", directory(), pmu, name);
+    char *path = xasprintf("%s/%s/%s", pmu_root(), pmu, name);
     bool exists = access(path, F_OK) == 0;
     free(path);
     return exists;
@@ -72,7 +72,7 @@ static bool has_file(const char *pmu, const char *name)
 
 static bool read_type(const char *pmu, uint32_t *type)
 {
-    char *content = file_read("%s/%s/type", directory(), pmu);
+    char *content = file_read("%s/%s/type", pmu_root(), pmu);
     if (!content)
         return false;
     *type = strtoul(content, NULL, 10);
@@ -117,7 +117,7 @@ static int apply_field(const char *pmu, const char *field, const char *number,
         *word = value;
         return 0;
     }
-    char *format = file_read("%s/%s/format/%s", directory(), pmu, field);
+    char *format = file_read("%s/%s/format/%s", pmu_root(), pmu, field);
     if (!format) {
         struct suggestions near = {.typed = field};
         suggest_from(&near, pmu, "events");
@@ -142,7 +142,7 @@ static int apply_term(const char *pmu, char *term, struct perf_event_attr *attr,
 static int apply_event_or_term(const char *pmu, char *term, struct perf_event_attr *attr,
                                struct error *error)
 {
-    char *definition = file_read("%s/%s/events/%s", directory(), pmu, term);
+    char *definition = file_read("%s/%s/events/%s", pmu_root(), pmu, term);
     if (!definition)
         return apply_term(pmu, term, attr, error);
     int result = 0;
@@ -223,7 +223,7 @@ static void take_worth(const char *name, void *context)
     struct worth_search *search = context;
     int pmu_length = (int)strcspn(name, "/");
     const char *event = name + pmu_length + 1;
-    char *stem = xasprintf("%s/%.*s/events/%.*s", directory(), pmu_length, name,
+    char *stem = xasprintf("%s/%.*s/events/%.*s", pmu_root(), pmu_length, name,
                            (int)strlen(event) - 1, event);
     char *scale = file_read("%s.scale", stem), *unit = file_read("%s.unit", stem), *label = NULL;
     struct perf_event_attr attr = {0};
@@ -261,7 +261,7 @@ void pmu_each_with(const char *file, pmu_visitor *visit, void *context)
     struct names pmus = names_in("", "");
     vector_each (pmu, &pmus.names) {
         uint32_t type;
-        char *content = file_read("%s/%s/%s", directory(), *pmu, file);
+        char *content = file_read("%s/%s/%s", pmu_root(), *pmu, file);
         if (content && read_type(*pmu, &type))
             visit(*pmu, type, content, context);
         free(content);

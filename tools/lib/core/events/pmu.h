@@ -1,11 +1,11 @@
-/* The event sources that the kernel describes in sysfs. Each has a folder with its `type`, its
+/* The event sources that the kernel describes in sysfs. Each has a directory with its `type`, its
  * named `events`, and the `format` that says which bits of the config words a term fills.
  */
 #pragma once
 
 #include "core/events/event.h"
 
-/* Where those folders are. If NULL: $CST_PMU_DIRECTORY, or else the real ones. */
+/* Where those directories are. If NULL: $CST_PMU_DIRECTORY, or else the real ones. */
 extern const char *pmu_directory;
 
 /* Encodes "cpu/event=0x3c,umask=0/" or "msr/tsc/". If there is a term name=LABEL, `*label` becomes

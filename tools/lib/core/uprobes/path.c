@@ -14,20 +14,20 @@ static char *regular_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
 }
 
-static char *program_in(const char *folder, const char *name)
+static char *program_in(const char *directory, const char *name)
 {
-    char *path = xasprintf("%s/%s", folder, name), *found = regular_file(path);
+    char *path = xasprintf("%s/%s", directory, name), *found = regular_file(path);
     free(path);
     return found;
 }
 
 /* A numbered name goes first, since libc.so itself is a script for the linker. */
-static char *library_in(const char *folder, const char *name)
+static char *library_in(const char *directory, const char *name)
 {
     const char *endings[] = {strstr(name, ".so") ? ".[0-9]*" : ".so.[0-9]*", ".so", ""};
     char *found = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(endings) && !found; i++) {
-        char *pattern = xasprintf("%s/%s%s", folder, name, endings[i]);
+        char *pattern = xasprintf("%s/%s%s", directory, name, endings[i]);
         glob_t matches;
         if (glob(pattern, 0, NULL, &matches) == 0)
             found = regular_file(matches.gl_pathv[matches.gl_pathc - 1]);
@@ -39,10 +39,10 @@ static char *library_in(const char *folder, const char *name)
 
 static char *find_program(const char *name)
 {
-    char *folders = xstrdup(getenv("PATH") ?: ""), *found = NULL;
-    for (char *rest = folders, *folder; !found && (folder = strsep(&rest, ":"));)
-        found = program_in(*folder ? folder : ".", name);
-    free(folders);
+    char *directories = xstrdup(getenv("PATH") ?: ""), *found = NULL;
+    for (char *rest = directories, *directory; !found && (directory = strsep(&rest, ":"));)
+        found = program_in(*directory ? directory : ".", name);
+    free(directories);
     return found;
 }
 
@@ -55,30 +55,30 @@ static char *find_library(const char *name)
 #else
     const char *usual = "/usr/lib/aarch64-linux-gnu:/lib/aarch64-linux-gnu";
 #endif
-    char *folders = xasprintf("%s:%s:/usr/lib64:/lib64:/usr/lib:/lib:/usr/local/lib",
-                              getenv("LD_LIBRARY_PATH") ?: "", usual);
+    char *directories = xasprintf("%s:%s:/usr/lib64:/lib64:/usr/lib:/lib:/usr/local/lib",
+                                  getenv("LD_LIBRARY_PATH") ?: "", usual);
     char *found = NULL;
-    for (char *rest = folders, *folder; !found && (folder = strsep(&rest, ":"));)
-        found = *folder ? library_in(folder, name) : NULL;
-    free(folders);
+    for (char *rest = directories, *directory; !found && (directory = strsep(&rest, ":"));)
+        found = *directory ? library_in(directory, name) : NULL;
+    free(directories);
     return found;
 }
 #else
-/* The loader tells where it looks: LD_LIBRARY_PATH, and then the system's folders. */
+/* The loader tells where it looks: LD_LIBRARY_PATH, and then the system's directories. */
 static char *find_library(const char *name)
 {
     void *self = dlopen(NULL, RTLD_LAZY);
     Dl_serinfo size;
     if (dlinfo(self, RTLD_DI_SERINFOSIZE, &size) < 0)
         return NULL;
-    Dl_serinfo *folders = xmalloc(size.dls_size);
-    folders->dls_size = size.dls_size;
-    folders->dls_cnt = size.dls_cnt;
+    Dl_serinfo *directories = xmalloc(size.dls_size);
+    directories->dls_size = size.dls_size;
+    directories->dls_cnt = size.dls_cnt;
     char *found = NULL;
-    if (dlinfo(self, RTLD_DI_SERINFO, folders) == 0)
-        for (unsigned i = 0; i < folders->dls_cnt && !found; i++)
-            found = library_in(folders->dls_serpath[i].dls_name, name);
-    free(folders);
+    if (dlinfo(self, RTLD_DI_SERINFO, directories) == 0)
+        for (unsigned i = 0; i < directories->dls_cnt && !found; i++)
+            found = library_in(directories->dls_serpath[i].dls_name, name);
+    free(directories);
     return found ?: library_in("/usr/local/lib", name);
 }
 #endif

@@ -4,5 +4,5 @@
 #include "base/error.h"
 
 /* A name without a slash is looked for as a program on PATH, then as a library, then in the
- * current folder. The caller frees the result. */
+ * current directory. The caller frees the result. */
 char *probe_path_find(const char *name, struct error *error);

@@ -27,7 +27,7 @@ struct ch_link {
     struct ch_address *address;
     struct http_client *client;
     uint64_t deadline_ns;
-    struct http_answer answer;
+    struct http_response answer;
     struct rows rows;      /* of the last statement */
     VECTOR(char *) pieces; /* of SQL, kept until it is closed */
     int exception;         /* ClickHouse's code for the failure, or 0 */

@@ -1,5 +1,5 @@
-/* Writes uploads. ClickHouse makes a folder of files for each insert, so the threads that wait for
- * one shard share theirs: the first of them sends the whole queue, while a new queue forms. */
+/* Writes uploads. ClickHouse makes a directory of files for each insert, so the threads that wait
+ * for one shard share theirs: the first of them sends the whole queue, while a new queue forms. */
 #include <errno.h>
 #include <unistd.h>
 

@@ -36,7 +36,7 @@ char *url_of_server(const char *given, struct error *error)
     return xasprintf("%s%.*s", scheme_end ? "" : "http://", (int)length, given);
 }
 
-int http_answer_explain(const struct http_answer *answer, struct error *error)
+int http_response_explain(const struct http_response *answer, struct error *error)
 {
     json_t *json = json_loadb(text_string(&answer->body), answer->body.length, 0, NULL);
     const char *words = json_string_value(json_object_get(json, "error"));
@@ -60,7 +60,7 @@ int http_answer_explain(const struct http_answer *answer, struct error *error)
 struct http_client {
     CURL *curl;
     const struct http_call *call;
-    struct http_answer *answer;
+    struct http_response *answer;
     char cause[CURL_ERROR_SIZE];
     struct error distrust; /* why on_connected gave the call up; its code is 0 otherwise */
 };
@@ -209,7 +209,7 @@ static bool has_line_break(const char *text)
 }
 
 int http_client_call(struct http_client *client, const struct http_call *call,
-                     struct http_answer *answer, struct error *error)
+                     struct http_response *answer, struct error *error)
 {
     client->call = call;
     client->answer = answer;
@@ -252,7 +252,7 @@ void http_client_free(struct http_client *client UNUSED)
 }
 
 int http_client_call(struct http_client *client UNUSED, const struct http_call *call UNUSED,
-                     struct http_answer *answer UNUSED, struct error *error)
+                     struct http_response *answer UNUSED, struct error *error)
 {
     return error_set(error, ENOSYS, "this cst was built without libcurl");
 }

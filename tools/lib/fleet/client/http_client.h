@@ -25,7 +25,7 @@ struct http_call {
     void *context;
 };
 
-struct http_answer {
+struct http_response {
     int status;
     uint64_t retry_after_ns; /* or 0 */
     struct text body;        /* is emptied first; the caller frees it */
@@ -42,11 +42,11 @@ void http_client_free(struct http_client *client);
  * EKEYREJECTED if the certificate is not trusted. The
  * message has the server's name, and no password. */
 int http_client_call(struct http_client *client, const struct http_call *call,
-                     struct http_answer *answer, struct error *error);
+                     struct http_response *answer, struct error *error);
 
 /* Turns an answer that is no success into an error, with the server's own words. The code is the
  * status. Returns -1. */
-int http_answer_explain(const struct http_answer *answer, struct error *error);
+int http_response_explain(const struct http_response *answer, struct error *error);
 
 /* What a user gave as a server, ready for a path to be added. The caller frees it. */
 char *url_of_server(const char *given, struct error *error);

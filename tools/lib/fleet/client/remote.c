@@ -19,17 +19,17 @@ char *remote_name(const struct remote *remote)
     return xasprintf("%.*s%s", (int)(host - url), url, user_end ? user_end + 1 : host);
 }
 
-static struct fleet_answer *ask_file(const struct remote *remote, const struct fleet_query *query,
+static struct fleet_result *ask_file(const struct remote *remote, const struct fleet_query *query,
                                      struct error *error)
 {
     struct fleet_store *store = fleet_store_sqlite(remote->file, NULL, error);
     if (!store)
         return NULL;
-    struct late_names *names = late_names_new(remote->symbols.items, remote->symbols.count,
-                                              getenv("DEBUGINFOD_URLS"), error);
-    struct fleet_answer *answer = names ? fleet_ask(store, names, query, error) : NULL;
+    struct fleet_symbolizer *names = fleet_symbolizer_new(
+        remote->symbols.items, remote->symbols.count, getenv("DEBUGINFOD_URLS"), error);
+    struct fleet_result *answer = names ? fleet_ask(store, names, query, error) : NULL;
     if (names)
-        late_names_free(names);
+        fleet_symbolizer_free(names);
     store->close(store);
     return answer;
 }
@@ -57,13 +57,13 @@ static void add_query(struct text *url, const struct fleet_query *query)
     text_free(&value);
 }
 
-static int check_status(const struct remote *remote, const struct http_answer *reply,
+static int check_status(const struct remote *remote, const struct http_response *reply,
                         struct error *error)
 {
     if (reply->status == 200)
         return 0;
     struct error said;
-    http_answer_explain(reply, &said);
+    http_response_explain(reply, &said);
     if (reply->status == 400)
         return error_usage(error, "%s", said.message);
     const char *advice = reply->status == 401 && !remote->token_file
@@ -73,7 +73,7 @@ static int check_status(const struct remote *remote, const struct http_answer *r
     return error_set(error, 0, "%s%s", said.message, advice);
 }
 
-static int fetch(const struct remote *remote, const char *url, struct http_answer *reply,
+static int fetch(const struct remote *remote, const char *url, struct http_response *reply,
                  struct error *error)
 {
     char *token = remote->token_file ? token_file_read(remote->token_file, error) : NULL;
@@ -89,7 +89,7 @@ static int fetch(const struct remote *remote, const char *url, struct http_answe
     return result < 0 ? -1 : check_status(remote, reply, error);
 }
 
-static struct fleet_answer *ask_server(const struct remote *remote, const struct fleet_query *query,
+static struct fleet_result *ask_server(const struct remote *remote, const struct fleet_query *query,
                                        struct error *error)
 {
     char *server = url_of_server(remote->server, error);
@@ -98,8 +98,8 @@ static struct fleet_answer *ask_server(const struct remote *remote, const struct
     struct text url = {0};
     text_printf(&url, "%s/api/profile", server);
     add_query(&url, query);
-    struct http_answer reply = {0};
-    struct fleet_answer *answer =
+    struct http_response reply = {0};
+    struct fleet_result *answer =
         fetch(remote, url.bytes, &reply, error) == 0 ? remote_unpack(&reply.body, error) : NULL;
     text_free(&reply.body);
     text_free(&url);
@@ -107,36 +107,36 @@ static struct fleet_answer *ask_server(const struct remote *remote, const struct
     return answer;
 }
 
-static int check_question(const struct question *question, struct error *error)
+static int check_query(const struct query *question, struct error *error)
 {
     if (question->request_tables.count || question->request_logs.count || question->unit)
         return error_usage(error,
                            "a fleet keeps counts by label, with their unit, and no requests: "
                            "--requests, --request-log and --unit are for files");
-    if (question->from.kind == MOMENT_OFFSET || question->to.kind == MOMENT_OFFSET)
+    if (question->from.kind == TIME_SPEC_OFFSET || question->to.kind == TIME_SPEC_OFFSET)
         return error_usage(error, "a fleet's data has no start to count from. Give a time such as "
                                   "now-1h, 21:47, 2026-03-01T21:47:00Z or @UNIXTIME");
     return 0;
 }
 
-struct fleet_answer *remote_ask(const struct remote *remote, const struct question *question,
+struct fleet_result *remote_ask(const struct remote *remote, const struct query *question,
                                 bool for_comparison, struct error *error)
 {
-    if (check_question(question, error) < 0)
+    if (check_query(question, error) < 0)
         return NULL;
     struct selector selector = question->where;
     selector.metric = selector.metric ?: (char *)question->metric;
     selector.metric = (char *)fleet_metric_of(&selector);
-    uint64_t to_ns = moment_wall_ns(question->to, 0, clock_wall_ns());
+    uint64_t to_ns = time_spec_wall_ns(question->to, 0, clock_wall_ns());
     uint64_t earlier_ns = fleet_default_from_ns(to_ns);
     struct fleet_query query = {.selector = &selector,
-                                .from_ns = moment_wall_ns(question->from, 0, earlier_ns),
+                                .from_ns = time_spec_wall_ns(question->from, 0, earlier_ns),
                                 .to_ns = to_ns,
                                 .by = question->by};
     remote_shape_query(&query, for_comparison);
-    struct fleet_answer *answer =
+    struct fleet_result *answer =
         remote->server ? ask_server(remote, &query, error) : ask_file(remote, &query, error);
     if (answer)
-        regimes_add_notes(answer, "", &answer->notes);
+        change_points_add_notes(answer, "", &answer->notes);
     return answer;
 }

@@ -7,7 +7,7 @@ struct remote {
     const char *server;               /* a URL; or else */
     const char *file;                 /* a store */
     const char *token_file, *ca_file; /* for a server; or NULL */
-    struct names symbols;             /* folders, for a file */
+    struct names symbols;             /* directories, for a file */
 };
 
 /* What to call it in a result. A URL loses its password. The caller frees it. */
@@ -16,5 +16,5 @@ char *remote_name(const struct remote *remote);
 /* Of the question it reads `where`, `metric`, `by`, `from` and `to`. The answer is fleet_ask's,
  * with all functions unless it is `for_comparison`; a server's has no points and no groups. Its
  * notes also describe its regimes. */
-struct fleet_answer *remote_ask(const struct remote *remote, const struct question *question,
+struct fleet_result *remote_ask(const struct remote *remote, const struct query *query,
                                 bool for_comparison, struct error *error);

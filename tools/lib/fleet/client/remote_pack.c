@@ -15,7 +15,7 @@ static json_t *part_json(struct amount amount, struct share share)
                      share.low, share.high);
 }
 
-static json_t *head_json(const struct fleet_answer *answer)
+static json_t *head_json(const struct fleet_result *answer)
 {
     const struct profile *profile = answer->profile;
     json_t *functions = json_array(), *regimes = json_array(), *cells = json_array();
@@ -60,7 +60,7 @@ static struct profile *with_row_numbers(const struct profile *profile)
     return numbered;
 }
 
-int remote_pack(const struct fleet_answer *answer, FILE *stream, struct error *error)
+int remote_pack(const struct fleet_result *answer, FILE *stream, struct error *error)
 {
     json_t *head = head_json(answer);
     if (!head)

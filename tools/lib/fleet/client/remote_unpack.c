@@ -13,7 +13,7 @@ static bool read_part(json_t *json, struct amount *amount, struct share *share)
     return true;
 }
 
-static bool read_function(struct fleet_answer *answer, json_t *json)
+static bool read_function(struct fleet_result *answer, json_t *json)
 {
     struct function_row row;
     json_t *self, *total;
@@ -27,7 +27,7 @@ static bool read_function(struct fleet_answer *answer, json_t *json)
     return true;
 }
 
-static bool read_regime(struct fleet_answer *answer, json_t *json)
+static bool read_regime(struct fleet_result *answer, json_t *json)
 {
     json_int_t from_ns, to_ns;
     const char *function;
@@ -42,7 +42,7 @@ static bool read_regime(struct fleet_answer *answer, json_t *json)
     return true;
 }
 
-static bool read_note(struct fleet_answer *answer, json_t *json)
+static bool read_note(struct fleet_result *answer, json_t *json)
 {
     struct text line = {0};
     text_add_printable(&line, json_string_value(json) ?: "", json_string_length(json));
@@ -51,8 +51,8 @@ static bool read_note(struct fleet_answer *answer, json_t *json)
     return json_is_string(json);
 }
 
-static bool read_each(struct fleet_answer *answer, json_t *head, const char *key,
-                      bool (*read_one)(struct fleet_answer *, json_t *))
+static bool read_each(struct fleet_result *answer, json_t *head, const char *key,
+                      bool (*read_one)(struct fleet_result *, json_t *))
 {
     json_t *array = json_object_get(head, key);
     for (size_t i = 0; i < json_array_size(array); i++)
@@ -85,7 +85,7 @@ static bool read_cells(struct profile *profile, json_t *cells)
     return valid;
 }
 
-static bool read_description(struct fleet_answer *answer, json_t *head)
+static bool read_description(struct fleet_result *answer, json_t *head)
 {
     struct profile *profile = answer->profile;
     const char *metric, *title, *event;
@@ -119,7 +119,7 @@ static int not_an_answer(struct error *error)
     return error_set(error, 0, "what the server sent is no answer of `cst serve`. Check its URL");
 }
 
-static int read_message(struct fleet_answer *answer, json_t *head, const char *pprof, size_t size,
+static int read_message(struct fleet_result *answer, json_t *head, const char *pprof, size_t size,
                         struct error *error)
 {
     struct notes repeated = {0};
@@ -137,12 +137,12 @@ static int read_message(struct fleet_answer *answer, json_t *head, const char *p
     return 0;
 }
 
-struct fleet_answer *remote_unpack(const struct text *message, struct error *error)
+struct fleet_result *remote_unpack(const struct text *message, struct error *error)
 {
     const char *bytes = text_string(message);
     size_t head_size = strcspn(bytes, "\n");
     json_t *head = head_size < message->length ? json_loadb(bytes, head_size, 0, NULL) : NULL;
-    struct fleet_answer *answer = xcalloc(1, sizeof *answer);
+    struct fleet_result *answer = xcalloc(1, sizeof *answer);
     answer->table = stack_table_new();
     int result = json_object_get(head, "cells")
                      ? read_message(answer, head, bytes + head_size + 1,
@@ -151,6 +151,6 @@ struct fleet_answer *remote_unpack(const struct text *message, struct error *err
     json_decref(head);
     if (result == 0)
         return answer;
-    fleet_answer_free(answer);
+    fleet_result_free(answer);
     return NULL;
 }

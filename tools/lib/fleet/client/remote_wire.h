@@ -16,6 +16,6 @@
 /* Sets the fields that ask for what those tools need. */
 void remote_shape_query(struct fleet_query *query, bool for_comparison);
 
-int remote_pack(const struct fleet_answer *answer, FILE *stream, struct error *error);
+int remote_pack(const struct fleet_result *answer, FILE *stream, struct error *error);
 /* Nothing in the message is trusted. The answer has no points and no groups. */
-struct fleet_answer *remote_unpack(const struct text *message, struct error *error);
+struct fleet_result *remote_unpack(const struct text *message, struct error *error);

@@ -17,7 +17,8 @@ static void regime_describe(const struct regime *regime, struct text *text)
         text_add(text, " Its buckets may have diluted it: it may have been shorter and stronger.");
 }
 
-void regimes_add_notes(const struct fleet_answer *answer, const char *prefix, struct notes *notes)
+void change_points_add_notes(const struct fleet_result *answer, const char *prefix,
+                             struct notes *notes)
 {
     vector_each (regime, &answer->regimes) {
         struct text sentence = {0};
@@ -27,7 +28,7 @@ void regimes_add_notes(const struct fleet_answer *answer, const char *prefix, st
     }
 }
 
-json_t *regimes_json(const struct fleet_answer *answer)
+json_t *change_points_json(const struct fleet_result *answer)
 {
     json_t *array = json_array();
     vector_each (regime, &answer->regimes) {

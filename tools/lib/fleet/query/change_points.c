@@ -199,7 +199,7 @@ static struct regime regime_of(const struct search *search, struct shift shift,
     return regime;
 }
 
-void regimes_find(const struct fleet_tally *tally, struct fleet_answer *answer)
+void change_points_find(const struct fleet_tally *tally, struct fleet_result *answer)
 {
     struct search *search = xcalloc(1, sizeof *search);
     vector_each (step, &tally->steps.all)

@@ -7,4 +7,4 @@
 #define REGIME_ALPHA 0.01
 
 /* Fills answer->regimes. The stacks must have been named. */
-void regimes_find(const struct fleet_tally *tally, struct fleet_answer *answer);
+void change_points_find(const struct fleet_tally *tally, struct fleet_result *answer);

@@ -89,7 +89,7 @@ static void widen_all(struct batched *batched, const struct fleet_tally *tally,
     free(batched->listed);
 }
 
-void fleet_functions_list(const struct fleet_tally *tally, struct fleet_answer *answer)
+void fleet_functions_list(const struct fleet_tally *tally, struct fleet_result *answer)
 {
     struct function_list *list = &answer->functions;
     *list = functions_of(answer->profile);

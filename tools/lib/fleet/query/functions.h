@@ -7,4 +7,4 @@
 #include "fleet/query/tally.h"
 
 /* Fills answer->functions from answer->profile. */
-void fleet_functions_list(const struct fleet_tally *tally, struct fleet_answer *answer);
+void fleet_functions_list(const struct fleet_tally *tally, struct fleet_result *answer);

@@ -51,7 +51,7 @@ static uint64_t sampled_ns(const struct steps *steps)
     return to_ns ? to_ns - from_ns : 0;
 }
 
-static void note_samples(const struct fleet_tally *tally, struct fleet_answer *answer)
+static void note_samples(const struct fleet_tally *tally, struct fleet_result *answer)
 {
     if (answer->profile->uncounted && answer->profile->total.weight)
         return;
@@ -82,7 +82,7 @@ static void note_samples(const struct fleet_tally *tally, struct fleet_answer *a
               with_commas(FLEET_ENOUGH_SAMPLES).text);
 }
 
-static void note_buckets(const struct fleet_tally *tally, struct fleet_answer *answer)
+static void note_buckets(const struct fleet_tally *tally, struct fleet_result *answer)
 {
     const struct steps *steps = &tally->steps;
     uint64_t widest_ns = 0;
@@ -127,7 +127,7 @@ static void note_skew(const struct fleet_tally *tally, struct notes *notes)
     text_free(&who);
 }
 
-static void note_losses(struct fleet_answer *answer)
+static void note_losses(struct fleet_result *answer)
 {
     struct upload_losses losses = answer->losses;
     if (losses.lost)
@@ -141,7 +141,7 @@ static void note_losses(struct fleet_answer *answer)
                   with_commas(losses.dropped).text, plural(losses.dropped));
 }
 
-void fleet_notes_add(const struct fleet_tally *tally, struct fleet_answer *answer)
+void fleet_notes_add(const struct fleet_tally *tally, struct fleet_result *answer)
 {
     note_samples(tally, answer);
     note_buckets(tally, answer);
@@ -151,7 +151,7 @@ void fleet_notes_add(const struct fleet_tally *tally, struct fleet_answer *answe
     note_losses(answer);
 }
 
-void fleet_notes_add_overlap(const struct fleet_answer *before, const struct fleet_answer *after,
+void fleet_notes_add_overlap(const struct fleet_result *before, const struct fleet_result *after,
                              struct notes *notes)
 {
     if (strcmp(before->profile->title, after->profile->title) == 0 &&

@@ -10,7 +10,7 @@
 #include "fleet/query/match.h"
 #include "fleet/query/notes.h"
 
-#define NAMING_WAIT_NS (3 * NS_PER_S)
+#define SYMBOLIZER_WAIT_NS (3 * NS_PER_S)
 #define DEFAULT_RANGE_NS (15 * 60 * NS_PER_S)
 
 enum {
@@ -39,7 +39,7 @@ int fleet_check_range(const struct fleet_query *query, struct error *error)
                        query->from_ns >= query->to_ns ? "is empty" : "ends too far in the future");
 }
 
-static void describe_profile(struct fleet_answer *answer, const struct fleet_query *query)
+static void describe_profile(struct fleet_result *answer, const struct fleet_query *query)
 {
     struct profile *profile = answer->profile;
     struct selector selector = *query->selector;
@@ -110,7 +110,7 @@ static int heaviest_first(const void *first, const void *second)
     return COMPARE(b->amount.weight, a->amount.weight) ?: COMPARE(a->labels, b->labels);
 }
 
-static void fill_groups(struct fleet_answer *answer, const struct fleet_tally *tally)
+static void fill_groups(struct fleet_result *answer, const struct fleet_tally *tally)
 {
     bool by_thread = fleet_query_names(
         &(struct fleet_query){&(struct selector){0}, .by = tally->query->by}, LABEL_THREAD);
@@ -131,7 +131,7 @@ static void fill_groups(struct fleet_answer *answer, const struct fleet_tally *t
     intern_free(&ids);
 }
 
-static void fill_times(struct fleet_answer *answer, const struct steps *steps)
+static void fill_times(struct fleet_result *answer, const struct steps *steps)
 {
     vector_each (step, &steps->all) {
         vector_push(&answer->points,
@@ -143,18 +143,19 @@ static void fill_times(struct fleet_answer *answer, const struct steps *steps)
 }
 
 /* Symbols that are slow to come must not cost the answer: they go on loading for next time. */
-static uint64_t naming_deadline_ns(uint64_t deadline_ns)
+static uint64_t symbolizer_deadline_ns(uint64_t deadline_ns)
 {
     uint64_t now_ns = clock_now_ns();
     uint64_t half_ns = deadline_ns > now_ns ? (deadline_ns - now_ns) / 2 : 0;
-    return now_ns + (half_ns < NAMING_WAIT_NS ? half_ns : NAMING_WAIT_NS);
+    return now_ns + (half_ns < SYMBOLIZER_WAIT_NS ? half_ns : SYMBOLIZER_WAIT_NS);
 }
 
-static int fill_answer(struct fleet_answer *answer, struct fleet_tally *tally,
-                       struct late_names *names, struct error *error)
+static int fill_answer(struct fleet_result *answer, struct fleet_tally *tally,
+                       struct fleet_symbolizer *names, struct error *error)
 {
     uint64_t deadline_ns = tally->read.deadline_ns;
-    late_names_apply(names, answer->table, naming_deadline_ns(deadline_ns), &answer->notes);
+    fleet_symbolizer_apply(names, answer->table, symbolizer_deadline_ns(deadline_ns),
+                           &answer->notes);
     answer->losses = tally->losses;
     answer->is_gauge = tally->gauge;
     if (tally->gauge)
@@ -167,7 +168,7 @@ static int fill_answer(struct fleet_answer *answer, struct fleet_tally *tally,
     if (fleet_check_deadline(deadline_ns, error) < 0)
         return -1;
     if (!answer->profile->uncounted)
-        regimes_find(tally, answer);
+        change_points_find(tally, answer);
     if (fleet_check_deadline(deadline_ns, error) < 0)
         return -1;
     if (tally->query->top)
@@ -215,12 +216,12 @@ static int add_up(struct fleet_store *store, struct fleet_tally *tally, struct e
     return 0;
 }
 
-struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *names,
+struct fleet_result *fleet_ask(struct fleet_store *store, struct fleet_symbolizer *names,
                                const struct fleet_query *query, struct error *error)
 {
     if (fleet_check_range(query, error) < 0)
         return NULL;
-    struct fleet_answer *answer = xcalloc(1, sizeof *answer);
+    struct fleet_result *answer = xcalloc(1, sizeof *answer);
     struct stack_table *table = answer->table = stack_table_new();
     answer->profile = profile_new(table);
     answer->metric = stack_table_keep(table, fleet_metric_of(query->selector));
@@ -229,14 +230,14 @@ struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *nam
         .read = {query->from_ns, query->to_ns, fleet_query_names(query, LABEL_HOST),
                  query->deadline_ns ?: clock_now_ns() + 3600 * NS_PER_S, table, &answer->notes}};
     if (add_up(store, &tally, error) < 0 || fill_answer(answer, &tally, names, error) < 0) {
-        fleet_answer_free(answer);
+        fleet_result_free(answer);
         answer = NULL;
     }
     fleet_tally_free(&tally);
     return answer;
 }
 
-void fleet_answer_free(struct fleet_answer *answer)
+void fleet_result_free(struct fleet_result *answer)
 {
     if (!answer)
         return;

@@ -44,7 +44,7 @@ struct fleet_group {
     struct amount amount;
 };
 
-struct fleet_answer {
+struct fleet_result {
     struct stack_table *table;
     const char *metric;
     bool is_gauge;           /* every weight is then an average over time, and not a sum */
@@ -64,14 +64,15 @@ struct fleet_answer {
 
 /* A metric, key or value that the store lacks is a usage error, which lists those that it has. It
  * fails with ETIMEDOUT past the deadline, and with E2BIG if it would take too much memory. */
-struct fleet_answer *fleet_ask(struct fleet_store *store, struct late_names *names,
+struct fleet_result *fleet_ask(struct fleet_store *store, struct fleet_symbolizer *names,
                                const struct fleet_query *query, struct error *error);
-void fleet_answer_free(struct fleet_answer *answer);
+void fleet_result_free(struct fleet_result *answer);
 
 /* Adds a note for each regime: `prefix`, and then a sentence such as "json_parse took 55.0% from
  * ... to ..., and 20.0% otherwise." */
-void regimes_add_notes(const struct fleet_answer *answer, const char *prefix, struct notes *notes);
-json_t *regimes_json(const struct fleet_answer *answer);
+void change_points_add_notes(const struct fleet_result *answer, const char *prefix,
+                             struct notes *notes);
+json_t *change_points_json(const struct fleet_result *answer);
 /* Where a range begins if only its end is given: 15 minutes before. */
 uint64_t fleet_default_from_ns(uint64_t to_ns);
 /* A range that is empty, or ends past FLEET_TIME_MAX_NS, is a usage error. */

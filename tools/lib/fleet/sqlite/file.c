@@ -114,15 +114,15 @@ static int claim_file(const char *path, const char *subject, struct error *error
     if (trust_find(&place, path, subject, error) < 0)
         return -1;
     const char *name = *path_basename(place.path) ? path_basename(place.path) : ".";
-    struct stat folder, file;
+    struct stat directory, file;
     int result = 0;
     /* SQLite gives its log the mode of the file. Unlike open and close, mknod cannot release the
      * locks that another connection of this process holds. */
-    if ((mknodat(place.folder, name, S_IFREG | 0600, 0) < 0 && errno != EEXIST) ||
-        fstat(place.folder, &folder) < 0 ||
-        fstatat(place.folder, name, &file, AT_SYMLINK_NOFOLLOW) < 0)
+    if ((mknodat(place.directory, name, S_IFREG | 0600, 0) < 0 && errno != EEXIST) ||
+        fstat(place.directory, &directory) < 0 ||
+        fstatat(place.directory, name, &file, AT_SYMLINK_NOFOLLOW) < 0)
         result = error_errno(error, "%s", subject);
-    else if (trust_is_planted(&folder, &file))
+    else if (trust_is_planted(&directory, &file))
         result = error_set(error, EPERM, "%s: it is another user's file", subject);
     place_free(&place);
     return result;
@@ -150,18 +150,18 @@ void sqlite_open_writer(struct db *db, const char *path, const char *subject)
                   "PRAGMA journal_size_limit = 4194304");
 }
 
-/* Even to read, SQLite makes a log if there is none. That fails in a folder that we may not write
- * to. And beside such a file the log would stay, and keep the file's owner from writing. */
+/* Even to read, SQLite makes a log if there is none. That fails in a directory that we may not
+ * write to. And beside such a file the log would stay, and keep the file's owner from writing. */
 static enum db_mode reading_mode(const char *path)
 {
     char *real = realpath(path, NULL);
     if (!real)
         return DB_WRITE;
     char *log = xasprintf("%s-wal", real);
-    char *folder = xstrndup(real, path_basename(real) - real);
+    char *directory = xstrndup(real, path_basename(real) - real);
     bool may_have_log =
-        eaccess(log, F_OK) == 0 || (eaccess(real, W_OK) == 0 && eaccess(folder, W_OK) == 0);
-    free(folder);
+        eaccess(log, F_OK) == 0 || (eaccess(real, W_OK) == 0 && eaccess(directory, W_OK) == 0);
+    free(directory);
     free(log);
     free(real);
     return may_have_log ? DB_WRITE : DB_UNLOCKED;

@@ -20,15 +20,15 @@ static void restore_offsets(struct elf_file *debug)
 }
 
 /* Takes both files. `symbols` may be NULL, and `file` may be a debug file. */
-static struct late_build *load(struct elf_file *file, struct elf_file *symbols,
-                               _Atomic uint64_t *deadline_ns)
+static struct symbol_build *load(struct elf_file *file, struct elf_file *symbols,
+                                 _Atomic uint64_t *deadline_ns)
 {
     GElf_Shdr header;
     if (!file) {
         elf_file_close(symbols);
         return NULL;
     }
-    struct late_build *build = xcalloc(1, sizeof *build);
+    struct symbol_build *build = xcalloc(1, sizeof *build);
     build->binary =
         (struct binary){.kind = MODULE_FILE, .path = "", .file = file, .root = {.path = ""}};
     build->offsets_inferred = !elf_file_section(file, ".text", &header);
@@ -37,11 +37,11 @@ static struct late_build *load(struct elf_file *file, struct elf_file *symbols,
     build->names = names_load_with(&build->binary, symbols, deadline_ns);
     if (!build->names->unreadable)
         return build;
-    late_build_free(build);
+    symbol_build_free(build);
     return NULL;
 }
 
-/* The file may have been replaced since the folder was searched. */
+/* The file may have been replaced since the directory was searched. */
 static struct elf_file *open_build(const char *path, const char *build_id)
 {
     struct elf_file *file = path ? elf_file_open(path) : NULL;
@@ -52,19 +52,19 @@ static struct elf_file *open_build(const char *path, const char *build_id)
     return NULL;
 }
 
-struct late_build *late_build_from_files(const char *build_id, struct build_files files)
+struct symbol_build *symbol_build_from_files(const char *build_id, struct build_files files)
 {
     bool apart = files.code && files.code != files.symbols;
     return load(open_build(files.code ?: files.symbols, build_id),
                 apart ? open_build(files.symbols, build_id) : NULL, NULL);
 }
 
-struct late_build *late_build_download(const char *build_id, _Atomic uint64_t *deadline_ns)
+struct symbol_build *symbol_build_download(const char *build_id, _Atomic uint64_t *deadline_ns)
 {
     return load(debug_file_download(build_id, deadline_ns), NULL, deadline_ns);
 }
 
-void late_build_free(struct late_build *build)
+void symbol_build_free(struct symbol_build *build)
 {
     if (!build)
         return;
@@ -74,8 +74,8 @@ void late_build_free(struct late_build *build)
 }
 
 /* cst's agent says where the code lay in the file, which is better than any rule. */
-static bool address_of(const struct late_build *build, const struct module *module, uint64_t offset,
-                       uint64_t *address)
+static bool address_of(const struct symbol_build *build, const struct module *module,
+                       uint64_t offset, uint64_t *address)
 {
     vector_each (segment, &build->binary.file->segments) {
         if (build->offsets_inferred && module->start == segment->p_vaddr &&
@@ -88,13 +88,13 @@ static bool address_of(const struct late_build *build, const struct module *modu
     return elf_file_address(build->binary.file, offset, address);
 }
 
-void late_build_name(struct late_build *build, struct stack_table *table, frame_id frame,
-                     struct notes *notes)
+void symbol_build_name(struct symbol_build *build, struct stack_table *table, frame_id frame,
+                       struct notes *notes)
 {
     const struct names *names = build->names;
     uint64_t address;
     if (address_of(build, stack_table_module_of(table, frame),
                    stack_table_frame(table, frame)->offset, &address) &&
         (symbols_find(&names->functions, address) || symbols_find(&names->stubs, address)))
-        naming_set_lines(table, frame, &build->binary, names, address, notes);
+        symbolizer_set_lines(table, frame, &build->binary, names, address, notes);
 }

@@ -9,18 +9,18 @@
 #include "fleet/symbolize/directories.h"
 #include "stacks/symbols/names.h"
 
-struct late_build {
+struct symbol_build {
     struct binary binary;
     struct names *names;
     bool offsets_inferred;
 };
 
 /* These two are slow, and give NULL if there is nothing to be had. */
-struct late_build *late_build_from_files(const char *build_id, struct build_files files);
+struct symbol_build *symbol_build_from_files(const char *build_id, struct build_files files);
 /* Asks the servers of DEBUGINFOD_URLS, until *deadline_ns. */
-struct late_build *late_build_download(const char *build_id, _Atomic uint64_t *deadline_ns);
-void late_build_free(struct late_build *build);
+struct symbol_build *symbol_build_download(const char *build_id, _Atomic uint64_t *deadline_ns);
+void symbol_build_free(struct symbol_build *build);
 
 /* Renames a frame of that build, if a symbol covers it. */
-void late_build_name(struct late_build *build, struct stack_table *table, frame_id frame,
-                     struct notes *notes);
+void symbol_build_name(struct symbol_build *build, struct stack_table *table, frame_id frame,
+                       struct notes *notes);

@@ -32,26 +32,26 @@ struct finds {
     VECTOR(struct choice) choices;   /* by build id */
 };
 
-struct symbol_folders {
+struct symbol_directories {
     char **roots; /* ends in NULL */
     struct finds finds;
 };
 
-struct symbol_folders *symbol_folders_new(const char *const *paths, size_t count,
-                                          struct error *error)
+struct symbol_directories *symbol_directories_new(const char *const *paths, size_t count,
+                                                  struct error *error)
 {
-    struct symbol_folders *folders = xcalloc(1, sizeof *folders);
-    folders->roots = xcalloc(count + 1, sizeof(char *));
+    struct symbol_directories *directories = xcalloc(1, sizeof *directories);
+    directories->roots = xcalloc(count + 1, sizeof(char *));
     for (size_t i = 0; i < count; i++) {
         struct stat status;
-        folders->roots[i] = xstrdup(paths[i]);
+        directories->roots[i] = xstrdup(paths[i]);
         if (stat(paths[i], &status) < 0) {
             error_errno(error, "cannot look for symbols in %s", paths[i]);
-            symbol_folders_free(folders);
+            symbol_directories_free(directories);
             return NULL;
         }
     }
-    return folders;
+    return directories;
 }
 
 static void finds_free(struct finds *finds)
@@ -64,15 +64,15 @@ static void finds_free(struct finds *finds)
     intern_free(&finds->build_ids);
 }
 
-void symbol_folders_free(struct symbol_folders *folders)
+void symbol_directories_free(struct symbol_directories *directories)
 {
-    if (!folders)
+    if (!directories)
         return;
-    for (char **root = folders->roots; *root; root++)
+    for (char **root = directories->roots; *root; root++)
         free(*root);
-    free((void *)folders->roots);
-    finds_free(&folders->finds);
-    free(folders);
+    free((void *)directories->roots);
+    finds_free(&directories->finds);
+    free(directories);
 }
 
 static struct known_file examine(const char *path, uint64_t stamp)
@@ -120,30 +120,32 @@ static void consider(struct finds *finds, const char *path, const struct known_f
     }
 }
 
-void symbol_folders_search(struct symbol_folders *folders)
+void symbol_directories_search(struct symbol_directories *directories)
 {
     struct finds found = {0};
-    FTS *walk = *folders->roots ? fts_open(folders->roots, FTS_LOGICAL | FTS_NOCHDIR, NULL) : NULL;
+    FTS *walk =
+        *directories->roots ? fts_open(directories->roots, FTS_LOGICAL | FTS_NOCHDIR, NULL) : NULL;
     for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
         if (entry->fts_info != FTS_F)
             continue;
         uint32_t id = intern_add_string(&found.paths, entry->fts_path);
         if (id < found.files.count)
             continue;
-        vector_push(&found.files, recall(&folders->finds, entry));
+        vector_push(&found.files, recall(&directories->finds, entry));
         if (found.files.items[id].build_id)
             consider(&found, intern_get(&found.paths, id), &found.files.items[id]);
     }
     if (walk)
         fts_close(walk);
-    finds_free(&folders->finds);
-    folders->finds = found;
+    finds_free(&directories->finds);
+    directories->finds = found;
 }
 
-struct build_files symbol_folders_find(const struct symbol_folders *folders, const char *build_id)
+struct build_files symbol_directories_find(const struct symbol_directories *directories,
+                                           const char *build_id)
 {
     uint32_t build;
-    if (!intern_find(&folders->finds.build_ids, build_id, strlen(build_id), &build))
+    if (!intern_find(&directories->finds.build_ids, build_id, strlen(build_id), &build))
         return (struct build_files){0};
-    return folders->finds.choices.items[build].files;
+    return directories->finds.choices.items[build].files;
 }

@@ -1,4 +1,4 @@
-/* Which files in some folders belong to which build. For one thread at a time. */
+/* Which files in some directories belong to which build. For one thread at a time. */
 #pragma once
 
 #include "base/intern.h"
@@ -11,13 +11,14 @@ struct build_files {
     uint64_t stamp;      /* changes when they do */
 };
 
-struct symbol_folders;
+struct symbol_directories;
 
-struct symbol_folders *symbol_folders_new(const char *const *paths, size_t count,
-                                          struct error *error);
-void symbol_folders_free(struct symbol_folders *folders);
+struct symbol_directories *symbol_directories_new(const char *const *paths, size_t count,
+                                                  struct error *error);
+void symbol_directories_free(struct symbol_directories *directories);
 
 /* Walks them again. Only files that are new or have changed are opened. */
-void symbol_folders_search(struct symbol_folders *folders);
+void symbol_directories_search(struct symbol_directories *directories);
 /* The paths last until the next search. */
-struct build_files symbol_folders_find(const struct symbol_folders *folders, const char *build_id);
+struct build_files symbol_directories_find(const struct symbol_directories *directories,
+                                           const char *build_id);

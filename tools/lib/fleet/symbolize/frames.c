@@ -17,9 +17,9 @@ static bool is_build_id(const char *id)
     return !id[digits] && digits >= 8 && digits % 2 == 0 && digits < BUILD_ID_HEX_SIZE;
 }
 
-struct late_frames late_frames_find(struct stack_table *table)
+struct unnamed_frames unnamed_frames_find(struct stack_table *table)
 {
-    struct late_frames found = {.table = table};
+    struct unnamed_frames found = {.table = table};
     struct intern ids = {0};
     for (frame_id frame = 0; frame < intern_count(&table->frames); frame++) {
         const struct module *module = stack_table_module_of(table, frame);
@@ -51,7 +51,7 @@ static bool lacks_names(const struct stack_table *table, const struct build_fram
 }
 
 /* NULL if there are none. */
-static char *list_builds(const struct late_frames *frames, bool pending)
+static char *list_builds(const struct unnamed_frames *frames, bool pending)
 {
     struct short_list list = {.shown_max = BUILDS_LISTED_MAX};
     vector_each (build, &frames->builds)
@@ -60,7 +60,7 @@ static char *list_builds(const struct late_frames *frames, bool pending)
     return short_list_end(&list);
 }
 
-void late_frames_finish(struct late_frames *frames, struct notes *notes)
+void unnamed_frames_finish(struct unnamed_frames *frames, struct notes *notes)
 {
     for (frame_id frame = 0; frame < intern_count(&frames->table->frames); frame++) {
         size_t count;
@@ -71,7 +71,7 @@ void late_frames_finish(struct late_frames *frames, struct notes *notes)
     if (missing)
         notes_add(
             notes,
-            "Not seen: some function names in %s. Put the symbols in a folder that the server "
+            "Not seen: some function names in %s. Put the symbols in a directory that the server "
             "has with --symbols, or give it --debuginfod; old samples then gain their names.",
             missing);
     if (loading)

@@ -12,13 +12,13 @@ struct build_frames {
     bool pending; /* its symbols were still loading */
 };
 
-struct late_frames {
+struct unnamed_frames {
     struct stack_table *table;
     VECTOR(struct build_frames) builds;
 };
 
 /* Those that have a build id, and no source line yet. */
-struct late_frames late_frames_find(struct stack_table *table);
+struct unnamed_frames unnamed_frames_find(struct stack_table *table);
 /* Gives every frame that is still unnamed its place for a name, adds the notes, and frees the list.
  */
-void late_frames_finish(struct late_frames *frames, struct notes *notes);
+void unnamed_frames_finish(struct unnamed_frames *frames, struct notes *notes);

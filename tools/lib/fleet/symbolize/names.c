@@ -1,4 +1,4 @@
-/* Queries say which builds they want, and two threads fetch them: one from the folders, and one
+/* Queries say which builds they want, and two threads fetch them: one from the directories, and one
  * from debuginfod, so that a slow network holds up nothing that is at hand. One lock guards it all,
  * since libdw's handles are not for sharing; it is not held while a build loads. */
 #include "fleet/symbolize/names.h"
@@ -19,22 +19,22 @@
 enum {
     BUILDS_MAX = 4096,
     LOADED_MAX = 200,  /* each keeps up to three files open */
-    SEARCH_THRIFT = 10 /* searching the folders takes at most a tenth of the time */
+    SEARCH_THRIFT = 10 /* searching the directories takes at most a tenth of the time */
 };
 
 struct wanted {
     char id[BUILD_ID_HEX_SIZE];
-    struct late_build *build;
+    struct symbol_build *build;
     uint64_t used_ns, stamp, download_tried_ns;
     unsigned users;
     bool look, download; /* is yet to be done */
 };
 
-struct late_names {
+struct fleet_symbolizer {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t searcher, downloader;
-    struct symbol_folders *folders; /* the searcher's own, as is the next */
+    struct symbol_directories *directories; /* the searcher's own, as is the next */
     uint64_t next_search_ns;
     VECTOR(struct wanted *) builds;
     size_t loaded;
@@ -42,14 +42,15 @@ struct late_names {
     _Atomic uint64_t download_deadline_ns;
 };
 
-static void install(struct late_names *names, struct wanted *wanted, struct late_build *build)
+static void install(struct fleet_symbolizer *names, struct wanted *wanted,
+                    struct symbol_build *build)
 {
     names->loaded += (build != NULL) - (wanted->build != NULL);
-    late_build_free(wanted->build);
+    symbol_build_free(wanted->build);
     wanted->build = build;
 }
 
-static void forget_idle(struct late_names *names)
+static void forget_idle(struct fleet_symbolizer *names)
 {
     size_t kept = 0;
     uint64_t now_ns = clock_now_ns();
@@ -67,37 +68,37 @@ static void forget_idle(struct late_names *names)
 }
 
 /* This and `download` are called with the lock, and let go of it for the slow part. */
-static void look(struct late_names *names, struct wanted *wanted)
+static void look(struct fleet_symbolizer *names, struct wanted *wanted)
 {
     bool has_room = wanted->build || names->loaded < LOADED_MAX;
     pthread_mutex_unlock(&names->lock);
     uint64_t start_ns = clock_now_ns();
     if (start_ns >= names->next_search_ns) {
-        symbol_folders_search(names->folders);
+        symbol_directories_search(names->directories);
         names->next_search_ns = start_ns + SEARCH_THRIFT * (clock_now_ns() - start_ns);
     }
-    struct build_files files = symbol_folders_find(names->folders, wanted->id);
-    struct late_build *build = NULL;
+    struct build_files files = symbol_directories_find(names->directories, wanted->id);
+    struct symbol_build *build = NULL;
     if (has_room && files.stamp != wanted->stamp) {
-        build = late_build_from_files(wanted->id, files);
+        build = symbol_build_from_files(wanted->id, files);
         wanted->stamp = files.stamp;
     }
     pthread_mutex_lock(&names->lock);
-    /* A stripped program in a folder does not displace what was downloaded. */
+    /* A stripped program in a directory does not displace what was downloaded. */
     if (build && (files.symbols || !wanted->build))
         install(names, wanted, build);
     else
-        late_build_free(build);
+        symbol_build_free(build);
     wanted->download |= names->downloads && has_room && strlen(wanted->id) != CONTENT_ID_DIGITS &&
                         !(wanted->build && wanted->build->names->sources) &&
                         start_ns >= wanted->download_tried_ns + DOWNLOAD_RETRY_NS;
     wanted->look = false;
 }
 
-static void download(struct late_names *names, struct wanted *wanted)
+static void download(struct fleet_symbolizer *names, struct wanted *wanted)
 {
     pthread_mutex_unlock(&names->lock);
-    struct late_build *build = late_build_download(wanted->id, &names->download_deadline_ns);
+    struct symbol_build *build = symbol_build_download(wanted->id, &names->download_deadline_ns);
     pthread_mutex_lock(&names->lock);
     if (build)
         install(names, wanted, build);
@@ -105,7 +106,7 @@ static void download(struct late_names *names, struct wanted *wanted)
     wanted->download = false;
 }
 
-static void *work(struct late_names *names, bool downloading)
+static void *work(struct fleet_symbolizer *names, bool downloading)
 {
     pthread_mutex_lock(&names->lock);
     while (!names->stopping) {
@@ -134,14 +135,16 @@ static void *run_downloader(void *names)
     return work(names, true);
 }
 
-struct late_names *late_names_new(const char *const *folders, size_t folder_count,
-                                  const char *debuginfod_urls, struct error *error)
+struct fleet_symbolizer *fleet_symbolizer_new(const char *const *directories,
+                                              size_t directory_count, const char *debuginfod_urls,
+                                              struct error *error)
 {
-    struct symbol_folders *searched = symbol_folders_new(folders, folder_count, error);
+    struct symbol_directories *searched =
+        symbol_directories_new(directories, directory_count, error);
     if (!searched)
         return NULL;
-    struct late_names *names = xcalloc(1, sizeof *names);
-    names->folders = searched;
+    struct fleet_symbolizer *names = xcalloc(1, sizeof *names);
+    names->directories = searched;
     names->download_deadline_ns = UINT64_MAX;
     names->downloads = debuginfod_urls && *debuginfod_urls;
     if (names->downloads) /* libdebuginfod can be told in no other way */
@@ -154,7 +157,7 @@ struct late_names *late_names_new(const char *const *folders, size_t folder_coun
     return names;
 }
 
-void late_names_free(struct late_names *names)
+void fleet_symbolizer_free(struct fleet_symbolizer *names)
 {
     if (!names)
         return;
@@ -166,16 +169,16 @@ void late_names_free(struct late_names *names)
     pthread_join(names->searcher, NULL);
     pthread_join(names->downloader, NULL);
     vector_each (slot, &names->builds) {
-        late_build_free((*slot)->build);
+        symbol_build_free((*slot)->build);
         free(*slot);
     }
     vector_free(&names->builds);
-    symbol_folders_free(names->folders);
+    symbol_directories_free(names->directories);
     free(names);
 }
 
 /* NULL if there are too many. */
-static struct wanted *want(struct late_names *names, const char *id)
+static struct wanted *want(struct fleet_symbolizer *names, const char *id)
 {
     struct wanted *wanted = NULL;
     vector_each (slot, &names->builds)
@@ -200,8 +203,8 @@ static bool is_pending(const struct wanted *wanted)
     return wanted && (wanted->look || (wanted->download && !wanted->download_tried_ns));
 }
 
-static void apply(struct late_names *names, struct late_frames *frames, uint64_t deadline_ns,
-                  struct notes *notes)
+static void apply(struct fleet_symbolizer *names, struct unnamed_frames *frames,
+                  uint64_t deadline_ns, struct notes *notes)
 {
     size_t count = MIN(frames->builds.count, (size_t)BUILDS_MAX);
     struct wanted **wanted = xcalloc(count + 1, sizeof(struct wanted *));
@@ -222,18 +225,18 @@ static void apply(struct late_names *names, struct late_frames *frames, uint64_t
         frames->builds.items[i].pending = is_pending(wanted[i]);
         if (wanted[i]->build)
             vector_each (frame, &frames->builds.items[i].frames)
-                late_build_name(wanted[i]->build, frames->table, *frame, notes);
+                symbol_build_name(wanted[i]->build, frames->table, *frame, notes);
         wanted[i]->users--;
     }
     pthread_mutex_unlock(&names->lock);
     free((void *)wanted);
 }
 
-void late_names_apply(struct late_names *names, struct stack_table *table, uint64_t deadline_ns,
-                      struct notes *notes)
+void fleet_symbolizer_apply(struct fleet_symbolizer *names, struct stack_table *table,
+                            uint64_t deadline_ns, struct notes *notes)
 {
-    struct late_frames frames = late_frames_find(table);
+    struct unnamed_frames frames = unnamed_frames_find(table);
     if (names)
         apply(names, &frames, deadline_ns, notes);
-    late_frames_finish(&frames, notes);
+    unnamed_frames_finish(&frames, notes);
 }

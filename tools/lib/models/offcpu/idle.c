@@ -103,13 +103,13 @@ struct habit habits_add(struct habits *habits, stack_id stack, uint64_t duration
     site->long_waits += is_long;
     site->long_ns += is_long ? duration_ns : 0;
     site->short_waits += !is_long;
-    habits->short_glimpses += !is_long;
+    habits->short_offcpu_samples += !is_long;
 
     /* Glimpses fall on short sleeps in proportion to their length, so they divide that time fairly.
      */
     double there_ns = (double)site->long_ns;
     if (site->short_waits)
-        there_ns += (double)habits->short_ns * site->short_waits / habits->short_glimpses;
+        there_ns += (double)habits->short_ns * site->short_waits / habits->short_offcpu_samples;
     return (struct habit){.share = watched_ns ? fmin(1, there_ns / (double)watched_ns) : 1,
                           .long_waits = site->long_waits,
                           .short_waits = site->short_waits,

@@ -19,8 +19,8 @@ double idle_usual_share(uint64_t waits);
 /* One thread's record of where it waits. All zeroes is an empty one. */
 struct habits {
     VECTOR(struct wait_site) sites;
-    uint64_t short_ns;       /* in all its short sleeps, glimpsed or not */
-    uint32_t short_glimpses; /* of those */
+    uint64_t short_ns;             /* in all its short sleeps, glimpsed or not */
+    uint32_t short_offcpu_samples; /* of those */
 };
 
 struct wait_site {

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 /* The time since a thread's latest boundary, while it is inside a span or a request. */
-struct stretch {
+struct interval {
     bool open;
     bool began_earlier;
     uint64_t start_ns;
@@ -17,7 +17,7 @@ struct stretch {
 struct thread {
     int32_t pid, tid, cpu;
     uint64_t gap_until_ns; /* of its own latest gap */
-    struct stretch stretch;
+    struct interval interval;
 };
 
 static struct thread *thread_of(struct stall_finder *finder, int32_t pid, int32_t tid)
@@ -43,22 +43,22 @@ static uint64_t gap_after(const struct thread *thread, uint64_t time_ns)
 }
 
 /* Books a wait to the stretch around it. */
-static void stretch_add_wait(struct stretch *stretch, const struct stall *wait,
-                             uint64_t threshold_ns)
+static void interval_add_wait(struct interval *interval, const struct stall *wait,
+                              uint64_t threshold_ns)
 {
     bool reported = wait->duration_ns >= threshold_ns;
     bool blocked = wait->state == STALL_BLOCKED;
     if (reported && blocked &&
-        wait->start_ns < stretch->start_ns + stretch->reported_ns + threshold_ns) {
+        wait->start_ns < interval->start_ns + interval->reported_ns + threshold_ns) {
         /* Nothing long came before this sleep, so a spin after it is a stall of its own. */
-        *stretch = (struct stretch){.open = true, .start_ns = wait->start_ns + wait->duration_ns};
+        *interval = (struct interval){.open = true, .start_ns = wait->start_ns + wait->duration_ns};
         return;
     }
-    stretch->off_cpu_ns += wait->duration_ns;
+    interval->off_cpu_ns += wait->duration_ns;
     if (reported)
-        stretch->reported_ns += wait->duration_ns;
+        interval->reported_ns += wait->duration_ns;
     else if (blocked)
-        stretch->blocked_ns += wait->duration_ns;
+        interval->blocked_ns += wait->duration_ns;
 }
 
 void stalls_add_wait(struct stall_finder *finder, const struct wait *wait)
@@ -78,33 +78,33 @@ void stalls_add_wait(struct stall_finder *finder, const struct wait *wait)
         finder->found(&stall, finder->context);
     if (thread)
         thread->cpu = wait->cpu;
-    if (thread && thread->stretch.open)
-        stretch_add_wait(&thread->stretch, &stall, finder->threshold_ns);
+    if (thread && thread->interval.open)
+        interval_add_wait(&thread->interval, &stall, finder->threshold_ns);
 }
 
-static void end_stretch(struct stall_finder *finder, struct thread *thread, uint64_t end_ns,
-                        bool unfinished)
+static void end_interval(struct stall_finder *finder, struct thread *thread, uint64_t end_ns,
+                         bool unfinished)
 {
-    struct stretch stretch = thread->stretch;
-    thread->stretch.open = false;
-    struct stall stall = stall_of(thread, stretch.start_ns, end_ns);
-    if (!stretch.open || stall.duration_ns < stretch.reported_ns + finder->threshold_ns)
+    struct interval interval = thread->interval;
+    thread->interval.open = false;
+    struct stall stall = stall_of(thread, interval.start_ns, end_ns);
+    if (!interval.open || stall.duration_ns < interval.reported_ns + finder->threshold_ns)
         return;
 
     /* The thread's own gaps matter only if sleeping through them would change the verdict. */
-    uint64_t half_ns = (stall.duration_ns - stretch.reported_ns) / 2;
-    uint64_t unseen_ns = stretch.unseen_ns - MIN(stretch.unseen_ns, gap_after(thread, end_ns));
-    bool slept = stretch.blocked_ns > half_ns;
-    if (stretch.start_ns < finder->gap_until_ns ||
-        (!slept && stretch.blocked_ns + unseen_ns > half_ns))
+    uint64_t half_ns = (stall.duration_ns - interval.reported_ns) / 2;
+    uint64_t unseen_ns = interval.unseen_ns - MIN(interval.unseen_ns, gap_after(thread, end_ns));
+    bool slept = interval.blocked_ns > half_ns;
+    if (interval.start_ns < finder->gap_until_ns ||
+        (!slept && interval.blocked_ns + unseen_ns > half_ns))
         stall.state = STALL_UNKNOWN;
     else if (slept)
         stall.state = STALL_BLOCKED; /* in many short sleeps */
     else
         stall.state = STALL_RUNNING;
-    stall.off_cpu_ns = stretch.off_cpu_ns;
-    stall.reported_ns = stretch.reported_ns;
-    stall.began_earlier = stretch.began_earlier;
+    stall.off_cpu_ns = interval.off_cpu_ns;
+    stall.reported_ns = interval.reported_ns;
+    stall.began_earlier = interval.began_earlier;
     stall.unfinished = unfinished;
     finder->found(&stall, finder->context);
 }
@@ -113,7 +113,7 @@ static void add_exit(struct stall_finder *finder, const struct record *record)
 {
     struct thread *thread = idmap_remove(&finder->threads, (uint64_t)record->tid);
     if (thread)
-        end_stretch(finder, thread, record->time_ns, true);
+        end_interval(finder, thread, record->time_ns, true);
     free(thread);
 }
 
@@ -121,7 +121,7 @@ static void add_thread_gap(struct stall_finder *finder, const struct record *gap
 {
     struct thread *thread = thread_of(finder, gap->pid, gap->tid);
     thread->gap_until_ns = gap->gap.until_ns;
-    thread->stretch.unseen_ns += gap_after(thread, gap->time_ns);
+    thread->interval.unseen_ns += gap_after(thread, gap->time_ns);
 }
 
 void stalls_add(struct stall_finder *finder, const struct record *record)
@@ -137,12 +137,12 @@ void stalls_add(struct stall_finder *finder, const struct record *record)
 void stalls_add_boundary(struct stall_finder *finder, const struct record *mark, bool inside)
 {
     struct thread *thread = thread_of(finder, mark->pid, mark->tid);
-    end_stretch(finder, thread, mark->time_ns, false);
+    end_interval(finder, thread, mark->time_ns, false);
     bool early = mark->time_ns < finder->start_ns;
-    thread->stretch = (struct stretch){.open = inside,
-                                       .began_earlier = early,
-                                       .start_ns = early ? finder->start_ns : mark->time_ns,
-                                       .unseen_ns = gap_after(thread, mark->time_ns)};
+    thread->interval = (struct interval){.open = inside,
+                                         .began_earlier = early,
+                                         .start_ns = early ? finder->start_ns : mark->time_ns,
+                                         .unseen_ns = gap_after(thread, mark->time_ns)};
 }
 
 void stalls_add_mark_gap(struct stall_finder *finder, const struct record *gap)
@@ -150,7 +150,7 @@ void stalls_add_mark_gap(struct stall_finder *finder, const struct record *gap)
     idmap_each (slot, &finder->threads) {
         struct thread *thread = slot->value;
         if (gap->tid <= 0 || gap->tid == thread->tid)
-            thread->stretch.open = false;
+            thread->interval.open = false;
     }
 }
 
@@ -166,7 +166,7 @@ void stalls_finish(struct stall_finder *finder, uint64_t end_ns)
         vector_push(&threads, *(struct thread *)slot->value);
     vector_sort(&threads, compare_threads);
     vector_each (thread, &threads)
-        end_stretch(finder, thread, end_ns, true);
+        end_interval(finder, thread, end_ns, true);
     vector_free(&threads);
     stalls_free(finder);
 }

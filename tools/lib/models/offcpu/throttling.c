@@ -20,7 +20,7 @@ struct rise {
 };
 
 struct quota {
-    char *folder;
+    char *directory;
     uint64_t throttled_ns;
 };
 
@@ -31,9 +31,9 @@ struct throttling {
     uint64_t rise_count, polls, polled_ns;
 };
 
-static uint64_t read_throttled_ns(const char *folder)
+static uint64_t read_throttled_ns(const char *directory)
 {
-    char *stat = file_read("%s/cpu.stat", folder);
+    char *stat = file_read("%s/cpu.stat", directory);
     uint64_t value = 0;
     if (stat && file_field(stat, "throttled_usec ", &value))
         value *= NS_PER_US;
@@ -43,15 +43,15 @@ static uint64_t read_throttled_ns(const char *folder)
     return value;
 }
 
-static void consider_group(struct throttling *throttling, const char *folder)
+static void consider_group(struct throttling *throttling, const char *directory)
 {
     vector_each (quota, &throttling->quotas)
-        if (strcmp(quota->folder, folder) == 0)
+        if (strcmp(quota->directory, directory) == 0)
             return;
-    char *limit = file_read("%s/cpu.max", folder) ?: file_read("%s/cpu.cfs_quota_us", folder);
+    char *limit = file_read("%s/cpu.max", directory) ?: file_read("%s/cpu.cfs_quota_us", directory);
     if (limit && strtol(limit, NULL, 10) > 0)
         vector_push(&throttling->quotas,
-                    (struct quota){xstrdup(folder), read_throttled_ns(folder)});
+                    (struct quota){xstrdup(directory), read_throttled_ns(directory)});
     free(limit);
 }
 
@@ -59,10 +59,10 @@ static void consider_group(struct throttling *throttling, const char *folder)
 static void find_quotas(struct throttling *throttling)
 {
     vector_each (pid, &recorder_target(throttling->recorder)->processes.ids) {
-        char *folder = cgroup_folder_of(*pid, "cpu");
-        for (char *slash; folder && (slash = strrchr(folder, '/')); *slash = '\0')
-            consider_group(throttling, folder);
-        free(folder);
+        char *directory = cgroup_directory_of(*pid, "cpu");
+        for (char *slash; directory && (slash = strrchr(directory, '/')); *slash = '\0')
+            consider_group(throttling, directory);
+        free(directory);
     }
 }
 
@@ -70,7 +70,7 @@ static void read_accounts(struct throttling *throttling)
 {
     uint64_t began_ns = clock_now_ns();
     vector_each (quota, &throttling->quotas) {
-        uint64_t total_ns = read_throttled_ns(quota->folder);
+        uint64_t total_ns = read_throttled_ns(quota->directory);
         if (total_ns > quota->throttled_ns)
             throttling->rises[throttling->rise_count++ % HISTORY] = (struct rise){
                 throttling->polled_ns, clock_now_ns(), total_ns - quota->throttled_ns};
@@ -99,7 +99,7 @@ struct throttling *throttling_attach(struct recorder *recorder)
 void throttling_free(struct throttling *throttling)
 {
     vector_each (quota, &throttling->quotas)
-        free(quota->folder);
+        free(quota->directory);
     vector_free(&throttling->quotas);
     free(throttling);
 }

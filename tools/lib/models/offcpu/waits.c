@@ -12,7 +12,7 @@
 #include "recorder/procfs/switches.h"
 
 enum {
-    DEFAULT_GLIMPSES = 4
+    DEFAULT_OFFCPU_SAMPLES = 4
 };
 
 #define POLLED_EXIT_LAG_NS (25 * NS_PER_MS)
@@ -95,7 +95,7 @@ static void on_wait(struct wait *wait, void *context)
 
 static bool is_running_sample(const struct waits *waits, const struct record *record)
 {
-    return record->source == waits->sleepers && record->kind == RECORD_SNAPSHOT &&
+    return record->source == waits->offcpu_sampler && record->kind == RECORD_SNAPSHOT &&
            record->snapshot.call->state == 'R' && record->snapshot.stack.registers;
 }
 
@@ -131,9 +131,9 @@ static void on_record(const struct record *record, void *context)
         waits_thread(waits, record->tid, record->time_ns);
     else if (record->kind == RECORD_EXIT)
         retire_thread(waits, record->tid);
-    else if (record->source == waits->sleepers && record->kind == RECORD_SNAPSHOT)
+    else if (record->source == waits->offcpu_sampler && record->kind == RECORD_SNAPSHOT)
         waits_on_snapshot(waits, record);
-    else if (record->source == waits->sleepers && record->kind == RECORD_WAKE)
+    else if (record->source == waits->offcpu_sampler && record->kind == RECORD_WAKE)
         waits_on_wake(waits, record);
     else if (record->kind == RECORD_MARK)
         waits_on_mark(waits, record);
@@ -172,14 +172,15 @@ struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
     waits->switches = switches_add(recorder);
     waits->tick_ns =
         options->tick_ns ?: MIN(MAX(options->sure_ns / 4, NS_PER_MS / 2), 25 * NS_PER_MS);
-    waits->sleepers = sleepers_add(
-        recorder, &(struct sleepers_options){.switches = waits->switches,
-                                             .tick_ns = waits->tick_ns,
-                                             .long_ns = waits->long_ns,
-                                             .glimpses = options->glimpses ?: DEFAULT_GLIMPSES,
-                                             .running_stacks = options->running_stacks,
-                                             .wakers = options->wakers});
-    stacks_expect_naming(stacks);
+    waits->offcpu_sampler = offcpu_sampler_add(
+        recorder, &(struct offcpu_sampler_options){.switches = waits->switches,
+                                                   .tick_ns = waits->tick_ns,
+                                                   .long_ns = waits->long_ns,
+                                                   .offcpu_samples = options->offcpu_samples
+                                                                         ?: DEFAULT_OFFCPU_SAMPLES,
+                                                   .running_stacks = options->running_stacks,
+                                                   .wakers = options->wakers});
+    stacks_expect_symbolization(stacks);
     recorder_on_start(recorder, on_start, waits);
     recorder_add_early_sink(recorder, on_early_record, waits);
     recorder_add_sink(recorder, on_record, waits);

@@ -17,11 +17,11 @@ struct waits_options {
      * late in it. Shorter sleeps get it when a glimpse happens to fall on them: in proportion to
      * their length, up to one tick, for as long as no more than `glimpses` are new at a tick. */
     uint64_t sure_ns;
-    uint64_t tick_ns;    /* 0: a quarter of sure_ns, within 0.5 to 25 ms */
-    unsigned glimpses;   /* at each tick, at most; 0: a few */
-    bool running_stacks; /* also for long waits for a CPU, and for waits_running_stack */
-    bool wakers;         /* where there is the privilege; a note says if not */
-    bool names_later;    /* never hold the run up for names: a detail's frames may lack them */
+    uint64_t tick_ns;        /* 0: a quarter of sure_ns, within 0.5 to 25 ms */
+    unsigned offcpu_samples; /* at each tick, at most; 0: a few */
+    bool running_stacks;     /* also for long waits for a CPU, and for waits_running_stack */
+    bool wakers;             /* where there is the privilege; a note says if not */
+    bool names_later;        /* never hold the run up for names: a detail's frames may lack them */
 };
 
 struct waits;

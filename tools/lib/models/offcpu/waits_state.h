@@ -38,7 +38,7 @@ struct listener {
 struct waits {
     struct recorder *recorder;
     struct stacks *stacks;
-    const struct source *switches, *sleepers;
+    const struct source *switches, *offcpu_sampler;
     uint64_t long_ns, tick_ns, start_ns;
     bool names_later;
     pid_t own_pid;

@@ -11,7 +11,7 @@
 #define TICK_NS (2 * NS_PER_MS)
 
 enum {
-    GLIMPSES = 16 /* a tick: this bounds the cost, however many threads there are */
+    OFFCPU_SAMPLES = 16 /* a tick: this bounds the cost, however many threads there are */
 };
 
 struct wall {
@@ -70,7 +70,7 @@ struct wall *wall_new(struct recorder *recorder, struct stacks *stacks,
     wall->waits = waits_attach(recorder, stacks,
                                &(struct waits_options){.sure_ns = SURE_SLEEP_NS,
                                                        .tick_ns = TICK_NS,
-                                                       .glimpses = GLIMPSES,
+                                                       .offcpu_samples = OFFCPU_SAMPLES,
                                                        .running_stacks = true});
     waits_add_listener(wall->waits, on_wait, &wall->ledger);
     recorder_add_sink(recorder, on_record, wall);

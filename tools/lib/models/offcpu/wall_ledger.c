@@ -131,7 +131,7 @@ static void add_short_sleep(struct ledger *ledger, struct thread *thread, stack_
     if (stack)
         vector_push(&pool->sightings,
                     (struct sighting){stack, thread->cursor_ns, duration_ns,
-                                      glimpse_weight_ns(duration_ns, ledger->tick_ns)});
+                                      offcpu_sample_weight_ns(duration_ns, ledger->tick_ns)});
 }
 
 void ledger_add_wait(struct ledger *ledger, const struct wait *wait)

@@ -107,7 +107,7 @@ stack_id wait_place(struct stack_table *table, enum wait_kind kind, bool blocked
 }
 
 /* The chance is the mean of min(length, gap between ticks) over the mean gap. */
-double glimpse_weight_ns(uint64_t duration_ns, uint64_t tick_ns)
+double offcpu_sample_weight_ns(uint64_t duration_ns, uint64_t tick_ns)
 {
     if (duration_ns >= tick_ns)
         return (double)duration_ns;

@@ -51,4 +51,4 @@ stack_id wait_place(struct stack_table *table, enum wait_kind kind, bool blocked
 
 /* A wait's length over its chance of being glimpsed, if ticks are evenly between half of `tick_ns`
  * and all of it apart, as those of recorder/offcpu/sampler.h are. */
-double glimpse_weight_ns(uint64_t duration_ns, uint64_t tick_ns);
+double offcpu_sample_weight_ns(uint64_t duration_ns, uint64_t tick_ns);

@@ -19,7 +19,7 @@ static int plan_rate(struct sample_plan *plan, const struct sampler_options *opt
                      struct error *error)
 {
     uint64_t asked_hz =
-        options->frequency_hz ?: (uint64_t)SAMPLER_DEFAULT_HZ * (options->haste ?: 1);
+        options->frequency_hz ?: (uint64_t)SAMPLER_DEFAULT_HZ * (options->rate_multiplier ?: 1);
     long limit_hz = (long)(NS_PER_S / CLOCK_PERIOD_MIN_NS);
     file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", &limit_hz);
     if (options->frequency_hz > (uint64_t)limit_hz)
@@ -80,7 +80,7 @@ int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_o
     if (cycles && options->period)
         return error_usage(error, "cycles cannot be counted without perf_event: give a rate (-F)");
     plan->by_ptrace = true;
-    uint64_t default_hz = (uint64_t)SAMPLER_PTRACE_HZ * (options->haste ?: 1);
+    uint64_t default_hz = (uint64_t)SAMPLER_PTRACE_HZ * (options->rate_multiplier ?: 1);
     plan->period = options->period ?: NS_PER_S / (options->frequency_hz ?: default_hz);
     if (plan->period < NS_PER_S / PTRACE_HZ_MAX)
         return error_usage(error, "without perf_event, at most %d samples a second can be taken",

@@ -143,9 +143,9 @@ const struct source *sampler_source(const struct sampler *sampler)
     return sampler->source;
 }
 
-void sampler_rest(struct sampler *sampler, bool resting)
+void sampler_pause(struct sampler *sampler, bool paused)
 {
-    sampler->source->operations->rest(sampler->source, resting);
+    sampler->source->operations->pause(sampler->source, paused);
 }
 
 struct profile *sampler_profile(struct sampler *sampler)

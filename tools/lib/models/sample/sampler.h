@@ -28,7 +28,8 @@ struct sampler_options {
     const char *event;     /* NULL for the CPU clock */
     uint64_t frequency_hz; /* samples for each second of CPU time */
     uint64_t period;       /* or exactly one sample in so many events */
-    unsigned haste;        /* without either, so many times the default rate, as far as allowed */
+    unsigned
+        rate_multiplier; /* without either, so many times the default rate, as far as allowed */
     bool no_jitter;
     bool period_built_in;      /* the user cannot change it, so no note advises that */
     bool kernel_accounted_for; /* by the caller, so no note says that it is left out */
@@ -55,7 +56,7 @@ const struct event *sampler_event(const struct sampler *sampler);
 /* The source of its samples, gaps and losses. */
 const struct source *sampler_source(const struct sampler *sampler);
 /* During the run, for sampling in windows: no samples are taken while it rests. */
-void sampler_rest(struct sampler *sampler, bool resting);
+void sampler_pause(struct sampler *sampler, bool paused);
 
 /* The profile so far, without names. */
 struct profile *sampler_profile(struct sampler *sampler);

@@ -26,7 +26,8 @@
 static bool can_miss(const struct sampler *sampler)
 {
     return sampler->plan.period != 1 && !sampler->options.listeners_only &&
-           (sampler->plan.by_ptrace || !target_is_wide(recorder_target(sampler->recorder)->spec));
+           (sampler->plan.by_ptrace ||
+            !target_is_system_wide(recorder_target(sampler->recorder)->spec));
 }
 
 bool sampler_track_threads(struct sampler *sampler, const struct record *record)

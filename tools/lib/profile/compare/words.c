@@ -60,10 +60,11 @@ static char *headline_of(const struct difference *difference, bool of_fleet)
 static void note_one_run(struct difference *difference)
 {
     struct notes *notes = &difference->notes;
-    notes_add(notes, "One run a side cannot show how much runs differ by themselves (memory "
-                     "layout, other load, clock speed), so a difference may be the run's and not "
-                     "the program's, and the total is not tested. Compare two folders of five or "
-                     "more runs.");
+    notes_add(notes,
+              "One run a side cannot show how much runs differ by themselves (memory "
+              "layout, other load, clock speed), so a difference may be the run's and not "
+              "the program's, and the total is not tested. Compare two directories of five or "
+              "more runs.");
     if (difference->allowance > 1)
         notes_add(notes,
                   "In place of that spread, %g samples count as one independent sample. That is "
@@ -76,9 +77,10 @@ static void note_limits(struct difference *difference, const struct comparison_p
     struct notes *notes = &difference->notes;
     size_t before = difference->before.runs, after = difference->after.runs;
     if (!difference->judged)
-        notes_add(notes, "The error of a share follows from its number of samples, or from the "
-                         "spread between runs, and neither is known. Compare two folders of runs, "
-                         "or profiles that count samples.");
+        notes_add(notes,
+                  "The error of a share follows from its number of samples, or from the "
+                  "spread between runs, and neither is known. Compare two directories of runs, "
+                  "or profiles that count samples.");
     else if (plan->of_fleet)
         notes_add(notes,
                   "Load and the mix of requests differ between times and machines, so a difference "

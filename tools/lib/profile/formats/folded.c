@@ -11,18 +11,18 @@ struct line {
     uint64_t count;
 };
 
-struct folder {
+struct directory {
     const struct stack_table *table;
     VECTOR(char *) safe_names; /* by string_id, made when first needed */
     struct intern stacks;
     VECTOR(struct line) lines;
 };
 
-static const char *safe_name(struct folder *folder, string_id id)
+static const char *safe_name(struct directory *directory, string_id id)
 {
-    char **safe = vector_at(&folder->safe_names, id);
+    char **safe = vector_at(&directory->safe_names, id);
     if (!*safe) {
-        const char *name = stack_table_string(folder->table, id);
+        const char *name = stack_table_string(directory->table, id);
         struct text text = {0};
         text_add_printable_string(&text, name);
         text_add(&text, *name ? "" : UNNAMED);
@@ -34,11 +34,11 @@ static const char *safe_name(struct folder *folder, string_id id)
 }
 
 /* Rows that differ only in where they were inside their functions become one line. */
-static void add_line(struct folder *folder, const char *stack, uint64_t count)
+static void add_line(struct directory *directory, const char *stack, uint64_t count)
 {
-    uint32_t id = intern_add_string(&folder->stacks, stack);
-    struct line *line = vector_at(&folder->lines, id);
-    line->stack = intern_get(&folder->stacks, id);
+    uint32_t id = intern_add_string(&directory->stacks, stack);
+    struct line *line = vector_at(&directory->lines, id);
+    line->stack = intern_get(&directory->stacks, id);
     line->count += count;
 }
 
@@ -85,9 +85,9 @@ static void write_header(const struct profile *profile, uint64_t unit, bool with
 }
 
 /* Decimals already tell a reader all that is known: that these are not samples. */
-static bool shows_decimals(const struct folder *folder, const struct profile *profile)
+static bool shows_decimals(const struct directory *directory, const struct profile *profile)
 {
-    vector_each (line, &folder->lines)
+    vector_each (line, &directory->lines)
         if (profile->weight_is_millionths && line->count % MILLION)
             return true;
     return false;
@@ -104,10 +104,10 @@ static void print_millionths(const struct line *line, FILE *stream)
 }
 
 /* Rounding the running sum keeps the total, and each thread's, to within one unit. */
-static void print_lines(const struct folder *folder, uint64_t unit, FILE *stream)
+static void print_lines(const struct directory *directory, uint64_t unit, FILE *stream)
 {
     uint64_t carried = unit / 2;
-    vector_each (line, &folder->lines) {
+    vector_each (line, &directory->lines) {
         carried += line->count;
         if (carried >= unit)
             fprintf(stream, "%s %llu\n", line->stack, (unsigned long long)(carried / unit));
@@ -117,7 +117,7 @@ static void print_lines(const struct folder *folder, uint64_t unit, FILE *stream
 
 static void write_lines(const struct profile *profile, bool with_header, FILE *stream)
 {
-    struct folder folder = {.table = profile->table};
+    struct directory directory = {.table = profile->table};
     struct call_list stack = {0};
     struct text text = {0};
     uint64_t unit = unit_of(profile);
@@ -125,31 +125,31 @@ static void write_lines(const struct profile *profile, bool with_header, FILE *s
         text_truncate(&text, 0);
         stack_table_calls(profile->table, row->stack, &stack);
         if (row->thread || !stack.calls.count)
-            text_add(&text, safe_name(&folder, row->thread));
+            text_add(&text, safe_name(&directory, row->thread));
         vector_each (call, &stack.calls) {
             text_add(&text, text.length ? ";" : "");
-            text_add(&text, safe_name(&folder, call->line.function));
+            text_add(&text, safe_name(&directory, call->line.function));
         }
-        add_line(&folder, text.bytes, unit ? row->amount.weight : row->amount.samples);
+        add_line(&directory, text.bytes, unit ? row->amount.weight : row->amount.samples);
     }
     /* What a lost record weighed is not known, so only samples can show them. */
     bool lost_has_line = !unit || profile->folded_unit;
-    if (with_header && !shows_decimals(&folder, profile))
+    if (with_header && !shows_decimals(&directory, profile))
         write_header(profile, unit, !lost_has_line, stream);
     if (profile->lost && lost_has_line)
-        add_line(&folder, "[lost]", profile->lost * (unit ?: 1));
-    vector_sort(&folder.lines, compare_lines);
+        add_line(&directory, "[lost]", profile->lost * (unit ?: 1));
+    vector_sort(&directory.lines, compare_lines);
     if (profile->weight_is_millionths)
-        vector_each (line, &folder.lines)
+        vector_each (line, &directory.lines)
             print_millionths(line, stream);
     else
-        print_lines(&folder, unit ?: 1, stream);
+        print_lines(&directory, unit ?: 1, stream);
 
-    vector_each (name, &folder.safe_names)
+    vector_each (name, &directory.safe_names)
         free(*name);
-    vector_free(&folder.safe_names);
-    vector_free(&folder.lines);
-    intern_free(&folder.stacks);
+    vector_free(&directory.safe_names);
+    vector_free(&directory.lines);
+    intern_free(&directory.stacks);
     vector_free(&stack.calls);
     text_free(&text);
 }

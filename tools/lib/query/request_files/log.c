@@ -93,26 +93,26 @@ static bool runs_backwards(const struct log_span *span)
     return span->end.billionths < span->begin.billionths;
 }
 
-static int add_stretch(struct reading *reading, const struct cell *const cells[FIELDS],
-                       struct error *error)
+static int add_interval(struct reading *reading, const struct cell *const cells[FIELDS],
+                        struct error *error)
 {
     const char *texts[FIELDS];
     for (int field = 0; field < FIELDS; field++)
         texts[field] = cell_text(&reading->rows, cells[field]);
-    struct logged_stretch stretch = {0};
+    struct logged_interval interval = {0};
     struct log_span span;
     enum id_form form;
-    if (parse_thread(texts[THREAD], cells[THREAD]->length, &stretch.tid, error) < 0 ||
+    if (parse_thread(texts[THREAD], cells[THREAD]->length, &interval.tid, error) < 0 ||
         log_time_parse(texts[BEGIN], cells[BEGIN]->length, &span.begin, error) < 0 ||
         log_time_parse(texts[END], cells[END]->length, &span.end, error) < 0 ||
-        request_id_read(texts[ID], cells[ID]->length, &stretch.id, &form, error) < 0)
+        request_id_read(texts[ID], cells[ID]->length, &interval.id, &form, error) < 0)
         return -1;
     if (runs_backwards(&span))
         return error_set(error, 0,
                          "the end, %s, is before the begin, %s. Write thread, begin, end and id; "
                          "the end is a time, not a duration",
                          texts[END], texts[BEGIN]);
-    vector_push(&reading->log->stretches, stretch);
+    vector_push(&reading->log->intervals, interval);
     vector_push(&reading->spans, span);
     vector_push(&reading->forms, form);
     reading->form_counts[form]++;
@@ -151,8 +151,8 @@ static int add_line(struct reading *reading, struct error *error)
             reading->first_incomplete_line = rows->line;
         return 0;
     }
-    return add_stretch(reading, cells, error) < 0 ? rows_error(rows, error, "%s", error->message)
-                                                  : 0;
+    return add_interval(reading, cells, error) < 0 ? rows_error(rows, error, "%s", error->message)
+                                                   : 0;
 }
 
 static int finish(struct reading *reading, const struct stored_run *run, struct error *error)
@@ -171,8 +171,8 @@ static int finish(struct reading *reading, const struct stored_run *run, struct 
                   name, with_commas(reading->incomplete).text, plural(reading->incomplete),
                   with_commas(reading->first_incomplete_line).text);
     bool hex = request_ids_look_hex(reading->form_counts);
-    struct logged_stretch *added =
-        reading->log->stretches.items + (reading->log->stretches.count - count);
+    struct logged_interval *added =
+        reading->log->intervals.items + (reading->log->intervals.count - count);
     for (size_t i = 0; i < count; i++) {
         added[i].begin_ns = log_clock_convert(&clock, reading->spans.items[i].begin);
         added[i].end_ns = log_clock_convert(&clock, reading->spans.items[i].end);
@@ -192,7 +192,7 @@ int request_log_read_stream(struct request_log *log, FILE *stream, const char *n
     if (status == 0)
         status = finish(&reading, run, error);
     if (status < 0)
-        log->stretches.count -= reading.spans.count;
+        log->intervals.count -= reading.spans.count;
     rows_close(&reading.rows);
     vector_free(&reading.spans);
     vector_free(&reading.forms);

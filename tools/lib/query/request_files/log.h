@@ -7,14 +7,14 @@
 #include "query/request_files/id.h"
 #include "store/recording.h"
 
-struct logged_stretch {
+struct logged_interval {
     int32_t tid;
     uint64_t begin_ns, end_ns; /* on the recording's clock */
     struct request_id id;
 };
 
 struct request_log {
-    VECTOR(struct logged_stretch) stretches; /* in the file's order; the caller frees it */
+    VECTOR(struct logged_interval) intervals; /* in the file's order; the caller frees it */
 };
 
 /* Times on the wall clock are converted by the run's anchor, and a note says so. Times that fit

@@ -12,7 +12,7 @@ struct reading {
     struct rows rows;
     uint32_t id_name, first_row;
     uint64_t forms[ID_FORMS];
-    VECTOR(struct column_survey) surveys; /* by the file's names */
+    VECTOR(struct column_session) sessions; /* by the file's names */
     struct sighting without_id, too_short;
 };
 
@@ -48,20 +48,20 @@ static const struct rows_layout LAYOUT = {
     .expected = "header with a request_id column (or trace_id, or id)",
 };
 
-static struct column_survey *survey_of(struct reading *reading, uint32_t name_id)
+static struct column_session *session_of(struct reading *reading, uint32_t name_id)
 {
     static const char *const DERIVED[] = {"latency_ms", "latency_class", NULL};
-    struct column_survey *survey = vector_at(&reading->surveys, name_id);
-    if (survey->column)
-        return survey;
+    struct column_session *session = vector_at(&reading->sessions, name_id);
+    if (session->column)
+        return session;
     const char *name = intern_get(&reading->rows.names, name_id);
     int derived = column_name_among(name, DERIVED); /* latencyMs */
     name = derived < 0 ? name : DERIVED[derived];
     uint32_t column = intern_add_string(&reading->table->names, name);
     (void)vector_at(&reading->table->columns, column);
-    survey->column = column + 1;
-    survey->unit = strrchr(name, '_') ? strrchr(name, '_') + 1 : "";
-    return survey;
+    session->column = column + 1;
+    session->unit = strrchr(name, '_') ? strrchr(name, '_') + 1 : "";
+    return session;
 }
 
 static bool is_total(const char *text)
@@ -95,11 +95,11 @@ static int add_cells(struct reading *reading, uint32_t row, struct error *error)
         if (cell->name == reading->id_name ||
             (!cell->length && has_prefix(intern_get(&rows->names, cell->name), "column_")))
             continue;
-        struct column_survey *survey = survey_of(reading, cell->name);
+        struct column_session *session = session_of(reading, cell->name);
         if (!cell->length)
             continue;
-        survey_cell(survey, text, cell->length, rows->line);
-        struct table_column *column = &reading->table->columns.items[survey->column - 1];
+        session_cell(session, text, cell->length, rows->line);
+        struct table_column *column = &reading->table->columns.items[session->column - 1];
         if (!table_column_set(column, row, text, cell->length))
             return rows_error(rows, error, "a column holds more than 4 GiB. Leave it out");
     }
@@ -168,8 +168,8 @@ static int finish(struct reading *reading, struct error *error)
         for (size_t row = reading->first_row; row < table->ids.count; row++)
             table->states.items[row].form =
                 request_id_change_base(&table->ids.items[row], table->states.items[row].form);
-    if (table_settle_values(table, reading->first_row, rows, reading->surveys.items,
-                            reading->surveys.count, error) < 0)
+    if (table_settle_values(table, reading->first_row, rows, reading->sessions.items,
+                            reading->sessions.count, error) < 0)
         return -1;
     table_index(table, rows->notes);
     return 0;
@@ -186,7 +186,7 @@ int request_table_read_stream(struct request_table *table, FILE *stream, const c
     if (status == 0)
         status = finish(&reading, error);
     rows_close(&reading.rows);
-    vector_free(&reading.surveys);
+    vector_free(&reading.sessions);
     return status;
 }
 

@@ -46,7 +46,7 @@ struct sighting {
 void sighting_add(struct sighting *sighting, uint64_t line, const char *text, size_t length);
 
 /* What one file's cells of one column tell of how its numbers are written. */
-struct column_survey {
+struct column_session {
     uint32_t column;  /* plus one; 0 until a cell is filled */
     const char *unit; /* the end of its name: ms in latency_ms */
     uint64_t numbers, to_rewrite;
@@ -55,7 +55,7 @@ struct column_survey {
     struct sighting words;
 };
 
-void survey_cell(struct column_survey *survey, const char *text, size_t length, uint64_t line);
+void session_cell(struct column_session *session, const char *text, size_t length, uint64_t line);
 /* Rewrites the numbers from `first_row` on, or fails if the file does not tell what they mean. */
 int table_settle_values(struct request_table *table, uint32_t first_row, const struct rows *rows,
-                        const struct column_survey *surveys, size_t count, struct error *error);
+                        const struct column_session *sessions, size_t count, struct error *error);

@@ -15,10 +15,10 @@ static bool means_missing(const char *text)
 }
 
 /* "12 ms" is 12 in a column whose name ends in _ms. */
-static size_t without_unit(const struct column_survey *survey, const char *text, size_t length)
+static size_t without_unit(const struct column_session *session, const char *text, size_t length)
 {
-    size_t unit = strlen(survey->unit);
-    if (!unit || unit >= length || strcasecmp(text + length - unit, survey->unit) != 0)
+    size_t unit = strlen(session->unit);
+    if (!unit || unit >= length || strcasecmp(text + length - unit, session->unit) != 0)
         return length;
     const char *end = text + length - unit;
     trim_spaces(&text, &end);
@@ -26,8 +26,8 @@ static size_t without_unit(const struct column_survey *survey, const char *text,
 }
 
 /* Most cells are plain words or plain numbers, and are told at a glance. */
-static bool survey_plain(struct column_survey *survey, const char *text, size_t length,
-                         uint64_t line)
+static bool session_plain(struct column_session *session, const char *text, size_t length,
+                          uint64_t line)
 {
     size_t whole = 0, end;
     while (text[whole] >= '0' && text[whole] <= '9')
@@ -36,69 +36,69 @@ static bool survey_plain(struct column_survey *survey, const char *text, size_t 
         end++;
     if (!whole || end < length || end == whole + 1)
         return false;
-    survey->numbers++;
+    session->numbers++;
     if (end == whole + 4 && whole <= 3 && *text != '0')
-        sighting_add(&survey->either_point, line, text, length);
+        sighting_add(&session->either_point, line, text, length);
     else
-        survey->with_point += end > whole;
+        session->with_point += end > whole;
     return true;
 }
 
-void survey_cell(struct column_survey *survey, const char *text, size_t length, uint64_t line)
+void session_cell(struct column_session *session, const char *text, size_t length, uint64_t line)
 {
-    if (survey_plain(survey, text, length, line))
+    if (session_plain(session, text, length, line))
         return;
     struct plain_number by_point, by_comma;
     bool is_word = (*text | 0x20) >= 'a' && (*text | 0x20) <= 'z';
-    size_t bare = is_word ? 0 : without_unit(survey, text, length);
+    size_t bare = is_word ? 0 : without_unit(session, text, length);
     bool point = bare && number_read(text, bare, '.', &by_point);
     bool comma = bare && number_read(text, bare, ',', &by_comma);
     if (!point && !comma) {
         if ((!is_word || (*text | 0x20) == 'n') && means_missing(text))
-            survey->to_rewrite++;
+            session->to_rewrite++;
         else
-            sighting_add(&survey->words, line, text, length);
+            sighting_add(&session->words, line, text, length);
         return;
     }
-    survey->numbers++;
-    survey->to_rewrite++;
-    survey->with_point += !comma;
-    survey->with_comma += !point;
+    session->numbers++;
+    session->to_rewrite++;
+    session->with_point += !comma;
+    session->with_comma += !point;
     if (point && comma && strcmp(by_point.text, by_comma.text) != 0)
-        sighting_add(strchr(text, ',') ? &survey->either_comma : &survey->either_point, line, text,
-                     length);
+        sighting_add(strchr(text, ',') ? &session->either_comma : &session->either_point, line,
+                     text, length);
 }
 
-static bool is_numeric(const struct column_survey *survey)
+static bool is_numeric(const struct column_session *session)
 {
-    return survey->numbers && survey->numbers >= survey->words.count;
+    return session->numbers && session->numbers >= session->words.count;
 }
 
 /* The decimal mark that these columns show beyond doubt, or 0. */
-static char mark_shown(const struct column_survey *surveys, size_t count)
+static char mark_shown(const struct column_session *sessions, size_t count)
 {
     bool point = false, comma = false;
     for (size_t i = 0; i < count; i++) {
-        point |= is_numeric(&surveys[i]) && surveys[i].with_point;
-        comma |= is_numeric(&surveys[i]) && surveys[i].with_comma;
+        point |= is_numeric(&sessions[i]) && sessions[i].with_point;
+        comma |= is_numeric(&sessions[i]) && sessions[i].with_comma;
     }
     return (char)(point == comma ? 0 : point ? '.' : ',');
 }
 
 /* Returns the decimal mark for the cells that could have either, or -1. */
-static int choose_mark(const struct column_survey *survey, const char *name, char file_mark,
+static int choose_mark(const struct column_session *session, const char *name, char file_mark,
                        const struct rows *rows, struct error *error)
 {
     if (rows->decimal_mark == '.' || rows->decimal_mark == ',')
         return rows->decimal_mark;
-    if (mark_shown(survey, 1))
-        return mark_shown(survey, 1);
+    if (mark_shown(session, 1))
+        return mark_shown(session, 1);
     /* Programs write 1.234 for a fraction. Semicolons come from where it may be a thousand. */
-    bool point_in_doubt = survey->with_comma || (rows->separator && file_mark == ',') ||
+    bool point_in_doubt = session->with_comma || (rows->separator && file_mark == ',') ||
                           (rows->separator == ';' && !file_mark);
     const struct sighting *doubt =
-        survey->either_comma.count ? &survey->either_comma : &survey->either_point;
-    if (!doubt->count || (doubt == &survey->either_point && !point_in_doubt))
+        session->either_comma.count ? &session->either_comma : &session->either_point;
+    if (!doubt->count || (doubt == &session->either_point && !point_in_doubt))
         return '.';
     if (file_mark) {
         notes_add(rows->notes, "%s: '%s' in %s is read with a decimal %s, as in the other columns.",
@@ -114,13 +114,13 @@ static int choose_mark(const struct column_survey *survey, const char *name, cha
                                      : "Write it as a JSON number");
 }
 
-static void rewrite_numbers(struct request_table *table, const struct column_survey *survey,
+static void rewrite_numbers(struct request_table *table, const struct column_session *session,
                             uint32_t first_row, char mark)
 {
-    struct table_column *column = &table->columns.items[survey->column - 1];
+    struct table_column *column = &table->columns.items[session->column - 1];
     for (uint32_t row = first_row; row < column->cells.count; row++) {
         const char *text = table_column_get(column, row);
-        size_t length = without_unit(survey, text, strlen(text));
+        size_t length = without_unit(session, text, strlen(text));
         struct plain_number number = {""};
         bool known = number_read(text, length, mark, &number) ||
                      number_read(text, length, mark == '.' ? ',' : '.', &number);
@@ -155,30 +155,30 @@ static void note_twins(const struct table_column *column, const char *name, cons
 }
 
 int table_settle_values(struct request_table *table, uint32_t first_row, const struct rows *rows,
-                        const struct column_survey *surveys, size_t count, struct error *error)
+                        const struct column_session *sessions, size_t count, struct error *error)
 {
-    char file_mark = mark_shown(surveys, count);
+    char file_mark = mark_shown(sessions, count);
     for (size_t i = 0; i < count; i++) {
-        const struct column_survey *survey = &surveys[i];
-        if (!survey->column)
+        const struct column_session *session = &sessions[i];
+        if (!session->column)
             continue;
-        const char *name = intern_get(&table->names, survey->column - 1);
-        if (!is_numeric(survey)) {
-            note_twins(&table->columns.items[survey->column - 1], name, rows);
+        const char *name = intern_get(&table->names, session->column - 1);
+        if (!is_numeric(session)) {
+            note_twins(&table->columns.items[session->column - 1], name, rows);
             continue;
         }
-        int mark = choose_mark(survey, name, file_mark, rows, error);
+        int mark = choose_mark(session, name, file_mark, rows, error);
         if (mark < 0)
             return -1;
-        if (survey->to_rewrite || mark == ',')
-            rewrite_numbers(table, survey, first_row, (char)mark);
-        if (survey->words.count)
+        if (session->to_rewrite || mark == ',')
+            rewrite_numbers(table, session, first_row, (char)mark);
+        if (session->words.count)
             notes_add(rows->notes,
                       "%s, line %s: '%s' in %s is no number, so < and > never select it (%s such "
                       "cell%s).",
-                      rows->file.name, with_commas(survey->words.line).text,
-                      survey->words.value.text, name, with_commas(survey->words.count).text,
-                      plural(survey->words.count));
+                      rows->file.name, with_commas(session->words.line).text,
+                      session->words.value.text, name, with_commas(session->words.count).text,
+                      plural(session->words.count));
     }
     return 0;
 }

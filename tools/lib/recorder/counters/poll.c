@@ -175,12 +175,12 @@ void usage_poll_look(struct usage_poll *poll, const struct target *target)
         follow(poll, &target->processes, true);
     }
     struct pid_list members = {0};
-    if (target->group_folder)
-        wide_processes(target, &members);
+    if (target->group_directory)
+        system_wide_processes(target, &members);
     else
         target_adopted(target, &members);
     follow(poll, &members, true);
-    look_at_all(poll, target->group_folder ? &members : NULL);
+    look_at_all(poll, target->group_directory ? &members : NULL);
     vector_free(&members.ids);
     poll->looks++;
 

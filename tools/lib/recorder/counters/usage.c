@@ -43,7 +43,7 @@ static void read_wide(struct usage_tally *tally, const struct target *target)
     bool *known = tally->wide_known;
     known[CPU_NS] = target_cpu_time(target, &user_ns, &system_ns);
     now[CPU_NS] = user_ns + system_ns;
-    if (target->group_folder)
+    if (target->group_directory)
         return;
     char *stat = file_read("/proc/stat"), *memory = file_read("/proc/vmstat");
     known[SWITCHES] = stat && file_field(stat, "ctxt ", &now[SWITCHES]);
@@ -58,7 +58,7 @@ static void read_wide(struct usage_tally *tally, const struct target *target)
 static void look(struct usage_tally *tally, const struct target *target)
 {
     uint64_t before_ns = clock_now_ns();
-    if (target_is_wide(target->spec))
+    if (target_is_system_wide(target->spec))
         read_wide(tally, target);
     if (!target->spec->all_cpus)
         usage_poll_look(&tally->poll, target);
@@ -142,9 +142,9 @@ void usage_tally_read(const struct usage_tally *tally, const struct target *targ
     count->scope = COUNT_SCOPE_ALL;
     if (tally->wide_known[__builtin_ctz(set)]) {
         uint64_t start = sum(tally->wide_start, set);
-        set_value(count, target->group_folder ? "cgroup" : "proc",
+        set_value(count, target->group_directory ? "cgroup" : "proc",
                   MAX(sum(tally->wide_now, set), start) - start);
-        if (set == 1 << CPU_NS && !target->group_folder)
+        if (set == 1 << CPU_NS && !target->group_directory)
             notes_add_on(notes, "counts",
                          "CPU time is the busy time of /proc/stat, which moves in clock ticks.");
     } else if (target->spec->all_cpus) {

@@ -31,7 +31,7 @@ struct marks_source {
     struct source source;
     int shared_fd; /* the command's log, or -1 */
     struct finder finder;
-    struct family family;
+    struct process_tree process_tree;
     struct translator translator;
     const struct found_log *reading;
     uint64_t next_search_ns;
@@ -65,8 +65,8 @@ static enum identity identify(struct marks_source *marks, const struct cst_autho
         return IDENTITY_UNKNOWN;
     pid_t parent = has_our_ids(marks, author) ? (pid_t)author->parent_pid : 0;
     pid_t ancestor = has_our_ids(marks, author) ? (pid_t)author->ancestor_pid : 0;
-    bool is_target =
-        !marks->reading->holder || family_has(&marks->family, id->pid, parent, ancestor);
+    bool is_target = !marks->reading->holder ||
+                     process_tree_has(&marks->process_tree, id->pid, parent, ancestor);
     return is_target ? IDENTITY_TARGET : IDENTITY_STRANGER;
 }
 
@@ -180,10 +180,10 @@ static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
     return total;
 }
 
-static void search_family(struct marks_source *marks, uint64_t now_ns)
+static void search_process_tree(struct marks_source *marks, uint64_t now_ns)
 {
     uint64_t cpu_before_ns = clock_own_cpu_ns();
-    struct proc_numbers members = family_take_census(&marks->family);
+    struct proc_numbers members = process_tree_take_census(&marks->process_tree);
     vector_each (pid, &members.numbers)
         finder_search(&marks->finder, *pid, now_ns);
     vector_free(&members.numbers);
@@ -197,7 +197,7 @@ static void marks_drain(struct source *source)
     struct marks_source *marks = (struct marks_source *)source;
     uint64_t now_ns = clock_now_ns();
     if (now_ns >= marks->next_search_ns)
-        search_family(marks, now_ns);
+        search_process_tree(marks, now_ns);
     uint64_t count = read_logs(marks, now_ns);
     if (count >= FLOOD_MARKS)
         source->drain_period_ns = FLOOD_PERIOD_NS;
@@ -233,7 +233,7 @@ static void note_if_hidden(struct marks_source *marks, pid_t pid)
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
     if (access(path, R_OK) == 0 || errno != EACCES)
         return;
-    if (target_is_wide(recorder_target(marks->source.recorder)->spec))
+    if (target_is_system_wide(recorder_target(marks->source.recorder)->spec))
         notes_add(marks->finder.notes,
                   "Not seen: marks of processes whose /proc/PID/fd is hidden.");
     else
@@ -253,10 +253,10 @@ static int marks_start(struct source *source, struct error *error UNUSED)
     if (marks->shared_fd >= 0)
         finder_add_own(&marks->finder, marks->shared_fd);
     vector_each (pid, &target->processes.ids)
-        family_add(&marks->family, *pid);
+        process_tree_add(&marks->process_tree, *pid);
     if (target->spec->argv)
         return 0;
-    family_exclude_others(&marks->family);
+    process_tree_exclude_others(&marks->process_tree);
     vector_each (pid, &target->processes.ids) {
         note_if_hidden(marks, *pid);
         finder_search(&marks->finder, *pid, now_ns);
@@ -273,7 +273,7 @@ static void marks_close(struct source *source)
 {
     struct marks_source *marks = (struct marks_source *)source;
     finder_free(&marks->finder);
-    family_free(&marks->family);
+    process_tree_free(&marks->process_tree);
     translator_free(&marks->translator);
     if (marks->shared_fd >= 0) {
         close(marks->shared_fd);

@@ -15,13 +15,14 @@
 
 #include "recorder/recorder.h"
 
-struct sleepers_options {
+struct offcpu_sampler_options {
     const struct source *switches; /* added to the recorder before this source */
     uint64_t tick_ns;              /* how often to look */
     uint64_t long_ns;              /* every wait that a tick finds this old is looked at */
-    unsigned glimpses;             /* and so many younger ones, at most */
+    unsigned offcpu_samples;       /* and so many younger ones, at most */
     bool running_stacks;           /* also look at threads that are runnable or may be spinning */
     bool wakers;
 };
 
-struct source *sleepers_add(struct recorder *recorder, const struct sleepers_options *options);
+struct source *offcpu_sampler_add(struct recorder *recorder,
+                                  const struct offcpu_sampler_options *options);

@@ -10,7 +10,7 @@
 #include "recorder/perf/stream.h"
 
 enum {
-    SLEEPERS_MAX =
+    OFFCPU_SAMPLER_MAX =
         128, /* a filter must fit in a page, and is run at every wake-up of the machine */
     RING_BYTES = 2 << 20,
     STACK_BYTES = 32 * 1024,
@@ -24,7 +24,7 @@ struct wakers {
     struct source *owner, *stream;
     struct event_list waking;
     int woken_offset;
-    struct pid_list sleepers; /* oldest first */
+    struct pid_list offcpu_sampler; /* oldest first */
     bool changed;
     struct fd_list fds;
 };
@@ -88,24 +88,24 @@ struct wakers *wakers_new(struct recorder *recorder, struct source *owner)
 
 void wakers_watch(struct wakers *wakers, pid_t tid)
 {
-    if (wakers->sleepers.ids.count == SLEEPERS_MAX) {
-        wakers_forget(wakers, wakers->sleepers.ids.items[0]);
+    if (wakers->offcpu_sampler.ids.count == OFFCPU_SAMPLER_MAX) {
+        wakers_forget(wakers, wakers->offcpu_sampler.ids.items[0]);
         notes_add(recorder_notes(wakers->owner->recorder),
                   "Not seen: the wakers of all but the latest %d threads to fall asleep.",
-                  SLEEPERS_MAX);
+                  OFFCPU_SAMPLER_MAX);
     }
-    vector_push(&wakers->sleepers.ids, tid);
+    vector_push(&wakers->offcpu_sampler.ids, tid);
     wakers->changed = true;
 }
 
 void wakers_forget(struct wakers *wakers, pid_t tid)
 {
     size_t kept = 0;
-    vector_each (sleeper, &wakers->sleepers.ids)
+    vector_each (sleeper, &wakers->offcpu_sampler.ids)
         if (*sleeper != tid)
-            wakers->sleepers.ids.items[kept++] = *sleeper;
-    wakers->changed |= kept != wakers->sleepers.ids.count;
-    wakers->sleepers.ids.count = kept;
+            wakers->offcpu_sampler.ids.items[kept++] = *sleeper;
+    wakers->changed |= kept != wakers->offcpu_sampler.ids.count;
+    wakers->offcpu_sampler.ids.count = kept;
 }
 
 /* A filter cannot be changed, so new events replace the old. The old are closed afterwards, and
@@ -116,7 +116,7 @@ void wakers_update(struct wakers *wakers)
         return;
     wakers->changed = false;
     struct text filter = {0};
-    vector_each (tid, &wakers->sleepers.ids)
+    vector_each (tid, &wakers->offcpu_sampler.ids)
         text_printf(&filter, "%spid==%d", filter.length ? "||" : "", *tid);
     struct fd_list fds = {0};
     struct error error;
@@ -137,7 +137,7 @@ void wakers_update(struct wakers *wakers)
 void wakers_cancel(struct wakers *wakers)
 {
     fd_list_close(&wakers->fds);
-    vector_free(&wakers->sleepers.ids);
+    vector_free(&wakers->offcpu_sampler.ids);
 }
 
 void wakers_free(struct wakers *wakers)

@@ -32,7 +32,7 @@ void probed_members_list(const struct probed_members *members, struct pid_list *
     struct pid_list threads = {0};
     processes->ids.count = scopes->scopes.count = 0;
     scopes->inherit = true;
-    wide_processes(recorder_target(members->recorder), processes);
+    system_wide_processes(recorder_target(members->recorder), processes);
     vector_each (pid, &processes->ids)
         procfs_threads(*pid, &threads);
     vector_each (tid, &threads.ids)
@@ -98,7 +98,7 @@ bool probed_members_changed(struct probed_members *members)
     struct pid_list processes = {0};
     struct idmap probed = {0}, doubted = {0};
     bool changed = false;
-    wide_processes(recorder_target(members->recorder), &processes);
+    system_wide_processes(recorder_target(members->recorder), &processes);
     vector_each (pid, &processes.ids) {
         if (idmap_get(&members->probed, *pid))
             idmap_put(&probed, *pid, members);

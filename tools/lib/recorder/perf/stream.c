@@ -162,10 +162,10 @@ static void emit_trailing_loss(struct perf_stream *stream)
 }
 
 /* The kernel passes this on to the copies that threads have inherited. */
-static void stream_rest(struct source *source, bool resting)
+static void stream_rest(struct source *source, bool paused)
 {
     vector_each (fd, &((struct perf_stream *)source)->opened.fds)
-        ioctl(*fd, resting ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+        ioctl(*fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 static void stream_stop(struct source *source)
@@ -203,7 +203,7 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
         .open = perf_stream_open,
         .start = stream_start,
         .drain = stream_drain,
-        .rest = stream_rest,
+        .pause = stream_rest,
         .stop = stream_stop,
         .close = stream_close,
         .destroy = stream_destroy,

@@ -50,13 +50,13 @@ static struct dates date_by_accounts(const struct inference *thread, const struc
     uint64_t running_ns = MIN(span_ns, used.running_ns);
     if (thread->state == INFERRED_RUNNING) {
         uint64_t awake_ns = MIN(span_ns, running_ns + used.queued_ns);
-        bool one_queue = used.turns <= 1 || used.queued_ns <= late_ns;
+        bool one_queue = used.time_slices <= 1 || used.queued_ns <= late_ns;
         return (struct dates){from_ns + MIN(span_ns, used.queued_ns), from_ns + awake_ns,
-                              !used.turns || (one_queue && span_ns - awake_ns <= late_ns)};
+                              !used.time_slices || (one_queue && span_ns - awake_ns <= late_ns)};
     }
     uint64_t in_ns = now->ended_ns - MIN(span_ns, running_ns + SCHEDULER_TICK_NS);
-    bool one_switch = used.turns <= 1 && !now->asleep && thread->state == INFERRED_ASLEEP;
-    if (thread->state == INFERRED_QUEUED && used.turns == 1 && !now->asleep)
+    bool one_switch = used.time_slices <= 1 && !now->asleep && thread->state == INFERRED_ASLEEP;
+    if (thread->state == INFERRED_QUEUED && used.time_slices == 1 && !now->asleep)
         return (struct dates){MIN(MAX(thread->since_ns + used.queued_ns, from_ns), in_ns), 0, true};
     return (struct dates){in_ns, now->ended_ns, one_switch || span_ns - running_ns <= late_ns};
 }
@@ -90,12 +90,12 @@ struct inferred inference_add(struct inference *thread, const struct look *now, 
     const struct task_schedule *before = &thread->last.schedule;
     struct task_schedule used = {.running_ns = now->schedule.running_ns - before->running_ns,
                                  .queued_ns = now->schedule.queued_ns - before->queued_ns,
-                                 .turns = now->schedule.turns - before->turns};
+                                 .time_slices = now->schedule.time_slices - before->time_slices};
     struct inferred result = {0};
     thread->progress_ns = thread->progress_ns ?: thread->last.began_ns;
     /* A thread shows as asleep a moment before it leaves the CPU and its time is added up. */
-    bool dozing_off = thread->state == INFERRED_ASLEEP && now->asleep && !used.turns;
-    if (((used.running_ns || used.turns) && !dozing_off) ||
+    bool dozing_off = thread->state == INFERRED_ASLEEP && now->asleep && !used.time_slices;
+    if (((used.running_ns || used.time_slices) && !dozing_off) ||
         (now->asleep && thread->state != INFERRED_ASLEEP))
         add_progress(thread, &result, now, used, late_ns);
     else if (thread->state == INFERRED_RUNNING &&

@@ -50,8 +50,8 @@ static bool look_at(const struct poller *poller, struct thread *thread, struct l
         return false;
     look->schedule = procfs_parse_schedule(line);
     const struct task_schedule *before = &thread->inference.last.schedule;
-    bool moved =
-        look->schedule.turns != before->turns || look->schedule.running_ns != before->running_ns;
+    bool moved = look->schedule.time_slices != before->time_slices ||
+                 look->schedule.running_ns != before->running_ns;
     if (moved || thread->inference.state != INFERRED_ASLEEP) {
         const char *name_end = read_line(poller, thread->id, "stat", &thread->stat_fd, line)
                                    ? strrchr(line, ')')
@@ -83,7 +83,7 @@ static void emit_switch(struct poller *poller, struct thread *thread, struct inf
                                                .preempted = found.state == INFERRED_QUEUED,
                                                .likely_ns = found.likely_ns}};
     emit(poller, thread, record, found.time_ns);
-    poller->turns_seen += found.state == INFERRED_RUNNING;
+    poller->time_slices_seen += found.state == INFERRED_RUNNING;
     thread->unconfirmed = false;
 }
 
@@ -109,7 +109,7 @@ static void begin_thread(struct poller *poller, struct thread *thread, const str
     thread->unconfirmed = poller->round == 1;
     if (thread->unconfirmed)
         return;
-    poller->turns += look->schedule.turns;
+    poller->time_slices += look->schedule.time_slices;
     emit_state(poller, thread, INFERRED_RUNNING, look->began_ns);
     if (look->asleep)
         emit_state(poller, thread, INFERRED_ASLEEP, look->began_ns);
@@ -125,12 +125,12 @@ static void poll_thread(struct poller *poller, struct thread_id id)
         return;
     thread->round = poller->round;
     /* After an exec by another thread, the first one's id stands for that thread. */
-    if (!before.began_ns || look.schedule.turns < before.schedule.turns ||
+    if (!before.began_ns || look.schedule.time_slices < before.schedule.time_slices ||
         look.schedule.running_ns < before.schedule.running_ns) {
         begin_thread(poller, thread, &look);
         return;
     }
-    poller->turns += look.schedule.turns - before.schedule.turns;
+    poller->time_slices += look.schedule.time_slices - before.schedule.time_slices;
     struct inferred found =
         inference_add(&thread->inference, &look, poller->period_ns + TOLERANCE_NS);
     if (found.gap)

@@ -19,7 +19,7 @@ struct poller {
     VECTOR(struct record) found; /* for the caller to take */
     uint64_t round, due_ns, period_ns;
     uint64_t cost_ns, gaps;
-    uint64_t turns, turns_seen; /* on a CPU: by the kernel's count, and in `found` */
+    uint64_t time_slices, time_slices_seen; /* on a CPU: by the kernel's count, and in `found` */
 
     struct thread_list live;
     VECTOR(struct departure) departures;

@@ -69,7 +69,7 @@ struct task_schedule procfs_parse_schedule(char *line)
 {
     struct task_schedule schedule = {.running_ns = strtoull(line, &line, 10)};
     schedule.queued_ns = strtoull(line, &line, 10);
-    schedule.turns = strtoull(line, &line, 10);
+    schedule.time_slices = strtoull(line, &line, 10);
     return schedule;
 }
 

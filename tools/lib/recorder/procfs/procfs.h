@@ -23,7 +23,7 @@ struct task_stat {
 bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
 /* From a thread's schedstat. The running time is brought up to date at each switch and tick. */
 struct task_schedule {
-    uint64_t running_ns, queued_ns, turns;
+    uint64_t running_ns, queued_ns, time_slices;
 };
 
 bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule);

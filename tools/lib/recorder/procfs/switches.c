@@ -73,7 +73,8 @@ static void stop(struct source *source)
     notes_add(notes,
               "Not seen: CPU numbers, who woke whom, the stacks of waits for a CPU, and whatever "
               "came and went between two looks (%s of %s turns on a CPU).",
-              with_commas(switches_missed(source) / 2).text, with_commas(self->poller.turns).text);
+              with_commas(switches_missed(source) / 2).text,
+              with_commas(self->poller.time_slices).text);
     if (self->poller.gaps)
         notes_add(notes,
                   "Lost: cst was itself held up, which left %s gap%s in what is known of a thread. "
@@ -121,5 +122,6 @@ uint64_t switches_missed(const struct source *source)
     if (!switches_resolution_ns(source))
         return 0;
     const struct proc_switches *self = (const struct proc_switches *)source;
-    return 2 * (self->poller.turns - MIN(self->poller.turns_seen, self->poller.turns));
+    return 2 * (self->poller.time_slices -
+                MIN(self->poller.time_slices_seen, self->poller.time_slices));
 }

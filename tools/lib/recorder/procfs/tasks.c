@@ -166,8 +166,8 @@ static void find_processes(struct proc_tasks *tasks)
 {
     const struct target *target = recorder_target(tasks->source.recorder);
     struct pid_list found = {0};
-    if (target_is_wide(target->spec)) {
-        wide_processes(target, &found);
+    if (target_is_system_wide(target->spec)) {
+        system_wide_processes(target, &found);
         vector_each (pid, &found.ids)
             add_process(tasks, *pid, tasks->round > 1);
     } else {

@@ -24,7 +24,7 @@ struct account {
     uint64_t running_ns, queued_ns, system_ns; /* as last read */
     uint64_t competes_until_beat;
     uint64_t active_beat, listed_beat;
-    uint64_t asleep_turns; /* how often it had had a CPU when it was last found asleep */
+    uint64_t asleep_time_slices; /* how often it had had a CPU when it was last found asleep */
 };
 
 static struct account *account_of(struct credits *credits, pid_t tid)
@@ -97,10 +97,10 @@ bool credits_is_due(struct credits *credits, struct thread_id id, struct task_sc
             4 * MAX(period_ns, SYSTEM_STEP_NS));
     account->system_ns = stat.system_ns;
     if (stat.state != 'R')
-        account->asleep_turns = schedule.turns;
+        account->asleep_time_slices = schedule.time_slices;
     *found = schedule;
     /* One that has been woken, and has had no CPU since, is still where it slept. */
-    return schedule.turns != account->asleep_turns;
+    return schedule.time_slices != account->asleep_time_slices;
 }
 
 /* A thread that competes for a CPU is mostly found where it last lost one, and the scheduler takes

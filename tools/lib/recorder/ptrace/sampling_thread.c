@@ -48,7 +48,7 @@ static void queue_sample(struct ptrace_thread *self, const struct ptrace_stop *s
 static bool shows_cpu_time(const struct ptrace_stop *stop, const struct pending_stop *pending)
 {
     return stop->place != PLACE_WAIT &&
-           !(stop->place == PLACE_AFTER_SLEEP && stop->turns != pending->turns);
+           !(stop->place == PLACE_AFTER_SLEEP && stop->time_slices != pending->time_slices);
 }
 
 static void note_failure(struct ptrace_thread *self, const struct ptrace_stop *stop)
@@ -124,7 +124,7 @@ static void visit(struct ptrace_thread *self, struct thread_id id)
     if (unused == self->stops.count)
         return;
     self->pending[unused] = (struct pending_stop){
-        .in_use = true, .running_ns = schedule.running_ns, .turns = schedule.turns};
+        .in_use = true, .running_ns = schedule.running_ns, .time_slices = schedule.time_slices};
     self->pending_end = MAX(self->pending_end, unused + 1);
     self->helper_gone |=
         !ptrace_helper_ask(self->helper, &self->stops.items[unused], id.pid, id.tid);

@@ -26,9 +26,9 @@ struct harvest {
 /* What is known here of a stop that is under way. */
 struct pending_stop {
     bool in_use, sampled;
-    uint64_t running_ns; /* the thread's CPU time that this stop has answered for */
-    uint64_t turns;      /* how often it had had a CPU when the stop was asked for */
-    uint64_t repeats;    /* further samples that are owed at the same place */
+    uint64_t running_ns;  /* the thread's CPU time that this stop has answered for */
+    uint64_t time_slices; /* how often it had had a CPU when the stop was asked for */
+    uint64_t repeats;     /* further samples that are owed at the same place */
 };
 
 /* Begins as all zeroes but for `options` and `lock`. `helper` and `stops` are set before each run.

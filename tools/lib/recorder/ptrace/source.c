@@ -77,7 +77,7 @@ static int check_target(struct source *source, struct error *error)
     const struct target *target = recorder_target(source->recorder);
     if (access("/proc/self/schedstat", R_OK) < 0)
         return error_errno(error, "cannot sample without perf_event or /proc/PID/schedstat");
-    if (target_is_wide(target->spec))
+    if (target_is_system_wide(target->spec))
         return error_set(error, EPERM,
                          "sampling with -a or --cgroup needs perf_event: ptrace would "
                          "have to stop every process. Name some with -p, or run `cst doctor`");
@@ -97,13 +97,13 @@ static int start(struct source *source, struct error *error)
     return 0;
 }
 
-static void rest(struct source *source, bool resting)
+static void pause_sampling(struct source *source, bool paused)
 {
     struct ptrace_source *self = (struct ptrace_source *)source;
     const struct thread_list *threads = recorder_polled_threads(source->recorder);
-    if (resting && self->sampler.started)
+    if (paused && self->sampler.started)
         ptrace_thread_end_window(&self->sampler, threads);
-    else if (!resting && !self->sampler.started && ptrace_thread_begin(&self->sampler, threads) < 0)
+    else if (!paused && !self->sampler.started && ptrace_thread_begin(&self->sampler, threads) < 0)
         notes_add(recorder_notes(source->recorder),
                   "Not seen: some windows, for which no sampling thread could be started.");
 }
@@ -139,7 +139,7 @@ struct source *ptrace_source_add(struct recorder *recorder,
                                                         .open = check_target,
                                                         .start = start,
                                                         .drain = drain,
-                                                        .rest = rest,
+                                                        .pause = pause_sampling,
                                                         .stop = stop,
                                                         .close = close_source,
                                                         .destroy = destroy};

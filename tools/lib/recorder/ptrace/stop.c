@@ -63,7 +63,7 @@ static void copy_stack(struct ptrace_stop *stop, const struct tracee *tracee,
     stop->time_ns = clock_now_ns();
     stop->place = place_of(call);
     if (stop->place == PLACE_AFTER_SLEEP && procfs_schedule(stop->pid, stop->tid, &schedule))
-        stop->turns = schedule.turns;
+        stop->time_slices = schedule.time_slices;
     registers_from_ptrace(&stop->registers, &tracee->registers);
     size_t copied = proc_read_memory(tracee->tid, stop->registers.value[REGISTER_SP], stop->buffer,
                                      stop->stack_bytes);

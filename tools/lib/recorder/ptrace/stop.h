@@ -61,7 +61,7 @@ struct ptrace_stop {
     int failure;
     uint64_t time_ns;
     enum stop_place place;
-    uint64_t turns; /* with PLACE_AFTER_SLEEP: how often it has had a CPU */
+    uint64_t time_slices; /* with PLACE_AFTER_SLEEP: how often it has had a CPU */
     struct registers registers;
     struct raw_stack stack; /* points to `registers` and `buffer` */
 };

@@ -21,14 +21,14 @@ char *cgroup_mount(const char *controller, char **root)
 {
     char *mounts = file_read("/proc/self/mountinfo"), *rest = mounts, *found = NULL;
     for (char *line; !found && (line = strsep(&rest, "\n"));) {
-        char group[1024], folder[1024], type[16], options[256];
+        char group[1024], directory[1024], type[16], options[256];
         const char *tail = strstr(line, " - ");
-        if (!tail || sscanf(line, "%*s %*s %*s %1023s %1023s", group, folder) != 2 ||
+        if (!tail || sscanf(line, "%*s %*s %*s %1023s %1023s", group, directory) != 2 ||
             sscanf(tail, " - %15s %*s %255s", type, options) != 2)
             continue;
         if (controller ? strcmp(type, "cgroup") == 0 && list_has(options, controller)
                        : strcmp(type, "cgroup2") == 0) {
-            found = xstrdup(folder);
+            found = xstrdup(directory);
             *root = xstrdup(strcmp(group, "/") == 0 ? "" : group);
         }
     }
@@ -37,7 +37,7 @@ char *cgroup_mount(const char *controller, char **root)
 }
 
 /* "4:cpu,cpuacct:/GROUP" in version 1, and "0::/GROUP" in version 2. */
-static char *folder_in(pid_t pid, const char *controller)
+static char *directory_in(pid_t pid, const char *controller)
 {
     char *groups = file_read("/proc/%d/cgroup", pid), *rest = groups, *found = NULL;
     for (char *line; !found && (line = strsep(&rest, "\n"));) {
@@ -55,7 +55,7 @@ static char *folder_in(pid_t pid, const char *controller)
     return found;
 }
 
-char *cgroup_folder_of(pid_t pid, const char *controller)
+char *cgroup_directory_of(pid_t pid, const char *controller)
 {
-    return (controller ? folder_in(pid, controller) : NULL) ?: folder_in(pid, NULL);
+    return (controller ? directory_in(pid, controller) : NULL) ?: directory_in(pid, NULL);
 }

@@ -167,20 +167,20 @@ void target_adopted(const struct target *target, struct pid_list *processes)
 
 static bool is_on_path(const char *name)
 {
-    char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin"), *rest = folders;
+    char *directories = xstrdup(getenv("PATH") ?: "/bin:/usr/bin"), *rest = directories;
     bool found = false;
-    for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
-        char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+    for (const char *directory; !found && (directory = strsep(&rest, ":"));) {
+        char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
         found = access(path, F_OK) == 0;
         free(path);
     }
-    free(folders);
+    free(directories);
     return found;
 }
 
 static int explain_exec_failure(const char *name, int cause, struct error *error)
 {
-    /* execvp also says EACCES when it was only a folder of PATH that it could not search. */
+    /* execvp also says EACCES when it was only a directory of PATH that it could not search. */
     if (cause == EACCES && !strchr(name, '/') && !is_on_path(name))
         cause = ENOENT;
     if (cause != ENOENT)

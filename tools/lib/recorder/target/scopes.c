@@ -17,7 +17,7 @@ enum {
 static struct scope_list wide_scopes(const struct target *target)
 {
     struct scope_list list = {0};
-    bool group = target->group_folder != NULL;
+    bool group = target->group_directory != NULL;
     vector_each (cpu, &cpus_online()->ids)
         vector_push(&list.scopes, (struct scope){.pid = group ? target->group_fd : -1,
                                                  .cpu = *cpu,
@@ -27,7 +27,7 @@ static struct scope_list wide_scopes(const struct target *target)
 
 struct scope_list target_scopes(const struct target *target, bool each_cpu)
 {
-    if (target_is_wide(target->spec))
+    if (target_is_system_wide(target->spec))
         return wide_scopes(target);
     struct scope_list list = {.inherit = true, .enable_on_exec = target->child != 0};
     vector_each (tid, &target->threads.ids) {

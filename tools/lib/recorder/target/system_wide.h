@@ -8,12 +8,12 @@
 #include "recorder/target/target.h"
 
 /* Finds the group, and checks that this user may watch so much. */
-int wide_open(struct target *target, struct error *error);
+int system_wide_open(struct target *target, struct error *error);
 /* Whether its cgroup has been removed. One that is made again under that name is another. */
-bool wide_group_is_gone(const struct target *target);
-void wide_close(struct target *target);
+bool system_wide_group_is_gone(const struct target *target);
+void system_wide_close(struct target *target);
 
 /* Appends the processes that are in it now, other than cst. */
-void wide_processes(const struct target *target, struct pid_list *processes);
+void system_wide_processes(const struct target *target, struct pid_list *processes);
 /* The CPU time that it has used since it began. */
-bool wide_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *system_ns);
+bool system_wide_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *system_ns);

@@ -10,14 +10,14 @@
 #include "recorder/target/command.h"
 #include "recorder/target/system_wide.h"
 
-bool target_is_wide(const struct target_spec *spec)
+bool target_is_system_wide(const struct target_spec *spec)
 {
     return spec->all_cpus || spec->cgroup;
 }
 
 bool target_is_launched(const struct target_spec *spec)
 {
-    return spec->argv && !target_is_wide(spec);
+    return spec->argv && !target_is_system_wide(spec);
 }
 
 bool target_uses_perf(const struct target_spec *spec)
@@ -74,10 +74,11 @@ pid_t target_process_of(const struct target *target, pid_t tid)
 
 static int hold_wide(struct target *target, struct error *error)
 {
-    if (wide_open(target, error) < 0 || (target->spec->argv && command_hold(target, error) < 0))
+    if (system_wide_open(target, error) < 0 ||
+        (target->spec->argv && command_hold(target, error) < 0))
         return -1;
     target->processes.ids.count = 0;
-    wide_processes(target, &target->processes);
+    system_wide_processes(target, &target->processes);
     list_threads(target);
     return 0;
 }
@@ -90,7 +91,7 @@ int target_hold(struct target *target, struct error *error)
     if (target->helper.wanted && !target->spec->argv &&
         ptrace_helper_start(&target->helper, NULL) < 0)
         return error_errno(error, "cannot start the ptrace helper");
-    if (target_is_wide(target->spec))
+    if (target_is_system_wide(target->spec))
         return hold_wide(target, error);
     if (target->spec->argv)
         return command_hold(target, error);
@@ -103,7 +104,7 @@ int target_hold(struct target *target, struct error *error)
 
 bool target_list_threads(struct target *target)
 {
-    if (target->child || target_is_wide(target->spec))
+    if (target->child || target_is_system_wide(target->spec))
         return false;
     size_t known = target->owners.count;
     list_threads(target);
@@ -125,7 +126,7 @@ bool target_has_ended(struct target *target)
         command_reap(target);
         return target->child_ended && !(target->spec->duration_ns && has_adopted(target));
     }
-    if (target_is_wide(target->spec))
+    if (target_is_system_wide(target->spec))
         return false;
     for (size_t i = 0; i < target->processes.ids.count; i++) {
         struct pollfd end = {.fd = target->end_fds.items[i], .events = POLLIN};
@@ -139,7 +140,7 @@ void target_close(struct target *target)
 {
     command_close(target);
     ptrace_helper_end(&target->helper);
-    wide_close(target);
+    system_wide_close(target);
     vector_each (fd, &target->end_fds)
         if (*fd >= 0)
             close(*fd);

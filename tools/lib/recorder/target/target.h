@@ -37,7 +37,7 @@ struct target_spec {
 };
 
 /* Whether it is a cgroup or the whole machine. */
-bool target_is_wide(const struct target_spec *spec);
+bool target_is_system_wide(const struct target_spec *spec);
 /* Whether it is just a command, which is then watched from its first instruction. Any other
  * target has threads already, which only /proc can tell of. */
 bool target_is_launched(const struct target_spec *spec);
@@ -73,7 +73,7 @@ struct target {
 
     VECTOR(int) end_fds; /* with -p, for each process: readable once it has ended, or -1 */
 
-    char *group_folder; /* with --cgroup */
+    char *group_directory; /* with --cgroup */
     int group_fd;
 
     int release_fd, failure_fd;

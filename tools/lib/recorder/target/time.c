@@ -11,8 +11,8 @@ static uint64_t timeval_ns(struct timeval time)
 
 bool target_cpu_time(const struct target *target, uint64_t *user_ns, uint64_t *system_ns)
 {
-    if (target_is_wide(target->spec))
-        return wide_cpu_time(target, user_ns, system_ns);
+    if (target_is_system_wide(target->spec))
+        return system_wide_cpu_time(target, user_ns, system_ns);
     *user_ns = timeval_ns(target->usage.ru_utime);
     *system_ns = timeval_ns(target->usage.ru_stime);
     struct pid_list processes = {0};

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 
 /* The CRC-32 of .gnu_debuglink. */
 static uint32_t checksum(int fd)
@@ -50,21 +50,21 @@ static struct elf_file *by_build_id(const char *build_id, const char *root)
     if (!*build_id)
         return NULL;
     return open_matching(
-        xasprintf("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, build_id, build_id + 2),
+        xasprintf("%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", root, build_id, build_id + 2),
         build_id, 0);
 }
 
 static struct elf_file *by_link(const struct elf_file *file, const char *path, const char *root)
 {
-    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
+    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY, ""}};
     GElf_Word sum;
     const char *link = dwelf_elf_gnu_debuglink(file->elf, &sum);
-    int folder_length = (int)(path_basename(path) - path);
+    int directory_length = (int)(path_basename(path) - path);
     struct elf_file *found = NULL;
     for (size_t i = 0; link && !found && i < ARRAY_LENGTH(places); i++)
-        found = open_matching(
-            xasprintf("%s%s%.*s%s%s", root, places[i][0], folder_length, path, places[i][1], link),
-            file->build_id, sum);
+        found = open_matching(xasprintf("%s%s%.*s%s%s", root, places[i][0], directory_length, path,
+                                        places[i][1], link),
+                              file->build_id, sum);
     return found;
 }
 
@@ -85,9 +85,9 @@ struct elf_file *debug_file_find_shared(const struct elf_file *debug, const char
     char own_path[PATH_MAX] = "", *descriptor = xasprintf("/proc/self/fd/%d", debug->fd);
     bool relative = *link != '/' && readlink(descriptor, own_path, sizeof own_path - 1) > 0;
     free(descriptor);
-    int folder_length = relative ? (int)(path_basename(own_path) - own_path) : 0;
-    return open_matching(xasprintf("%s%.*s%s", root, folder_length, own_path, link), build_id, 0)
-               ?: open_matching(xasprintf("%.*s%s", folder_length, own_path, link), build_id, 0);
+    int directory_length = relative ? (int)(path_basename(own_path) - own_path) : 0;
+    return open_matching(xasprintf("%s%.*s%s", root, directory_length, own_path, link), build_id, 0)
+               ?: open_matching(xasprintf("%.*s%s", directory_length, own_path, link), build_id, 0);
 }
 
 bool debug_file_can_download(void)

@@ -1,7 +1,7 @@
 /* Finds the files into which distributions move a binary's symbols and debug information.
  *
- * They are looked for where gdb looks, both here and under `root`, the target's root folder ("" if
- * it is ours). A file with another build id is never returned. */
+ * They are looked for where gdb looks, both here and under `root`, the target's root directory (""
+ * if it is ours). A file with another build id is never returned. */
 #pragma once
 
 #include <elfutils/libdw.h>

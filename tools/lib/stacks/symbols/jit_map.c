@@ -43,7 +43,7 @@ struct jit_map *jit_map_new(int pid, time_t wall_s)
 {
     struct jit_map *map = xcalloc(1, sizeof *map);
     *map = (struct jit_map){.pid = pid, .owner = geteuid(), .started_s = wall_s};
-    target_folder_hold(&map->folder, pid, "/tmp");
+    target_directory_hold(&map->directory, pid, "/tmp");
     read_identity(map, pid);
     read_start_time(map, pid);
     return map;
@@ -53,7 +53,7 @@ void jit_map_free(struct jit_map *map)
 {
     if (!map)
         return;
-    target_folder_release(&map->folder);
+    target_directory_release(&map->directory);
     symbols_free(&map->symbols);
     vector_free(&map->reach);
     free(map);
@@ -136,7 +136,7 @@ static void read_checked(struct jit_map *map, const char *path, const struct sta
 
 void jit_map_refresh(struct jit_map *map)
 {
-    char *path = xasprintf("%s/perf-%d.map", map->folder.path, map->pid);
+    char *path = xasprintf("%s/perf-%d.map", map->directory.path, map->pid);
     struct stat status;
     if (lstat(path, &status) == 0 && !(map->refusal = reason_to_refuse(map, &status)) &&
         (status.st_size != map->status.st_size || status.st_mtime != map->status.st_mtime))

@@ -15,7 +15,7 @@ enum {
 };
 
 struct jit_map {
-    struct target_folder folder;
+    struct target_directory directory;
     int pid; /* as the process itself knows it */
     uid_t owner;
     time_t started_s;

@@ -198,7 +198,7 @@ void source_index_expand(struct source_index *index, uint64_t address, struct st
         place_last(list, table, dwarf_linesrc(row, NULL, NULL), line);
 }
 
-const char *source_index_build_folder(struct source_index *index, uint64_t address)
+const char *source_index_build_directory(struct source_index *index, uint64_t address)
 {
     struct unit *unit = unit_at(index, address);
     return unit ? die_string(&unit->die, DW_AT_comp_dir) : NULL;

@@ -25,7 +25,7 @@ void source_index_expand(struct source_index *index, uint64_t address, struct st
                          struct source_lines *list);
 
 /* Where the compiler ran, which relative paths start from; or NULL. It is the Dwarf's. */
-const char *source_index_build_folder(struct source_index *index, uint64_t address);
+const char *source_index_build_directory(struct source_index *index, uint64_t address);
 
 /* A line as a compiler's profile knows it. The strings are the Dwarf's. */
 struct source_origin {

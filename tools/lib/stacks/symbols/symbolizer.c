@@ -38,7 +38,7 @@ static struct name_loader *loader_of(struct binaries *binaries)
     return binaries->loader;
 }
 
-void naming_prepare(struct binaries *binaries, struct binary *binary)
+void symbolizer_prepare(struct binaries *binaries, struct binary *binary)
 {
     binary->sampled = true;
     if (!binaries->brief_names && (binary->kind == MODULE_KERNEL || binary->file))
@@ -66,7 +66,7 @@ static char *name_generated(struct binary *binary, uint64_t address, struct note
     return name ? xstrdup(name) : module_label(binary);
 }
 
-char *naming_function(struct binary *binary, const struct names *names, uint64_t address)
+char *symbolizer_function(struct binary *binary, const struct names *names, uint64_t address)
 {
     const struct symbol *symbol = symbols_find(&names->functions, address);
     const struct symbol *stub = symbols_find(&names->stubs, address);
@@ -107,11 +107,11 @@ static const struct names *names_of(struct binaries *binaries, const struct bina
     return NULL;
 }
 
-void naming_set_lines(struct stack_table *table, frame_id id, struct binary *binary,
-                      const struct names *names, uint64_t address, struct notes *notes)
+void symbolizer_set_lines(struct stack_table *table, frame_id id, struct binary *binary,
+                          const struct names *names, uint64_t address, struct notes *notes)
 {
     char *name = binary->jit_map ? name_generated(binary, address, notes)
-                 : names         ? naming_function(binary, names, address)
+                 : names         ? symbolizer_function(binary, names, address)
                                  : module_label(binary);
 #ifndef HAVE_LIBIBERTY
     if (is_mangled(name))
@@ -126,7 +126,7 @@ void naming_set_lines(struct stack_table *table, frame_id id, struct binary *bin
     free(name);
 }
 
-void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *notes)
+void symbolizer_name_frame(struct binaries *binaries, frame_id id, struct notes *notes)
 {
     struct stack_table *table = binaries->table;
     const struct frame *frame = stack_table_frame(table, id);
@@ -141,10 +141,10 @@ void naming_name_frame(struct binaries *binaries, frame_id id, struct notes *not
     const struct names *names = binary->jit_map ? NULL : names_of(binaries, binary, notes);
     if (binary->file && !elf_file_address(binary->file, frame->offset, &address))
         names = NULL;
-    naming_set_lines(table, id, binary, names, address, notes);
+    symbolizer_set_lines(table, id, binary, names, address, notes);
 }
 
-bool naming_is_ready(struct binaries *binaries, frame_id id)
+bool symbolizer_is_ready(struct binaries *binaries, frame_id id)
 {
     const struct binary *binary =
         binaries_of_module(binaries, stack_table_frame(binaries->table, id)->module);
@@ -152,9 +152,9 @@ bool naming_is_ready(struct binaries *binaries, frame_id id)
            name_loader_is_ready(loader_of(binaries), binary);
 }
 
-bool naming_is_under_way(struct binaries *binaries, frame_id id)
+bool symbolizer_is_under_way(struct binaries *binaries, frame_id id)
 {
-    return !naming_is_ready(binaries, id) && name_loader_is_free(loader_of(binaries));
+    return !symbolizer_is_ready(binaries, id) && name_loader_is_free(loader_of(binaries));
 }
 
 /* A runtime may write its map only as it exits, and a download takes its time. */
@@ -163,13 +163,13 @@ static bool names_come_late(struct binaries *binaries, const struct binary *bina
     return binary->jit_map || (binary->file && name_loader_downloads(loader_of(binaries), binary));
 }
 
-void naming_end_of_run(struct binaries *binaries, struct notes *notes)
+void symbolizer_end_of_run(struct binaries *binaries, struct notes *notes)
 {
     for (frame_id id = 0; id < intern_count(&binaries->table->frames); id++) {
         struct binary *binary =
             binaries_of_module(binaries, stack_table_frame(binaries->table, id)->module);
         if (binary)
-            naming_prepare(binaries, binary);
+            symbolizer_prepare(binaries, binary);
         if (binary && binary->jit_map)
             binary->jit_map->checked_ns = 0;
         if (binary && names_come_late(binaries, binary)) {
@@ -227,7 +227,7 @@ static void note_stripped(const struct binaries *binaries, struct notes *notes)
     free(modules);
 }
 
-void naming_finish(struct binaries *binaries, struct notes *notes)
+void symbolizer_finish(struct binaries *binaries, struct notes *notes)
 {
     note_stripped(binaries, notes);
     bool explained = false;

@@ -39,7 +39,7 @@ static struct module_rules *rules_of(struct unwinder *unwinder, struct binary *b
         *rules = xcalloc(1, sizeof **rules);
         if (binary->file && elf_file_unchanged(binary->file))
             (*rules)->table = dwarf_getcfi_elf(binary->file->elf);
-        naming_prepare(unwinder->binaries, binary);
+        symbolizer_prepare(unwinder->binaries, binary);
     }
     return *rules;
 }

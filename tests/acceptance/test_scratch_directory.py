@@ -1,4 +1,4 @@
-"""The folder in which `cst annotate --why` lets Valgrind write."""
+"""The directory in which `cst annotate --why` lets Valgrind write."""
 from support import need_program
 
 
