@@ -1,4 +1,4 @@
-# Drills. Each goal is a step of `cst drill`; docs/drills.md describes them.
+# Drills. Each goal is a step of `cst drill`; docs/guides/drills.md describes them.
 
 DRILL_STEPS := $(addprefix drill-,predict hint answer attach measure status stop)
 DRILL_OPTIONS := SEED DURATION STUDENT MODEL KIND FUNCTION WHY FILE

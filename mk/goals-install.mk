@@ -1,4 +1,4 @@
-# Installing and packaging. docs/install.md describes each goal.
+# Installing and packaging. docs/start/install.md describes each goal.
 
 PREFIX ?= /usr/local
 DIST ?= build/dist

@@ -8,7 +8,7 @@ from labkit import CST, LabError, files
 from labkit.commands import Word
 from labkit.lab import Lab
 
-Event = dict[str, Any]  # an element of "events" in docs/count.md
+Event = dict[str, Any]  # an element of "events" in docs/reference/count.md
 
 
 @dataclass(frozen=True)

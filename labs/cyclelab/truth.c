@@ -1,4 +1,4 @@
-/* Collects the service's ground truth and writes it as JSON. docs/cyclelab.md has the format. */
+/* Writes the service's ground truth as JSON. docs/reference/cyclelab.md has the format. */
 #include "truth.h"
 
 #include <inttypes.h>

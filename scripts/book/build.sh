@@ -12,10 +12,17 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/source"
 tar -c --exclude=bin --exclude=__pycache__ chapters docs examples labs scripts tools | tar -x -C "$work/source"
-cp scripts/book/index.md "$work/source"
+# The manual's index gives the rest of the contents: each of its headings is a part of the book.
+{
+    cat scripts/book/index.md
+    awk -F '[()]' '/^## / { printf "%s\n```{toctree}\n:caption: %s\n:maxdepth: 1\n\n", fence, substr($0, 4); fence = "```\n" }
+                   /^- / { print "docs/" $(NF - 1) }
+                   END { printf "%s", fence }' docs/README.md
+} > "$work/source/index.md"
+rm "$work/source/docs/README.md"
 # The comments that steer the tests stay out, and so do links into the instructors' kit.
 sed -i -E -e '/^ *<!--.*-->\r?$/d' -e 's/ *<!--[^>]*-->//g' \
-    -e 's/\[([^]]*)\]\(\.\.\/instructors[^)]*\)/\1/g' "$work"/source/{chapters,docs,labs}/*.md
+    -e 's/\[([^]]*)\]\((\.\.\/)+instructors[^)]*\)/\1/g' "$work"/source/{chapters,docs/*,labs}/*.md
 # A warning is a link or a picture that leads nowhere.
 "$PYTHON" -B -m sphinx -q -W --keep-going -c scripts/book -d "$work/trees" "$work/source" "$site"
 echo "  wrote $site/index.html"

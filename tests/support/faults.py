@@ -1,7 +1,7 @@
 """Every tool against every fault of its target, of its resources and of itself.
 
 A Case is a row of TOOLS, a row of FAULTS, a source, and a way to name the target. `run_case` plays
-it with tests/programs/fault_subject.c, and checks what docs/faults.md promises.
+it with tests/programs/fault_subject.c, and checks what docs/reference/faults.md promises.
 """
 import itertools
 import os

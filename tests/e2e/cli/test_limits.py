@@ -1,4 +1,4 @@
-"""Input past a limit of docs/limits.md is refused with its cause, before it has cost much.
+"""Input past a limit of docs/reference/limits.md is refused with its cause, and at little cost.
 
 The kernel holds cst to the caps, so a reader that read on would be killed or run out of memory.
 The limits that take a gigabyte to reach are in tests/acceptance/test_large_limits.py.

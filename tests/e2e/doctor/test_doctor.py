@@ -105,7 +105,7 @@ def test_every_lab_has_a_row_and_every_check_is_documented(me):
     report = doctor(me)
     assert set(report["labs"]) == {f"lab-{int(directory.name[:2])}"
                                    for directory in REPO.glob("labs/[0-9][0-9]-*")}
-    manual = (REPO / "docs/doctor.md").read_text()
+    manual = (REPO / "docs/start/doctor.md").read_text()
     assert [name for name in report["checks"] if f"`{name}`" not in manual] == []
 
 

@@ -107,7 +107,7 @@ def test_bad_input_is_named(me, arguments, status, message):
 def test_every_option_is_documented(me, workload):
     lines = me.run(me.cyclelab, workload, "--help").stdout.splitlines()
     names = [line.split()[0].split("=")[0] for line in lines if line.startswith("  --")]
-    manual = (REPO / "docs/cyclelab.md").read_text()
+    manual = (REPO / "docs/reference/cyclelab.md").read_text()
     assert names and [name for name in names if f"`{name}" not in manual] == []
 
 

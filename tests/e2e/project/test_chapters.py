@@ -8,7 +8,8 @@ from support.chapters import (Block, blocks_of, claims_of, copy_of_checkout, exc
                               prose_of, run_block, what_is_missing)
 
 CHAPTERS = sorted(REPO.glob("chapters/[0-9][0-9]-*.md"))
-GUIDES = [REPO / "docs/on-call.md", REPO / "docs/drills.md", REPO / "instructors/grading.md"]
+GUIDES = [REPO / "docs/guides/on-call.md", REPO / "docs/guides/drills.md",
+          REPO / "instructors/grading.md"]
 HEADINGS = ["A story", "Make a prediction", "A worked example", "The intuition", "How it works",
             "The tools", "The lab", "Exercise", "A misconception", "In practice", "Takeaway",
             "The next question"]
