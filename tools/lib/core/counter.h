@@ -43,7 +43,7 @@ struct count {
     const struct event *event;
     enum count_status status;
     enum count_scope scope;
-    const char *source;     /* "perf_event", "rusage", "proc", ...: see docs/count.md */
+    const char *source;     /* "perf_event", "rusage", "proc", ...: see docs/reference/count.md */
     bool timed;             /* whether that source gives the reading's two times */
     struct reading reading; /* what was seen */
     uint64_t value;         /* what it stands for; only if count_has_value */
