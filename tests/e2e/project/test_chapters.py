@@ -92,3 +92,11 @@ def test_it_writes_and_removes_only_its_own_results(chapter):
     for page in (chapter, solution_of(chapter)):
         for block in blocks_of(page):
             assert set(re.findall(r"lab-results(?:/[\w-]+)?", block.text)) <= {own}, block.place
+
+
+def test_the_index_lists_every_page_of_the_manual_by_its_title():
+    docs = REPO / "docs"
+    listed = re.findall(r"^- \[(.*)\]\((.*)\)$", (docs / "README.md").read_text(), re.M)
+    pages = [(page.read_text().split("\n")[0].removeprefix("# "), str(page.relative_to(docs)))
+             for page in docs.glob("*/*.md")]
+    assert pages and sorted(listed) == sorted(pages)
