@@ -113,7 +113,7 @@ echo $outside >/sys/fs/cgroup/shop.service/cgroup.procs
 run agent-all cst agent --db fleet.db -F 200 -d 1s
 run agent-cgroup cst agent --db fleet.db -F 200 --cgroup shop.service --upload-every 1 \
     --every 100ms --for 50ms -- sh -c "sleep 1; kill $inside $outside; sleep 0.1
-        rmdir /sys/fs/cgroup/shop.service; exec sleep 10"
+        rmdir /sys/fs/cgroup/shop.service; exec sleep 2"
 run agent-ordinary drop cst agent --db fleet.db -d 1s
 kill $inside $outside 2>/dev/null
 run all-command cst count -o out.json -e syscalls:sys_enter_getppid -a -- getppid 1000

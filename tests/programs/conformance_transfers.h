@@ -363,6 +363,14 @@ static enum trial try_short_datagram(void)
     return judge(recv(far_fd, received, LARGE, MSG_WAITALL) == PIECE);
 }
 
+/* It all fits, though poll would not call the socket writable, and nobody reads until then. */
+static enum trial try_short_sendfile(void)
+{
+    off_t offset = LARGE - SMALL_BUFFER;
+    return judge(sendfile(near_fd, pattern_file, &offset, LARGE) == SMALL_BUFFER &&
+                 recv(far_fd, received, SMALL_BUFFER, MSG_WAITALL) == SMALL_BUFFER);
+}
+
 static enum trial try_write_without_blocking(void)
 {
     fcntl(near_fd, F_SETFL, O_NONBLOCK);
@@ -437,6 +445,7 @@ static const struct kind transfers[] = {
     {"short read of a pipe", try_short_read, open_pipe, close_both},
     {"short read of a socket", try_short_read, open_stream, close_both},
     {"short datagram", try_short_datagram, open_datagrams, close_both},
+    {"short sendfile", try_short_sendfile, open_stream, close_both},
     {"short write without blocking", try_write_without_blocking, open_pipe, close_both},
     {"short write at a time-out", try_write_until_timeout, open_stream, close_both},
     {"short write at the file size limit", try_write_to_the_limit, NULL, NULL},

@@ -117,14 +117,15 @@ class Process:
         assert status in (None, result.returncode), f"expected exit status {status}: {result}"
         return result
 
-    def members(self):
+    def members(self, helpers=False):
         """The pids of the command and its descendants that are alive, orphans included."""
         pids = []
         for name in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(OSError):
                 if os.getsid(int(name)) == self.pid:
                     stat = Path("/proc", name, "stat").read_bytes()
-                    if stat.rpartition(b") ")[2][:1] != b"Z":
+                    if stat.rpartition(b") ")[2][:1] != b"Z" and (
+                            helpers or b"(signal-relay)" not in stat):
                         pids.append(int(name))
         return pids
 
@@ -135,7 +136,7 @@ class Process:
         self.popen.wait()
 
         def all_gone():
-            pids = self.members()
+            pids = self.members(helpers=True)
             for pid in pids:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

@@ -203,6 +203,7 @@ class Terminal:
         pyte = pytest.importorskip("pyte", reason="python3-pyte is not installed")
         self.screen = pyte.Screen(100, 40)
         self.stream = pyte.ByteStream(self.screen)
+        self.sent = b""
         self.master, self.slave = os.openpty()
         os.set_blocking(self.master, False)
         fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", 40, 100, 0, 0))
@@ -215,7 +216,9 @@ class Terminal:
     def text(self):
         try:
             while True:
-                self.stream.feed(os.read(self.master, 65536))
+                piece = os.read(self.master, 65536)
+                self.sent += piece
+                self.stream.feed(piece)
         except BlockingIOError:
             return "\n".join(line.rstrip() for line in self.screen.display)
 
@@ -255,9 +258,10 @@ def test_progress_tells_the_time_left_and_erases_itself(me, terminal):
 def test_progress_gives_the_last_row_back_at_ctrl_z(me, terminal):
     run = terminal.start_cst(me, "sample", "--", "sleep", 100)
     terminal.wait_for("Ctrl-C ends it")
-    assert terminal.screen.margins.bottom < terminal.screen.lines - 1
+    scroll_all_rows = b"\033[r"
+    assert scroll_all_rows not in terminal.sent
     run.send_signal(signal.SIGTSTP)
-    wait_until(lambda: terminal.text() and terminal.screen.margins is None, "the whole screen")
+    wait_until(lambda: terminal.text() and scroll_all_rows in terminal.sent, "the whole screen")
 
 
 def test_progress_is_not_written_to_a_file(me):

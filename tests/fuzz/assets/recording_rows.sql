@@ -2,7 +2,7 @@
 PRAGMA application_id = 0x63737452;
 PRAGMA user_version = 1;
 INSERT INTO run VALUES (1, '1', 'sample', 'shop', '["shop"]', 'host', '6.1', 'x86_64', 'cpu', 2,
-    1000, 90000000, 1772366400000000000, 1, 0);
+    1000, 90000000, 1772366400000000000, 1, 0, 'shop', NULL);
 INSERT INTO notes VALUES (1, 'Of the run.', NULL), (2, 'Of the samples.', 'cpu');
 INSERT INTO streams VALUES
     (1, 'cpu', 'cpu-clock', 'perf_event', 'nanoseconds', 0, 1000000, 1000, 2, 1, 0),

@@ -1,6 +1,8 @@
 #include "core/uprobes/returns.h"
 
 #include <elf.h>
+#include <string.h>
+#include <sys/utsname.h>
 
 #include "core/uprobes/code.h"
 
@@ -106,6 +108,16 @@ static bool keeps_its_stack(struct probe_file *file)
     return keeps;
 }
 
+/* On x86-64, Linux 6.11 made the trampoline enter the kernel by a system call. Until 6.14 seccomp
+ * saw that call, so the filter of a container or a service could kill the program for it. */
+static bool trampoline_is_harmless(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 &&
+           (strcmp(system.machine, "x86_64") != 0 || strverscmp(system.release, "6.11") < 0 ||
+            strverscmp(system.release, "6.14") >= 0);
+}
+
 struct search {
     struct probe_file *file;
     struct probe_returns *returns;
@@ -151,7 +163,8 @@ void probe_returns_find(struct probe_file *file, uint64_t address, bool follow_t
 {
     struct search search = {file, returns, .callee_limit = follow_tail_calls ? CALLEES_MAX : 0};
     struct walk walk = walk_function(file, address);
-    if ((walk.has_tail_call || walk.incomplete) && keeps_its_stack(file))
+    if ((walk.has_tail_call || walk.incomplete) && trampoline_is_harmless() &&
+        keeps_its_stack(file))
         add_site(&search, address, EXIT_TRAMPOLINE, false);
     else
         add_exits(&search, &walk, false);

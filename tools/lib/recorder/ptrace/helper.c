@@ -111,7 +111,7 @@ pid_t ptrace_helper_start(struct ptrace_helper *helper, const struct helper_as_p
     return answer < 0 ? -1 : answer;
 }
 
-bool ptrace_helper_ask(const struct ptrace_helper *helper, struct ptrace_stop *stop, pid_t pid,
+void ptrace_helper_ask(const struct ptrace_helper *helper, struct ptrace_stop *stop, pid_t pid,
                        pid_t tid)
 {
     void *request = stop;
@@ -119,10 +119,20 @@ bool ptrace_helper_ask(const struct ptrace_helper *helper, struct ptrace_stop *s
     stop->tid = tid;
     stop->stage = STOP_ASKED;
     if (send(helper->fd, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
-        return true;
+        return;
     stop->failure = EAGAIN;
     stop->stage = STOP_OVER;
-    return errno == EAGAIN;
+}
+
+/* With no events asked for, poll returns when the other end has been closed. */
+static bool exits_within(const struct ptrace_helper *helper, int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = helper->fd}, 1, timeout_ms) == 1;
+}
+
+bool ptrace_helper_is_gone(const struct ptrace_helper *helper)
+{
+    return exits_within(helper, 0);
 }
 
 void ptrace_helper_end(struct ptrace_helper *helper)
@@ -130,9 +140,7 @@ void ptrace_helper_end(struct ptrace_helper *helper)
     if (!helper->pid)
         return;
     shutdown(helper->fd, SHUT_WR);
-    /* With no events asked for, poll returns when the other end has been closed. */
-    bool exited = poll(&(struct pollfd){.fd = helper->fd}, 1, EXIT_WAIT_MS) == 1;
-    waitpid(helper->pid, NULL, exited ? 0 : WNOHANG);
+    waitpid(helper->pid, NULL, exits_within(helper, EXIT_WAIT_MS) ? 0 : WNOHANG);
     close(helper->fd);
     helper->pid = 0;
 }

@@ -13,7 +13,8 @@
  *
  * If the helper itself gets SIGKILL, the kernel lets its tracees go, sampling ends, and cst adopts
  * the command. Only a thread that it holds just then can be affected: its call stays cut short, or
- * if the rest was being run, returns a wrong count. SIGSTOP keeps such a thread until SIGCONT.
+ * if it was running a call of ours, returns a wrong result with our arguments in its registers.
+ * SIGSTOP keeps such a thread until SIGCONT.
  */
 #pragma once
 
@@ -55,8 +56,9 @@ void ptrace_stops_free(struct ptrace_stops *stops);
 
 /* `parent` may be NULL. Returns the command's pid, 0 if there is none, or -1 with errno set. */
 pid_t ptrace_helper_start(struct ptrace_helper *helper, const struct helper_as_parent *parent);
-/* For a `stop` that is STOP_OVER. Does not wait: watch its stage. False if the helper is gone. */
-bool ptrace_helper_ask(const struct ptrace_helper *helper, struct ptrace_stop *stop, pid_t pid,
+/* For a `stop` that is STOP_OVER. Does not wait: watch its stage. */
+void ptrace_helper_ask(const struct ptrace_helper *helper, struct ptrace_stop *stop, pid_t pid,
                        pid_t tid);
+bool ptrace_helper_is_gone(const struct ptrace_helper *helper);
 /* Waits a little for it to exit. It stays for as long as a call that it is finishing blocks. */
 void ptrace_helper_end(struct ptrace_helper *helper);

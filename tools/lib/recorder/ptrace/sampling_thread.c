@@ -126,8 +126,7 @@ static void visit(struct ptrace_thread *self, struct thread_id id)
     self->pending[unused] = (struct pending_stop){
         .in_use = true, .running_ns = schedule.running_ns, .time_slices = schedule.time_slices};
     self->pending_end = MAX(self->pending_end, unused + 1);
-    self->helper_gone |=
-        !ptrace_helper_ask(self->helper, &self->stops.items[unused], id.pid, id.tid);
+    ptrace_helper_ask(self->helper, &self->stops.items[unused], id.pid, id.tid);
 }
 
 /* Random, so as not to fall into step with the program. On average it is shorter than the period,
@@ -157,7 +156,7 @@ static void *sample_until_ended(void *context)
     struct thread_list threads = {0};
     uint64_t beat_ns = clock_now_ns();
     unsigned short seed[3] = {(unsigned short)beat_ns, (unsigned short)(beat_ns >> 16), 1};
-    while (!self->ending && !self->helper_gone) {
+    while (!self->ending) {
         collect(self);
         pthread_mutex_lock(&self->lock);
         copy_threads(&threads, &self->threads);
@@ -182,7 +181,6 @@ void ptrace_thread_reset(struct ptrace_thread *self)
     self->credits = (struct credits){.period_ns = self->options.period_ns};
     memset(self->pending, 0, sizeof self->pending);
     self->pending_end = 0;
-    self->helper_gone = false;
 }
 
 int ptrace_thread_begin(struct ptrace_thread *self, const struct thread_list *threads)

@@ -49,7 +49,6 @@ struct ptrace_thread {
     struct credits credits;
     struct pending_stop pending[PTRACE_STOPS_MAX];
     size_t pending_end; /* none is in use from here on */
-    bool helper_gone;
 };
 
 /* Before each run. Within one, it may begin and end many times. */

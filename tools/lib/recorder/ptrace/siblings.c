@@ -14,16 +14,33 @@
  * that has had a younger one is expected to start the next. */
 #define YOUNG_NS (2 * NS_PER_S)
 
-/* By the thread's id. Two threads that share a place only make us more careful. */
-static _Atomic uint64_t expects_children_until_ns[1024];
+/* What is expected of a thread, by its id. Two that share a place only make us more careful. */
+static struct expectation {
+    _Atomic uint64_t children_until_ns, fragile_calls_until_ns;
+} expectations[1024];
+
+static struct expectation *expectation_of(pid_t tid)
+{
+    return &expectations[(size_t)tid % ARRAY_LENGTH(expectations)];
+}
+
+/* The clock on which /proc dates the start of a process. */
+static uint64_t boot_time_ns(void)
+{
+    struct timespec boot;
+    clock_gettime(CLOCK_BOOTTIME, &boot);
+    return boot.tv_sec * NS_PER_S + boot.tv_nsec;
+}
+
+void ptrace_note_fragile_call(pid_t tid)
+{
+    expectation_of(tid)->fragile_calls_until_ns = boot_time_ns() + YOUNG_NS;
+}
 
 static bool may_lose_a_child(pid_t pid, pid_t tid)
 {
-    _Atomic uint64_t *until_ns =
-        &expects_children_until_ns[(size_t)tid % ARRAY_LENGTH(expects_children_until_ns)];
-    struct timespec boot;
-    clock_gettime(CLOCK_BOOTTIME, &boot);
-    uint64_t now_ns = boot.tv_sec * NS_PER_S + boot.tv_nsec;
+    _Atomic uint64_t *until_ns = &expectation_of(tid)->children_until_ns;
+    uint64_t now_ns = boot_time_ns();
     struct pid_list children = {0};
     bool any_running = false;
     procfs_thread_children(pid, tid, &children);
@@ -45,8 +62,9 @@ static bool is_pipe(pid_t tid, long fd)
     return readlink(path, target, sizeof target - 1) > 0 && has_prefix(target, "pipe:");
 }
 
-/* Whether it sleeps in a call that the kernel takes up again just where it was. */
-static bool sleeps_safely(pid_t pid, pid_t tid)
+/* A fragile call is one that the kernel does not take up again just where it was. A running thread
+ * does not show its call, so it is judged by those in which it was lately found. */
+static bool makes_fragile_calls(pid_t pid, pid_t tid)
 {
     static const long resumed[] = {
         SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_ppoll,
@@ -57,12 +75,14 @@ static bool sleeps_safely(pid_t pid, pid_t tid)
     };
     char *line = file_read("/proc/%d/task/%d/syscall", pid, tid), *rest = line;
     long number = line ? strtol(line, &rest, 10) : 0; /* or the word "running" */
-    bool asleep = rest != line;
+    bool asleep = rest != line && number >= 0;
     bool safe = asleep && number == SYS_read && is_pipe(tid, strtol(rest, NULL, 16));
     for (size_t i = 0; asleep && i < ARRAY_LENGTH(resumed); i++)
         safe |= number == resumed[i];
     free(line);
-    return safe;
+    if (asleep && !safe)
+        ptrace_note_fragile_call(tid);
+    return boot_time_ns() < expectation_of(tid)->fragile_calls_until_ns;
 }
 
 bool ptrace_could_disturb_sibling(pid_t pid, pid_t tid)
@@ -76,7 +96,7 @@ bool ptrace_could_disturb_sibling(pid_t pid, pid_t tid)
     bool could = false;
     procfs_threads(pid, &threads);
     vector_each (other, &threads.ids)
-        could = could || (*other != tid && !sleeps_safely(pid, *other) &&
+        could = could || (*other != tid && makes_fragile_calls(pid, *other) &&
                           !(proc_signals_of(*other).blocked & signal_bit(SIGCHLD)));
     vector_free(&threads.ids);
     return could;

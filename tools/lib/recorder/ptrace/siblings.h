@@ -13,3 +13,5 @@
 #include <sys/types.h>
 
 bool ptrace_could_disturb_sibling(pid_t pid, pid_t tid);
+/* Call when a stop has found the thread in a call that had to be put right. */
+void ptrace_note_fragile_call(pid_t tid);

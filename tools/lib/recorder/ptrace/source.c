@@ -114,7 +114,7 @@ static void stop(struct source *source)
     struct notes *notes = recorder_notes(source->recorder);
     ptrace_thread_end(&self->sampler);
     drain(source);
-    if (self->sampler.helper_gone)
+    if (ptrace_helper_is_gone(self->sampler.helper))
         notes_add(notes, "Not seen: the end of the run, since cst's " PTRACE_HELPER_NAME
                          " process was killed.");
 }

@@ -71,6 +71,12 @@ static void copy_stack(struct ptrace_stop *stop, const struct tracee *tracee,
         .registers = &stop->registers, .memory = stop->buffer, .memory_size = (uint32_t)copied};
 }
 
+static bool needed_finishing(const struct tracee *tracee, const struct system_call *call)
+{
+    return call->result == -EINTR ||
+           (call->result > 0 && registers_result(&tracee->registers) != call->result);
+}
+
 void ptrace_stop_thread(struct ptrace_stop *stop)
 {
     struct tracee tracee;
@@ -85,6 +91,8 @@ void ptrace_stop_thread(struct ptrace_stop *stop)
         stop->stage = STOP_COPIED;
         if (call.number != NO_CALL && tracee.state == TRACEE_HELD)
             ptrace_finish_call(&tracee, &call);
+        if (call.number != NO_CALL && needed_finishing(&tracee, &call))
+            ptrace_note_fragile_call(stop->tid);
     } else {
         stop->failure = ESRCH;
         if (tracee.state == TRACEE_NEW_PROGRAM)

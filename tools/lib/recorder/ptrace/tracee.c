@@ -13,16 +13,20 @@ enum {
     CALL_STOP = SIGTRAP | 0x80, /* at the entry or the exit of a system call */
     RED_ZONE_BYTES = 128,       /* beyond the stack pointer, and yet in use on x86-64 */
     /* A call that keeps failing with EINTR when no signal comes means that as its answer. */
-    QUIET_RETRIES = 3
+    QUIET_RETRIES = 3,
+    FLOOD_STOPS = 3
 };
 
 /* A tracee that has died stays until its tracer has waited for it. But the end of a child of this
- * process is for the thread that waits for children. */
+ * process is for the thread that waits for children, so then we only wait until that has seen it:
+ * it would hide the stops of our next tracee. */
 static void bury(const struct tracee *tracee, pid_t tid)
 {
+    bool is_child = tid == tracee->pid && proc_parent(tid) == getpid();
+    int flags = WEXITED | WNOHANG | __WALL | __WNOTHREAD | (is_child ? WNOWAIT : 0);
     siginfo_t report;
-    if (tid != tracee->pid || proc_parent(tid) != getpid())
-        waitid(P_PID, (id_t)tid, &report, WEXITED | WNOHANG | __WALL | __WNOTHREAD);
+    while (waitid(P_PID, (id_t)tid, &report, flags) == 0 && is_child)
+        usleep(1000);
 }
 
 /* Waits for the next stop, and returns whether it is at a system call's entry or exit. The report
@@ -84,15 +88,26 @@ struct system_call tracee_current_call(const struct tracee *tracee)
     return registers_current_call(tracee->tid, &tracee->registers);
 }
 
-/* Returns how many other stops came before that of a call, or -1 if it is no longer held. */
+/* Returns how many other stops came before that of a call, or -1 if it is no longer held. Ignored
+ * signals can come faster than we drop them, and are then blocked until the thread has got there.
+ */
 static int resume_to_call_stop(struct tracee *tracee)
 {
-    for (int others = 0; tracee->state == TRACEE_HELD; others++) {
+    uint64_t mask;
+    bool arrived = false, masked = false;
+    int others = 0;
+    for (; !arrived && tracee->state == TRACEE_HELD; others += !arrived) {
+        if (others == FLOOD_STOPS &&
+            ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof mask, &mask) == 0) {
+            uint64_t wider = mask | proc_signals_of(tracee->tid).ignored;
+            masked = ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof wider, &wider) == 0;
+        }
         ptrace(PTRACE_SYSCALL, tracee->tid, NULL, NULL);
-        if (wait_for_stop(tracee))
-            return others;
+        arrived = wait_for_stop(tracee);
     }
-    return -1;
+    if (masked)
+        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof mask, &mask);
+    return arrived ? others : -1;
 }
 
 bool tracee_run_to_call(struct tracee *tracee)

@@ -239,20 +239,22 @@ static uint64_t bytes_promised(struct transfer *transfer)
 }
 
 /* A call that has moved nothing takes a broken connection's error for itself, whereas the program's
- * call would have left it for the next one. poll waits without taking it. */
-static bool becomes_ready(const struct transfer *transfer)
+ * call would have left it for the next one. poll waits without taking it. A copy must not wait so:
+ * it may be short because its source has ended, or before the socket was full. */
+static bool may_go_on(const struct transfer *transfer)
 {
+    enum direction direction = transfer->form->direction;
     struct {
         struct timespec timeout;
         struct pollfd fd;
-    } wait = {
-        timespec_of(transfer->timeout_ns),
-        {.fd = transfer->fd, .events = transfer->form->direction == READS ? POLLIN : POLLOUT}};
+    } wait = {timespec_of(direction == COPIES ? 0 : transfer->timeout_ns),
+              {.fd = transfer->fd, .events = direction == READS ? POLLIN : POLLOUT}};
     uint64_t at = tracee_scratch(transfer->tracee);
-    struct system_call call = {
-        .number = SYS_ppoll,
-        .arguments = {at + sizeof wait.timeout, 1, transfer->timeout_ns ? at : 0}};
-    return ask(transfer, call, &wait, sizeof wait) > 0 &&
+    bool for_ever = direction != COPIES && !transfer->timeout_ns;
+    struct system_call call = {.number = SYS_ppoll,
+                               .arguments = {at + sizeof wait.timeout, 1, for_ever ? 0 : at}};
+    long ready = ask(transfer, call, &wait, sizeof wait);
+    return ready >= (direction != COPIES) &&
            !(wait.fd.revents & POLLERR && wait.fd.revents & POLLHUP);
 }
 
@@ -312,7 +314,7 @@ static long take_step(const struct transfer *transfer)
     uint64_t most = transfer->promised - transfer->done;
     int flags = transfer->message_flags & ~MSG_FASTOPEN;
     struct mmsghdr header = {0};
-    if (transfer->polls_first && !becomes_ready(transfer))
+    if (transfer->polls_first && !may_go_on(transfer))
         return 0;
     /* recvmsg has overwritten the size of its buffer for descriptors and the like, so we must not
      * read past any: they would be thrown away. */

@@ -101,10 +101,10 @@ void ending_add_notes(const struct ending *ending, const struct target *target, 
  * the others, so cst in that place does not give up. */
 static uint64_t terminate(const struct target *target)
 {
-    if (ignores(target->child, SIGTERM))
-        return 0;
-    kill(target->child, SIGTERM);
-    return getpid() == 1 ? UINT64_MAX : clock_now_ns() + TERMINATE_WAIT_NS;
+    bool ignored = ignores(target->child, SIGTERM);
+    if (!ignored)
+        kill(target->child, SIGTERM);
+    return getpid() == 1 ? UINT64_MAX : ignored ? 0 : clock_now_ns() + TERMINATE_WAIT_NS;
 }
 
 void ending_wait_for_command(struct ending *ending, struct target *target)

@@ -43,7 +43,7 @@ def test_functions_and_groups_share_out_the_whole(me, lines, suffix):
         assert function["total"]["weight"] == sum(n for s, n in stacks.items() if name in s)
     assert sum(function["self"]["weight"] for function in result["functions"]) == \
         sum(stacks.values())
-    assert {group["labels"]["thread"]: group["samples"] for group in result["groups"]} == \
+    assert {group["labels"]["thread"]: group["weight"] for group in result["groups"]} == \
         sum((Counter({stack[0]: n}) for stack, n in stacks.items()), Counter())
 
 
