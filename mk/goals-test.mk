@@ -1,4 +1,4 @@
-# Checking the project. docs/testing.md describes each goal.
+# Checking the project. docs/internals/testing.md describes each goal.
 
 .PHONY: test lint format bench acceptance fuzzers fuzz
 

@@ -26,7 +26,7 @@
  * Why it holds when cst is killed or suspended: all this runs in a process of its own, which never
  * waits for cst while it holds a thread, and which finishes what it has begun: ptrace/helper.h.
  *
- * docs/fallback.md lists the little that remains.
+ * docs/start/fallback.md lists the little that remains.
  */
 #pragma once
 
