@@ -1,4 +1,5 @@
-/* From a survey to findings. Each kind has a rule on the measurements; docs/triage.md lists them.
+/* From a survey to findings. Each kind has a rule on the measurements; docs/reference/triage.md
+ * lists them.
  *
  * A finding's weight is the time that it costs for each second of the run, times a factor for how
  * surely it is a cause and not a symptom. Rare, long hold-ups come first whatever they add up to:

@@ -82,7 +82,7 @@ enum model finding_model(enum finding_kind kind);
 /* A sentence on why `model` misses this kind; NULL for the model that sees it. */
 const char *finding_missed_by(enum finding_kind kind, enum model model);
 
-/* An array, as docs/triage.md has it. */
+/* An array, as docs/reference/triage.md has it. */
 json_t *findings_json(const struct findings *findings, const struct stack_table *table);
 void finding_free(struct finding *finding);
 void findings_free(struct findings *findings);

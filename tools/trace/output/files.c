@@ -151,9 +151,8 @@ static void flush(UNUSED uint64_t now_ns, void *context)
         recorder_stop(outputs->recorder);
 }
 
-static void write_entry(const struct timeline_entry *entry, void *context)
+void trace_files_write(struct trace_files *outputs, const struct timeline_entry *entry)
 {
-    struct trace_files *outputs = context;
     write_lines(outputs, entry);
     if (outputs->wants_perfetto)
         perfetto_add_entry(&outputs->perfetto, entry);
@@ -194,8 +193,8 @@ static void make_perfetto_head(struct text *head, const struct target_spec *targ
     free(title);
 }
 
-void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
-                        struct timeline *timeline)
+void trace_files_begin(struct trace_files *outputs, struct recorder *recorder,
+                       struct timeline *timeline)
 {
     outputs->recorder = recorder;
     outputs->timeline = timeline;
@@ -204,7 +203,6 @@ void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
                                          .max_bytes = FLIGHT_MEGABYTES << 20,
                                          .write = write_bytes,
                                          .context = output};
-    timeline_add_listener(timeline, write_entry, outputs);
     recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, outputs);
     if (!outputs->wants_perfetto)
         return;
@@ -217,6 +215,18 @@ void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
         output->head = outputs->perfetto_head.bytes;
     waits_add_listener(timeline_waits(timeline), add_wait, outputs);
     recorder_add_sink(recorder, add_record, outputs);
+}
+
+static void write_entry(const struct timeline_entry *entry, void *context)
+{
+    trace_files_write(context, entry);
+}
+
+void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
+                        struct timeline *timeline)
+{
+    timeline_add_listener(timeline, write_entry, outputs);
+    trace_files_begin(outputs, recorder, timeline);
 }
 
 static void note_flight(const struct trace_files *outputs)

@@ -42,6 +42,11 @@ void trace_files_adjust(struct trace_files *outputs, struct timeline_options *op
  * no command. */
 void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
                         struct timeline *timeline);
+/* Call it before the first entry. Once nobody reads the files, it stops a run that started no
+ * command. */
+void trace_files_begin(struct trace_files *outputs, struct recorder *recorder,
+                       struct timeline *timeline);
+void trace_files_write(struct trace_files *outputs, const struct timeline_entry *entry);
 /* Gives the files their names. A pipe that its reader closed is no failure. */
 int trace_files_commit(struct trace_files *outputs, struct error *error);
 /* Whether every reader has gone, as `head` does. */

@@ -1,4 +1,5 @@
-/* A timeline in Chrome's Trace Event Format, which Perfetto opens. docs/perfetto.md has the layout.
+/* A timeline in Chrome's Trace Event Format, which Perfetto opens. docs/guides/perfetto.md has the
+ * layout.
  *
  * A slice is written when it ends, as one complete event; the format lets events come in any order.
  * So memory grows with the number of live threads, and not with time. The file is PERFETTO_HEAD,

@@ -70,7 +70,8 @@ static void add_sources(struct timeline *timeline)
         add_waits(timeline);
     else if (options->switches)
         timeline->switches = switches_add(recorder);
-    if (options->event_count)
+    timeline->events = options->event_source;
+    if (options->event_count && !timeline->events)
         add_events(timeline);
     if (options->marks || options->spans || options->requests || options->stall_threshold_ns)
         timeline->marks = marks_source_add(recorder);

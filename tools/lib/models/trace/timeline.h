@@ -83,6 +83,7 @@ struct event_use {
 struct timeline_options {
     const struct event *events; /* each occurrence is an entry; they must outlive the recorder */
     size_t event_count;
+    const struct source *event_source;              /* where their records come from */
     const struct event_use *uses;                   /* one for each event; NULL shows them all */
     bool event_stacks;                              /* take a stack with each */
     const struct filter *filters[ENTRY_KIND_COUNT]; /* for the other kinds, or NULL */
