@@ -3,7 +3,6 @@
 
 #include "core/decode.h"
 #include "recorder/perf/stream_state.h"
-#include "recorder/recorder_state.h"
 
 static struct target_spec spec;
 static struct notes notes;
@@ -30,7 +29,6 @@ Test(perf_stream, a_loss_counts_even_if_only_an_unknown_record_follows)
     source->operations->drain(source);
     cr_assert_eq(source->lost, 17);
     vector_free(&stream->rings.rings);
-    order_free(&recorder->order);
     recorder_free(recorder);
 }
 

@@ -1,6 +1,10 @@
-/* The recorder: the one run loop that counting, sampling and tracing share.
+/* The recorder: what counting, sampling and tracing share.
  *
- *     sources -> time order -> sinks
+ *     sources -> driver -> dispatcher (time order) -> sinks
+ *     source.h   live.c    dispatcher.h               the models
+ *
+ * To add a source of records, read source.h. To feed the models from a file or from a test in
+ * place of a live run, read dispatcher.h.
  *
  * A tool adds the sources that its question needs and the sinks that use their records, then calls
  * open, run, (writes its results,) close. One recorder can carry several models at once, and can
@@ -35,24 +39,24 @@ struct run {
     uint64_t user_ns, system_ns;
 };
 
-struct thread_id {
-    pid_t pid, tid;
-};
-
-struct thread_list {
-    VECTOR(struct thread_id) ids;
-};
-
 typedef void sink_function(const struct record *record, void *context);
 typedef void timer_function(uint64_t now_ns, void *context);
 
+/* For tools: a live run. */
+
 /* `spec` and `notes` must outlive the recorder. */
 struct recorder *recorder_new(const struct target_spec *spec, struct notes *notes);
+/* Holds the target and opens the sources. */
+int recorder_open(struct recorder *recorder, struct error *error);
+/* Runs until the target ends, time is up or a signal comes; by then all records are delivered. */
+int recorder_run(struct recorder *recorder, struct error *error);
+/* Sees a command that still runs to its end, as ending.h describes, and closes the sources. */
+void recorder_close(struct recorder *recorder);
 /* Closes it if need be, and destroys its sources. */
 void recorder_free(struct recorder *recorder);
 
-/* The recorder owns the source from here on. */
-void recorder_add_source(struct recorder *recorder, struct source *source);
+/* For models, under any driver. */
+
 /* Every sink sees every record, in the order in which the sinks were added. */
 void recorder_add_sink(struct recorder *recorder, sink_function *sink, void *context);
 /* An early sink sees each record as soon as it is read, out of order and up to 100 ms before the
@@ -81,12 +85,6 @@ const char *recorder_thread_name(const struct recorder *recorder, int32_t tid);
 /* Whether a gap in `source` means that such records are missing. */
 bool recorder_is_task_source(const struct recorder *recorder, const struct source *source);
 
-/* Holds the target and opens the sources. */
-int recorder_open(struct recorder *recorder, struct error *error);
-/* Runs until the target ends, time is up or a signal comes; by then all records are delivered. */
-int recorder_run(struct recorder *recorder, struct error *error);
-/* Sees a command that still runs to its end, as ending.h describes, and closes the sources. */
-void recorder_close(struct recorder *recorder);
 /* From a timer: delivers the records of all that has happened, without holding any back. */
 void recorder_catch_up(struct recorder *recorder);
 /* For a sink that has to wait for something: drains the sources, so that early sinks are called,
@@ -95,6 +93,8 @@ bool recorder_keep_watching(struct recorder *recorder);
 /* From a sink or a timer: end the run soon. */
 void recorder_stop(struct recorder *recorder);
 
+/* The driver's clock, which is the clock of the records. A model reads no other. */
+uint64_t recorder_now_ns(const struct recorder *recorder);
 /* Whether a signal has come, and the run now lasts only until the command ends. */
 bool recorder_is_interrupted(const struct recorder *recorder);
 
@@ -102,21 +102,3 @@ bool recorder_is_interrupted(const struct recorder *recorder);
 const struct run *recorder_result(const struct recorder *recorder);
 struct target *recorder_target(struct recorder *recorder);
 struct notes *recorder_notes(struct recorder *recorder);
-
-/* For sources. The record is copied, and delivered once no earlier one can still arrive. */
-void recorder_emit(struct source *source, const struct record *record);
-/* How much more may be queued. A source that can hold more than that counts the rest as lost. */
-size_t recorder_room_bytes(const struct recorder *recorder);
-/* For sources: a record at `time_ns` is about a thread that may not be the target's. If it is not,
- * its name and maps are announced for just that moment. */
-void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns);
-/* For sources: call before emitting a stack of `pid` that was taken at `time_ns`. Without
- * perf_event nothing reports an exec or a dlopen, so this reads the maps if they may be stale. */
-void recorder_look_at(struct recorder *recorder, pid_t pid, uint64_t time_ns);
-/* For sources, without perf_event: the threads that were alive a few milliseconds ago. Needs
- * recorder_follow_tasks, and is valid until the next drain. A held command is not among them. */
-const struct thread_list *recorder_polled_threads(const struct recorder *recorder);
-/* For sources that date a record back: one from before this time would come out of order. */
-uint64_t recorder_delivered_ns(const struct recorder *recorder);
-/* For sources: drain when `fd` becomes readable. Closing the descriptor undoes this. */
-void recorder_watch_fd(struct source *source, int fd);

@@ -1,33 +1,31 @@
-/* The target's threads and their names, kept up to date from the records. Part of the recorder.
- *
- * The kernel reports only changes. So what existed before the run, and whatever happened while
- * such reports were being lost, is read from /proc and announced in records of the same kind.
+/* The target's threads and their names, kept up to date from the records. Part of the dispatcher.
  */
 #pragma once
 
 #include "base/idmap.h"
 #include "recorder/recorder.h"
 
-struct tasks {
-    bool wanted, with_maps;
-    bool polled;    /* the source is proc_tasks, which announces everything itself */
-    bool newcomers; /* threads may join the target without a fork */
-    struct source *source;
-    struct idmap threads;
-    struct idmap members; /* a set: the target's threads, by the records read so far */
-    bool introducing;
-    uint64_t next_sweep_ns;
+struct task {
+    uint64_t exec_ns, ended_ns;
+    char name[COMM_SIZE];
 };
 
-/* Emits RECORD_COMM for each thread of `pid`, and RECORD_MAP for its code if that is wanted. */
-void tasks_announce(struct tasks *tasks, pid_t pid, uint64_t time_ns);
-/* See recorder_introduce. */
-void tasks_introduce(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t time_ns);
-/* Call with each record as it is read. */
-void tasks_observe_early(struct tasks *tasks, const struct record *record);
+struct tasks {
+    bool wanted, with_maps; /* see recorder_follow_tasks */
+    struct idmap threads;   /* of struct task */
+    uint64_t next_sweep_ns;
+
+    /* The driver keeps the rest. */
+    struct source *source; /* of RECORD_COMM, RECORD_FORK, RECORD_EXIT and RECORD_MAP */
+    bool polled;           /* that source polls /proc, and announces everything itself */
+    bool newcomers;        /* threads may join the target without a fork */
+    bool introducing;      /* the records being emitted are of a non-target task */
+    struct idmap members;  /* a set: the target's threads, by the records read so far */
+};
+
 /* Call with each record in time order, before any sink sees it. */
-void tasks_observe(struct tasks *tasks, const struct record *record);
+void tasks_observe(struct tasks *tasks, const struct record *record, struct notes *notes);
 const char *tasks_name(const struct tasks *tasks, int32_t tid);
-/* Forgets the threads that no longer exist, whether or not their end was reported. */
-void tasks_forget_ended(struct tasks *tasks);
+/* Forgets the threads that ended well before `now_ns`. */
+void tasks_sweep(struct tasks *tasks, uint64_t now_ns);
 void tasks_clear(struct tasks *tasks);

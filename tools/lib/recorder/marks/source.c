@@ -296,7 +296,7 @@ struct source *marks_source_add(struct recorder *recorder)
                                                         .close = marks_close,
                                                         .destroy = marks_destroy};
     struct marks_source *marks = xcalloc(1, sizeof *marks);
-    marks->source = (struct source){.operations = &operations, .name = "marks"};
+    marks->source = (struct source){.operations = &operations, .name = "marks", .role = ROLE_MARKS};
     marks->shared_fd = -1;
     marks->finder.notes = recorder_notes(recorder);
     recorder_add_source(recorder, &marks->source);

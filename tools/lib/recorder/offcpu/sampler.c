@@ -280,7 +280,8 @@ struct source *offcpu_sampler_add(struct recorder *recorder,
                                                         .close = offcpu_sampler_close,
                                                         .destroy = offcpu_sampler_destroy};
     struct offcpu_sampler *offcpu_sampler = xcalloc(1, sizeof *offcpu_sampler);
-    offcpu_sampler->source = (struct source){.operations = &operations, .name = "procfs"};
+    offcpu_sampler->source =
+        (struct source){.operations = &operations, .name = "procfs", .role = ROLE_OFFCPU_SAMPLES};
     offcpu_sampler->options = *options;
     bool uses_perf = target_uses_perf(recorder_target(recorder)->spec);
     offcpu_sampler->stops_spinners = options->running_stacks && !uses_perf;

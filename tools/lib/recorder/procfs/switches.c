@@ -99,11 +99,15 @@ static const struct source_operations operations = {
 
 struct source *switches_add(struct recorder *recorder)
 {
-    if (target_uses_perf(recorder_target(recorder)->spec))
-        return perf_stream_add(recorder, &(struct perf_stream_options){
-                                             .switches = true, .ring_bytes = SWITCH_RING_BYTES});
+    if (target_uses_perf(recorder_target(recorder)->spec)) {
+        struct perf_stream_options options = {.switches = true, .ring_bytes = SWITCH_RING_BYTES};
+        struct source *stream = perf_stream_add(recorder, &options);
+        stream->role = ROLE_SWITCHES;
+        return stream;
+    }
     struct proc_switches *self = xcalloc(1, sizeof *self);
-    self->source = (struct source){.operations = &operations, .name = "procfs"};
+    self->source =
+        (struct source){.operations = &operations, .name = "procfs", .role = ROLE_SWITCHES};
     recorder_follow_tasks(recorder, false);
     recorder_add_source(recorder, &self->source);
     return &self->source;

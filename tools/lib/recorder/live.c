@@ -1,0 +1,354 @@
+/* The live driver: it holds the target, opens the sources, and feeds the dispatcher from them.
+ *
+ * recorder_run is the loop: wait, drain the sources, deliver what is old enough, fire the timers.
+ * The real clock, poll and signals are here, so that the dispatcher needs none of them.
+ */
+#include <poll.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "recorder/dispatcher.h"
+#include "recorder/perf/ring_budget.h"
+#include "recorder/perf/stream.h"
+#include "recorder/procfs/announce.h"
+#include "recorder/procfs/procfs.h"
+#include "recorder/procfs/tasks.h"
+#include "recorder/target/ending.h"
+#include "recorder/target/process_state.h"
+
+#define IDLE_NS (50 * NS_PER_MS)
+#define RELAXED_IDLE_NS (5 * NS_PER_S)
+#define PAUSE_NS NS_PER_MS
+
+enum {
+    ATTACH_TRIES = 5,
+    TASK_RING_BYTES = 256 * 1024
+};
+
+struct live {
+    struct recorder recorder;
+    VECTOR(struct pollfd) watched;
+    struct ending ending;
+    bool is_open;
+    bool may_drain; /* the sources are running, and none is being drained */
+};
+
+static struct live *live_of(struct recorder *recorder)
+{
+    return (struct live *)recorder;
+}
+
+/* Opening. */
+
+/* Put first, so that a thread is known by the time that its other records are read. */
+static void add_task_source(struct recorder *recorder)
+{
+    struct perf_stream_options options = {
+        .tasks = true, .maps = recorder->tasks.with_maps, .ring_bytes = TASK_RING_BYTES};
+    recorder->tasks.newcomers = target_is_system_wide(recorder->target.spec);
+    recorder->tasks.polled = !target_uses_perf(recorder->target.spec);
+    recorder->tasks.source = recorder->tasks.polled ? proc_tasks_add(recorder, options.maps)
+                                                    : perf_stream_add(recorder, &options);
+    for (size_t i = recorder->sources.count - 1; i > 0; i--)
+        recorder->sources.items[i] = recorder->sources.items[i - 1];
+    recorder->sources.items[0] = recorder->tasks.source;
+}
+
+static void close_sources(struct recorder *recorder)
+{
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->close)
+            (*source)->operations->close(*source);
+    live_of(recorder)->watched.count = 0;
+}
+
+static int open_sources(struct recorder *recorder, struct error *error)
+{
+    vector_each (source, &recorder->sources) {
+        (*source)->lost = 0;
+        if ((*source)->operations->open && (*source)->operations->open(*source, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* A thread that began while the events were being opened may or may not have inherited them.
+ * Opening them on it could count it twice, and not doing so could miss it: so start over. */
+static int attach(struct recorder *recorder, struct error *error)
+{
+    for (int tries = 1;; tries++) {
+        if (open_sources(recorder, error) < 0)
+            return -1;
+        if (!target_list_threads(&recorder->target))
+            return 0;
+        if (tries == ATTACH_TRIES)
+            break;
+        close_sources(recorder);
+        target_list_threads(&recorder->target);
+    }
+    notes_add(recorder->notes, "The process kept starting threads while cst attached; some that "
+                               "began at that moment may not be watched.");
+    return 0;
+}
+
+static void note_earlier_children(struct recorder *recorder)
+{
+    struct pid_list children = {0};
+    struct text missing = {0};
+    vector_each (pid, &recorder->target.spec->pids.ids)
+        procfs_children(*pid, &children);
+    vector_each (child, &children.ids) {
+        bool watched = false;
+        vector_each (pid, &recorder->target.processes.ids)
+            watched |= *pid == *child;
+        if (!watched && missing.length < 200)
+            text_printf(&missing, "%s%d", missing.length ? "," : "", *child);
+    }
+    if (missing.length)
+        notes_add(recorder->notes, "Not seen: children that were already running. Add -p %s.",
+                  missing.bytes);
+    text_free(&missing);
+    vector_free(&children.ids);
+}
+
+static void share_locked_memory(struct recorder *recorder)
+{
+    bool any_rings = false;
+    vector_each (source, &recorder->sources)
+        any_rings |= (*source)->ring_bytes_wanted > 0;
+    if (any_rings)
+        ring_budget_share(recorder->sources.items, recorder->sources.count, ring_allowance());
+}
+
+int recorder_open(struct recorder *recorder, struct error *error)
+{
+    struct live *live = live_of(recorder);
+    if (process_state_take() < 0)
+        return error_errno(error, "cannot listen for signals");
+    if (scopes_check_spare(error) < 0)
+        return -1;
+    if (recorder->tasks.wanted && !recorder->tasks.source)
+        add_task_source(recorder);
+    live->is_open = true;
+    recorder->interrupted = false;
+    live->ending = (struct ending){0};
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->prepare && (*source)->operations->prepare(*source, error) < 0)
+            return -1;
+    if (target_hold(&recorder->target, error) < 0)
+        return -1;
+    note_earlier_children(recorder);
+    share_locked_memory(recorder);
+    return attach(recorder, error);
+}
+
+/* Running. */
+
+static void drain_sources(struct recorder *recorder)
+{
+    struct live *live = live_of(recorder);
+    bool could_drain = live->may_drain;
+    live->may_drain = false;
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->drain)
+            (*source)->operations->drain(*source);
+    live->may_drain = could_drain;
+}
+
+static uint64_t deadline_ns(const struct recorder *recorder)
+{
+    uint64_t duration_ns = recorder->target.spec->duration_ns;
+    return duration_ns ? recorder->run.start_ns + duration_ns : UINT64_MAX;
+}
+
+static void wait_for_input(struct recorder *recorder)
+{
+    struct live *live = live_of(recorder);
+    uint64_t now_ns = clock_now_ns(), idle_ns = recorder->relaxed ? RELAXED_IDLE_NS : IDLE_NS;
+    uint64_t wake_ns = MIN(now_ns + idle_ns, deadline_ns(recorder));
+    wake_ns = MIN(wake_ns, dispatcher_next_due_ns(recorder));
+    vector_each (source, &recorder->sources)
+        if ((*source)->drain_period_ns)
+            wake_ns = MIN(wake_ns, now_ns + (*source)->drain_period_ns);
+    uint64_t wait_ns = wake_ns > now_ns ? wake_ns - now_ns : 0;
+    struct timespec timeout = timespec_of(wait_ns);
+    if (ppoll(live->watched.items, live->watched.count, &timeout, NULL) <= 0)
+        return;
+    /* These would wake the loop for ever. poll passes over a negative descriptor. */
+    vector_each (watched, &live->watched) {
+        bool spent = watched->revents & (POLLHUP | POLLERR | POLLNVAL);
+        vector_each (fd, &recorder->target.end_fds)
+            spent |= watched->revents && watched->fd == *fd;
+        if (spent)
+            watched->fd = -1;
+    }
+}
+
+static bool has_ended(struct recorder *recorder)
+{
+    struct ending *ending = &live_of(recorder)->ending;
+    bool target_ended = target_has_ended(&recorder->target);
+    bool time_up = clock_now_ns() >= deadline_ns(recorder);
+    ending_take_signals(ending, &recorder->target);
+    recorder->interrupted = ending->signal != 0;
+    if (ending->signal && (target_ended || time_up || ending_is_urgent(ending, &recorder->target)))
+        recorder->run.end = RUN_INTERRUPTED;
+    else if (target_ended)
+        recorder->run.end = RUN_TARGET_ENDED;
+    else if (time_up)
+        recorder->run.end = RUN_TIME_UP;
+    else if (recorder->stop_asked)
+        recorder->run.end = RUN_STOPPED;
+    else
+        return false;
+    ending->time_up = recorder->run.end == RUN_TIME_UP;
+    return true;
+}
+
+static int start(struct recorder *recorder, struct error *error)
+{
+    struct live *live = live_of(recorder);
+    struct run *run = &recorder->run;
+    struct target *target = &recorder->target;
+    *run = (struct run){0};
+    vector_push(&live->watched, (struct pollfd){.fd = process_state_take(), .events = POLLIN});
+    if (target->helper.pid) /* it tells of the command's end */
+        vector_push(&live->watched, (struct pollfd){.fd = target->helper.fd, .events = POLLIN});
+    vector_each (fd, &target->end_fds)
+        vector_push(&live->watched, (struct pollfd){.fd = *fd, .events = POLLIN});
+
+    run->cpu_time_known =
+        target_is_launched(target->spec) || target_cpu_time(target, &run->user_ns, &run->system_ns);
+    run->start_wall_ns = clock_wall_ns();
+    dispatcher_begin(recorder, clock_now_ns());
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->start && (*source)->operations->start(*source, error) < 0)
+            return -1;
+    dispatcher_call_start_hooks(recorder);
+    /* After the events are on, so that nothing falls between /proc's list and the kernel's. */
+    if (recorder->tasks.source && !target_is_launched(target->spec))
+        vector_each (pid, &target->processes.ids)
+            announce_process(&recorder->tasks, *pid, run->start_ns);
+    /* cst is no target, yet it runs on the CPUs that -a watches. */
+    if (recorder->tasks.source && target->spec->all_cpus && target_uses_perf(target->spec))
+        announce_process(&recorder->tasks, getpid(), run->start_ns);
+    return target_release(target, error);
+}
+
+static void finish(struct recorder *recorder)
+{
+    struct live *live = live_of(recorder);
+    struct run *run = &recorder->run;
+    uint64_t user_ns, system_ns;
+    run->end_ns = clock_now_ns();
+    run->exit_status = ending_exit_status(&live->ending, &recorder->target);
+    ending_add_notes(&live->ending, &recorder->target, recorder->notes);
+    scopes_note_exhaustion(recorder->notes);
+    vector_each (source, &recorder->sources)
+        if ((*source)->operations->stop)
+            (*source)->operations->stop(*source);
+    run->cpu_time_known &= target_cpu_time(&recorder->target, &user_ns, &system_ns);
+    run->user_ns = run->cpu_time_known ? user_ns - run->user_ns : 0;
+    run->system_ns = run->cpu_time_known ? system_ns - run->system_ns : 0;
+    dispatcher_end(recorder);
+}
+
+int recorder_run(struct recorder *recorder, struct error *error)
+{
+    struct live *live = live_of(recorder);
+    if (start(recorder, error) < 0)
+        return -1;
+    live->may_drain = true;
+    for (bool behind = false;;) {
+        if (!behind && !recorder->stop_asked)
+            wait_for_input(recorder);
+        if (has_ended(recorder))
+            break;
+        uint64_t now_ns = clock_now_ns();
+        drain_sources(recorder);
+        behind = dispatcher_deliver(recorder, now_ns);
+        dispatcher_fire_timers(recorder, clock_now_ns());
+    }
+    live->may_drain = false;
+    finish(recorder);
+    return 0;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    struct live *live = live_of(recorder);
+    if (!live->is_open)
+        return;
+    live->is_open = false;
+    ending_wait_for_command(&live->ending, &recorder->target);
+    target_close(&recorder->target);
+    close_sources(recorder);
+    dispatcher_clear(recorder);
+}
+
+/* What models and sources ask. */
+
+static bool keep_watching(struct recorder *recorder)
+{
+    if (!live_of(recorder)->may_drain)
+        return false;
+    drain_sources(recorder);
+    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    return true;
+}
+
+static void forget_ended(struct recorder *recorder)
+{
+    announce_forget_ended(&recorder->tasks);
+}
+
+void recorder_introduce(struct recorder *recorder, pid_t pid, pid_t tid, uint64_t time_ns)
+{
+    announce_non_target(&recorder->tasks, pid, tid, time_ns);
+}
+
+void recorder_look_at(struct recorder *recorder, pid_t pid, uint64_t time_ns)
+{
+    if (recorder->tasks.polled)
+        proc_tasks_look_at(recorder->tasks.source, pid, time_ns);
+}
+
+const struct thread_list *recorder_polled_threads(const struct recorder *recorder)
+{
+    static const struct thread_list none;
+    return recorder->tasks.polled ? proc_tasks_threads(recorder->tasks.source) : &none;
+}
+
+void recorder_watch_fd(struct source *source, int fd)
+{
+    vector_push(&live_of(source->recorder)->watched, (struct pollfd){.fd = fd, .events = POLLIN});
+}
+
+static uint64_t read_clock(UNUSED const struct recorder *recorder)
+{
+    return clock_now_ns();
+}
+
+static void destroy(struct recorder *recorder)
+{
+    recorder_close(recorder);
+    vector_free(&live_of(recorder)->watched);
+}
+
+struct recorder *recorder_new(const struct target_spec *spec, struct notes *notes)
+{
+    static const struct driver driver = {.now_ns = read_clock,
+                                         .drain = drain_sources,
+                                         .keep_watching = keep_watching,
+                                         .forget_ended = forget_ended,
+                                         .destroy = destroy};
+    struct live *live = xcalloc(1, sizeof *live);
+    struct recorder *recorder = &live->recorder;
+    dispatcher_init(recorder, &driver, spec, notes);
+    recorder_add_early_sink(recorder, announce_newcomer, &recorder->tasks);
+    recorder_add_sink(recorder, announce_after_gap, &recorder->tasks);
+    return recorder;
+}
