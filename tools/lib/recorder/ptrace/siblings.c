@@ -75,7 +75,8 @@ static bool makes_fragile_calls(pid_t pid, pid_t tid)
     };
     char *line = file_read("/proc/%d/task/%d/syscall", pid, tid), *rest = line;
     long number = line ? strtol(line, &rest, 10) : 0; /* or the word "running" */
-    bool asleep = rest != line && number >= 0;
+    struct task_stat stat; /* a signal wakes no thread that waits for a disk, or that we hold */
+    bool asleep = rest != line && number >= 0 && procfs_stat(pid, tid, &stat) && stat.state == 'S';
     bool safe = asleep && number == SYS_read && is_pipe(tid, strtol(rest, NULL, 16));
     for (size_t i = 0; asleep && i < ARRAY_LENGTH(resumed); i++)
         safe |= number == resumed[i];
