@@ -1,12 +1,18 @@
 # Checking the project. docs/internals/testing.md describes each goal.
 
-.PHONY: test lint format bench acceptance fuzzers fuzz
+.PHONY: test test-extra test-all lint format bench acceptance fuzzers fuzz
+
+RUN_TESTS = @$(PYTHON) scripts/run_tests.py --pytest tests/e2e --in-pairs
 
 test: all
 	+@$(SUBMAKE) -f mk/build.mk unit-tests
+	$(RUN_TESTS) --reports build/test-reports/test --marked 'not extra' build/release/unit-tests
+
+test-extra: all
 	+@$(SUBMAKE) -f mk/build.mk unit-tests O=build/sanitize SANITIZE=1 CFLAGS='-O1 -g'
-	@$(PYTHON) scripts/run_tests.py --reports build/test-reports --pytest tests/e2e --in-pairs \
-	    build/release/unit-tests build/sanitize/unit-tests
+	$(RUN_TESTS) --reports build/test-reports/extra --marked extra build/sanitize/unit-tests
+
+test-all: test test-extra
 
 lint:
 	+@$(SUBMAKE) --keep-going --output-sync=target -f mk/lint.mk lint

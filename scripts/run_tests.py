@@ -51,12 +51,13 @@ def unit_command(program: str, report: Path) -> list[str]:
             program, f"--timeout={UNIT_TEST_TIMEOUT_S}", f"--xml={report}"]
 
 
-def pytest_rounds(in_pairs: bool) -> dict[str, list[str]]:
+def pytest_rounds(in_pairs: bool, marked: str) -> dict[str, list[str]]:
     """Most tests mind no neighbour and leave a CPU free, so two files can run at a time."""
     if not in_pairs or not importlib.util.find_spec("xdist"):
-        return {"pytest": []}
-    return {"pytest": ["-m", "not alone", "-n", "2", "--dist", "loadfile"],
-            "pytest-alone": ["-m", "alone"]}
+        return {"pytest": ["-m", marked]}
+    also = f" and ({marked})" if marked else ""
+    return {"pytest": ["-m", f"not alone{also}", "-n", "2", "--dist", "loadfile"],
+            "pytest-alone": ["-m", f"alone{also}"]}
 
 
 def main() -> int:
@@ -64,6 +65,7 @@ def main() -> int:
     parser.add_argument("--reports", type=Path, required=True, help="a directory to replace")
     parser.add_argument("--pytest", required=True, help="the directory of tests for pytest")
     parser.add_argument("--in-pairs", action="store_true", help="if pytest-xdist is installed")
+    parser.add_argument("--marked", default="", help="only the tests that pytest's -m selects")
     parser.add_argument("programs", nargs="*", help="Criterion programs")
     options = parser.parse_args()
     reports = options.reports.resolve()
@@ -74,7 +76,7 @@ def main() -> int:
     for index, program in enumerate(options.programs):
         report = reports / f"unit-{index}.xml"
         total += run_suite(program, unit_command(program, report), report)
-    for name, flags in pytest_rounds(options.in_pairs).items():
+    for name, flags in pytest_rounds(options.in_pairs, options.marked).items():
         report = reports / f"{name}.xml"
         total += run_suite(" ".join([options.pytest, *flags]),
                            [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", *flags,

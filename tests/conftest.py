@@ -76,15 +76,29 @@ hypothesis.settings.load_profile("repeatable")
 
 # On a busy machine, triage rightly finds that programs wait for a CPU, and races get closer.
 # Tests that run out of locked memory share the ordinary user's allowance with any neighbour.
-ALONE = {"test_agent", "test_marks", "test_stalls", "test_target_faults_short", "test_targets",
-         "test_triage", "test_triage_page"}
+ALONE = ("agent/test_agent", "recorder/test_marks", "recorder/test_target_faults_short",
+         "recorder/test_targets", "trace/test_stalls", "triage/")
+
+# What only `make test-all` runs: tests that need a browser, an emulator, a database server or
+# another toolchain, and those that play whole labs or build the project again.
+EXTRA = ("annotate/test_afdo", "annotate/test_simulation", "annotate/test_why",
+         "fleet/test_clickhouse", "fleet/test_symbolization", "instructors/test_instructors",
+         "labs/test_drill_generator", "labs/test_lab1.", "profile/test_pprof",
+         "project/test_chapters", "project/test_fuzzers", "project/test_guest",
+         "sample/test_real_programs", "scripts/test_checkout", "scripts/test_install",
+         "stacks/test_names", "triage/test_triage.")
+EXTRA_FIXTURES = {"browser", "clickhouse"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.module.__name__.rpartition(".")[2] in ALONE:
+        name = item.nodeid.removeprefix("tests/e2e/")
+        if name.startswith(ALONE):
             item.add_marker("alone")
+        if (name.startswith(EXTRA) or EXTRA_FIXTURES & {*item.fixturenames}
+                or "clickhouse" in name.partition("[")[2]):
+            item.add_marker("extra")
 
 
 @pytest.fixture(scope="session")
