@@ -1,4 +1,4 @@
-/* Switches from looks at a thread, with times in milliseconds. */
+/* Switches from polls of a thread, with times in milliseconds. */
 #include <criterion/criterion.h>
 
 #include "base/clock.h"
@@ -6,18 +6,18 @@
 
 static struct inference thread;
 
-static struct look look_of(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms, uint64_t time_slices,
-                           bool asleep)
+static struct reading reading_of(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms,
+                                 uint64_t time_slices, bool asleep)
 {
-    return (struct look){ms * NS_PER_MS,
-                         ms * NS_PER_MS,
-                         {ran_ms * NS_PER_MS, queued_ms * NS_PER_MS, time_slices},
-                         asleep};
+    return (struct reading){ms * NS_PER_MS,
+                            ms * NS_PER_MS,
+                            {ran_ms * NS_PER_MS, queued_ms * NS_PER_MS, time_slices},
+                            asleep};
 }
 
 static void begin(bool asleep)
 {
-    thread = (struct inference){.last = look_of(1000, 0, 0, 0, asleep),
+    thread = (struct inference){.last = reading_of(1000, 0, 0, 0, asleep),
                                 .since_ns = 1000 * NS_PER_MS,
                                 .state = asleep ? INFERRED_ASLEEP : INFERRED_RUNNING};
 }
@@ -25,8 +25,8 @@ static void begin(bool asleep)
 static struct inferred add(uint64_t ms, uint64_t ran_ms, uint64_t queued_ms, uint64_t time_slices,
                            bool asleep)
 {
-    struct look look = look_of(ms, ran_ms, queued_ms, time_slices, asleep);
-    return inference_add(&thread, &look, 20 * NS_PER_MS);
+    struct reading reading = reading_of(ms, ran_ms, queued_ms, time_slices, asleep);
+    return inference_add(&thread, &reading, 20 * NS_PER_MS);
 }
 
 static bool has(struct inferred found, size_t index, enum inferred_state state, uint64_t ms)
@@ -35,7 +35,7 @@ static bool has(struct inferred found, size_t index, enum inferred_state state, 
            found.switches[index].time_ns == ms * NS_PER_MS;
 }
 
-Test(proc_inference, a_sleep_is_dated_between_the_looks)
+Test(proc_inference, a_sleep_is_dated_between_the_polls)
 {
     begin(false);
     cr_assert(has(add(1004, 1, 0, 0, true), 0, INFERRED_ASLEEP, 1002));
@@ -45,7 +45,7 @@ Test(proc_inference, a_sleep_is_dated_between_the_looks)
     cr_assert(has(found, 0, INFERRED_RUNNING, 1008), "its end must precede any mark");
 }
 
-Test(proc_inference, a_sleep_that_one_look_saw_stays_open_for_its_offcpu_sample)
+Test(proc_inference, a_sleep_that_one_poll_saw_stays_open_for_its_offcpu_sample)
 {
     begin(false);
     add(1004, 1, 0, 0, true);
@@ -61,7 +61,7 @@ Test(proc_inference, a_long_sleep_ends_before_the_thread_can_have_made_a_mark)
     cr_assert(has(add(1504, 1, 0, 1, false), 0, INFERRED_RUNNING, 1500));
 }
 
-Test(proc_inference, a_turn_between_two_looks_breaks_a_sleep)
+Test(proc_inference, a_time_slice_between_two_polls_breaks_a_sleep)
 {
     begin(true);
     struct inferred found = add(1004, 0, 0, 1, true);
@@ -77,7 +77,7 @@ Test(proc_inference, a_runnable_thread_that_stands_still_waits_for_a_cpu)
     cr_assert(found.count == 1 && has(found, 0, INFERRED_RUNNING, 1018));
 }
 
-Test(proc_inference, a_late_look_gives_a_gap_unless_the_accounts_explain_it)
+Test(proc_inference, a_late_poll_gives_a_gap_unless_the_accounts_explain_it)
 {
     begin(true);
     cr_assert(add(1500, 10, 0, 50, true).gap);

@@ -152,7 +152,7 @@ void stacks_expect_symbolization(struct stacks *stacks)
 }
 
 /* Loading names can take seconds on a busy machine. Meanwhile the rings have to be emptied, and
- * sleepers looked at before they wake. */
+ * blocked threads sampled before they wake. */
 static void name_during_run(struct stacks *stacks, frame_id frame)
 {
     size_t named;

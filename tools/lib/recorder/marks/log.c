@@ -132,7 +132,7 @@ void marks_log_watch(struct marks_log *log, uint64_t now_ns)
     __atomic_store_n(&log->header->check_ns, now_ns + NS_PER_S, __ATOMIC_RELEASE);
 }
 
-/* fallocate would leave the zeroing to the writer. Linux before 5.14 declines. */
+/* fallocate would leave the zeroing to the writer. Before Linux 5.14 this call does nothing. */
 void marks_log_supply(const struct marks_log *log, uint64_t offset, uint64_t bytes)
 {
     void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, log->fd, (off_t)offset);

@@ -1,94 +1,92 @@
-/* Membership by descent. */
 #include "recorder/marks/process_tree.h"
 
 enum {
     MAX_GENERATIONS = 64,
     /* Marks and orphans that name an ended process may turn up a little later. */
-    CENSUSES_REMEMBERED = 8
+    SCANS_REMEMBERED = 8
 };
 
-struct relative {
+struct process {
     bool member;
-    bool settled; /* not so a stranger by /proc alone, which may be a member's orphan */
-    uint64_t last_census;
+    bool settled; /* false if only /proc says that it is no member: it may be a member's orphan */
+    uint64_t last_scan;
 };
 
-static void enter(struct process_tree *process_tree, pid_t pid, bool member, bool settled)
+static void enter(struct process_tree *tree, pid_t pid, bool member, bool settled)
 {
-    struct relative *relative =
-        idmap_ensure(&process_tree->processes, (uint64_t)pid, sizeof *relative);
-    *relative = (struct relative){member, settled, process_tree->census};
+    struct process *process = idmap_ensure(&tree->processes, (uint64_t)pid, sizeof *process);
+    *process = (struct process){member, settled, tree->scans};
 }
 
-static struct relative *find(const struct process_tree *process_tree, pid_t pid)
+static struct process *find(const struct process_tree *tree, pid_t pid)
 {
-    return idmap_get(&process_tree->processes, (uint64_t)pid);
+    return idmap_get(&tree->processes, (uint64_t)pid);
 }
 
-void process_tree_add(struct process_tree *process_tree, pid_t pid)
+void process_tree_add(struct process_tree *tree, pid_t pid)
 {
-    enter(process_tree, pid, true, true);
+    enter(tree, pid, true, true);
 }
 
-void process_tree_exclude_others(struct process_tree *process_tree)
+void process_tree_exclude_others(struct process_tree *tree)
 {
     struct proc_numbers all = proc_list("/proc");
     vector_each (pid, &all.numbers)
-        if (!find(process_tree, *pid))
-            enter(process_tree, *pid, false, true);
+        if (!find(tree, *pid))
+            enter(tree, *pid, false, true);
     vector_free(&all.numbers);
 }
 
-static bool descends_from_member(const struct process_tree *process_tree, pid_t pid)
+static bool descends_from_member(const struct process_tree *tree, pid_t pid)
 {
     for (int generation = 0; pid > 0 && generation < MAX_GENERATIONS; generation++) {
-        const struct relative *relative = find(process_tree, pid);
-        if (relative)
-            return relative->member;
+        const struct process *process = find(tree, pid);
+        if (process)
+            return process->member;
         pid = proc_parent(pid);
     }
     return false;
 }
 
-bool process_tree_has(struct process_tree *process_tree, pid_t pid, pid_t parent, pid_t ancestor)
+bool process_tree_has(struct process_tree *tree, pid_t pid, pid_t parent, pid_t ancestor)
 {
-    const struct relative *relative = find(process_tree, pid);
-    if (relative && (relative->settled || !parent))
-        return relative->member;
-    bool member = descends_from_member(process_tree, parent ? parent : pid) ||
-                  descends_from_member(process_tree, ancestor);
-    enter(process_tree, pid, member, member || parent);
+    const struct process *process = find(tree, pid);
+    if (process && (process->settled || !parent))
+        return process->member;
+    bool member =
+        descends_from_member(tree, parent ? parent : pid) || descends_from_member(tree, ancestor);
+    enter(tree, pid, member, member || parent);
     return member;
 }
 
-static void forget_the_departed(struct process_tree *process_tree)
+static void forget_ended(struct process_tree *tree)
 {
     struct proc_numbers gone = {0};
-    idmap_each (slot, &process_tree->processes) {
-        const struct relative *relative = slot->value;
-        if (process_tree->census - relative->last_census > CENSUSES_REMEMBERED)
+    idmap_each (slot, &tree->processes) {
+        const struct process *process = slot->value;
+        if (tree->scans - process->last_scan > SCANS_REMEMBERED)
             vector_push(&gone.numbers, (int)slot->key);
     }
     vector_each (pid, &gone.numbers)
-        free(idmap_remove(&process_tree->processes, (uint64_t)*pid));
+        free(idmap_remove(&tree->processes, (uint64_t)*pid));
     vector_free(&gone.numbers);
 }
 
-struct proc_numbers process_tree_take_census(struct process_tree *process_tree)
+struct proc_numbers process_tree_scan(struct process_tree *tree)
 {
     struct proc_numbers all = proc_list("/proc"), members = {0};
-    process_tree->census++;
+    tree->scans++;
     vector_each (pid, &all.numbers) {
-        if (process_tree_has(process_tree, *pid, 0, 0))
+        if (process_tree_has(tree, *pid, 0, 0))
             vector_push(&members.numbers, *pid);
-        find(process_tree, *pid)->last_census = process_tree->census;
+        find(tree, *pid)->last_scan = tree->scans;
     }
     vector_free(&all.numbers);
-    forget_the_departed(process_tree);
+    forget_ended(tree);
     return members;
 }
 
-void process_tree_free(struct process_tree *process_tree)
+void process_tree_free(struct process_tree *tree)
 {
-    idmap_free(&process_tree->processes, free);
+    idmap_free(&tree->processes, free);
 }

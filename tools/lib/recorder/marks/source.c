@@ -23,8 +23,8 @@
 #define MARK_RECORD_BYTES (sizeof(struct record) + CST_NAME_MAX + 1)
 
 enum {
-    FLOOD_MARKS = 2000,      /* in one drain */
-    SEARCH_REST_FACTOR = 200 /* searching takes at most one part in this many of a CPU */
+    FLOOD_MARKS = 2000,          /* in one drain */
+    SEARCH_PERIOD_PER_COST = 200 /* searching takes at most one part in this many of a CPU */
 };
 
 struct marks_source {
@@ -36,12 +36,12 @@ struct marks_source {
     const struct found_log *reading;
     uint64_t next_search_ns;
     /* Marks of threads that could not be identified, in this drain. */
-    struct marks_loss nameless;
+    struct marks_loss unidentified;
 };
 
 enum identity {
     IDENTITY_TARGET,
-    IDENTITY_STRANGER,
+    IDENTITY_NON_TARGET,
     IDENTITY_UNKNOWN
 };
 
@@ -67,7 +67,7 @@ static enum identity identify(struct marks_source *marks, const struct cst_autho
     pid_t ancestor = has_our_ids(marks, author) ? (pid_t)author->ancestor_pid : 0;
     bool is_target = !marks->reading->holder ||
                      process_tree_has(&marks->process_tree, id->pid, parent, ancestor);
-    return is_target ? IDENTITY_TARGET : IDENTITY_STRANGER;
+    return is_target ? IDENTITY_TARGET : IDENTITY_NON_TARGET;
 }
 
 static void emit_loss(struct marks_source *marks, const struct marks_loss *loss, struct outer_id id)
@@ -101,19 +101,19 @@ static void on_loss(const struct marks_loss *loss, void *context)
     enum identity first = identify(marks, &loss->before, &before);
     enum identity last = identify(marks, &loss->after, &after);
     if (first != IDENTITY_TARGET && last != IDENTITY_TARGET &&
-        (first == IDENTITY_STRANGER || last == IDENTITY_STRANGER))
+        (first == IDENTITY_NON_TARGET || last == IDENTITY_NON_TARGET))
         return;
-    /* If the ring changed hands within the hole, any thread may be concerned. */
+    /* If another thread took the ring over meanwhile, the lost marks may be of any thread. */
     bool one_thread = last == IDENTITY_TARGET && (!loss->before.tid || before.tid == after.tid);
     emit_loss(marks, loss, one_thread ? after : (struct outer_id){-1, -1});
     notes_add(recorder_notes(marks->source.recorder), "%s", explanations[loss->cause]);
 }
 
-static void count_nameless(struct marks_loss *nameless, uint64_t time_ns)
+static void count_unidentified(struct marks_loss *unidentified, uint64_t time_ns)
 {
-    nameless->from_ns = nameless->count ? MIN(nameless->from_ns, time_ns) : time_ns;
-    nameless->until_ns = MAX(nameless->until_ns, time_ns);
-    nameless->count++;
+    unidentified->from_ns = unidentified->count ? MIN(unidentified->from_ns, time_ns) : time_ns;
+    unidentified->until_ns = MAX(unidentified->until_ns, time_ns);
+    unidentified->count++;
 }
 
 static void on_entry(const struct cst_entry *entry, void *context)
@@ -129,7 +129,7 @@ static void on_entry(const struct cst_entry *entry, void *context)
     struct outer_id id;
     enum identity identity = identify(marks, &entry->author, &id);
     if (identity == IDENTITY_UNKNOWN)
-        count_nameless(&marks->nameless, entry->time_ns);
+        count_unidentified(&marks->unidentified, entry->time_ns);
     if (identity != IDENTITY_TARGET)
         return;
     struct record record = {.kind = RECORD_MARK,
@@ -163,7 +163,7 @@ static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
     uint64_t total = 0;
     writer_clocks_begin_round(&marks->finder.clocks);
     translator_begin_round(&marks->translator, now_ns);
-    marks->nameless = (struct marks_loss){0};
+    marks->unidentified = (struct marks_loss){0};
     vector_each (log, &marks->finder.logs) {
         marks->reading = log;
         uint64_t room = recorder_room_bytes(marks->source.recorder) / MARK_RECORD_BYTES;
@@ -172,8 +172,8 @@ static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
             log->active_ns = now_ns;
         total += count;
     }
-    if (marks->nameless.count) {
-        emit_loss(marks, &marks->nameless, (struct outer_id){-1, -1});
+    if (marks->unidentified.count) {
+        emit_loss(marks, &marks->unidentified, (struct outer_id){-1, -1});
         notes_add(marks->finder.notes, "Marks were lost: threads in another PID namespace ended "
                                        "before cst could identify them.");
     }
@@ -183,13 +183,13 @@ static uint64_t read_logs(struct marks_source *marks, uint64_t now_ns)
 static void search_process_tree(struct marks_source *marks, uint64_t now_ns)
 {
     uint64_t cpu_before_ns = clock_own_cpu_ns();
-    struct proc_numbers members = process_tree_take_census(&marks->process_tree);
+    struct proc_numbers members = process_tree_scan(&marks->process_tree);
     vector_each (pid, &members.numbers)
         finder_search(&marks->finder, *pid, now_ns);
     vector_free(&members.numbers);
     finder_prune(&marks->finder, now_ns);
-    uint64_t rest_ns = (clock_own_cpu_ns() - cpu_before_ns) * SEARCH_REST_FACTOR;
-    marks->next_search_ns = now_ns + MAX(SEARCH_PERIOD_NS, rest_ns);
+    uint64_t pause_ns = (clock_own_cpu_ns() - cpu_before_ns) * SEARCH_PERIOD_PER_COST;
+    marks->next_search_ns = now_ns + MAX(SEARCH_PERIOD_NS, pause_ns);
 }
 
 static void marks_drain(struct source *source)

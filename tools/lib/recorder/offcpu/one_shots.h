@@ -1,5 +1,5 @@
 /* One sample of one thread, on request. /proc shows the stack only of a thread that sleeps; this
- * gets that of a thread that is running, or is about to. Part of sleepers. */
+ * gets that of a thread that is running, or is about to. Part of the off-CPU sampler. */
 #pragma once
 
 #include "recorder/recorder.h"

@@ -11,10 +11,10 @@
 
 enum {
     STOP_TRIES = 8,
-    STOPS_MAX = 8, /* under way at a time: one that came too late still takes its place */
+    STOPS_MAX = 8, /* under way at a time, including those that cst gave up waiting for */
     STOP_POLL_US = 100,
     OFFCPU_SAMPLE_STACK_BYTES = 24 * 1024,
-    LONG_LOOKS_PER_TICK = 256 /* the rest wait for the next tick, so that the rings get drained */
+    LONG_WAITS_PER_TICK = 256 /* the rest wait for the next tick, so that the rings get drained */
 };
 
 /* Nothing else is polled while cst waits for a thread to stop. */
@@ -22,12 +22,13 @@ enum {
 #define FORGET_RUNNING_NS (60 * NS_PER_S)
 #define FORGET_ENDED_NS NS_PER_S /* by then its earlier switches have all been read */
 
-/* By the latest switch that has been read. Rings are read in turn, so earlier ones still arrive. */
+/* A thread's state at the latest switch that has been read. Rings are read one after another, so an
+ * earlier switch can still arrive, and is then ignored. */
 struct thread {
     pid_t pid;
     uint64_t since_ns;
     bool off_cpu, blocked, ended;
-    bool looked_at;   /* during this wait */
+    bool sampled;     /* during this wait */
     bool wants_waker; /* likewise */
     uint64_t mark_ns; /* of its latest mark, until it has been sampled for the silence after it */
     unsigned stops_tried; /* since that mark */
@@ -42,24 +43,24 @@ struct offcpu_sampler {
     bool stops_spinners; /* with ptrace, for lack of one_shots */
     struct ptrace_stops stops;
     uint64_t next_tick_ns;
-    size_t rotation; /* so that every thread gets its turn to be glimpsed */
+    size_t rotation; /* where a tick begins, so that every thread gets its share of samples */
     struct snapshot_space space;
 };
 
-static struct thread *thread_of(struct offcpu_sampler *offcpu_sampler, pid_t pid, pid_t tid)
+static struct thread *thread_of(struct offcpu_sampler *sampler, pid_t pid, pid_t tid)
 {
-    struct thread *thread = idmap_ensure(&offcpu_sampler->threads, tid, sizeof *thread);
+    struct thread *thread = idmap_ensure(&sampler->threads, tid, sizeof *thread);
     thread->pid = pid;
     return thread;
 }
 
-static void change_state(struct offcpu_sampler *offcpu_sampler, const struct record *record)
+static void change_state(struct offcpu_sampler *sampler, const struct record *record)
 {
-    struct thread *thread = thread_of(offcpu_sampler, record->pid, record->tid);
+    struct thread *thread = thread_of(sampler, record->pid, record->tid);
     if (record->time_ns < thread->since_ns)
         return;
     if (thread->wants_waker)
-        wakers_forget(offcpu_sampler->wakers, record->tid);
+        wakers_forget(sampler->wakers, record->tid);
     if (record->kind == RECORD_EXIT)
         *thread = (struct thread){.pid = record->pid, .since_ns = record->time_ns, .ended = true};
     else
@@ -73,49 +74,47 @@ static void change_state(struct offcpu_sampler *offcpu_sampler, const struct rec
 
 static void follow(const struct record *record, void *context)
 {
-    struct offcpu_sampler *offcpu_sampler = context;
+    struct offcpu_sampler *sampler = context;
     if (record->tid <= 0)
         return;
     if (record->kind == RECORD_MARK) {
-        struct thread *thread = thread_of(offcpu_sampler, record->pid, record->tid);
+        struct thread *thread = thread_of(sampler, record->pid, record->tid);
         thread->mark_ns = record->time_ns;
         thread->stops_tried = 0;
     } else if (record->kind == RECORD_EXIT ||
-               (record->kind == RECORD_SWITCH &&
-                record->source == offcpu_sampler->options.switches)) {
-        change_state(offcpu_sampler, record);
+               (record->kind == RECORD_SWITCH && record->source == sampler->options.switches)) {
+        change_state(sampler, record);
     }
 }
 
 /* Returns false if the thread has ended. */
-static bool look_at_sleeper(struct offcpu_sampler *offcpu_sampler, pid_t tid, struct thread *thread,
-                            bool is_long)
+static bool sample_blocked_thread(struct offcpu_sampler *sampler, pid_t tid, struct thread *thread,
+                                  bool is_long)
 {
     struct record record = {.pid = thread->pid, .tid = tid, .cpu = -1};
-    if (!snapshot_take(&record, &offcpu_sampler->space,
+    if (!snapshot_take(&record, &sampler->space,
                        is_long ? SNAPSHOT_STACK_BYTES : OFFCPU_SAMPLE_STACK_BYTES,
-                       recorder_notes(offcpu_sampler->source.recorder)))
+                       recorder_notes(sampler->source.recorder)))
         return false;
-    const struct thread_call *call = &offcpu_sampler->space.call;
+    const struct thread_call *call = &sampler->space.call;
     if (call->state == 'R' && !is_long) /* it has just been woken */
         return true;
-    thread->looked_at = true;
+    thread->sampled = true;
     thread->blocked = call->state != 'R';
-    if (call->state == 'R' && offcpu_sampler->one_shots)
-        one_shots_ask(offcpu_sampler->one_shots, tid);
-    recorder_look_at(offcpu_sampler->source.recorder, record.pid, record.time_ns);
-    recorder_emit(&offcpu_sampler->source, &record);
+    if (call->state == 'R' && sampler->one_shots)
+        one_shots_ask(sampler->one_shots, tid);
+    recorder_look_at(sampler->source.recorder, record.pid, record.time_ns);
+    recorder_emit(&sampler->source, &record);
     return true;
 }
 
-/* It fails if the thread gets no CPU in time, or if the sampler is holding it just then. */
-static const struct ptrace_stop *stop_briefly(struct offcpu_sampler *offcpu_sampler, pid_t pid,
-                                              pid_t tid)
+/* It fails if the thread gets no CPU in time, or if the CPU sampler is holding it just then. */
+static const struct ptrace_stop *stop_briefly(struct offcpu_sampler *sampler, pid_t pid, pid_t tid)
 {
-    const struct ptrace_helper *helper = &recorder_target(offcpu_sampler->source.recorder)->helper;
+    const struct ptrace_helper *helper = &recorder_target(sampler->source.recorder)->helper;
     uint64_t until_ns = clock_now_ns() + STOP_TIMEOUT_NS;
-    for (size_t i = 0; i < offcpu_sampler->stops.count; i++) {
-        struct ptrace_stop *stop = &offcpu_sampler->stops.items[i];
+    for (size_t i = 0; i < sampler->stops.count; i++) {
+        struct ptrace_stop *stop = &sampler->stops.items[i];
         if (stop->stage != STOP_OVER)
             continue;
         ptrace_helper_ask(helper, stop, pid, tid);
@@ -126,10 +125,10 @@ static const struct ptrace_stop *stop_briefly(struct offcpu_sampler *offcpu_samp
     return NULL;
 }
 
-static void stop_spinner(struct offcpu_sampler *offcpu_sampler, pid_t tid, struct thread *thread)
+static void stop_spinner(struct offcpu_sampler *sampler, pid_t tid, struct thread *thread)
 {
     struct thread_call call = {.began_ns = clock_now_ns(), .number = CALL_NONE, .state = 'R'};
-    const struct ptrace_stop *stop = stop_briefly(offcpu_sampler, thread->pid, tid);
+    const struct ptrace_stop *stop = stop_briefly(sampler, thread->pid, tid);
     if (stop || ++thread->stops_tried >= STOP_TRIES)
         thread->mark_ns = 0;
     if (!stop)
@@ -140,156 +139,155 @@ static void stop_spinner(struct offcpu_sampler *offcpu_sampler, pid_t tid, struc
                             .cpu = -1,
                             .time_ns = stop->time_ns,
                             .snapshot = {.call = &call, .stack = stop->stack}};
-    recorder_look_at(offcpu_sampler->source.recorder, record.pid, record.time_ns);
-    recorder_emit(&offcpu_sampler->source, &record);
+    recorder_look_at(sampler->source.recorder, record.pid, record.time_ns);
+    recorder_emit(&sampler->source, &record);
 }
 
 struct round {
     uint64_t now_ns;
-    unsigned long_looks, offcpu_samples, stops; /* that are left */
+    unsigned long_waits, offcpu_samples, stops; /* how many more this tick may take */
     struct pid_list gone;
 };
 
-static void visit(struct offcpu_sampler *offcpu_sampler, pid_t tid, struct thread *thread,
+static void visit(struct offcpu_sampler *sampler, pid_t tid, struct thread *thread,
                   struct round *round)
 {
-    uint64_t long_ns = offcpu_sampler->options.long_ns;
+    uint64_t long_ns = sampler->options.long_ns;
     bool is_long = thread->since_ns + long_ns <= round->now_ns;
     bool silent = thread->mark_ns && thread->mark_ns + long_ns <= round->now_ns;
     bool asleep = thread->off_cpu && thread->blocked;
-    unsigned *allowance = is_long ? &round->long_looks : &round->offcpu_samples;
+    unsigned *allowance = is_long ? &round->long_waits : &round->offcpu_samples;
     if (thread->ended) {
         if (thread->since_ns + FORGET_ENDED_NS < round->now_ns)
             vector_push(&round->gone.ids, tid);
-    } else if (asleep && !thread->looked_at && *allowance) {
+    } else if (asleep && !thread->sampled && *allowance) {
         --*allowance;
-        if (!look_at_sleeper(offcpu_sampler, tid, thread, is_long))
+        if (!sample_blocked_thread(sampler, tid, thread, is_long))
             vector_push(&round->gone.ids, tid);
     } else if (!asleep && silent && round->stops) {
         round->stops--;
-        stop_spinner(offcpu_sampler, tid, thread);
-    } else if (!asleep && offcpu_sampler->one_shots &&
-               (silent || (thread->off_cpu && is_long && !thread->looked_at))) {
-        thread->looked_at = thread->off_cpu && is_long;
+        stop_spinner(sampler, tid, thread);
+    } else if (!asleep && sampler->one_shots &&
+               (silent || (thread->off_cpu && is_long && !thread->sampled))) {
+        thread->sampled = thread->off_cpu && is_long;
         thread->mark_ns = 0;
-        one_shots_ask(offcpu_sampler->one_shots, tid);
+        one_shots_ask(sampler->one_shots, tid);
     } else if (!asleep && thread->since_ns + FORGET_RUNNING_NS < round->now_ns &&
                !thread->mark_ns) {
         vector_push(&round->gone.ids, tid); /* the record of its end may have been lost */
     }
-    if (asleep && is_long && offcpu_sampler->wakers && !thread->wants_waker) {
+    if (asleep && is_long && sampler->wakers && !thread->wants_waker) {
         thread->wants_waker = true;
-        wakers_watch(offcpu_sampler->wakers, tid);
+        wakers_watch(sampler->wakers, tid);
     }
 }
 
-static void tick(struct offcpu_sampler *offcpu_sampler, uint64_t now_ns)
+static void tick(struct offcpu_sampler *sampler, uint64_t now_ns)
 {
     struct round round = {now_ns,
-                          LONG_LOOKS_PER_TICK,
-                          offcpu_sampler->options.offcpu_samples,
-                          offcpu_sampler->stops_spinners,
+                          LONG_WAITS_PER_TICK,
+                          sampler->options.offcpu_samples,
+                          sampler->stops_spinners,
                           {{0}}};
-    const struct idmap *threads = &offcpu_sampler->threads;
-    offcpu_sampler->rotation += threads->capacity * 5 / 8 | 1;
+    const struct idmap *threads = &sampler->threads;
+    sampler->rotation += threads->capacity * 5 / 8 | 1;
     for (size_t i = 0; i < threads->capacity; i++) {
         const struct idmap_slot *slot =
-            &threads->slots[(i + offcpu_sampler->rotation) % threads->capacity];
+            &threads->slots[(i + sampler->rotation) % threads->capacity];
         if (slot->value)
-            visit(offcpu_sampler, (pid_t)slot->key, slot->value, &round);
+            visit(sampler, (pid_t)slot->key, slot->value, &round);
     }
     vector_each (tid, &round.gone.ids) {
-        free(idmap_remove(&offcpu_sampler->threads, *tid));
-        if (offcpu_sampler->wakers)
-            wakers_forget(offcpu_sampler->wakers, *tid);
+        free(idmap_remove(&sampler->threads, *tid));
+        if (sampler->wakers)
+            wakers_forget(sampler->wakers, *tid);
     }
     vector_free(&round.gone.ids);
 }
 
-static void offcpu_sampler_drain(struct source *source)
+static void sampler_drain(struct source *source)
 {
-    struct offcpu_sampler *offcpu_sampler = (struct offcpu_sampler *)source;
-    uint64_t now_ns = clock_now_ns(), tick_ns = offcpu_sampler->options.tick_ns;
-    if (now_ns >= offcpu_sampler->next_tick_ns) {
-        /* An uneven beat, so that glimpses do not fall into step with the program. */
-        offcpu_sampler->next_tick_ns =
-            now_ns + tick_ns - (now_ns * 2654435761U >> 16) % (tick_ns / 2);
-        tick(offcpu_sampler, now_ns);
+    struct offcpu_sampler *sampler = (struct offcpu_sampler *)source;
+    uint64_t now_ns = clock_now_ns(), tick_ns = sampler->options.tick_ns;
+    if (now_ns >= sampler->next_tick_ns) {
+        /* The period has jitter, so that samples do not run in lockstep with the program. */
+        sampler->next_tick_ns = now_ns + tick_ns - (now_ns * 2654435761U >> 16) % (tick_ns / 2);
+        tick(sampler, now_ns);
     }
-    source->drain_period_ns = offcpu_sampler->next_tick_ns - now_ns;
-    if (offcpu_sampler->one_shots)
-        one_shots_update(offcpu_sampler->one_shots);
-    if (offcpu_sampler->wakers)
-        wakers_update(offcpu_sampler->wakers);
+    source->drain_period_ns = sampler->next_tick_ns - now_ns;
+    if (sampler->one_shots)
+        one_shots_update(sampler->one_shots);
+    if (sampler->wakers)
+        wakers_update(sampler->wakers);
 }
 
-static int offcpu_sampler_prepare(struct source *source, struct error *error)
+static int sampler_prepare(struct source *source, struct error *error)
 {
-    struct offcpu_sampler *offcpu_sampler = (struct offcpu_sampler *)source;
-    if (!offcpu_sampler->stops_spinners)
+    struct offcpu_sampler *sampler = (struct offcpu_sampler *)source;
+    if (!sampler->stops_spinners)
         return 0;
     recorder_target(source->recorder)->helper.wanted = true;
-    ptrace_stops_free(&offcpu_sampler->stops);
-    if (ptrace_stops_make(&offcpu_sampler->stops, STOPS_MAX, SNAPSHOT_STACK_BYTES) < 0)
+    ptrace_stops_free(&sampler->stops);
+    if (ptrace_stops_make(&sampler->stops, STOPS_MAX, SNAPSHOT_STACK_BYTES) < 0)
         return error_errno(error, "cannot make room for stacks");
     return 0;
 }
 
 /* A thread that sleeps through the whole run makes no switch, so each is presumed asleep, and
- * looked at straight away. */
-static int offcpu_sampler_start(struct source *source, UNUSED struct error *error)
+ * sampled straight away. */
+static int sampler_start(struct source *source, UNUSED struct error *error)
 {
-    struct offcpu_sampler *offcpu_sampler = (struct offcpu_sampler *)source;
+    struct offcpu_sampler *sampler = (struct offcpu_sampler *)source;
     struct target *target = recorder_target(source->recorder);
     source->drain_period_ns = 1;
     vector_each (tid, &target->threads.ids) {
         pid_t pid = target_process_of(target, *tid);
         struct task_stat stat;
         if (pid && procfs_stat(pid, *tid, &stat) && stat.state != 'R')
-            *thread_of(offcpu_sampler, pid, *tid) =
+            *thread_of(sampler, pid, *tid) =
                 (struct thread){.pid = pid, .off_cpu = true, .blocked = true};
     }
     return 0;
 }
 
-static void offcpu_sampler_close(struct source *source)
+static void sampler_close(struct source *source)
 {
-    struct offcpu_sampler *offcpu_sampler = (struct offcpu_sampler *)source;
-    idmap_free(&offcpu_sampler->threads, free);
-    if (offcpu_sampler->one_shots)
-        one_shots_cancel(offcpu_sampler->one_shots);
-    if (offcpu_sampler->wakers)
-        wakers_cancel(offcpu_sampler->wakers);
+    struct offcpu_sampler *sampler = (struct offcpu_sampler *)source;
+    idmap_free(&sampler->threads, free);
+    if (sampler->one_shots)
+        one_shots_cancel(sampler->one_shots);
+    if (sampler->wakers)
+        wakers_cancel(sampler->wakers);
 }
 
-static void offcpu_sampler_destroy(struct source *source)
+static void sampler_destroy(struct source *source)
 {
-    struct offcpu_sampler *offcpu_sampler = (struct offcpu_sampler *)source;
-    one_shots_free(offcpu_sampler->one_shots);
-    wakers_free(offcpu_sampler->wakers);
-    ptrace_stops_free(&offcpu_sampler->stops);
-    free(offcpu_sampler);
+    struct offcpu_sampler *sampler = (struct offcpu_sampler *)source;
+    one_shots_free(sampler->one_shots);
+    wakers_free(sampler->wakers);
+    ptrace_stops_free(&sampler->stops);
+    free(sampler);
 }
 
 struct source *offcpu_sampler_add(struct recorder *recorder,
                                   const struct offcpu_sampler_options *options)
 {
-    static const struct source_operations operations = {.prepare = offcpu_sampler_prepare,
-                                                        .start = offcpu_sampler_start,
-                                                        .drain = offcpu_sampler_drain,
-                                                        .close = offcpu_sampler_close,
-                                                        .destroy = offcpu_sampler_destroy};
-    struct offcpu_sampler *offcpu_sampler = xcalloc(1, sizeof *offcpu_sampler);
-    offcpu_sampler->source =
+    static const struct source_operations operations = {.prepare = sampler_prepare,
+                                                        .start = sampler_start,
+                                                        .drain = sampler_drain,
+                                                        .close = sampler_close,
+                                                        .destroy = sampler_destroy};
+    struct offcpu_sampler *sampler = xcalloc(1, sizeof *sampler);
+    sampler->source =
         (struct source){.operations = &operations, .name = "procfs", .role = ROLE_OFFCPU_SAMPLES};
-    offcpu_sampler->options = *options;
+    sampler->options = *options;
     bool uses_perf = target_uses_perf(recorder_target(recorder)->spec);
-    offcpu_sampler->stops_spinners = options->running_stacks && !uses_perf;
+    sampler->stops_spinners = options->running_stacks && !uses_perf;
     if (options->running_stacks && uses_perf)
-        offcpu_sampler->one_shots = one_shots_new(recorder, &offcpu_sampler->source);
+        sampler->one_shots = one_shots_new(recorder, &sampler->source);
     if (options->wakers && uses_perf)
-        offcpu_sampler->wakers = wakers_new(recorder, &offcpu_sampler->source);
-    recorder_add_source(recorder, &offcpu_sampler->source);
-    recorder_add_early_sink(recorder, follow, offcpu_sampler);
-    return &offcpu_sampler->source;
+        sampler->wakers = wakers_new(recorder, &sampler->source);
+    recorder_add_source(recorder, &sampler->source);
+    recorder_add_early_sink(recorder, follow, sampler);
+    return &sampler->source;
 }

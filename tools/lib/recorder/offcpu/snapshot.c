@@ -37,8 +37,7 @@ static void describe_file(const struct record *record, struct thread_call *call)
     snprintf(link, sizeof link, "/proc/%d/fd/%d", record->tid, (int)call->arguments[0]);
     if (readlink(link, call->file, sizeof call->file - 1) < 0)
         return;
-    /* The file system may be the very thing that hangs, so take only what the kernel has at hand.
-     */
+    /* The file system may be what hangs, so take only what the kernel has cached. */
     struct statx status;
     if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0)
         call->on_storage =

@@ -1,4 +1,4 @@
-/* Looks at a sleeping thread from outside, without stopping or waking it.
+/* Takes one off-CPU sample: reads a sleeping thread from outside, without stopping or waking it.
  *
  * /proc/TID/syscall gives its system call, stack pointer and instruction pointer, and its stack
  * does not change while it sleeps. Both need the right to debug the process, and no privilege.

@@ -10,8 +10,7 @@
 #include "recorder/perf/stream.h"
 
 enum {
-    OFFCPU_SAMPLER_MAX =
-        128, /* a filter must fit in a page, and is run at every wake-up of the machine */
+    WATCHED_MAX = 128, /* a filter must fit in a page, and is run at every wake-up of the machine */
     RING_BYTES = 2 << 20,
     STACK_BYTES = 32 * 1024,
     FLAGS_OFFSET = 2,                 /* of common_flags, in every tracepoint's payload */
@@ -24,7 +23,7 @@ struct wakers {
     struct source *owner, *stream;
     struct event_list waking;
     int woken_offset;
-    struct pid_list offcpu_sampler; /* oldest first */
+    struct pid_list watched; /* oldest first */
     bool changed;
     struct fd_list fds;
 };
@@ -88,24 +87,24 @@ struct wakers *wakers_new(struct recorder *recorder, struct source *owner)
 
 void wakers_watch(struct wakers *wakers, pid_t tid)
 {
-    if (wakers->offcpu_sampler.ids.count == OFFCPU_SAMPLER_MAX) {
-        wakers_forget(wakers, wakers->offcpu_sampler.ids.items[0]);
+    if (wakers->watched.ids.count == WATCHED_MAX) {
+        wakers_forget(wakers, wakers->watched.ids.items[0]);
         notes_add(recorder_notes(wakers->owner->recorder),
                   "Not seen: the wakers of all but the latest %d threads to fall asleep.",
-                  OFFCPU_SAMPLER_MAX);
+                  WATCHED_MAX);
     }
-    vector_push(&wakers->offcpu_sampler.ids, tid);
+    vector_push(&wakers->watched.ids, tid);
     wakers->changed = true;
 }
 
 void wakers_forget(struct wakers *wakers, pid_t tid)
 {
     size_t kept = 0;
-    vector_each (sleeper, &wakers->offcpu_sampler.ids)
-        if (*sleeper != tid)
-            wakers->offcpu_sampler.ids.items[kept++] = *sleeper;
-    wakers->changed |= kept != wakers->offcpu_sampler.ids.count;
-    wakers->offcpu_sampler.ids.count = kept;
+    vector_each (watched, &wakers->watched.ids)
+        if (*watched != tid)
+            wakers->watched.ids.items[kept++] = *watched;
+    wakers->changed |= kept != wakers->watched.ids.count;
+    wakers->watched.ids.count = kept;
 }
 
 /* A filter cannot be changed, so new events replace the old. The old are closed afterwards, and
@@ -116,7 +115,7 @@ void wakers_update(struct wakers *wakers)
         return;
     wakers->changed = false;
     struct text filter = {0};
-    vector_each (tid, &wakers->offcpu_sampler.ids)
+    vector_each (tid, &wakers->watched.ids)
         text_printf(&filter, "%spid==%d", filter.length ? "||" : "", *tid);
     struct fd_list fds = {0};
     struct error error;
@@ -137,7 +136,7 @@ void wakers_update(struct wakers *wakers)
 void wakers_cancel(struct wakers *wakers)
 {
     fd_list_close(&wakers->fds);
-    vector_free(&wakers->offcpu_sampler.ids);
+    vector_free(&wakers->watched.ids);
 }
 
 void wakers_free(struct wakers *wakers)

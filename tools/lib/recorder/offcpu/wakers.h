@@ -1,7 +1,8 @@
-/* Catches whoever wakes a long sleeper, with the waker's stack. Part of sleepers.
+/* Finds the waker of a thread that has long been blocked, and takes the waker's stack.
  *
  * The sched_waking tracepoint fires in the waker, which can be any thread of the machine. So it is
- * opened on every CPU, and a filter in the kernel lets through only the wake-ups of the sleepers.
+ * opened on every CPU, and a filter in the kernel lets through only wake-ups of the watched
+ * threads.
  */
 #pragma once
 
@@ -9,8 +10,7 @@
 
 struct wakers;
 
-/* Wake-ups are emitted through `owner`, as RECORD_WAKE. NULL, with a note, without the privilege.
- */
+/* Emits RECORD_WAKE through `owner`. Without the privilege it adds a note and returns NULL. */
 struct wakers *wakers_new(struct recorder *recorder, struct source *owner);
 void wakers_free(struct wakers *wakers);
 

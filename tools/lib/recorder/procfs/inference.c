@@ -32,7 +32,7 @@ struct dates {
     bool known;
 };
 
-static struct dates date_by_clock(const struct inference *thread, const struct look *now)
+static struct dates date_by_clock(const struct inference *thread, const struct reading *now)
 {
     uint64_t from_ns = thread->last.began_ns;
     bool ends_long_wait =
@@ -41,9 +41,9 @@ static struct dates date_by_clock(const struct inference *thread, const struct l
     return (struct dates){time_ns, time_ns, true};
 }
 
-/* After a late look. The accounts are sums, so they date a switch only if there was just one, or
- * if they leave little time unexplained. */
-static struct dates date_by_accounts(const struct inference *thread, const struct look *now,
+/* For a poll that came late. The scheduler's accounts are sums, so they date a switch only if there
+ * was just one, or if they leave little time unexplained. */
+static struct dates date_by_accounts(const struct inference *thread, const struct reading *now,
                                      struct task_schedule used, uint64_t late_ns)
 {
     uint64_t from_ns = thread->last.began_ns, span_ns = now->ended_ns - from_ns;
@@ -61,9 +61,9 @@ static struct dates date_by_accounts(const struct inference *thread, const struc
     return (struct dates){in_ns, now->ended_ns, one_switch || span_ns - running_ns <= late_ns};
 }
 
-/* The thread has run since the last look; `used` is what its accounts have grown by. */
-static void add_progress(struct inference *thread, struct inferred *result, const struct look *now,
-                         struct task_schedule used, uint64_t late_ns)
+/* The thread has run since the last poll; `used` is what its accounts have grown by. */
+static void add_progress(struct inference *thread, struct inferred *result,
+                         const struct reading *now, struct task_schedule used, uint64_t late_ns)
 {
     bool late = now->ended_ns - thread->last.began_ns > late_ns;
     bool seen_twice = thread->state != INFERRED_RUNNING && thread->unchanged;
@@ -85,7 +85,7 @@ static void add_progress(struct inference *thread, struct inferred *result, cons
         change(thread, result, INFERRED_ASLEEP, dates.out_ns);
 }
 
-struct inferred inference_add(struct inference *thread, const struct look *now, uint64_t late_ns)
+struct inferred inference_add(struct inference *thread, const struct reading *now, uint64_t late_ns)
 {
     const struct task_schedule *before = &thread->last.schedule;
     struct task_schedule used = {.running_ns = now->schedule.running_ns - before->running_ns,
@@ -94,8 +94,8 @@ struct inferred inference_add(struct inference *thread, const struct look *now, 
     struct inferred result = {0};
     thread->progress_ns = thread->progress_ns ?: thread->last.began_ns;
     /* A thread shows as asleep a moment before it leaves the CPU and its time is added up. */
-    bool dozing_off = thread->state == INFERRED_ASLEEP && now->asleep && !used.time_slices;
-    if (((used.running_ns || used.time_slices) && !dozing_off) ||
+    bool leaving_cpu = thread->state == INFERRED_ASLEEP && now->asleep && !used.time_slices;
+    if (((used.running_ns || used.time_slices) && !leaving_cpu) ||
         (now->asleep && thread->state != INFERRED_ASLEEP))
         add_progress(thread, &result, now, used, late_ns);
     else if (thread->state == INFERRED_RUNNING &&

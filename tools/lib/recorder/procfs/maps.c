@@ -5,8 +5,8 @@
 
 /* One library can take the place of another of the same size. */
 #define TRUSTED_NS (50 * NS_PER_MS)
-/* A process with thousands of mappings is read less often, to this many times the cost. */
-#define REST_PER_COST 10
+/* A process with thousands of mappings is read less often: this many times the cost apart. */
+#define PERIOD_PER_COST 10
 
 struct reading {
     const struct idmap *before;
@@ -39,7 +39,7 @@ void proc_maps_refresh(struct proc_maps *maps, struct source *source, pid_t pid,
                        uint64_t mapped_bytes, uint64_t time_ns)
 {
     uint64_t now_ns = clock_now_ns(), age_ns = now_ns - maps->read_ns;
-    if (age_ns < maps->cost_ns * REST_PER_COST ||
+    if (age_ns < maps->cost_ns * PERIOD_PER_COST ||
         (age_ns < TRUSTED_NS && mapped_bytes == maps->mapped_bytes))
         return;
     struct reading reading = {.before = &maps->known, .source = source, .time_ns = time_ns};

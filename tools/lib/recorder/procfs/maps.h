@@ -1,4 +1,4 @@
-/* Keeps the sinks' picture of one process's code up to date, from /proc. Part of proc_tasks. */
+/* Keeps the sinks' picture of one process's code up to date, from /proc. Part of tasks.c. */
 #pragma once
 
 #include "base/idmap.h"

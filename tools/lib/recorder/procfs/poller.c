@@ -9,7 +9,7 @@
 #include "recorder/procfs/inference.h"
 
 enum {
-    REST_PER_COST = 10, /* rounds are spaced out so that they take a tenth of a CPU at most */
+    PERIOD_PER_COST = 10, /* rounds are spaced out so that they take a tenth of a CPU at most */
     LINE_BYTES = 128
 };
 
@@ -41,28 +41,28 @@ static bool read_line(const struct poller *poller, struct thread_id id, const ch
     return length > 0;
 }
 
-/* False if it has ended. A sleeper that has had no turn costs a single read. */
-static bool look_at(const struct poller *poller, struct thread *thread, struct look *look)
+/* False if it has ended. A thread that has slept since the last poll costs a single read. */
+static bool read_thread(const struct poller *poller, struct thread *thread, struct reading *reading)
 {
     char line[LINE_BYTES];
-    *look = (struct look){.began_ns = clock_now_ns(), .asleep = true};
+    *reading = (struct reading){.began_ns = clock_now_ns(), .asleep = true};
     if (!read_line(poller, thread->id, "schedstat", &thread->schedule_fd, line))
         return false;
-    look->schedule = procfs_parse_schedule(line);
+    reading->schedule = procfs_parse_schedule(line);
     const struct task_schedule *before = &thread->inference.last.schedule;
-    bool moved = look->schedule.time_slices != before->time_slices ||
-                 look->schedule.running_ns != before->running_ns;
+    bool moved = reading->schedule.time_slices != before->time_slices ||
+                 reading->schedule.running_ns != before->running_ns;
     if (moved || thread->inference.state != INFERRED_ASLEEP) {
         const char *name_end = read_line(poller, thread->id, "stat", &thread->stat_fd, line)
                                    ? strrchr(line, ')')
                                    : NULL;
         if (!name_end || strchr("ZX", name_end[2]))
             return false;
-        /* A moment's stop for a tracer is the sampler's doing, and none of the program's. */
-        look->asleep = name_end[2] == 't' ? thread->state == 't' && !moved : name_end[2] != 'R';
+        /* A brief ptrace stop is caused by the sampler, so it does not count as a sleep. */
+        reading->asleep = name_end[2] == 't' ? thread->state == 't' && !moved : name_end[2] != 'R';
         thread->state = name_end[2];
     }
-    look->ended_ns = clock_now_ns();
+    reading->ended_ns = clock_now_ns();
     return true;
 }
 
@@ -100,19 +100,20 @@ static void emit_gap(struct poller *poller, struct thread *thread, uint64_t from
     poller->gaps++;
 }
 
-static void begin_thread(struct poller *poller, struct thread *thread, const struct look *look)
+static void begin_thread(struct poller *poller, struct thread *thread,
+                         const struct reading *reading)
 {
     thread->inference =
-        (struct inference){.last = *look,
-                           .since_ns = look->began_ns,
-                           .state = look->asleep ? INFERRED_ASLEEP : INFERRED_RUNNING};
+        (struct inference){.last = *reading,
+                           .since_ns = reading->began_ns,
+                           .state = reading->asleep ? INFERRED_ASLEEP : INFERRED_RUNNING};
     thread->unconfirmed = poller->round == 1;
     if (thread->unconfirmed)
         return;
-    poller->time_slices += look->schedule.time_slices;
-    emit_state(poller, thread, INFERRED_RUNNING, look->began_ns);
-    if (look->asleep)
-        emit_state(poller, thread, INFERRED_ASLEEP, look->began_ns);
+    poller->time_slices += reading->schedule.time_slices;
+    emit_state(poller, thread, INFERRED_RUNNING, reading->began_ns);
+    if (reading->asleep)
+        emit_state(poller, thread, INFERRED_ASLEEP, reading->began_ns);
 }
 
 static void poll_thread(struct poller *poller, struct thread_id id)
@@ -120,24 +121,24 @@ static void poll_thread(struct poller *poller, struct thread_id id)
     struct thread *thread = idmap_ensure(&poller->threads, id.tid, sizeof *thread);
     if (!thread->id.tid)
         *thread = (struct thread){.id = id, .schedule_fd = -1, .stat_fd = -1};
-    struct look look, before = thread->inference.last;
-    if (!look_at(poller, thread, &look))
+    struct reading reading, before = thread->inference.last;
+    if (!read_thread(poller, thread, &reading))
         return;
     thread->round = poller->round;
     /* After an exec by another thread, the first one's id stands for that thread. */
-    if (!before.began_ns || look.schedule.time_slices < before.schedule.time_slices ||
-        look.schedule.running_ns < before.schedule.running_ns) {
-        begin_thread(poller, thread, &look);
+    if (!before.began_ns || reading.schedule.time_slices < before.schedule.time_slices ||
+        reading.schedule.running_ns < before.schedule.running_ns) {
+        begin_thread(poller, thread, &reading);
         return;
     }
-    poller->time_slices += look.schedule.time_slices - before.schedule.time_slices;
+    poller->time_slices += reading.schedule.time_slices - before.schedule.time_slices;
     struct inferred found =
-        inference_add(&thread->inference, &look, poller->period_ns + TOLERANCE_NS);
+        inference_add(&thread->inference, &reading, poller->period_ns + TOLERANCE_NS);
     if (found.gap)
-        emit_gap(poller, thread, before.began_ns, look.ended_ns);
+        emit_gap(poller, thread, before.began_ns, reading.ended_ns);
     for (size_t i = 0; i < found.count; i++)
         emit_switch(poller, thread, found.switches[i]);
-    /* Those who listen took their own first look, and may have caught it in a short sleep. */
+    /* A model reads /proc itself at the start, and may have found the thread in a short sleep. */
     if (thread->unconfirmed && thread->inference.state == INFERRED_RUNNING)
         emit_state(poller, thread, INFERRED_RUNNING, before.ended_ns);
 }
@@ -196,7 +197,7 @@ static void cover_late_exits(struct poller *poller)
     poller->departures.count = kept;
 }
 
-void poller_look_again(struct poller *poller)
+void poller_poll_again(struct poller *poller)
 {
     uint64_t now_ns = clock_now_ns(), used_ns = clock_own_cpu_ns();
     poller->round++;
@@ -206,16 +207,16 @@ void poller_look_again(struct poller *poller)
     used_ns = clock_own_cpu_ns() - used_ns;
     poller->cost_ns += used_ns;
     poller->round_cost_ns = (poller->round_cost_ns * 7 + used_ns) / 8;
-    poller->period_ns = MAX(POLLER_ROUND_NS, poller->round_cost_ns * REST_PER_COST);
+    poller->period_ns = MAX(POLLER_ROUND_NS, poller->round_cost_ns * PERIOD_PER_COST);
     poller->due_ns = now_ns + poller->period_ns;
 }
 
-void poller_look_at(struct poller *poller, const struct thread_list *threads)
+void poller_poll(struct poller *poller, const struct thread_list *threads)
 {
     poller->live.ids.count = 0;
     vector_each (id, &threads->ids)
         vector_push(&poller->live.ids, *id);
-    poller_look_again(poller);
+    poller_poll_again(poller);
     cover_late_exits(poller);
 }
 

@@ -1,5 +1,5 @@
-/* Looks at each thread's schedstat and stat, in rounds, and turns what has changed into records of
- * switches and gaps. Part of proc_switches, which decides when, and emits them. */
+/* Polls each thread's schedstat and stat, in rounds, and turns what has changed into records of
+ * switches and gaps. Part of switches.c, which decides when, and emits them. */
 #pragma once
 
 #include "base/clock.h"
@@ -30,8 +30,8 @@ struct poller {
 
 void poller_init(struct poller *poller);
 /* One round. A thread that is no longer among `threads` has ended. */
-void poller_look_at(struct poller *poller, const struct thread_list *threads);
+void poller_poll(struct poller *poller, const struct thread_list *threads);
 /* One round over the same threads as last time. */
-void poller_look_again(struct poller *poller);
+void poller_poll_again(struct poller *poller);
 /* The totals stay readable. */
 void poller_free(struct poller *poller);

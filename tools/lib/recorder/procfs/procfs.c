@@ -173,7 +173,7 @@ bool procfs_maps(pid_t pid, void (*found)(struct record *map, void *context), vo
     return true;
 }
 
-/* A question that anyone may ask of any thread, and that costs far less than a path in /proc. */
+/* Any user may make this call for any thread, and it costs far less than a path in /proc. */
 bool procfs_is_gone(pid_t tid)
 {
     return sched_getscheduler(tid) < 0 && errno == ESRCH;

@@ -1,7 +1,7 @@
-/* A thread that does a source's polling while the run loop is busy. Part of proc_switches.
+/* A thread that does a source's polling while the run loop is busy. Part of switches.c.
  *
  * The kernel's rings fill by themselves while a sink reads a large program's symbols, for instance.
- * What /proc showed meanwhile is gone unless somebody looked.
+ * /proc keeps no history, so what it shows meanwhile is lost unless it is polled.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 struct standby {
     pthread_mutex_t lock; /* held during `poll`; the run loop takes it to share what that uses */
-    /* Polls if that is overdue, and returns how long to rest. */
+    /* Polls if that is overdue, and returns how long to pause. */
     uint64_t (*poll)(void *context);
     void *context;
     pthread_cond_t told_to_end;

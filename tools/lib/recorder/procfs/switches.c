@@ -23,7 +23,7 @@ static uint64_t poll_if_overdue(void *context)
 {
     struct proc_switches *self = context;
     if (clock_now_ns() >= self->poller.due_ns + POLLER_ROUND_NS)
-        poller_look_again(&self->poller);
+        poller_poll_again(&self->poller);
     return self->poller.period_ns + POLLER_ROUND_NS;
 }
 
@@ -32,7 +32,7 @@ static void drain(struct source *source)
     struct proc_switches *self = (struct proc_switches *)source;
     pthread_mutex_lock(&self->standby.lock);
     if (clock_now_ns() >= self->poller.due_ns)
-        poller_look_at(&self->poller, recorder_polled_threads(source->recorder));
+        poller_poll(&self->poller, recorder_polled_threads(source->recorder));
     vector_each (record, &self->poller.found) {
         record->time_ns = MAX(record->time_ns, recorder_delivered_ns(source->recorder));
         recorder_emit(source, record);
@@ -66,13 +66,13 @@ static void stop(struct source *source)
     drain(source);
     uint64_t run_ns = clock_now_ns() - recorder_result(source->recorder)->start_ns;
     notes_add(notes,
-              "Waits are estimates: without perf_event, cst looked at each thread in procfs every "
+              "Waits are estimates: without perf_event, cst polled each thread in procfs every "
               "%s, which took %.1f%% of a CPU. Their lengths are good to about that much.",
               duration_text(switches_resolution_ns(source)).text,
               100.0 * (double)self->poller.cost_ns / (double)run_ns);
     notes_add(notes,
               "Not seen: CPU numbers, who woke whom, the stacks of waits for a CPU, and whatever "
-              "came and went between two looks (%s of %s turns on a CPU).",
+              "came and went between two polls (%s of %s time slices).",
               with_commas(switches_missed(source) / 2).text,
               with_commas(self->poller.time_slices).text);
     if (self->poller.gaps)

@@ -1,7 +1,7 @@
 /* The source of RECORD_SWITCH: the kernel's own records, or without perf_event, estimates from
- * looking at each thread's schedstat and stat every few milliseconds.
+ * polling each thread's schedstat and stat every few milliseconds.
  *
- * The estimates have no CPU number, and leave out what comes and goes between two looks; a note
+ * The estimates have no CPU number, and leave out what comes and goes between two polls; a note
  * says how much that was. Where cst itself was held up, the threads that ran get a RECORD_GAP.
  */
 #pragma once
@@ -9,7 +9,7 @@
 #include "recorder/recorder.h"
 
 struct source *switches_add(struct recorder *recorder);
-/* How far off the length of a wait may be: the time between looks, or 0 if it is exact. */
+/* How far off the length of a wait may be: the time between polls, or 0 if it is exact. */
 uint64_t switches_resolution_ns(const struct source *source);
 /* Once the run is over: the switches that the kernel counted and that polling did not see. */
 uint64_t switches_missed(const struct source *source);

@@ -10,11 +10,11 @@
 #include "recorder/target/system_wide.h"
 
 #define ROUND_NS (4 * NS_PER_MS)
-/* Threads mostly take a name at once, so that of an older one is read only this often. */
 #define RELAXED_ROUND_NS (40 * NS_PER_MS)
+/* Most threads take their name at once, so the name of an older thread is read only this often. */
 #define RENAME_NS (200 * NS_PER_MS)
 /* Rounds are spaced out to this many times their cost. */
-#define REST_PER_COST 25
+#define PERIOD_PER_COST 25
 
 struct thread {
     uint64_t round; /* the last that found it alive */
@@ -32,8 +32,8 @@ struct proc_tasks {
     struct source source;
     bool with_maps;
     struct idmap processes, threads;
-    struct idmap strangers; /* a set: children that were there before the run */
-    struct pid_list pids;   /* the keys of `processes`, parents first */
+    struct idmap non_targets; /* a set: children that were there before the run */
+    struct pid_list pids;     /* the keys of `processes`, parents first */
     struct thread_list live;
     uint64_t round, round_ns, due_ns;
     pid_t newest_ids[2]; /* on the machine, at the last two rounds */
@@ -41,7 +41,7 @@ struct proc_tasks {
 
 static void add_process(struct proc_tasks *tasks, pid_t pid, bool is_new)
 {
-    if (pid == getpid() || idmap_get(&tasks->processes, pid) || idmap_get(&tasks->strangers, pid))
+    if (pid == getpid() || idmap_get(&tasks->processes, pid) || idmap_get(&tasks->non_targets, pid))
         return;
     struct process *process = idmap_ensure(&tasks->processes, pid, sizeof *process);
     process->is_new = is_new;
@@ -91,7 +91,7 @@ static void check_exec(struct proc_tasks *tasks, pid_t pid, struct process *proc
     proc_maps_forget(&process->maps);
 }
 
-static void announce_process(struct proc_tasks *tasks, pid_t pid, struct process *process,
+static void emit_new_process(struct proc_tasks *tasks, pid_t pid, struct process *process,
                              const struct task_stat *stat)
 {
     const struct process *parent = idmap_get(&tasks->processes, stat->parent);
@@ -139,7 +139,7 @@ static bool poll_process(struct proc_tasks *tasks, pid_t pid, uint64_t now_ns)
     if (process->is_new && !stat.image && stat.mapped_bytes) /* in the middle of an exec */
         return true;
     if (process->is_new && stat.state != 'Z')
-        announce_process(tasks, pid, process, &stat);
+        emit_new_process(tasks, pid, process, &stat);
     check_exec(tasks, pid, process, &stat, now_ns);
     struct pid_list threads = {0};
     if (stat.threads > 1)
@@ -217,7 +217,7 @@ static void poll_all(struct source *source)
     vector_free(&before.ids);
     tasks->round_ns = now_ns;
     uint64_t round_ns = recorder_is_relaxed(source->recorder) ? RELAXED_ROUND_NS : ROUND_NS;
-    source->drain_period_ns = MAX(round_ns, (clock_own_cpu_ns() - used_ns) * REST_PER_COST);
+    source->drain_period_ns = MAX(round_ns, (clock_own_cpu_ns() - used_ns) * PERIOD_PER_COST);
     tasks->due_ns = now_ns + source->drain_period_ns;
 }
 
@@ -243,7 +243,7 @@ static int start(struct source *source, UNUSED struct error *error)
     vector_each (pid, &target->spec->pids.ids)
         procfs_children(*pid, &children);
     vector_each (pid, &children.ids)
-        idmap_put(&tasks->strangers, *pid, tasks);
+        idmap_put(&tasks->non_targets, *pid, tasks);
     vector_free(&children.ids);
     if (!launched)
         poll_all(source);
@@ -255,7 +255,7 @@ static void close_tasks(struct source *source)
     struct proc_tasks *tasks = (struct proc_tasks *)source;
     idmap_free(&tasks->processes, free_process);
     idmap_free(&tasks->threads, free);
-    idmap_free(&tasks->strangers, NULL);
+    idmap_free(&tasks->non_targets, NULL);
     vector_free(&tasks->pids.ids);
     vector_free(&tasks->live.ids);
 }

@@ -1,5 +1,5 @@
 /* The target's threads without perf_event: RECORD_FORK, COMM, EXIT and MAP from polling /proc.
- * Part of the recorder, which adds it for recorder_follow_tasks.
+ * The live driver adds this source for recorder_follow_tasks.
  *
  * A thread that lives for less than one round, a few milliseconds, may never be seen. Nor is a
  * process whose parent ended before it was found, since nothing then ties it to the target.
