@@ -97,13 +97,14 @@ static bool goes_back_to_work(struct search *search, const struct burst *burst)
     const struct surveyed_thread *thread = search->thread;
     const struct timed_stack *samples = thread->samples.items;
     size_t end = burst->first + burst->count;
-    if (burst->episode.start_ns < thread->born_ns + SETTLED_NS)
+    if (burst->episode.start_ns < thread->summary.born_ns + SETTLED_NS)
         return false;
-    bool slept_after =
-        end < thread->samples.count
-            ? samples[end].after_sleep
-            : thread->until_ns > burst->episode.start_ns + burst->episode.duration_ns + SETTLED_NS;
-    if (thread->sleeps >= ROUTINE_COUNT && (samples[burst->first].after_sleep || slept_after))
+    bool slept_after = end < thread->samples.count
+                           ? samples[end].after_sleep
+                           : thread->summary.until_ns >
+                                 burst->episode.start_ns + burst->episode.duration_ns + SETTLED_NS;
+    if (thread->summary.sleeps >= ROUTINE_COUNT &&
+        (samples[burst->first].after_sleep || slept_after))
         return slept_after || end + FEWEST_SAMPLES < thread->samples.count;
     if (samples[burst->first].after_sleep && slept_after)
         return true;
@@ -125,7 +126,8 @@ static bool is_rare(struct search *search, const struct burst *burst)
     const struct usage *usage = usage_of(search, burst->function);
     double elsewhere = (double)(thread->samples.count - usage->interval_samples);
     double usual = (double)usage->samples - (double)usage->interval_samples;
-    double coverage = (double)usage->interval_ns / (double)(thread->until_ns - thread->born_ns);
+    double coverage =
+        (double)usage->interval_ns / (double)(thread->summary.until_ns - thread->summary.born_ns);
     if ((usual > FEWEST_SAMPLES && usual > USUAL_SHARE_MAX * elsewhere) ||
         coverage > COVERAGE_MAX ||
         (usage->intervals >= ROUTINE_COUNT && coverage > ROUTINE_COVERAGE))
@@ -145,15 +147,16 @@ static bool is_ordinary_work(struct search *search, const struct burst *burst)
     for (size_t i = burst->first; i < burst->first + burst->count; i++)
         innermost +=
             own_function_of(search->own, thread->samples.items[i].stack) == burst->function;
-    vector_each (site, &thread->sites)
+    vector_each (site, &thread->summary.sites)
         vector_each (function, &own_path_of(search->own, site->stack)->functions)
             sleeps_there |= *function == burst->function;
     const struct usage *usage = usage_of(search, burst->function);
-    bool all_it_does = (double)usage->samples > 0.9 * (double)thread->samples.count &&
-                       (double)usage->interval_ns >
-                           ROUTINE_COVERAGE * (double)(thread->until_ns - thread->born_ns);
+    bool all_it_does =
+        (double)usage->samples > 0.9 * (double)thread->samples.count &&
+        (double)usage->interval_ns >
+            ROUTINE_COVERAGE * (double)(thread->summary.until_ns - thread->summary.born_ns);
     return (sleeps_there && 2 * innermost < burst->count) ||
-           (all_it_does && thread->sleeps < ROUTINE_COUNT);
+           (all_it_does && thread->summary.sleeps < ROUTINE_COUNT);
 }
 
 static bool contains(const struct burst *outer, const struct burst *inner)

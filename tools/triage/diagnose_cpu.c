@@ -20,7 +20,7 @@ static double cpu_ns_of(const struct session *session)
 {
     double total_ns = 0;
     vector_each (thread, &session->threads)
-        total_ns += (double)(*thread)->on_cpu_ns;
+        total_ns += (double)(*thread)->summary.on_cpu_ns;
     return session->run->cpu_time_known ? (double)(session->run->user_ns + session->run->system_ns)
                                         : total_ns;
 }

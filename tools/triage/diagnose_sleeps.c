@@ -1,7 +1,7 @@
 /* The rules for time asleep: stalls, contended locks and slow I/O.
  *
- * idle.c judges each wait as it ends. Here the whole run is known, so a site can be compared with
- * the thread's home: the place where it usually waits for work.
+ * models/offcpu/idle.h says at which sites a thread was held up. Here those sites are grouped by
+ * function, and the groups that cost enough become findings.
  */
 #include <math.h>
 #include <sys/param.h>
@@ -13,20 +13,7 @@
 #define LEAST_TOTAL_NS 100e6   /* shorter ones must add up to this, */
 #define LEAST_RUN_SHARE 0.08   /* to this much of the run, */
 #define LEAST_ACTIVE_SHARE 0.3 /* and to this much of the time that their threads had work */
-#define BUSY_SHARE 0.22        /* of its life on a CPU: a thread that does more than wait */
-#define POLLER_SHARE 0.05      /* with less, a thread that naps in a loop is polling for its work */
 #define UNCLASSED_WEIGHT 1e-6  /* what may be idleness ranks below all that is known */
-#define WINDING_DOWN_NS (50 * NS_PER_MS)
-
-enum {
-    ROUTINE = 8 /* so many waits at one place are a habit */
-};
-
-static bool may_be_home(enum wait_kind kind)
-{
-    return kind == WAIT_EVENTS || kind == WAIT_INPUT || kind == WAIT_CONDITION ||
-           kind == WAIT_TIMER;
-}
 
 /* Nothing tells whether such a wait is a wait for work. */
 static bool is_unclassed(enum wait_kind kind)
@@ -34,74 +21,12 @@ static bool is_unclassed(enum wait_kind kind)
     return kind == WAIT_UNKNOWN || kind == WAIT_OTHER || kind == WAIT_FUTEX;
 }
 
-/* Whether the thread waits for its work somewhere else. */
-static bool has_other_home(const struct surveyed_thread *thread, const struct sleep_site *site)
-{
-    uint64_t here = sleep_site_count(site);
-    vector_each (other, &thread->sites) {
-        uint64_t there = sleep_site_count(other);
-        if (other->stack == site->stack || !may_be_home(other->kind) || there < ROUTINE)
-            continue;
-        /* A reply is read once for each job, so there the two counts are alike. */
-        bool takes_jobs = other->kind == WAIT_EVENTS || other->kind == WAIT_CONDITION;
-        if (site->kind == WAIT_INPUT && takes_jobs ? 4 * there >= here : there >= 3 * here)
-            return true;
-    }
-    return false;
-}
-
-/* One long wait can be half of a short run, so it takes a larger share until there are several. */
-static bool mostly_waits(const struct surveyed_thread *thread, double life_ns)
-{
-    double total_ns = 0;
-    uint64_t count = 0;
-    vector_each (site, &thread->sites) {
-        total_ns += may_be_home(site->kind) ? (double)sleep_site_ns(site) : 0;
-        count += may_be_home(site->kind) ? sleep_site_count(site) : 0;
-    }
-    return total_ns > idle_usual_share(count) * life_ns;
-}
-
-static bool is_idle(const struct surveyed_thread *thread, const struct sleep_site *site)
-{
-    double life_ns = (double)(thread->until_ns - thread->born_ns),
-           total_ns = (double)sleep_site_ns(site);
-    uint64_t count = sleep_site_count(site), longest_ns = site->longest.duration_ns;
-    bool busy = (double)(thread->on_cpu_ns + thread->runnable_ns) > BUSY_SHARE * life_ns;
-    if (site->in_request_ns || site->kind == WAIT_LOCK || site->kind == WAIT_DISK ||
-        site->kind == WAIT_OUTPUT || site->kind == WAIT_STOPPED || is_unclassed(site->kind))
-        return false;
-    if (site->retries && (double)thread->on_cpu_ns < POLLER_SHARE * life_ns)
-        return true;
-    if (!may_be_home(site->kind) || site->kind == WAIT_EVENTS)
-        return true;
-    /* A thread that has done its part, and sleeps until the program ends. */
-    bool at_edge = site->longest_open ||
-                   site->longest.start_ns + longest_ns + WINDING_DOWN_NS > thread->until_ns;
-    if (site->long_count == 1 && at_edge && site->kind != WAIT_INPUT &&
-        (total_ns > life_ns / 2 || !site->longest_open) && !has_other_home(thread, site))
-        return true;
-    if (has_other_home(thread, site))
-        return site->kind == WAIT_INPUT ? site->longest_open && site->long_count == 1
-                                        : longest_ns < SESSION_STALL_NS;
-    if (site->retries && count >= ROUTINE)
-        return true;
-    if (site->kind == WAIT_INPUT)
-        return !busy || longest_ns < SESSION_STALL_NS || count >= 4 * ROUTINE || site->longest_open;
-    if (count >= ROUTINE) /* its home; but a sleep is as long as the program asks */
-        return site->kind != WAIT_TIMER || longest_ns < SESSION_STALL_NS ||
-               (double)longest_ns < 20 * (total_ns - (double)site->long_ns) /
-                                        (double)(count - site->long_count + 1) ||
-               count < 4 * site->long_count;
-    return longest_ns < SESSION_STALL_NS || (!busy && mostly_waits(thread, life_ns));
-}
-
 /* The sleeps of one function, in all threads. */
 struct group {
     enum finding_kind kind;
     string_id function;
     bool unclassed;
-    const struct sleep_site *worst; /* has the longest */
+    const struct wait_site *worst; /* has the longest */
     double total_ns, active_ns;
     uint64_t count, long_ns, stall_ns, stall_count;
     const struct surveyed_thread *last_thread;
@@ -124,16 +49,16 @@ static struct group *group_of(struct group_list *list, enum finding_kind kind, s
 }
 
 static void add_site(struct group *group, const struct surveyed_thread *thread,
-                     const struct sleep_site *site)
+                     const struct wait_site *site)
 {
     if (!group->worst || site->longest.duration_ns > group->worst->longest.duration_ns)
         group->worst = site;
     if (group->last_thread != thread)
-        group->active_ns += (double)(thread->on_cpu_ns + thread->runnable_ns);
+        group->active_ns += (double)(thread->summary.on_cpu_ns + thread->summary.runnable_ns);
     group->last_thread = thread;
-    group->total_ns += (double)sleep_site_ns(site);
+    group->total_ns += (double)wait_site_ns(&thread->summary, site);
     group->long_ns += site->long_ns;
-    group->count += sleep_site_count(site);
+    group->count += wait_site_count(&thread->summary, site);
     group->stall_ns += site->stall_ns;
     group->stall_count += site->stall_count;
     for (size_t i = 0; site->stalls && i < site->stalls->count; i++)
@@ -171,7 +96,7 @@ static void describe_culprit(struct diagnosis *diagnosis, const struct party *pa
 static char *describe(struct diagnosis *diagnosis, const struct finding *finding,
                       const struct group *group, bool rare)
 {
-    const struct sleep_site *worst = group->worst;
+    const struct wait_site *worst = group->worst;
     struct text text = {0};
     text_printf(&text, "It waited %s", wait_kind_phrase(worst->kind));
     text_add(&text, worst->retries ? ", in streaks of short sleeps," : "");
@@ -183,7 +108,7 @@ static char *describe(struct diagnosis *diagnosis, const struct finding *finding
     bool estimated = !rare && (double)group->long_ns < group->total_ns;
     text_printf(&text, " %s%s time%s, for %s in all; the longest was %s%s.",
                 estimated ? "about " : "", with_commas(finding->count).text, plural(finding->count),
-                duration_text(finding->duration_ns).text, worst->longest_open ? "at least " : "",
+                duration_text(finding->duration_ns).text, worst->longest_cut ? "at least " : "",
                 duration_text(finding->longest_ns).text);
     if (estimated)
         text_add(&text, " Short waits are estimated from those that were glimpsed.");
@@ -240,10 +165,11 @@ void diagnose_sleeps(struct diagnosis *diagnosis)
 {
     struct group_list list = {0};
     vector_each (thread, &diagnosis->session->threads) {
-        vector_each (site, &(*thread)->sites) {
+        vector_each (site, &(*thread)->summary.sites) {
             bool io = site->kind == WAIT_DISK || site->kind == WAIT_OUTPUT ||
                       site->kind == WAIT_INPUT || site->kind == WAIT_EVENTS;
-            if (!is_idle(*thread, site))
+            if (is_unclassed(site->kind) ||
+                idle_judge_site(&(*thread)->summary, site).idleness == HELD_UP)
                 add_site(group_of(&list, io ? FINDING_IO : FINDING_STALL,
                                   own_function_of(&diagnosis->own, site->stack),
                                   is_unclassed(site->kind)),

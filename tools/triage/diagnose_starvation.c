@@ -14,7 +14,7 @@
 
 static double queued_ns(const struct surveyed_thread *thread)
 {
-    return (double)MAX(thread->runnable_ns, thread->queue_delay_ns);
+    return (double)MAX(thread->summary.runnable_ns, thread->queue_delay_ns);
 }
 
 /* Time lost inside a burst is part of the burst. */
@@ -33,7 +33,7 @@ static double burst_ns(const struct diagnosis *diagnosis, const struct surveyed_
 static double likelihood_of_victim(const struct session *session,
                                    const struct surveyed_thread *thread)
 {
-    return (thread->pid == session->main_pid ? 10 : 1) * (thread->sleeps > 2 ? 5 : 1);
+    return (thread->pid == session->main_pid ? 10 : 1) * (thread->summary.sleeps > 2 ? 5 : 1);
 }
 
 struct starvation {
@@ -46,14 +46,14 @@ static void add_thread(struct diagnosis *diagnosis, const struct surveyed_thread
                        struct starvation *all)
 {
     double waited_ns = queued_ns(thread) - burst_ns(diagnosis, thread);
-    double wanted_ns = waited_ns + (double)thread->on_cpu_ns;
+    double wanted_ns = waited_ns + (double)thread->summary.on_cpu_ns;
     if (waited_ns < STARVED_SHARE * wanted_ns ||
-        wanted_ns <= KEEN_SHARE * (double)(thread->until_ns - thread->born_ns))
+        wanted_ns <= KEEN_SHARE * (double)(thread->summary.until_ns - thread->summary.born_ns))
         return;
     all->queued_ns += waited_ns;
-    all->on_cpu_ns += (double)thread->on_cpu_ns;
-    all->throttled_ns += (double)thread->throttled_ns;
-    all->longest_ns = MAX(all->longest_ns, thread->longest_runnable_ns);
+    all->on_cpu_ns += (double)thread->summary.on_cpu_ns;
+    all->throttled_ns += (double)thread->summary.throttled_ns;
+    all->longest_ns = MAX(all->longest_ns, thread->summary.longest_runnable_ns);
     all->threads++;
     /* A thread loses its CPU where it runs, so its samples say where it waits. */
     vector_each (sample, &thread->samples)

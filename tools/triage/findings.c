@@ -51,20 +51,6 @@ static const struct {
           [MODEL_SAMPLE] = "Sampling takes no samples of a thread that sleeps."}},
 };
 
-void episodes_add(struct episodes *episodes, struct episode episode)
-{
-    if (episodes->count < EPISODES_MAX) {
-        episodes->items[episodes->count++] = episode;
-        return;
-    }
-    struct episode *shortest = episodes->items;
-    for (size_t i = 1; i < EPISODES_MAX; i++)
-        if (episodes->items[i].duration_ns < shortest->duration_ns)
-            shortest = &episodes->items[i];
-    if (episode.duration_ns > shortest->duration_ns)
-        *shortest = episode;
-}
-
 const char *finding_kind_name(enum finding_kind kind)
 {
     return kinds[kind].name;

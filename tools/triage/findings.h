@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "profile/stack_table.h"
+#include "models/offcpu/sites.h"
 
 enum finding_kind {
     FINDING_HOT_CODE,
@@ -23,23 +23,8 @@ enum model {
 };
 
 enum {
-    EPISODES_MAX = 32,
     FINDINGS_MAX = 5
 };
-
-/* One time that it happened. */
-struct episode {
-    int32_t tid;
-    uint64_t start_ns, duration_ns;
-};
-
-/* The longest few of any number of episodes, in no order. All zeroes is none. */
-struct episodes {
-    struct episode items[EPISODES_MAX];
-    size_t count;
-};
-
-void episodes_add(struct episodes *episodes, struct episode episode);
 
 /* When two findings coincide in time, the one with the later role waits for the other. */
 enum finding_role {

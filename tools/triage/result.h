@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "triage/findings.h"
 #include "triage/session.h"
 
 struct triage_result {

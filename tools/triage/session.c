@@ -1,6 +1,7 @@
-/* Puts the three models on one recorder. */
+/* Puts the three models on one recorder, and books each sample and wait to its thread. */
 #include "triage/session.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,19 +17,137 @@ enum {
     DELAYS_READ_MAX = 256
 };
 
+#define LONG_SLEEP_NS (20 * NS_PER_MS)  /* sleeps from this long on all have their stack */
+#define TICK_NS (3 * NS_PER_MS)         /* shorter ones are sampled about this often */
+#define REAL_SLEEP_NS (200 * NS_PER_US) /* anything shorter does not break a burst */
 #define DELAY_POLL_NS (100 * NS_PER_MS)
+
+struct surveyed_thread *session_thread(struct session *session, int32_t pid, int32_t tid,
+                                       uint64_t time_ns)
+{
+    struct surveyed_thread *thread = idmap_get(&session->live, tid);
+    if (thread || tid <= 0 || pid == session->cst_pid)
+        return thread;
+    if (session->threads.count == SESSION_THREADS_MAX) {
+        notes_add(recorder_notes(session->recorder),
+                  "Findings are from the first %s threads alone.",
+                  with_commas(SESSION_THREADS_MAX).text);
+        return NULL;
+    }
+    thread = xcalloc(1, sizeof *thread);
+    session->lanes.start_ns = session->run->start_ns;
+    *thread =
+        (struct surveyed_thread){.pid = pid,
+                                 .tid = tid,
+                                 .summary = thread_summary_begin(time_ns, LONG_SLEEP_NS, TICK_NS),
+                                 .lane = lanes_open(&session->lanes, pid, tid)};
+    vector_push(&session->threads, thread);
+    idmap_put(&session->live, tid, thread);
+    return thread;
+}
+
+static void downsample(struct session *session)
+{
+    session->downsampling *= 2;
+    session->samples_kept = 0;
+    vector_each (each, &session->threads) {
+        struct timed_stack *samples = (*each)->samples.items;
+        size_t kept = (*each)->samples.count /= 2;
+        for (size_t i = 0; i < kept; i++) {
+            bool slept = samples[2 * i].after_sleep || samples[2 * i + 1].after_sleep;
+            samples[i] = samples[2 * i + 1];
+            samples[i].after_sleep = slept;
+        }
+        session->samples_kept += kept;
+    }
+}
+
+void session_add_sample(const struct sample *sample, void *context)
+{
+    struct session *session = context;
+    struct surveyed_thread *thread =
+        session_thread(session, sample->pid, sample->tid, sample->time_ns);
+    if (sample->pid == session->cst_pid)
+        session->cst_cpu_ns += sample->weight;
+    if (!thread || session->samples_seen++ % session->downsampling)
+        return;
+    vector_push(&thread->samples,
+                (struct timed_stack){sample->time_ns, sample->stack, thread->slept});
+    thread->slept = false;
+    if (++session->samples_kept == SESSION_SAMPLES_MAX)
+        downsample(session);
+}
+
+static bool matters_less(const struct surveyed_stall *a, const struct surveyed_stall *b)
+{
+    return a->idle != b->idle ? a->idle : a->duration_ns < b->duration_ns;
+}
+
+static void keep_stall(struct session *session, const struct wait *wait)
+{
+    struct surveyed_stall stall = {wait->tid,
+                                   wait->start_ns,
+                                   wait->duration_ns,
+                                   wait->kind,
+                                   wait->verdict.idleness == IDLE,
+                                   wait->detail ? wait->detail->stack : EMPTY_STACK};
+    if (session->stalls.count < SESSION_STALLS_MAX) {
+        vector_push(&session->stalls, stall);
+        return;
+    }
+    struct surveyed_stall *least = session->stalls.items;
+    vector_each (other, &session->stalls)
+        if (matters_less(other, least))
+            least = other;
+    if (matters_less(least, &stall))
+        *least = stall;
+}
+
+static void draw_running(struct session *session, struct surveyed_thread *thread, uint64_t until_ns)
+{
+    if (until_ns > thread->summary.until_ns)
+        lanes_add(&session->lanes, thread->lane, LANE_ON_CPU, thread->summary.until_ns, until_ns);
+}
+
+void session_add_wait(const struct wait *wait, void *context)
+{
+    struct session *session = context;
+    struct surveyed_thread *thread = session_thread(session, wait->pid, wait->tid, wait->start_ns);
+    if (!thread)
+        return;
+    draw_running(session, thread, wait->start_ns);
+    lanes_add(&session->lanes, thread->lane, wait->blocked ? LANE_BLOCKED : LANE_RUNNABLE,
+              wait->start_ns, wait->start_ns + wait->duration_ns);
+    thread_summary_add(&thread->summary, wait);
+    if (wait->duration_ns >= LONG_SLEEP_NS)
+        keep_stall(session, wait);
+    if (!wait->blocked)
+        return;
+    thread->slept |= wait->duration_ns >= REAL_SLEEP_NS;
+    session->denied_sleeps += wait->detail && wait->detail->denied;
+    session->unclassed_stalls += wait->duration_ns >= LONG_STALL_NS &&
+                                 (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_OTHER);
+}
+
+static void end_thread(struct session *session, struct surveyed_thread *thread, uint64_t time_ns)
+{
+    draw_running(session, thread, time_ns);
+    thread_summary_end(&thread->summary, time_ns);
+    snprintf(thread->comm, sizeof thread->comm, "%s",
+             recorder_thread_name(session->recorder, thread->tid));
+    if (thread->lane)
+        memcpy(thread->lane->comm, thread->comm, sizeof thread->comm);
+}
 
 static void on_record(const struct record *record, void *context)
 {
     struct session *session = context;
     if (record->kind == RECORD_FORK || record->kind == RECORD_COMM)
         session_thread(session, record->pid, record->tid, record->time_ns);
-    if (record->source == session->marks || record->kind == RECORD_EXIT)
-        spans_add(&session->spans, record);
     struct surveyed_thread *ended =
         record->kind == RECORD_EXIT ? idmap_remove(&session->live, record->tid) : NULL;
     if (ended)
-        session_end_thread(session, ended, record->time_ns);
+        end_thread(session, ended, record->time_ns);
 }
 
 /* A switch record cannot show the wait for a CPU that follows a wake-up. The scheduler's own
@@ -91,13 +210,14 @@ struct session *session_attach(struct recorder *recorder, struct error *error)
     }
     session->counters =
         counters_add(recorder, target, &(struct counters_options){.events = &session->events});
-    struct waits_options waits = {.sure_ns = 2 * SESSION_LONG_NS,
-                                  .tick_ns = SESSION_TICK_NS,
+    struct waits_options waits = {.sure_ns = 2 * LONG_SLEEP_NS,
+                                  .tick_ns = TICK_NS,
                                   .offcpu_samples = OFFCPU_SAMPLES,
                                   .wakers = true};
     session->waits = waits_attach(recorder, session->stacks, &waits);
     waits_add_listener(session->waits, session_add_wait, session);
     session->marks = marks_source_add(recorder);
+    waits_follow_requests(session->waits, session->marks);
     recorder_add_sink(recorder, on_record, session);
     recorder_add_timer(recorder, DELAY_POLL_NS, read_queue_delays, session);
     return session;
@@ -117,7 +237,7 @@ void session_finish(struct session *session)
     waits_finish(session->waits);
     session->sudo_command = waits_sudo_command(session->waits);
     idmap_each (slot, &session->live)
-        session_end_thread(session, slot->value, session->run->end_ns);
+        end_thread(session, slot->value, session->run->end_ns);
     idmap_free(&session->live, NULL);
     vector_sort(&session->stalls, compare_stalls);
     counts_add_run(&session->counts, counters_read(session->counters), session->run);
@@ -135,9 +255,7 @@ void session_free(struct session *session)
     if (!session)
         return;
     vector_each (each, &session->threads) {
-        vector_each (site, &(*each)->sites)
-            free(site->stalls);
-        vector_free(&(*each)->sites);
+        thread_summary_free(&(*each)->summary);
         vector_free(&(*each)->samples);
         free(*each);
     }
@@ -145,7 +263,6 @@ void session_free(struct session *session)
     vector_free(&session->stalls);
     idmap_free(&session->live, NULL);
     lanes_free(&session->lanes);
-    spans_free(&session->spans);
     counts_free(&session->counts);
     waits_free(session->waits);
     sampler_free(session->cpu_sampler);

@@ -1,112 +1,166 @@
+/* The rules of idle, and the sums that they read, on the scripted life of one thread. */
 #include <criterion/criterion.h>
-#include <stdio.h>
-#include <sys/syscall.h>
 
 #include "models/offcpu/idle.h"
 
 enum {
     HERE = 1,
-    ELSEWHERE = 2,
-    LONG = 500000
+    ELSEWHERE = 2
 };
 
-static struct habits habits;
+#define TICK_NS (3 * NS_PER_MS)
 
-static struct idle_verdict judge_long_wait(enum wait_kind kind, uint64_t watched_ns)
+static struct thread_summary thread;
+static uint64_t now_ns;
+static const struct wait_site *latest_site;
+
+static void start_over(void)
 {
-    struct wait_detail detail = {.stack = HERE,
-                                 .habit = habits_add(&habits, HERE, LONG, true, watched_ns)};
-    vector_free(&habits.sites);
-    habits = (struct habits){0};
-    return idle_judge(&(struct wait){.duration_ns = LONG, .kind = kind, .detail = &detail}, false);
+    thread_summary_free(&thread);
+    now_ns = NS_PER_S;
+    thread = thread_summary_begin(now_ns, 20 * NS_PER_MS, TICK_NS);
 }
 
-/* A thousand sleeps of 1,000 ns, of which one in a hundred is glimpsed. */
-static void sleep_briefly(stack_id stack)
+static void release(void)
 {
-    for (int i = 0; i < 1000; i++)
-        habits_add(&habits, i % 100 ? EMPTY_STACK : stack, 1000, false, 0);
+    thread_summary_free(&thread);
+}
+
+TestSuite(idle, .init = start_over, .fini = release);
+
+static void work(uint64_t duration_ms)
+{
+    now_ns += duration_ms * NS_PER_MS;
+}
+
+/* With EMPTY_STACK, no off-CPU sample fell on the sleep. */
+static enum idleness add(struct wait wait, stack_id stack)
+{
+    struct wait_detail detail = {.stack = stack};
+    wait.start_ns = now_ns;
+    wait.blocked = true;
+    wait.detail = stack ? &detail : NULL;
+    now_ns += wait.duration_ns;
+    latest_site = thread_summary_add(&thread, &wait);
+    return idle_judge_wait(&thread, latest_site, &wait).idleness;
+}
+
+static enum idleness sleep_ms(enum wait_kind kind, stack_id stack, uint64_t duration_ms)
+{
+    return add((struct wait){.duration_ns = duration_ms * NS_PER_MS, .kind = kind}, stack);
+}
+
+/* A thousand sleeps of 1 ms, of which one in a hundred is sampled, with a little work between. */
+static void sleep_briefly(enum wait_kind kind, stack_id stack)
+{
+    for (int i = 0; i < 1000; i++) {
+        sleep_ms(i % 100 ? WAIT_UNKNOWN : kind, i % 100 ? EMPTY_STACK : stack, 1);
+        now_ns += 100 * NS_PER_US;
+    }
 }
 
 Test(idle, requests_locks_and_disks_are_never_idle_and_input_otherwise_is)
 {
-    cr_assert(idle_judge(&(struct wait){.kind = WAIT_INPUT}, false).idle);
-    cr_assert_not(idle_judge(&(struct wait){.kind = WAIT_INPUT}, true).idle);
-    cr_assert_not(judge_long_wait(WAIT_LOCK, LONG).idle);
-    cr_assert_not(judge_long_wait(WAIT_FUTEX, LONG).idle);
-    cr_assert_not(judge_long_wait(WAIT_DISK, LONG).idle);
-    cr_assert_not(idle_judge(&(struct wait){.kind = WAIT_UNKNOWN}, false).known);
+    cr_assert_eq(sleep_ms(WAIT_INPUT, HERE, 500), IDLE);
+    cr_assert_eq(add((struct wait){.kind = WAIT_INPUT, .in_request = true}, HERE), HELD_UP);
+    cr_assert_eq(sleep_ms(WAIT_LOCK, HERE, 500), HELD_UP);
+    cr_assert_eq(sleep_ms(WAIT_FUTEX, HERE, 500), HELD_UP);
+    cr_assert_eq(sleep_ms(WAIT_DISK, HERE, 500), HELD_UP);
+    cr_assert_eq(sleep_ms(WAIT_UNKNOWN, EMPTY_STACK, 500), CANNOT_TELL);
+}
+
+Test(idle, a_long_read_between_two_pieces_of_work_is_held_up_at_once_and_afterwards)
+{
+    work(120);
+    cr_assert_eq(sleep_ms(WAIT_INPUT, HERE, 330), HELD_UP);
+    work(100);
+    thread_summary_end(&thread, now_ns);
+    cr_assert_eq(idle_judge_site(&thread, latest_site).idleness, HELD_UP);
+}
+
+Test(idle, a_read_is_for_a_reply_only_if_the_thread_waits_for_work_elsewhere)
+{
+    sleep_briefly(WAIT_INPUT, HERE);
+    cr_assert_eq(sleep_ms(WAIT_INPUT, HERE, 300), IDLE);
+    sleep_briefly(WAIT_EVENTS, ELSEWHERE);
+    cr_assert_eq(sleep_ms(WAIT_INPUT, HERE, 30), HELD_UP);
 }
 
 Test(idle, a_timer_is_idle_only_in_a_thread_that_does_little_else)
 {
-    cr_assert(judge_long_wait(WAIT_TIMER, LONG + 1000).idle);
-    cr_assert_not(judge_long_wait(WAIT_TIMER, LONG + 300000).idle);
+    work(1);
+    cr_assert_eq(sleep_ms(WAIT_TIMER, HERE, 500), IDLE);
+    start_over();
+    work(300);
+    cr_assert_eq(sleep_ms(WAIT_TIMER, HERE, 500), HELD_UP);
+}
+
+Test(idle, a_short_pause_in_a_busy_thread_is_not_idle_and_no_finding)
+{
+    work(300);
+    cr_assert_eq(sleep_ms(WAIT_TIMER, HERE, 50), MAYBE_HELD_UP);
+}
+
+Test(idle, a_last_sleep_before_the_end_is_no_finding)
+{
+    work(300);
+    sleep_ms(WAIT_TIMER, HERE, 500);
+    thread_summary_end(&thread, now_ns + NS_PER_MS);
+    cr_assert_eq(idle_judge_site(&thread, latest_site).idleness, MAYBE_HELD_UP);
 }
 
 Test(idle, a_pause_in_the_work_is_idle_and_a_wait_for_a_pool_is_not)
 {
-    sleep_briefly(HERE);
-    cr_assert(judge_long_wait(WAIT_CONDITION, 2000000).idle);
-    sleep_briefly(ELSEWHERE);
-    cr_assert_not(judge_long_wait(WAIT_CONDITION, 2000000).idle);
+    sleep_briefly(WAIT_CONDITION, HERE);
+    cr_assert_eq(sleep_ms(WAIT_CONDITION, HERE, 500), IDLE);
+    start_over();
+    sleep_briefly(WAIT_CONDITION, ELSEWHERE);
+    cr_assert_eq(sleep_ms(WAIT_CONDITION, HERE, 500), HELD_UP);
 }
 
 Test(idle, a_sleep_far_longer_than_usual_is_a_back_off)
 {
-    sleep_briefly(HERE);
-    cr_assert_not(judge_long_wait(WAIT_TIMER, 1600000).idle);
+    sleep_briefly(WAIT_TIMER, HERE);
+    cr_assert_eq(sleep_ms(WAIT_TIMER, HERE, 5), IDLE);
+    cr_assert_eq(sleep_ms(WAIT_TIMER, HERE, 30), MAYBE_HELD_UP);
+    cr_assert_eq(sleep_ms(WAIT_TIMER, HERE, 500), HELD_UP);
 }
 
-static enum wait_kind kind_of(struct thread_call call)
+Test(idle, a_streak_of_retries_is_one_wait_unless_the_thread_only_polls)
 {
-    return wait_kind_of(&call, &(struct call_list){0}, NULL);
-}
-
-Test(wait_kind, follows_from_the_call_even_without_names)
-{
-    cr_assert_eq(kind_of((struct thread_call){.number = SYS_futex, .arguments = {0, 128, 2}}),
-                 WAIT_LOCK);
-    cr_assert_eq(kind_of((struct thread_call){.number = SYS_futex, .arguments = {0, 393, 0}}),
-                 WAIT_CONDITION);
-    cr_assert_eq(kind_of((struct thread_call){.number = SYS_futex, .arguments = {0, 265, 4107}}),
-                 WAIT_CHILD);
-    cr_assert_eq(kind_of((struct thread_call){.number = SYS_read, .on_storage = true}), WAIT_DISK);
-    cr_assert_eq(kind_of((struct thread_call){.number = SYS_read}), WAIT_INPUT);
-    cr_assert_eq(kind_of((struct thread_call){.number = SYS_ppoll}), WAIT_TIMER);
-    cr_assert_eq(kind_of((struct thread_call){.number = CALL_NONE, .state = 'D'}), WAIT_DISK);
-}
-
-Test(wait_kind, follows_from_the_whole_name_of_the_kernel_function)
-{
-    static const struct {
-        enum wait_kind kind;
-        const char *names[10];
-    } cases[] = {
-        {WAIT_FUTEX,
-         {"futex_wait_queue_me", "futex_wait_queue", "__futex_wait", "futex_do_wait",
-          "futex_wait_multiple", "futex_wait_requeue_pi.constprop.0", "__do_semtimedop"}},
-        {WAIT_LOCK, {"futex_lock_pi", "locks_lock_inode_wait", "fcntl_setlk"}},
-        {WAIT_TIMER, {"hrtimer_nanosleep", "do_nanosleep", "timerfd_read_iter"}},
-        {WAIT_EVENTS,
-         {"ep_poll", "do_epoll_wait", "poll_schedule_timeout.constprop.0", "do_sys_poll",
-          "do_select", "inet_csk_accept", "__x64_sys_epoll_pwait", "eventfd_read"}},
-        {WAIT_INPUT,
-         {"pipe_read", "anon_pipe_read", "unix_stream_data_wait", "__skb_wait_for_more_packets"}},
-        {WAIT_OUTPUT, {"pipe_write", "anon_pipe_write", "sock_alloc_send_pskb"}},
-        {WAIT_CHILD, {"do_wait", "do_wait.llvm.4107", "kernel_wait4"}},
-        {WAIT_SIGNAL,
-         {"sigsuspend.isra.0", "do_sigtimedwait.isra.0", "__arm64_sys_rt_sigsuspend",
-          "__do_sys_pause"}},
-        {WAIT_UNKNOWN,
-         {"0", "", "wait_woken", "pipe_wait", "do_wait_intr_irq", "rwsem_down_read_slowpath",
-          "fuse_simple_read", "blk_mq_poll_hybrid"}},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        for (const char *const *name = cases[i].names; *name; name++) {
-            struct thread_call call = {.number = CALL_UNKNOWN, .state = 'S'};
-            snprintf(call.kernel_function, sizeof call.kernel_function, "%s", *name);
-            cr_assert_eq(kind_of(call), cases[i].kind, "%s", *name);
-        }
+    for (uint64_t work_ms = 0; work_ms <= 200; work_ms += 200) {
+        start_over();
+        work(work_ms);
+        for (int i = 0; i < 30; i++)
+            sleep_ms(WAIT_TIMER, HERE, 5);
+        work(work_ms);
+        thread_summary_end(&thread, now_ns);
+        const struct wait_site *streaks = &thread.sites.items[1];
+        cr_assert(streaks->retries && streaks->longest.duration_ns == 150 * NS_PER_MS);
+        cr_assert_eq(idle_judge_site(&thread, streaks).idleness, work_ms ? HELD_UP : IDLE);
     }
+}
+
+Test(idle, samples_divide_the_exact_time_of_short_sleeps)
+{
+    sleep_briefly(WAIT_LOCK, HERE);
+    for (int i = 0; i < 3; i++)
+        sleep_briefly(WAIT_LOCK, ELSEWHERE);
+    cr_assert_eq(wait_site_ns(&thread, &thread.sites.items[0]), NS_PER_S);
+    cr_assert_eq(wait_site_count(&thread, &thread.sites.items[1]), 3000);
+}
+
+/* Ticks are from half of TICK_NS to all of it apart, so three quarters on average. */
+Test(idle, a_brief_sampled_sleep_stands_for_the_mean_gap_between_ticks)
+{
+    add((struct wait){.duration_ns = 1000, .kind = WAIT_LOCK}, HERE);
+    cr_assert_float_eq(latest_site->stands_for[0].ns, 0.75 * TICK_NS, 1);
+}
+
+Test(idle, a_thread_keeps_its_costliest_sites_in_bounded_memory)
+{
+    sleep_ms(WAIT_LOCK, HERE, 900);
+    for (stack_id stack = ELSEWHERE; stack < 1000; stack++)
+        sleep_ms(WAIT_LOCK, stack, 100);
+    cr_assert(thread.sites.count <= 128 && thread.sites.items[0].stack == HERE);
 }

@@ -54,14 +54,15 @@ static void sleep_on(enum wait_kind kind, struct wait_detail detail, int times,
                      uint64_t duration_ms)
 {
     for (int i = 0; i < times; i++)
-        session_add_wait(&(struct wait){.pid = 7,
-                                        .tid = 7,
-                                        .start_ns = session_thread(session, 7, 7, 0)->until_ns,
-                                        .duration_ns = duration_ms * NS_PER_MS,
-                                        .blocked = true,
-                                        .kind = kind,
-                                        .detail = &detail},
-                         session);
+        session_add_wait(
+            &(struct wait){.pid = 7,
+                           .tid = 7,
+                           .start_ns = session_thread(session, 7, 7, 0)->summary.until_ns,
+                           .duration_ns = duration_ms * NS_PER_MS,
+                           .blocked = true,
+                           .kind = kind,
+                           .detail = &detail},
+            session);
 }
 
 static void wait_for_lock(int times, uint64_t duration_ms)

@@ -1,9 +1,8 @@
-/* The meters of the three models. Each listens to a part that the tool has attached already, so
+/* The collectors of the three models. Each listens to a part that the tool has attached already, so
  * that a recording and the tool's other outputs are of the very same samples and waits. */
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/interval_tracker.h"
 #include "models/sample/sampler.h"
 #include "models/trace/timeline.h"
 #include "recorder/counters/counters.h"
@@ -11,13 +10,11 @@
 /* STREAM_CPU for a clock or cycles, STREAM_TOUCHED for page faults unless `own_name`, and otherwise
  * a stream with the event's name. */
 void capture_samples(struct capture *capture, struct sampler *sampler, bool own_name);
-/* STREAM_REQUESTS. With NULL it adds the source of marks itself. The capture owns the result. */
-const struct interval_tracker *capture_requests(struct capture *capture,
-                                                const struct source *marks);
-/* STREAM_WAIT. With NULL it attaches waits of its own. A wait inside one of `requests`, which may
- * be NULL, is never idle. */
-void capture_waits(struct capture *capture, struct waits *waits,
-                   const struct interval_tracker *requests);
+/* STREAM_REQUESTS. With NULL it adds the source of marks itself. Returns that source. */
+const struct source *capture_requests(struct capture *capture, const struct source *marks);
+/* STREAM_WAIT. With NULL it attaches waits of its own. `marks` is for
+ * waits_follow_requests, or NULL. */
+void capture_waits(struct capture *capture, struct waits *waits, const struct source *marks);
 /* STREAM_EVENTS: each entry, stalls included. Also the timeline's requests and waits, if it follows
  * them. */
 void capture_timeline(struct capture *capture, struct timeline *timeline);

@@ -1,12 +1,12 @@
-/* Stores the stretches that the program's marks describe. */
+/* Stores the intervals that the program's marks describe. */
 #include "capture/models.h"
+#include "models/offcpu/request_tracker.h"
 #include "recorder/marks/source.h"
 
 struct request_collector {
     struct capture *capture;
     const struct source *marks;
-    bool tasks_exact; /* polling may find a new thread only after its first marks */
-    struct interval_tracker tracker;
+    struct request_tracker tracker;
 };
 
 static uint32_t thread_id(int32_t pid, int32_t tid, void *context)
@@ -14,19 +14,22 @@ static uint32_t thread_id(int32_t pid, int32_t tid, void *context)
     return capture_thread(((struct request_collector *)context)->capture, pid, tid);
 }
 
-static void store(const struct stored_interval *interval, void *context)
+static void store(const struct request_interval *interval, void *context)
 {
-    recording_add_interval(capture_writer(((struct request_collector *)context)->capture),
-                           interval);
+    struct stored_interval row = {.thread = interval->thread,
+                                  .id_high = interval->id.high,
+                                  .id_low = interval->id.low,
+                                  .begin_ns = interval->begin_ns,
+                                  .end_ns = interval->end_ns,
+                                  .cut = interval->cut};
+    recording_add_interval(capture_writer(((struct request_collector *)context)->capture), &row);
 }
 
 static void on_record(const struct record *record, void *context)
 {
     struct request_collector *collector = context;
-    bool is_start = record->kind == RECORD_FORK || record->kind == RECORD_COMM;
-    if (record->source == collector->marks || record->kind == RECORD_EXIT ||
-        (is_start && collector->tasks_exact))
-        interval_tracker_add(&collector->tracker, record);
+    if (record->kind != RECORD_GAP || record->source == collector->marks)
+        request_tracker_add(&collector->tracker, record);
 }
 
 static void finish(void *context)
@@ -34,7 +37,7 @@ static void finish(void *context)
     struct request_collector *collector = context;
     struct recorder *recorder = capture_recorder(collector->capture);
     uint64_t lost = collector->marks->lost, strays = collector->tracker.stray_ends;
-    interval_tracker_finish(&collector->tracker, recorder_result(recorder)->end_ns);
+    request_tracker_finish(&collector->tracker, recorder_result(recorder)->end_ns);
     if (!target_uses_perf(recorder_target(recorder)->spec))
         notes_add(
             recorder_notes(recorder),
@@ -53,19 +56,21 @@ static void finish(void *context)
 
 static void release(void *context)
 {
-    interval_tracker_free(&((struct request_collector *)context)->tracker);
+    request_tracker_free(&((struct request_collector *)context)->tracker);
     free(context);
 }
 
-const struct interval_tracker *capture_requests(struct capture *capture, const struct source *marks)
+const struct source *capture_requests(struct capture *capture, const struct source *marks)
 {
     struct recorder *recorder = capture_recorder(capture);
     struct request_collector *collector = xmalloc(sizeof *collector);
     *collector = (struct request_collector){
         .capture = capture,
         .marks = marks ?: marks_source_add(recorder),
-        .tasks_exact = target_uses_perf(recorder_target(recorder)->spec),
-        .tracker = {.thread_id = thread_id, .ended = store, .context = collector}};
+        .tracker = {.thread_id = thread_id,
+                    .ended = store,
+                    .context = collector,
+                    .tasks_polled = !target_uses_perf(recorder_target(recorder)->spec)}};
     struct stream stream = {.name = STREAM_REQUESTS,
                             .event = "cst:request",
                             .source = collector->marks->name,
@@ -75,5 +80,5 @@ const struct interval_tracker *capture_requests(struct capture *capture, const s
     recorder_add_sink(recorder, on_record, collector);
     capture_add_collector(
         capture, (struct collector){.finish = finish, .free = release, .context = collector});
-    return &collector->tracker;
+    return collector->marks;
 }

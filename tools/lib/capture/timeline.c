@@ -52,7 +52,8 @@ void capture_timeline(struct capture *capture, struct timeline *timeline)
     timeline_add_listener(timeline, store, collector);
     capture_add_collector(capture, (struct collector){.free = release, .context = collector});
 
-    const struct interval_tracker *requests = marks ? capture_requests(capture, marks) : NULL;
+    if (marks)
+        capture_requests(capture, marks);
     if (timeline_waits(timeline))
-        capture_waits(capture, timeline_waits(timeline), requests);
+        capture_waits(capture, timeline_waits(timeline), marks);
 }

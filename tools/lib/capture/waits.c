@@ -1,8 +1,7 @@
-/* Stores every wait. The long ones have their stacks, and so do the short ones that a glimpse fell
- * on: with the tick, a reader can divide the rest of the time among those. */
+/* Stores every wait. The long ones have their stacks, and so do the short ones that an off-CPU
+ * sample fell on: with the tick, a reader can divide the rest of the time among those. */
 #include "base/clock.h"
 #include "capture/models.h"
-#include "models/offcpu/idle.h"
 
 static const struct waits_options OWN_WAITS = {.sure_ns = 10 * NS_PER_MS,
                                                .tick_ns = 2 * NS_PER_MS,
@@ -14,21 +13,17 @@ struct wait_collector {
     struct capture *capture;
     struct waits *waits;
     bool owns_waits;
-    const struct interval_tracker *requests;
 };
 
 static void store(const struct wait *wait, void *context)
 {
     struct wait_collector *collector = context;
-    /* A waiting thread makes no marks, so it is still in the request in which it began to wait. */
-    bool in_request =
-        collector->requests && interval_tracker_in_request(collector->requests, wait->tid);
     struct stored_wait row = {.thread = capture_thread(collector->capture, wait->pid, wait->tid),
                               .time_ns = wait->start_ns,
                               .duration_ns = wait->duration_ns,
                               .blocked = wait->blocked,
                               .at_least = wait->began_earlier || wait->unfinished,
-                              .idle = idle_judge(wait, in_request).idle,
+                              .idle = wait->verdict.idleness == IDLE,
                               .kind = wait_kind_name(wait->kind),
                               .stack = wait->detail ? wait->detail->stack : EMPTY_STACK};
     recording_add_wait(capture_writer(collector->capture), &row);
@@ -53,16 +48,15 @@ static void release(void *context)
     free(collector);
 }
 
-void capture_waits(struct capture *capture, struct waits *waits,
-                   const struct interval_tracker *requests)
+void capture_waits(struct capture *capture, struct waits *waits, const struct source *marks)
 {
     struct wait_collector *collector = xmalloc(sizeof *collector);
     *collector = (struct wait_collector){
         .capture = capture,
         .waits =
             waits ?: waits_attach(capture_recorder(capture), capture_stacks(capture), &OWN_WAITS),
-        .owns_waits = !waits,
-        .requests = requests};
+        .owns_waits = !waits};
+    waits_follow_requests(collector->waits, marks);
     const struct source *switches = waits_switches(collector->waits);
     struct stream stream = {.name = STREAM_WAIT,
                             .event = "off-cpu",

@@ -156,7 +156,7 @@ void trace_files_write(struct trace_files *outputs, const struct timeline_entry 
     write_lines(outputs, entry);
     if (outputs->wants_perfetto)
         perfetto_add_entry(&outputs->perfetto, entry);
-    if (!outputs->flight_ns || entry->kind != ENTRY_STALL || entry->stall.idle.idle)
+    if (!outputs->flight_ns || entry->kind != ENTRY_STALL || stall_is_idle(&entry->stall))
         return;
     vector_each (output, &outputs->all)
         flight_trigger(&output->flight, entry->time_ns, end_of(entry));

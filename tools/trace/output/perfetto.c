@@ -99,7 +99,7 @@ static void add_stall(struct perfetto *perfetto, struct perfetto_thread *thread,
     const struct stall *stall = &entry->stall;
     const char *cause = stall->wait ? wait_kind_name(stall->wait->kind) : NULL;
     text_truncate(&perfetto->label, 0);
-    text_printf(&perfetto->label, "%s: %s", stall->idle.idle ? "idle" : "stall",
+    text_printf(&perfetto->label, "%s: %s", stall_is_idle(stall) ? "idle" : "stall",
                 cause ?: stall_state_name(stall->state) ?: "state lost");
     struct text *args =
         perfetto_slice(perfetto, thread, TRACK_STALLS, text_string(&perfetto->label),

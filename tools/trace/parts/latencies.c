@@ -58,7 +58,7 @@ void latencies_add(const struct timeline_entry *entry, void *context)
     else if (entry->kind == ENTRY_REQUEST && entry->boundary.end)
         latency = latency_of(context, "request", "");
     else if (entry->kind == ENTRY_STALL)
-        latency = latency_of(context, entry->stall.idle.idle ? "idle" : "stall", "");
+        latency = latency_of(context, stall_is_idle(&entry->stall) ? "idle" : "stall", "");
     else
         return;
     struct field_value duration = entry_duration(entry);

@@ -15,7 +15,7 @@ static struct stall_group *group_of(struct stall_groups *groups, const struct ti
                                     enum wait_kind wait)
 {
     struct text key = {0};
-    text_printf(&key, "%d %d %d ", entry->stall.idle.idle, entry->stall.state, wait);
+    text_printf(&key, "%d %d %d ", stall_is_idle(&entry->stall), entry->stall.state, wait);
     size_t cause_length = key.length;
     text_add(&key, entry->context.span ?: "");
     if (entry->stack == EMPTY_STACK)
@@ -36,14 +36,14 @@ void stall_groups_add(struct stall_groups *groups, const struct timeline_entry *
     const struct stall *stall = &entry->stall;
     enum wait_kind wait = stall->wait ? stall->wait->kind : WAIT_UNKNOWN;
     struct stall_group *group = group_of(groups, entry, wait);
-    groups->count[stall->idle.idle]++;
-    groups->total_ns[stall->idle.idle] += stall->duration_ns - stall->reported_ns;
+    groups->count[stall_is_idle(stall)]++;
+    groups->total_ns[stall_is_idle(stall)] += stall->duration_ns - stall->reported_ns;
     group->count++;
     group->total_ns += stall->duration_ns;
     if (stall->duration_ns <= group->longest_ns)
         return;
     group->longest_ns = stall->duration_ns;
-    group->idle = stall->idle.idle;
+    group->idle = stall_is_idle(stall);
     group->state = stall->state;
     group->wait = wait;
     group->has_waker = stall->wait && stall->wait->detail && stall->wait->detail->waker_count;

@@ -1,38 +1,20 @@
-/* Tells a thread that has nothing to do from one that is being held up.
+/* The one definition of idle: had the thread nothing to do, or was it being held up?
  *
  * The longest waits in any program belong to idle threads, so without this every list of stalls
- * would be topped by waits that harm no one. docs/stalls.md lists the rules.
+ * would be topped by waits that harm no one. The rules are a table in idle.c, and the first row
+ * that fits decides.
+ *
+ * Trace and recordings ask as each wait ends, and mark it idle if the answer is IDLE. Triage asks
+ * about each site once the run is over, and reports it if the answer is HELD_UP. So on the same
+ * evidence, what triage reports is never what trace calls idle.
  */
 #pragma once
 
-#include "models/offcpu/wait.h"
+#include "models/offcpu/sites.h"
 
-struct idle_verdict {
-    bool known, idle;
-    const char *reason; /* names the rule; NULL unless `known` */
-};
-
-struct idle_verdict idle_judge(const struct wait *wait, bool in_request);
-/* A thread mostly waits somewhere if its `waits` there take more than this share of its time. */
-double idle_usual_share(uint64_t waits);
-
-/* One thread's record of where it waits. All zeroes is an empty one. */
-struct habits {
-    VECTOR(struct wait_site) sites;
-    uint64_t short_ns;             /* in all its short sleeps, glimpsed or not */
-    uint32_t short_offcpu_samples; /* of those */
-};
-
-struct wait_site {
-    stack_id stack;
-    uint32_t long_waits, short_waits;
-    uint64_t long_ns;
-    double log_sum; /* of the durations */
-};
-
-/* The stack that a sleep is booked to. A thread's timers count as one place, and so
- * need no stack. */
-stack_id habit_site(enum wait_kind kind, stack_id stack);
-/* Adds a sleep at `stack` (EMPTY_STACK if not known), and returns the habit that it is part of. */
-struct habit habits_add(struct habits *habits, stack_id stack, uint64_t duration_ns, bool is_long,
-                        uint64_t watched_ns);
+/* `thread` and `site` are what thread_summary_add has just been given and has returned. */
+struct idle_verdict idle_judge_wait(const struct thread_summary *thread,
+                                    const struct wait_site *site, const struct wait *wait);
+/* The verdict on the site's longest wait. */
+struct idle_verdict idle_judge_site(const struct thread_summary *thread,
+                                    const struct wait_site *site);

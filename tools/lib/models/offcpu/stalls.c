@@ -73,7 +73,8 @@ void stalls_add_wait(struct stall_finder *finder, const struct wait *wait)
                           .state = wait->blocked ? STALL_BLOCKED : STALL_RUNNABLE,
                           .began_earlier = wait->began_earlier,
                           .unfinished = wait->unfinished,
-                          .wait = wait};
+                          .wait = wait,
+                          .verdict = wait->verdict};
     if (stall.duration_ns >= finder->threshold_ns)
         finder->found(&stall, finder->context);
     if (thread)
@@ -106,6 +107,7 @@ static void end_interval(struct stall_finder *finder, struct thread *thread, uin
     stall.reported_ns = interval.reported_ns;
     stall.began_earlier = interval.began_earlier;
     stall.unfinished = unfinished;
+    stall.verdict = (struct idle_verdict){HELD_UP, "inside a span or a request"};
     finder->found(&stall, finder->context);
 }
 
@@ -175,6 +177,11 @@ void stalls_free(struct stall_finder *finder)
 {
     idmap_free(&finder->threads, free);
     finder->gap_until_ns = 0;
+}
+
+bool stall_is_idle(const struct stall *stall)
+{
+    return stall->verdict.idleness == IDLE;
 }
 
 const char *stall_state_name(enum stall_state state)

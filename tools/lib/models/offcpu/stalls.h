@@ -12,7 +12,7 @@
 
 #include "base/idmap.h"
 #include "core/record.h"
-#include "models/offcpu/idle.h"
+#include "models/offcpu/wait.h"
 
 enum stall_state {
     STALL_BLOCKED,  /* it went to sleep; the wait for a CPU after its wake-up is included */
@@ -29,7 +29,7 @@ struct stall {
     enum stall_state state;
     bool began_earlier, unfinished; /* either makes the duration a lower bound */
     const struct wait *wait;        /* the one wait that it is; NULL for a stretch between marks */
-    struct idle_verdict idle;
+    struct idle_verdict verdict;
 };
 
 /* Fill in the first three members; the rest starts as zeroes. Stalls arrive as they end. */
@@ -54,5 +54,6 @@ void stalls_add_mark_gap(struct stall_finder *finder, const struct record *gap);
 void stalls_finish(struct stall_finder *finder, uint64_t end_ns);
 void stalls_free(struct stall_finder *finder);
 
+bool stall_is_idle(const struct stall *stall);
 /* "blocked", "runnable" or "running"; NULL for STALL_UNKNOWN. */
 const char *stall_state_name(enum stall_state state);

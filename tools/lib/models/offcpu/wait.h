@@ -39,12 +39,16 @@ struct party {
     stack_id waited_stack;
 };
 
-/* How usual it is for a thread to wait at one stack, up to and including the wait in hand. */
-struct habit {
-    double share;         /* of the time for which the thread has been watched; an estimate */
-    uint32_t long_waits;  /* there */
-    uint32_t short_waits; /* that were glimpsed there */
-    uint64_t typical_ns;  /* the geometric mean of the others that were seen there, or 0 */
+enum idleness {
+    CANNOT_TELL,
+    IDLE,
+    MAYBE_HELD_UP, /* it is not idle, but the evidence is too weak for a finding of triage */
+    HELD_UP
+};
+
+struct idle_verdict {
+    enum idleness idleness;
+    const char *reason; /* names the rule of idle.c; NULL with CANNOT_TELL */
 };
 
 /* What is known of a wait that was looked at. */
@@ -52,8 +56,7 @@ struct wait_detail {
     stack_id stack;            /* EMPTY_STACK if not known */
     const char *call;          /* the system call's name, or NULL */
     char file[CALL_FILE_SIZE]; /* what it read or wrote, or "" */
-    struct habit habit;
-    bool denied; /* only the kernel function that it sleeps in could be read */
+    bool denied;               /* only the kernel function that it sleeps in could be read */
     /* It has begun or ended a request since `stack` was read, so polling dated its waking late. */
     bool outdated;
 
@@ -73,6 +76,8 @@ struct wait {
     bool began_in_gap, ended_in_gap; /* the reason for those, if not the run's start or end */
     enum wait_kind kind;
     const struct wait_detail *detail; /* or NULL */
+    bool in_request;
+    struct idle_verdict verdict;
 };
 
 /* "lock", "timer", "throttled" and so on; NULL for WAIT_UNKNOWN. */

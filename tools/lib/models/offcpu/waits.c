@@ -1,41 +1,239 @@
 /* Follows the threads through their records, and hands each wait to the listeners as it ends. */
 #include "models/offcpu/waits.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "models/offcpu/waits_state.h"
+#include "base/io/file.h"
+#include "base/process/own_command.h"
+#include "core/tracepoints/syscalls.h"
+#include "models/offcpu/exits.h"
+#include "models/offcpu/idle.h"
+#include "models/offcpu/request_tracker.h"
+#include "models/offcpu/throttling.h"
+#include "models/offcpu/wait_tracker.h"
 #include "recorder/offcpu/sampler.h"
 #include "recorder/procfs/procfs.h"
 #include "recorder/procfs/switches.h"
 
 enum {
-    DEFAULT_OFFCPU_SAMPLES = 4
+    DEFAULT_OFFCPU_SAMPLES = 4,
+    RETIRED_MAX = 64
 };
 
+/* A sample this soon after a thread got a CPU back shows where it had lost it. */
+#define JUST_RESUMED_NS NS_PER_MS
 #define POLLED_EXIT_LAG_NS (25 * NS_PER_MS)
 #define SHORTEST_THROTTLE_NS NS_PER_MS
+
+struct thread {
+    struct thread_summary summary;
+    /* Of its latest wait that was looked at. */
+    uint64_t wait_start_ns;
+    enum wait_kind wait_kind;
+    struct wait_detail detail;
+    /* Of its latest long wait that is over. It explains the wait of a thread that this one held
+     * up, so the short waits that follow must not replace it. */
+    struct wait long_wait;
+    struct wait_detail long_detail;
+    uint64_t looked_ns;       /* when the reading of its latest stack in a wait began */
+    uint64_t request_mark_ns; /* when it last began or ended a request */
+    stack_id running_stack;
+    uint64_t running_ns;
+};
+
+struct listener {
+    wait_listener *call;
+    void *context;
+};
+
+struct waits {
+    struct recorder *recorder;
+    struct stacks *stacks;
+    const struct source *switches, *offcpu_sampler;
+    const struct source *marks; /* or NULL */
+    uint64_t long_ns, tick_ns, start_ns;
+    bool names_later;
+    pid_t own_pid;
+    char *sudo_command;
+    struct wait_tracker tracker;
+    struct request_tracker requests;
+    struct throttling *throttling;
+    struct idmap threads;
+    int32_t retired[RETIRED_MAX]; /* threads that have ended, and are about to be forgotten */
+    size_t retired_count;
+    VECTOR(struct record *) upcoming; /* samples of running threads, read and not yet delivered */
+    VECTOR(struct listener) listeners;
+    struct call_list calls;
+    struct exits exits;
+};
+
+/* Begins to watch the thread at `time_ns`, if it is new. */
+static struct thread *thread_of(struct waits *waits, int32_t tid, uint64_t time_ns)
+{
+    struct thread *thread = idmap_ensure(&waits->threads, tid, sizeof *thread);
+    if (!thread->summary.born_ns)
+        thread->summary = thread_summary_begin(time_ns, waits->long_ns, waits->tick_ns);
+    return thread;
+}
+
+static stack_id named_stack(struct waits *waits, int32_t pid, const struct raw_stack *raw)
+{
+    if (!raw->registers && !raw->kernel_depth && !raw->user_depth)
+        return EMPTY_STACK;
+    stack_id stack = stacks_intern_raw(waits->stacks, pid, raw);
+    if (!waits->names_later)
+        stacks_name(waits->stacks, stack);
+    return stack;
+}
+
+/* The thread, with its detail made ready for `wait` unless it is that wait's already. */
+static struct thread *detail_for(struct waits *waits, const struct wait *wait)
+{
+    struct thread *thread = thread_of(waits, wait->tid, wait->start_ns);
+    if (thread->wait_start_ns != wait->start_ns) {
+        thread->wait_start_ns = wait->start_ns;
+        thread->wait_kind = wait->kind;
+        thread->detail = (struct wait_detail){0};
+    }
+    return thread;
+}
+
+static struct party party_of(const struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
+{
+    struct party party = {.pid = pid, .tid = tid, .time_ns = time_ns};
+    snprintf(party.comm, sizeof party.comm, "%s", recorder_thread_name(waits->recorder, tid));
+    return party;
+}
+
+/* If that thread was in a long wait of its own after `since_ns`, says so and returns its detail. */
+static const struct wait_detail *add_own_wait(const struct waits *waits, struct party *party,
+                                              uint64_t since_ns)
+{
+    const struct thread *thread = idmap_get(&waits->threads, party->tid);
+    if (!thread || thread->long_wait.start_ns + thread->long_wait.duration_ns <= since_ns)
+        return NULL;
+    party->waited_ns = thread->long_wait.duration_ns;
+    party->waited_kind = thread->long_wait.kind;
+    party->waited_stack = thread->long_detail.stack;
+    return &thread->long_detail;
+}
+
+/* Notes go into files that are passed on, so the arguments of a command are not repeated. */
+static void advise_sudo(struct waits *waits)
+{
+    struct notes *notes = recorder_notes(waits->recorder);
+    if (waits->sudo_command || geteuid() == 0)
+        return;
+    if (recorder_target(waits->recorder)->spec->argv) {
+        notes_add(notes, "To see those stacks, run the same command with sudo.");
+        return;
+    }
+    char *command = own_command_line();
+    waits->sudo_command = xasprintf("sudo %s", command);
+    notes_add(notes, "To see those stacks, run: %s", waits->sudo_command);
+    free(command);
+}
+
+const char *waits_sudo_command(const struct waits *waits)
+{
+    return waits->sudo_command;
+}
+
+static void on_snapshot(struct waits *waits, const struct record *record)
+{
+    const struct thread_call *call = record->snapshot.call;
+    const struct wait *wait = wait_tracker_current(&waits->tracker, record->tid);
+    if (call->denied)
+        advise_sudo(waits);
+    if (call->state == 'R' && record->snapshot.stack.registers) {
+        struct thread *thread = thread_of(waits, record->tid, record->time_ns);
+        thread->running_stack = named_stack(waits, record->pid, &record->snapshot.stack);
+        thread->running_ns = record->time_ns;
+        return;
+    }
+    if (!wait || wait->start_ns > call->began_ns) /* it ran while it was being read */
+        return;
+    struct thread *thread = detail_for(waits, wait);
+    struct wait_detail *detail = &thread->detail;
+    detail->stack = named_stack(waits, record->pid, &record->snapshot.stack);
+    thread->looked_ns = call->began_ns;
+    detail->denied = call->denied;
+    detail->call = syscall_name(call->number);
+    /* Only its callers tell a wait for a lock from one for a condition. */
+    if (waits->names_later && detail->call &&
+        (has_prefix(detail->call, "futex") || has_prefix(detail->call, "restart_syscall")))
+        stacks_name_promptly(waits->stacks, detail->stack);
+    memcpy(detail->file, call->file, sizeof detail->file);
+    stack_table_calls(stacks_table(waits->stacks), detail->stack, &waits->calls);
+    thread->wait_kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
+    if (thread->wait_kind == WAIT_LOCK && call->lock_owner)
+        detail->holder = party_of(waits, record->pid, call->lock_owner, record->time_ns);
+}
+
+static void on_mark(struct waits *waits, const struct record *record)
+{
+    if (!mark_bounds_request(record->mark.kind))
+        return;
+    struct thread *thread = idmap_get(&waits->threads, record->tid);
+    if (thread)
+        thread->request_mark_ns = record->time_ns;
+}
+
+static void on_wake(struct waits *waits, const struct record *record)
+{
+    const struct wait *wait = wait_tracker_current(&waits->tracker, record->wake.woken_tid);
+    /* The filter lags behind, and for a moment lets through the thread's next, short waits. */
+    if (!wait || record->time_ns < wait->start_ns + (wait->began_earlier ? 0 : waits->long_ns))
+        return;
+    struct wait_detail *detail = &detail_for(waits, wait)->detail;
+    if (detail->woken_ns)
+        return;
+    detail->woken_ns = record->time_ns;
+    detail->woken_by_interrupt = record->wake.by_interrupt;
+    if (record->wake.by_interrupt)
+        return;
+    struct party *waker = &detail->wakers[detail->waker_count++];
+    *waker = party_of(waits, record->pid, record->tid, record->time_ns);
+    waker->stack = named_stack(waits, record->pid, &record->wake.stack);
+    const struct wait_detail *earlier = add_own_wait(waits, waker, wait->start_ns);
+    for (size_t i = 0; earlier && i < MIN(earlier->waker_count, WAKER_CHAIN_MAX - 1); i++)
+        detail->wakers[detail->waker_count++] = earlier->wakers[i];
+}
+
+/* The sample comes a moment after the end of the wait that it is for, so it is fetched ahead. */
+static void add_stack_of_runnable(struct waits *waits, const struct wait *wait)
+{
+    uint64_t end_ns = wait->start_ns + wait->duration_ns;
+    for (size_t i = 0; i < waits->upcoming.count; i++) { /* it can grow while a stack is named */
+        const struct record *sample = waits->upcoming.items[i];
+        if (sample->tid == wait->tid && sample->time_ns - end_ns < JUST_RESUMED_NS)
+            detail_for(waits, wait)->detail.stack =
+                named_stack(waits, sample->pid, &sample->snapshot.stack);
+    }
+}
 
 static void free_thread(void *value)
 {
     struct thread *thread = value;
     if (thread)
-        vector_free(&thread->habits.sites);
+        thread_summary_free(&thread->summary);
     free(thread);
 }
 
 /* A thread often ends just after it has released what another waits for, and is still needed to
  * explain that wait. */
-static void retire_thread(struct waits *waits, int32_t tid)
+static void retire_thread(struct waits *waits, int32_t tid, uint64_t time_ns)
 {
     int32_t *slot = &waits->retired[waits->retired_count++ % RETIRED_MAX];
     const struct thread *oldest = idmap_get(&waits->threads, *slot);
-    if (oldest && oldest->ended)
+    if (oldest && oldest->summary.ended)
         free_thread(idmap_remove(&waits->threads, *slot));
     *slot = tid;
-    waits_thread(waits, tid, 0)->ended = true;
+    thread_summary_end(&thread_of(waits, tid, time_ns)->summary, time_ns);
 }
 
 /* Polling finds that a thread has ended up to a round after its last wait. */
@@ -57,7 +255,7 @@ static void on_wait(struct wait *wait, void *context)
     struct waits *waits = context;
     if (wait->pid == waits->own_pid) /* -a sees cst too */
         return;
-    struct thread *thread = waits_thread(waits, wait->tid, wait->start_ns);
+    struct thread *thread = thread_of(waits, wait->tid, wait->start_ns);
     bool is_long = wait->duration_ns >= waits->long_ns;
     if (thread->wait_start_ns == wait->start_ns && thread->wait_kind != WAIT_UNKNOWN)
         wait->kind = thread->wait_kind;
@@ -65,26 +263,23 @@ static void on_wait(struct wait *wait, void *context)
     if (wait->blocked && is_long)
         wait->unfinished |= cut_short(waits, *wait);
     if (!wait->blocked && is_long)
-        waits_add_stack_of_runnable(waits, wait);
+        add_stack_of_runnable(waits, wait);
     if (!wait->blocked && wait->duration_ns >= SHORTEST_THROTTLE_NS &&
         throttling_explains(waits->throttling, wait->start_ns, wait->duration_ns))
         wait->kind = WAIT_THROTTLED;
 
     struct wait_detail *detail = thread->wait_start_ns == wait->start_ns ? &thread->detail : NULL;
-    struct habit habit = {0};
-    if (wait->blocked)
-        habit = habits_add(&thread->habits,
-                           detail ? habit_site(wait->kind, detail->stack) : EMPTY_STACK,
-                           wait->duration_ns, is_long,
-                           wait->start_ns + wait->duration_ns - thread->watched_since_ns);
     if (detail) {
-        detail->habit = habit;
         detail->outdated =
             thread->looked_ns >= wait->start_ns && thread->request_mark_ns > thread->looked_ns;
         detail->waker_count = wait->unfinished ? 0 : detail->waker_count;
-        waits_add_own_wait(waits, &detail->holder, wait->start_ns);
+        add_own_wait(waits, &detail->holder, wait->start_ns);
         wait->detail = detail;
     }
+    /* A waiting thread makes no marks, so it is still in the request in which it began to wait. */
+    wait->in_request = request_tracker_current(&waits->requests, wait->tid) != NULL;
+    const struct wait_site *site = thread_summary_add(&thread->summary, wait);
+    wait->verdict = idle_judge_wait(&thread->summary, site, wait);
     if (detail && is_long) {
         thread->long_wait = *wait;
         thread->long_detail = *detail;
@@ -125,18 +320,20 @@ static void on_record(const struct record *record, void *context)
     struct waits *waits = context;
     if (record->source == waits->switches || record->kind == RECORD_EXIT)
         wait_tracker_add(&waits->tracker, record);
+    if (waits->marks && (record->kind != RECORD_GAP || record->source == waits->marks))
+        request_tracker_add(&waits->requests, record);
     if (record->kind == RECORD_FORK) /* its id may have been another thread's */
         free_thread(idmap_remove(&waits->threads, record->tid));
     if (record->kind == RECORD_FORK || record->kind == RECORD_COMM)
-        waits_thread(waits, record->tid, record->time_ns);
+        thread_of(waits, record->tid, record->time_ns);
     else if (record->kind == RECORD_EXIT)
-        retire_thread(waits, record->tid);
+        retire_thread(waits, record->tid, record->time_ns);
     else if (record->source == waits->offcpu_sampler && record->kind == RECORD_SNAPSHOT)
-        waits_on_snapshot(waits, record);
+        on_snapshot(waits, record);
     else if (record->source == waits->offcpu_sampler && record->kind == RECORD_WAKE)
-        waits_on_wake(waits, record);
+        on_wake(waits, record);
     else if (record->kind == RECORD_MARK)
-        waits_on_mark(waits, record);
+        on_mark(waits, record);
     if (is_running_sample(waits, record))
         drop_upcoming(waits, record->time_ns);
 }
@@ -147,6 +344,7 @@ static void on_start(void *context)
     struct waits *waits = context;
     struct target *target = recorder_target(waits->recorder);
     wait_tracker_free(&waits->tracker);
+    request_tracker_free(&waits->requests);
     idmap_free(&waits->threads, free_thread);
     waits->start_ns = clock_now_ns();
     vector_each (tid, &target->threads.ids) {
@@ -192,6 +390,12 @@ void waits_add_listener(struct waits *waits, wait_listener *listener, void *cont
     vector_push(&waits->listeners, (struct listener){listener, context});
 }
 
+void waits_follow_requests(struct waits *waits, const struct source *marks)
+{
+    waits->marks = marks;
+    waits->requests.tasks_polled = !target_uses_perf(recorder_target(waits->recorder)->spec);
+}
+
 void waits_finish(struct waits *waits)
 {
     wait_tracker_finish(&waits->tracker, recorder_result(waits->recorder)->end_ns);
@@ -207,6 +411,7 @@ void waits_free(struct waits *waits)
     vector_free(&waits->calls.calls);
     idmap_free(&waits->threads, free_thread);
     wait_tracker_free(&waits->tracker);
+    request_tracker_free(&waits->requests);
     throttling_free(waits->throttling);
     free(waits->sudo_command);
     free(waits);

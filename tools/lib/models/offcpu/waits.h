@@ -32,6 +32,9 @@ typedef void wait_listener(const struct wait *wait, void *context);
 struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
                            const struct waits_options *options);
 void waits_add_listener(struct waits *waits, wait_listener *listener, void *context);
+/* `marks` is the run's source of marks, or NULL. A wait inside one of its requests is never idle.
+ */
+void waits_follow_requests(struct waits *waits, const struct source *marks);
 /* After recorder_run: delivers the waits that were still under way. May be called twice. */
 void waits_finish(struct waits *waits);
 void waits_free(struct waits *waits);

@@ -3,10 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-enum {
-    SHORTEST_CLASS_NS = 32768
-};
-
 static stack_id labelled(struct stack_table *table, stack_id stack, const char *label)
 {
     return stack_table_push(table, stack, stack_table_add_label(table, label));
@@ -82,14 +78,6 @@ void pool_settle(struct pool *pool, struct pool_rules rules, struct profile *pro
                 &(struct thread_profile){profile, thread_name});
 }
 
-uint32_t sleep_length_class(uint64_t duration_ns)
-{
-    uint32_t class = 0;
-    while (class + 1 < LENGTH_CLASSES && duration_ns >= (uint64_t)SHORTEST_CLASS_NS << class)
-        class += 1;
-    return class;
-}
-
 /* A sleeper's stack ends in the function that sleeps, which says more than a label would. */
 stack_id wait_place(struct stack_table *table, enum wait_kind kind, bool blocked, stack_id stack)
 {
@@ -104,13 +92,4 @@ stack_id wait_place(struct stack_table *table, enum wait_kind kind, bool blocked
     char label[96];
     snprintf(label, sizeof label, "[waiting %s, stack not seen]", wait_kind_phrase(kind));
     return labelled(table, EMPTY_STACK, label);
-}
-
-/* The chance is the mean of min(length, gap between ticks) over the mean gap. */
-double offcpu_sample_weight_ns(uint64_t duration_ns, uint64_t tick_ns)
-{
-    if (duration_ns >= tick_ns)
-        return (double)duration_ns;
-    double mean_gap_ns = 0.75 * (double)tick_ns, length = (double)duration_ns / (double)tick_ns;
-    return length <= 0.5 ? mean_gap_ns : mean_gap_ns * length / (length - pow(length - 0.5, 2));
 }

@@ -5,13 +5,13 @@
 #pragma once
 
 #include "base/clock.h"
+#include "models/offcpu/short_sleeps.h"
 #include "models/offcpu/wait.h"
 #include "profile/profile.h"
 
 #define SURE_SLEEP_NS (10 * NS_PER_MS) /* a sleep this long is always looked at */
 
 enum {
-    LENGTH_CLASSES = 10,
     POOL_SIGHTINGS = 128 /* settle at this many, so that memory does not grow with time */
 };
 
@@ -43,12 +43,5 @@ void pool_settle(struct pool *pool, struct pool_rules rules, struct profile *pro
 void pool_divide(struct pool *pool, struct pool_rules rules, struct stack_table *table,
                  pool_booker *book, void *context);
 
-/* Short sleeps are pooled with those within a factor of two of their length. Ticks come late on a
- * busy machine, and miss the briefest sleeps, but that way no length takes time from another. */
-uint32_t sleep_length_class(uint64_t duration_ns);
 /* Where a wait that is not pooled belongs: at its stack, with a label if that says too little. */
 stack_id wait_place(struct stack_table *table, enum wait_kind kind, bool blocked, stack_id stack);
-
-/* A wait's length over its chance of being glimpsed, if ticks are evenly between half of `tick_ns`
- * and all of it apart, as those of recorder/offcpu/sampler.h are. */
-double offcpu_sample_weight_ns(uint64_t duration_ns, uint64_t tick_ns);

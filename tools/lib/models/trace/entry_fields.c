@@ -71,7 +71,7 @@ GETTER(call, string(entry->stall.wait && entry->stall.wait->detail ? entry->stal
 GETTER(file, string(entry->stall.wait && entry->stall.wait->detail ? entry->stall.wait->detail->file
                                                                    : NULL))
 GETTER(off_cpu, number(entry->stall.off_cpu_ns, entry->stall.state != STALL_UNKNOWN))
-GETTER(idle, number(entry->stall.idle.idle, entry->stall.idle.known))
+GETTER(idle, number(stall_is_idle(&entry->stall), entry->stall.verdict.idleness != CANNOT_TELL))
 
 static const struct {
     const char *name;

@@ -12,9 +12,6 @@ struct open_span {
 struct thread {
     VECTOR(struct open_span) spans;
     uint32_t depth;
-    bool in_request;
-    struct request_id request;
-    uint64_t request_start_ns;
     uint64_t gap_until_ns;
 };
 
@@ -56,25 +53,10 @@ static void add_mark(struct span_tracker *tracker, const struct record *record)
     struct thread *thread = thread_of(tracker, record->tid);
     if (record->time_ns < thread->gap_until_ns || record->time_ns < tracker->gap_until_ns)
         return;
-    switch (record->mark.kind) {
-    case MARK_POINT:
-        break;
-    case MARK_SPAN_BEGIN:
+    if (record->mark.kind == MARK_SPAN_BEGIN)
         begin_span(thread, record);
-        break;
-    case MARK_SPAN_END:
-        if (thread->depth > 0)
-            thread->depth--;
-        break;
-    case MARK_REQUEST_BEGIN:
-        thread->in_request = true;
-        thread->request = (struct request_id){record->mark.id_high, record->mark.id_low};
-        thread->request_start_ns = record->time_ns;
-        break;
-    case MARK_REQUEST_END:
-        thread->in_request = false;
-        break;
-    }
+    else if (record->mark.kind == MARK_SPAN_END && thread->depth > 0)
+        thread->depth--;
 }
 
 static void add_gap(struct span_tracker *tracker, const struct record *record)
@@ -83,7 +65,6 @@ static void add_gap(struct span_tracker *tracker, const struct record *record)
     if (record->tid > 0) {
         struct thread *thread = thread_of(tracker, record->tid);
         thread->depth = 0;
-        thread->in_request = false;
         until_ns = &thread->gap_until_ns;
     } else {
         idmap_free(&tracker->threads, thread_free);
@@ -94,6 +75,7 @@ static void add_gap(struct span_tracker *tracker, const struct record *record)
 
 void spans_add(struct span_tracker *tracker, const struct record *record)
 {
+    request_tracker_add(&tracker->requests, record);
     if (record->kind == RECORD_MARK)
         add_mark(tracker, record);
     else if (record->kind == RECORD_GAP)
@@ -108,17 +90,19 @@ struct span_context spans_context(const struct span_tracker *tracker, int32_t ti
     if (!thread)
         return (struct span_context){0};
     const struct open_span *span = innermost(thread);
+    const struct request_interval *request = request_tracker_current(&tracker->requests, tid);
     return (struct span_context){.span = span ? text_string(&span->name) : NULL,
                                  .depth = thread->depth,
-                                 .in_request = thread->in_request,
-                                 .request = thread->request};
+                                 .in_request = request != NULL,
+                                 .request = request ? request->id : (struct request_id){0}};
 }
 
 bool spans_began(const struct span_tracker *tracker, const struct record *end, uint64_t *start_ns)
 {
     const struct thread *thread = idmap_get(&tracker->threads, (uint64_t)end->tid);
-    if (thread && end->mark.kind == MARK_REQUEST_END && thread->in_request)
-        *start_ns = thread->request_start_ns;
+    const struct request_interval *request = request_tracker_current(&tracker->requests, end->tid);
+    if (request && end->mark.kind == MARK_REQUEST_END)
+        *start_ns = request->begin_ns;
     else if (thread && end->mark.kind == MARK_SPAN_END && innermost(thread))
         *start_ns = innermost(thread)->start_ns;
     else
@@ -129,5 +113,6 @@ bool spans_began(const struct span_tracker *tracker, const struct record *end, u
 void spans_free(struct span_tracker *tracker)
 {
     idmap_free(&tracker->threads, thread_free);
+    request_tracker_free(&tracker->requests);
     tracker->gap_until_ns = 0;
 }

@@ -5,15 +5,10 @@
  */
 #pragma once
 
-#include "base/idmap.h"
-#include "core/record.h"
+#include "models/offcpu/request_tracker.h"
 
 enum {
     SPAN_DEPTH_MAX = 256 /* deeper spans are counted and not kept, so a missing end costs nothing */
-};
-
-struct request_id {
-    uint64_t high, low;
 };
 
 struct span_context {
@@ -24,6 +19,7 @@ struct span_context {
 };
 
 struct span_tracker {
+    struct request_tracker requests;
     struct idmap threads;
     uint64_t gap_until_ns; /* of the latest gap that concerns all threads */
 };

@@ -60,7 +60,7 @@ void stall_format_line(struct text *line, const struct timeline_entry *entry)
     if (stall->unfinished)
         text_add(line, stall->wait && stall->wait->ended_in_gap ? ", not over when cst was held up"
                                                                 : ", not over at the end");
-    if (stall->idle.idle)
+    if (stall_is_idle(stall))
         text_add(line, " [idle]");
     add_stack(line, "  ", entry->table, entry->stack);
 }
@@ -82,7 +82,7 @@ static void add_party(struct text *text, const struct stack_table *table, const 
 void stall_format_chain(struct text *text, const struct timeline_entry *entry, int indent)
 {
     const struct wait_detail *detail = detail_of(&entry->stall);
-    if (entry->stall.idle.idle) /* who brought the next job is of no interest */
+    if (stall_is_idle(&entry->stall)) /* who brought the next job is of no interest */
         return;
     if (detail->holder.tid && (!detail->waker_count || detail->wakers[0].tid != detail->holder.tid))
         add_party(text, entry->table, "held by", &detail->holder, indent);
@@ -154,9 +154,9 @@ void stall_format_json(struct text *line, const struct timeline_entry *entry)
     json_line_boolean(line, ",\"at_least\":", stall->began_earlier || stall->unfinished);
     json_line_number(line, "},\"duration_ns\":", stall->duration_ns, true);
     add_json_stack(line, ",\"stack\":", entry->table, entry->stack);
-    text_add(line, !stall->idle.known ? ",\"idle\":null"
-                   : stall->idle.idle ? ",\"idle\":true"
-                                      : ",\"idle\":false");
-    json_line_string(line, ",\"idle_reason\":", stall->idle.reason);
+    text_add(line, stall->verdict.idleness == CANNOT_TELL ? ",\"idle\":null"
+                   : stall_is_idle(stall)                 ? ",\"idle\":true"
+                                                          : ",\"idle\":false");
+    json_line_string(line, ",\"idle_reason\":", stall->verdict.reason);
     add_json_parties(line, entry->table, detail);
 }

@@ -75,6 +75,8 @@ static void add_sources(struct timeline *timeline)
         add_events(timeline);
     if (options->marks || options->spans || options->requests || options->stall_threshold_ns)
         timeline->marks = marks_source_add(recorder);
+    if (timeline->waits)
+        waits_follow_requests(timeline->waits, timeline->marks);
     recorder_on_start(recorder, on_start, timeline);
 }
 

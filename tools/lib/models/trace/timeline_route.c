@@ -62,14 +62,10 @@ void timeline_route_stall(const struct stall *stall, void *context)
                                    .cpu = stall->cpu,
                                    .context = spans_context(&timeline->spans, stall->tid),
                                    .stall = *stall};
-    if (stall->wait) {
-        entry.stall.idle = idle_judge(stall->wait, entry.context.in_request);
-        entry.stack = stall->wait->detail ? stall->wait->detail->stack : EMPTY_STACK;
-    } else {
-        entry.stall.idle =
-            (struct idle_verdict){.known = true, .reason = "inside a span or a request"};
+    if (!stall->wait)
         entry.stack = waits_running_stack(timeline->waits, stall->tid, stall->start_ns);
-    }
+    else if (stall->wait->detail)
+        entry.stack = stall->wait->detail->stack;
     timeline_deliver(timeline, &entry, timeline->options.filters[entry.kind]);
 }
 

@@ -1,8 +1,9 @@
-/* Marks into stretches. Each test compares a text of all that ended: "thread:id begin-end". */
+/* Marks into intervals. Each test compares a text of all that ended: "thread:id begin-end". */
 #include <criterion/criterion.h>
 
+#include "base/memory.h"
 #include "base/text.h"
-#include "capture/interval_tracker.h"
+#include "models/offcpu/request_tracker.h"
 
 static struct text seen;
 
@@ -11,20 +12,20 @@ static uint32_t thread_id(UNUSED int32_t pid, int32_t tid, UNUSED void *context)
     return (uint32_t)tid;
 }
 
-static void ended(const struct stored_interval *interval, UNUSED void *context)
+static void ended(const struct request_interval *interval, UNUSED void *context)
 {
-    text_printf(&seen, "%u:%d %d-%d%s; ", interval->thread, (int)interval->id_low,
+    text_printf(&seen, "%u:%d %d-%d%s; ", interval->thread, (int)interval->id.low,
                 (int)interval->begin_ns, (int)interval->end_ns, interval->cut ? " cut" : "");
 }
 
-static struct interval_tracker tracker = {.thread_id = thread_id, .ended = ended};
+static struct request_tracker tracker = {.thread_id = thread_id, .ended = ended};
 
 static void add(int32_t tid, uint64_t time_ns, struct record record)
 {
     record.pid = record.pid ?: 1;
     record.tid = tid;
     record.time_ns = time_ns;
-    interval_tracker_add(&tracker, &record);
+    request_tracker_add(&tracker, &record);
 }
 
 #define BEGIN(id) ((struct record){RECORD_MARK, .mark = {MARK_REQUEST_BEGIN, .id_low = (id)}})
@@ -34,27 +35,26 @@ static void add(int32_t tid, uint64_t time_ns, struct record record)
 
 static void release(void)
 {
-    interval_tracker_free(&tracker);
+    request_tracker_free(&tracker);
     text_free(&seen);
 }
 
-TestSuite(interval_tracker, .fini = release);
+TestSuite(request_tracker, .fini = release);
 
-Test(interval_tracker, a_begin_ends_the_interval_before_it)
+Test(request_tracker, a_begin_ends_the_interval_before_it)
 {
     add(1, 10, BEGIN(7));
     add(1, 20, BEGIN(8));
     add(2, 25, BEGIN(7));
     add(1, 30, END);
     add(1, 35, END);
-    cr_assert(interval_tracker_in_request(&tracker, 2) &&
-              !interval_tracker_in_request(&tracker, 1));
-    interval_tracker_finish(&tracker, 40);
+    cr_assert(request_tracker_current(&tracker, 2) && !request_tracker_current(&tracker, 1));
+    request_tracker_finish(&tracker, 40);
     cr_assert_str_eq(text_string(&seen), "1:7 10-20; 1:8 20-30; 2:7 25-40 cut; ");
     cr_assert_eq(tracker.stray_ends, 1);
 }
 
-Test(interval_tracker, a_gap_of_one_thread_cuts_that_thread_alone)
+Test(request_tracker, a_gap_of_one_thread_cuts_that_thread_alone)
 {
     add(1, 10, BEGIN(7));
     add(2, 11, BEGIN(8));
@@ -66,7 +66,7 @@ Test(interval_tracker, a_gap_of_one_thread_cuts_that_thread_alone)
     cr_assert_str_eq(text_string(&seen), "1:7 10-15 cut; 2:8 11-30; 1:9 60-70; ");
 }
 
-Test(interval_tracker, a_begin_within_a_gap_claims_no_time)
+Test(request_tracker, a_begin_within_a_gap_claims_no_time)
 {
     add(1, 10, BEGIN(7));
     add(-1, 15, GAP(50));
@@ -77,14 +77,14 @@ Test(interval_tracker, a_begin_within_a_gap_claims_no_time)
     cr_assert_str_eq(text_string(&seen), "1:7 10-15 cut; 2:8 20-20 cut; 2:9 50-55; ");
 }
 
-Test(interval_tracker, a_gap_that_is_told_late_never_ends_a_interval_before_its_begin)
+Test(request_tracker, a_gap_that_is_told_late_never_ends_an_interval_before_its_begin)
 {
     add(1, 30, BEGIN(7));
     add(-1, 15, GAP(50));
     cr_assert_str_eq(text_string(&seen), "1:7 30-30 cut; ");
 }
 
-Test(interval_tracker, exit_and_exec_cut_but_a_new_name_does_not)
+Test(request_tracker, exit_and_exec_cut_but_a_new_name_does_not)
 {
     add(1, 10, BEGIN(7));
     add(2, 10, BEGIN(8));
@@ -94,7 +94,7 @@ Test(interval_tracker, exit_and_exec_cut_but_a_new_name_does_not)
     cr_assert_str_eq(text_string(&seen), "1:7 10-20 cut; 2:8 10-30 cut; ");
 }
 
-Test(interval_tracker, a_reused_id_inherits_no_request)
+Test(request_tracker, a_reused_id_inherits_no_request)
 {
     add(1, 10, BEGIN(7));
     add(1, 12, POINT);
@@ -105,7 +105,7 @@ Test(interval_tracker, a_reused_id_inherits_no_request)
     cr_assert_str_eq(text_string(&seen), "1:7 10-12 cut; 2:8 100-100 cut; ");
 }
 
-Test(interval_tracker, a_gap_outlasts_the_fork_and_exec_within_it)
+Test(request_tracker, a_gap_outlasts_the_fork_and_exec_within_it)
 {
     add(1, 10, GAP(50));
     add(1, 12, (struct record){.kind = RECORD_FORK});

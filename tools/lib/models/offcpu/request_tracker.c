@@ -1,4 +1,4 @@
-#include "capture/interval_tracker.h"
+#include "models/offcpu/request_tracker.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -6,11 +6,11 @@
 struct thread {
     int32_t pid;
     bool open;
-    struct stored_interval interval;
+    struct request_interval interval;
     uint64_t last_mark_ns, gap_until_ns;
 };
 
-static void close_interval(struct interval_tracker *tracker, struct thread *thread, uint64_t end_ns,
+static void close_interval(struct request_tracker *tracker, struct thread *thread, uint64_t end_ns,
                            bool cut)
 {
     if (!thread->open)
@@ -18,10 +18,11 @@ static void close_interval(struct interval_tracker *tracker, struct thread *thre
     thread->open = false;
     thread->interval.end_ns = MAX(end_ns, thread->interval.begin_ns);
     thread->interval.cut = cut;
-    tracker->ended(&thread->interval, tracker->context);
+    if (tracker->ended)
+        tracker->ended(&thread->interval, tracker->context);
 }
 
-static void forget_thread(struct interval_tracker *tracker, int32_t tid, uint64_t end_ns)
+static void forget_thread(struct request_tracker *tracker, int32_t tid, uint64_t end_ns)
 {
     struct thread *thread = idmap_get(&tracker->threads, tid);
     if (!thread)
@@ -33,23 +34,23 @@ static void forget_thread(struct interval_tracker *tracker, int32_t tid, uint64_
 }
 
 /* The id's earlier owner ended unseen, at some time after its last mark. */
-static void reuse_id(struct interval_tracker *tracker, int32_t tid)
+static void reuse_id(struct request_tracker *tracker, int32_t tid)
 {
     forget_thread(tracker, tid, 0);
 }
 
-static void open_interval(struct interval_tracker *tracker, struct thread *thread,
+static void open_interval(struct request_tracker *tracker, struct thread *thread,
                           const struct record *begin)
 {
     thread->open = true;
-    thread->interval = (struct stored_interval){
-        .thread = tracker->thread_id(begin->pid, begin->tid, tracker->context),
-        .id_high = begin->mark.id_high,
-        .id_low = begin->mark.id_low,
+    thread->interval = (struct request_interval){
+        .thread =
+            tracker->thread_id ? tracker->thread_id(begin->pid, begin->tid, tracker->context) : 0,
+        .id = {begin->mark.id_high, begin->mark.id_low},
         .begin_ns = begin->time_ns};
 }
 
-static void add_mark(struct interval_tracker *tracker, const struct record *mark)
+static void add_mark(struct request_tracker *tracker, const struct record *mark)
 {
     struct thread *thread = idmap_get(&tracker->threads, mark->tid);
     if (thread && thread->pid && thread->pid != mark->pid)
@@ -69,7 +70,7 @@ static void add_mark(struct interval_tracker *tracker, const struct record *mark
         close_interval(tracker, thread, mark->time_ns, true);
 }
 
-static void add_gap(struct interval_tracker *tracker, const struct record *gap)
+static void add_gap(struct request_tracker *tracker, const struct record *gap)
 {
     uint64_t *until_ns = &tracker->gap_until_ns;
     if (gap->tid > 0) {
@@ -83,32 +84,34 @@ static void add_gap(struct interval_tracker *tracker, const struct record *gap)
     *until_ns = MAX(*until_ns, gap->gap.until_ns);
 }
 
-void interval_tracker_add(struct interval_tracker *tracker, const struct record *record)
+void request_tracker_add(struct request_tracker *tracker, const struct record *record)
 {
+    bool execs = record->kind == RECORD_COMM && record->comm.exec;
     if (record->kind == RECORD_MARK)
         add_mark(tracker, record);
     else if (record->kind == RECORD_GAP)
         add_gap(tracker, record);
-    else if (record->kind == RECORD_EXIT || (record->kind == RECORD_COMM && record->comm.exec))
+    else if (record->kind == RECORD_EXIT || (execs && !tracker->tasks_polled))
         forget_thread(tracker, record->tid, record->time_ns);
-    else if (record->kind == RECORD_FORK)
+    else if (record->kind == RECORD_FORK && !tracker->tasks_polled)
         reuse_id(tracker, record->tid);
 }
 
-bool interval_tracker_in_request(const struct interval_tracker *tracker, int32_t tid)
+const struct request_interval *request_tracker_current(const struct request_tracker *tracker,
+                                                       int32_t tid)
 {
     const struct thread *thread = idmap_get(&tracker->threads, tid);
-    return thread && thread->open;
+    return thread && thread->open ? &thread->interval : NULL;
 }
 
-void interval_tracker_finish(struct interval_tracker *tracker, uint64_t end_ns)
+void request_tracker_finish(struct request_tracker *tracker, uint64_t end_ns)
 {
     idmap_each (slot, &tracker->threads)
         close_interval(tracker, slot->value, end_ns, true);
-    interval_tracker_free(tracker);
+    request_tracker_free(tracker);
 }
 
-void interval_tracker_free(struct interval_tracker *tracker)
+void request_tracker_free(struct request_tracker *tracker)
 {
     idmap_free(&tracker->threads, free);
     tracker->gap_until_ns = 0;

@@ -1,0 +1,197 @@
+#include "models/offcpu/sites.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    SITES_MAX = 128,
+    STREAK_SLEEPS_MIN = 3
+};
+
+#define STREAK_WORK_NS (80 * NS_PER_US)
+#define SHORTEST_SLEEP_NS (10 * NS_PER_US) /* bounds how many sleeps one sample can stand for */
+
+void episodes_add(struct episodes *episodes, struct episode episode)
+{
+    if (episodes->count < EPISODES_MAX) {
+        episodes->items[episodes->count++] = episode;
+        return;
+    }
+    struct episode *shortest = episodes->items;
+    for (size_t i = 1; i < EPISODES_MAX; i++)
+        if (episodes->items[i].duration_ns < shortest->duration_ns)
+            shortest = &episodes->items[i];
+    if (episode.duration_ns > shortest->duration_ns)
+        *shortest = episode;
+}
+
+/* The total of a class is known exactly. The samples only divide it. */
+static double class_scale(const struct thread_summary *thread, size_t length)
+{
+    double weights_ns = thread->short_sleeps[length].weights_ns;
+    return weights_ns > 0 ? (double)thread->short_sleeps[length].total_ns / weights_ns : 0;
+}
+
+uint64_t wait_site_ns(const struct thread_summary *thread, const struct wait_site *site)
+{
+    double short_ns = 0;
+    for (size_t i = 0; i < LENGTH_CLASSES; i++)
+        short_ns += class_scale(thread, i) * site->stands_for[i].ns;
+    return site->long_ns + (uint64_t)llround(short_ns);
+}
+
+uint64_t wait_site_count(const struct thread_summary *thread, const struct wait_site *site)
+{
+    double count = 0;
+    for (size_t i = 0; i < LENGTH_CLASSES; i++)
+        count += class_scale(thread, i) * site->stands_for[i].count;
+    return site->long_count + MIN((uint64_t)llround(count), thread->sleeps);
+}
+
+static struct wait_site *site_of(struct thread_summary *thread, stack_id stack, enum wait_kind kind,
+                                 bool retries)
+{
+    vector_each (site, &thread->sites)
+        if (site->stack == stack && site->kind == kind && site->retries == retries)
+            return site;
+    struct wait_site fresh = {.stack = stack, .kind = kind, .retries = retries};
+    if (thread->sites.count < SITES_MAX) {
+        vector_push(&thread->sites, fresh);
+        return &thread->sites.items[thread->sites.count - 1];
+    }
+    struct wait_site *least = thread->sites.items;
+    vector_each (site, &thread->sites)
+        if (wait_site_ns(thread, site) < wait_site_ns(thread, least))
+            least = site;
+    free(least->stalls);
+    *least = fresh;
+    return least;
+}
+
+static void add_long_sleep(struct wait_site *site, struct episode episode)
+{
+    site->long_ns += episode.duration_ns;
+    site->long_count++;
+    if (episode.duration_ns < LONG_STALL_NS)
+        return;
+    site->stall_ns += episode.duration_ns;
+    site->stall_count++;
+    if (!site->stalls)
+        site->stalls = xcalloc(1, sizeof *site->stalls);
+    episodes_add(site->stalls, episode);
+}
+
+static void add_sampled_sleep(struct thread_summary *thread, struct wait_site *site,
+                              uint64_t duration_ns)
+{
+    uint32_t length = sleep_length_class(duration_ns);
+    double weight_ns = offcpu_sample_weight_ns(duration_ns, thread->tick_ns);
+    thread->short_sleeps[length].weights_ns += weight_ns;
+    site->stands_for[length].ns += weight_ns;
+    site->stands_for[length].count += weight_ns / (double)MAX(duration_ns, SHORTEST_SLEEP_NS);
+    site->short_samples++;
+}
+
+static void end_streak(struct thread_summary *thread)
+{
+    struct streak streak = thread->streak;
+    struct episode episode = {streak.tid, streak.start_ns, streak.end_ns - streak.start_ns};
+    thread->streak = (struct streak){0};
+    if (streak.sleeps < STREAK_SLEEPS_MIN || episode.duration_ns < LONG_STALL_NS ||
+        streak.stack == EMPTY_STACK)
+        return;
+    struct wait_site *site = site_of(thread, streak.stack, WAIT_TIMER, true);
+    add_long_sleep(site, episode);
+    if (episode.duration_ns > site->longest.duration_ns)
+        site->longest = episode;
+}
+
+/* A loop that retries every few milliseconds holds a request up as surely as one long sleep. */
+static void follow_streak(struct thread_summary *thread, const struct wait *wait)
+{
+    struct streak *streak = &thread->streak;
+    stack_id stack = wait->detail ? wait->detail->stack : EMPTY_STACK;
+    bool fits = wait->duration_ns < LONG_STALL_NS &&
+                (wait->kind == WAIT_TIMER || wait->kind == WAIT_UNKNOWN);
+    if (!fits || thread->on_cpu_ns - streak->on_cpu_ns > STREAK_WORK_NS ||
+        (stack && streak->stack && stack != streak->stack))
+        end_streak(thread);
+    if (!fits)
+        return;
+    *streak = (struct streak){.tid = wait->tid,
+                              .start_ns = streak->sleeps ? streak->start_ns : wait->start_ns,
+                              .end_ns = wait->start_ns + wait->duration_ns,
+                              .on_cpu_ns = thread->on_cpu_ns,
+                              .sleeps = streak->sleeps + 1,
+                              .stack = stack ?: streak->stack};
+}
+
+static struct wait_site *add_sleep(struct thread_summary *thread, const struct wait *wait)
+{
+    const struct wait_detail *detail = wait->detail;
+    bool is_long = wait->duration_ns >= thread->long_ns;
+    follow_streak(thread, wait);
+    thread->sleeps++;
+    if (!is_long)
+        thread->short_sleeps[sleep_length_class(wait->duration_ns)].total_ns += wait->duration_ns;
+    if (!detail)
+        return NULL;
+
+    struct wait_site *site = site_of(thread, detail->stack, wait->kind, false);
+    struct episode episode = {wait->tid, wait->start_ns, wait->duration_ns};
+    site->call = detail->call;
+    memcpy(site->file, detail->file, sizeof site->file);
+    site->log_sum += log1p((double)wait->duration_ns);
+    site->in_request |= is_long && wait->in_request;
+    if (is_long)
+        add_long_sleep(site, episode);
+    else
+        add_sampled_sleep(thread, site, wait->duration_ns);
+    if (wait->duration_ns > site->longest.duration_ns) {
+        site->longest = episode;
+        site->longest_cut = wait->began_earlier || wait->unfinished;
+        site->culprit = detail->waker_count ? detail->wakers[0] : detail->holder;
+    }
+    return site;
+}
+
+static void run_until(struct thread_summary *thread, uint64_t time_ns)
+{
+    if (time_ns <= thread->until_ns)
+        return;
+    thread->on_cpu_ns += time_ns - thread->until_ns;
+    thread->until_ns = time_ns;
+}
+
+struct thread_summary thread_summary_begin(uint64_t time_ns, uint64_t long_ns, uint64_t tick_ns)
+{
+    return (struct thread_summary){
+        .long_ns = long_ns, .tick_ns = tick_ns, .born_ns = time_ns, .until_ns = time_ns};
+}
+
+const struct wait_site *thread_summary_add(struct thread_summary *thread, const struct wait *wait)
+{
+    run_until(thread, wait->start_ns);
+    thread->until_ns = wait->start_ns + wait->duration_ns;
+    if (wait->blocked)
+        return add_sleep(thread, wait);
+    thread->runnable_ns += wait->duration_ns;
+    thread->throttled_ns += wait->kind == WAIT_THROTTLED ? wait->duration_ns : 0;
+    thread->longest_runnable_ns = MAX(thread->longest_runnable_ns, wait->duration_ns);
+    return NULL;
+}
+
+void thread_summary_end(struct thread_summary *thread, uint64_t time_ns)
+{
+    run_until(thread, time_ns);
+    end_streak(thread);
+    thread->ended = true;
+}
+
+void thread_summary_free(struct thread_summary *thread)
+{
+    vector_each (site, &thread->sites)
+        free(site->stalls);
+    vector_free(&thread->sites);
+}

@@ -1,0 +1,86 @@
+/* Wait-site statistics: where one thread waits, how often and for how long.
+ *
+ * A wait site is a stack and a kind of wait. Long sleeps are summed exactly. Short ones are
+ * estimated from off-CPU samples, as short_sleeps.h describes. Memory is bounded: when a thread has
+ * too many sites, the one with the least time makes room.
+ *
+ * The rules of idle.h read these sums and never a context switch. So a source that does not see
+ * every switch has only to keep the sums right, and evidence for a new rule is a new member here.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "models/offcpu/short_sleeps.h"
+#include "models/offcpu/wait.h"
+
+#define LONG_STALL_NS (80 * NS_PER_MS) /* one sleep this long is a stall that a user notices */
+
+enum {
+    EPISODES_MAX = 32
+};
+
+/* One time that something happened. */
+struct episode {
+    int32_t tid;
+    uint64_t start_ns, duration_ns;
+};
+
+/* The longest few of any number of episodes, in no order. All zeroes is none. */
+struct episodes {
+    struct episode items[EPISODES_MAX];
+    size_t count;
+};
+
+void episodes_add(struct episodes *episodes, struct episode episode);
+
+struct wait_site {
+    stack_id stack;
+    enum wait_kind kind;
+    bool retries;    /* its waits are streaks of short timer sleeps, each taken as one */
+    bool in_request; /* one of its long sleeps was inside a request */
+    const char *call;
+    char file[CALL_FILE_SIZE];
+    uint64_t long_ns, long_count;
+    uint64_t short_samples;
+    struct {
+        double ns, count;
+    } stands_for[LENGTH_CLASSES]; /* the sums of the weights of those samples */
+    double log_sum;               /* of the lengths of the long sleeps and the sampled ones */
+    struct episode longest;
+    bool longest_cut;               /* by the start or the end of the run, or by a gap */
+    struct party culprit;           /* the waker or holder in the longest; tid 0 if none is known */
+    uint64_t stall_ns, stall_count; /* of the sleeps that reach LONG_STALL_NS */
+    struct episodes *stalls;        /* the longest of them; NULL if there is none */
+};
+
+/* Timer sleeps that follow each other with next to no work between them. */
+struct streak {
+    int32_t tid;
+    uint64_t start_ns, end_ns, on_cpu_ns, sleeps;
+    stack_id stack; /* EMPTY_STACK until one of them has been sampled */
+};
+
+struct thread_summary {
+    uint64_t long_ns, tick_ns;  /* sleeps from this long on all have a stack; the sampler's tick */
+    uint64_t born_ns, until_ns; /* the thread is accounted for between these */
+    bool ended;                 /* the thread or the run is over, so this is all of it */
+    uint64_t on_cpu_ns, runnable_ns, throttled_ns, longest_runnable_ns;
+    uint64_t sleeps;
+    struct {
+        uint64_t total_ns;
+        double weights_ns;
+    } short_sleeps[LENGTH_CLASSES];
+    struct streak streak;
+    VECTOR(struct wait_site) sites;
+};
+
+struct thread_summary thread_summary_begin(uint64_t time_ns, uint64_t long_ns, uint64_t tick_ns);
+/* Takes the thread's waits in order; the time between them counts as time on a CPU. Returns the
+ * wait's site, which is valid until the next call, or NULL unless it is a sleep with a detail. */
+const struct wait_site *thread_summary_add(struct thread_summary *thread, const struct wait *wait);
+void thread_summary_end(struct thread_summary *thread, uint64_t time_ns);
+void thread_summary_free(struct thread_summary *thread);
+
+/* The time and the number of the sleeps at a site, long and short together. */
+uint64_t wait_site_ns(const struct thread_summary *thread, const struct wait_site *site);
+uint64_t wait_site_count(const struct thread_summary *thread, const struct wait_site *site);
