@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* As in tools/lib/models/sample/sampler.c, tools/lib/recorder/perf/attr.c and
+/* As in tools/lib/models/sample/plan.c, tools/lib/recorder/perf/attr.c and
  * tools/lib/recorder/perf/cpu_rings.c. */
 enum {
     STACK_BYTES_MIN = 16 * 1024,

@@ -90,7 +90,7 @@ Test(machines, a_group_stays_on_the_pmu_that_a_member_names)
 {
     put_intel();
     struct counter counter;
-    counter_init(&counter, &(struct event){.attr.type = PERF_TYPE_SOFTWARE});
+    counter_init(&counter, &(struct event){.attr.type = PERF_TYPE_SOFTWARE}, false, false);
     cr_assert_eq(counter.kind_count, 0);
     counter_share_kinds(&counter, &(struct event){.attr = instructions});
     cr_assert_eq(counter.kind_count, 2);

@@ -1,8 +1,8 @@
 /* A counter: one event, open on each part of a target, and what its readings mean.
  *
- * A CPU has only a few counting registers. When more events are open, the kernel takes turns among
- * them, and reports for how long each was enabled and for how long it really ran. A count that ran
- * for only part of the time is scaled up, and is then an estimate.
+ * A CPU has only a few counting registers. When more events are open, the kernel multiplexes them:
+ * each gets time slices on a register. It reports for how long each was enabled and for how long it
+ * really ran. A count that ran for only part of the time is scaled up, and is then an estimate.
  */
 #pragma once
 
@@ -17,8 +17,8 @@ struct reading {
     uint64_t raw, enabled_ns, running_ns;
 };
 
-/* One thread's readings from two kinds of core, as one. Time on the other kind is not a missed
- * turn, so only real multiplexing leaves running below enabled. */
+/* One thread's readings from two kinds of core, as one. Time on the other kind does not count
+ * as missed, so only real multiplexing leaves running below enabled. */
 struct reading reading_join_kinds(struct reading some, struct reading other);
 /* Times from several descriptors are taken at different moments. Closes a gap of up to 0.5%. */
 struct reading reading_without_skew(struct reading reading);
@@ -26,7 +26,7 @@ struct reading reading_without_skew(struct reading reading);
 enum count_status {
     COUNT_EXACT,
     COUNT_SCALED,      /* estimated from the part that was seen */
-    COUNT_NOT_COUNTED, /* it opened, and never got its turn */
+    COUNT_NOT_COUNTED, /* it opened, and never got a time slice */
     COUNT_UNSUPPORTED,
     COUNT_DENIED,
 };
@@ -66,7 +66,7 @@ struct counter_fds {
 /* All zeroes is a closed counter. */
 struct counter {
     struct perf_event_attr attr;
-    const struct core_kind *kinds; /* those that it counts on, or NULL if that makes no odds */
+    const struct core_kind *kinds; /* those that it counts on, or NULL if any will do */
     size_t kind_count;
     const struct counter *leader;
     /* For each part of the target, one for each kind; -1 where there is nothing to count. */
@@ -74,8 +74,10 @@ struct counter {
     struct counter_fds stopwatches; /* with one kind alone: they time the target's stay on it */
 };
 
-/* Sets up `attr` to count `event`, disabled, and in user mode alone if no more is allowed. */
-void counter_init(struct counter *counter, const struct event *event);
+/* Sets up `attr` to count `event`, disabled, and in user mode alone if no more is allowed.
+ * `inherit`: new threads and children are counted too. `enable_on_exec`: exec turns it on. */
+void counter_init(struct counter *counter, const struct event *event, bool inherit,
+                  bool enable_on_exec);
 /* A group cannot span PMUs. Before opening, pass every member of it, in order: the whole group is
  * then opened on each kind of core, or on just the first that a member names. */
 void counter_share_kinds(struct counter *counter, const struct event *member);

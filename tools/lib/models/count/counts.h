@@ -39,5 +39,6 @@ struct derived {
 bool counts_derive(const struct counts *counts, const struct count_row *row,
                    struct derived *derived);
 
-/* {"events": [...], "runs", "elapsed_ns", "user_ns", "system_ns"}, as docs/reference/count.md has it. */
+/* {"events": [...], "runs", "elapsed_ns", "user_ns", "system_ns"}, as in docs/reference/count.md.
+ */
 json_t *counts_json(const struct counts *counts);

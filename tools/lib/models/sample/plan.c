@@ -15,6 +15,12 @@
 /* Beyond this, a thread would be stopped for much of its time. */
 #define PTRACE_HZ_MAX 2000
 
+enum {
+    RING_BYTES = 8 << 20,
+    CHAIN_RING_BYTES = 1 << 20, /* will do when no stack is copied */
+    UNTIMED_EVENT_HZ = 10000    /* what to make room for when the rate is the program's choice */
+};
+
 static int plan_rate(struct sample_plan *plan, const struct sampler_options *options,
                      struct error *error)
 {
@@ -43,8 +49,8 @@ static int plan_rate(struct sample_plan *plan, const struct sampler_options *opt
     return 0;
 }
 
-int sample_plan_make(struct sample_plan *plan, const struct sampler_options *options,
-                     struct error *error)
+static int plan_for_perf(struct sample_plan *plan, const struct sampler_options *options,
+                         struct error *error)
 {
     const char *name = options->event ?: DEFAULT_EVENT;
     if (event_list_parse(&plan->events, name, error) < 0)
@@ -67,8 +73,9 @@ int sample_plan_make(struct sample_plan *plan, const struct sampler_options *opt
     return plan->period ? 0 : plan_rate(plan, options, error);
 }
 
-int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_options *options,
-                                struct error *error)
+/* Without perf_event, CPU time is all that can be sampled. */
+static int plan_for_ptrace(struct sample_plan *plan, const struct sampler_options *options,
+                           struct error *error)
 {
     const char *name = options->event ?: DEFAULT_EVENT;
     bool cycles = strcmp(name, "cycles") == 0 || strcmp(name, "cpu-cycles") == 0;
@@ -79,7 +86,6 @@ int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_o
                          name);
     if (cycles && options->period)
         return error_usage(error, "cycles cannot be counted without perf_event: give a rate (-F)");
-    plan->by_ptrace = true;
     uint64_t default_hz = (uint64_t)SAMPLER_PTRACE_HZ * (options->rate_multiplier ?: 1);
     plan->period = options->period ?: NS_PER_S / (options->frequency_hz ?: default_hz);
     if (plan->period < NS_PER_S / PTRACE_HZ_MAX)
@@ -87,4 +93,53 @@ int sample_plan_make_for_ptrace(struct sample_plan *plan, const struct sampler_o
                            PTRACE_HZ_MAX);
     plan->rate_hz = (double)NS_PER_S / (double)plan->period;
     return event_list_parse(&plan->events, cycles ? "cpu-clock" : name, error);
+}
+
+static struct perf_stream_options stream_options(const struct sample_plan *plan)
+{
+    const struct sampler_options *options = &plan->options;
+    static const enum stack_capture captures[] = {
+        [CALL_GRAPH_AUTO] = CAPTURE_BOTH,
+        [CALL_GRAPH_FRAME_POINTERS] = CAPTURE_FRAME_POINTERS,
+        [CALL_GRAPH_DWARF] = CAPTURE_MEMORY,
+        [CALL_GRAPH_NONE] = CAPTURE_NO_STACK,
+    };
+    bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;
+    return (struct perf_stream_options){
+        .events = plan->events.events.items,
+        .event_count = 1,
+        .period = plan->period,
+        .frequency_hz = (uint64_t)plan->rate_hz,
+        .capture = captures[options->call_graph],
+        .stack_bytes = options->stack_bytes,
+        .expected_hz = (uint64_t)plan->rate_hz ?: UNTIMED_EVENT_HZ,
+        .ring_bytes = options->ring_bytes
+                          ?: copies ? RING_BYTES
+                                    : CHAIN_RING_BYTES,
+    };
+}
+
+static struct ptrace_source_options ptrace_options(const struct sample_plan *plan)
+{
+    uint32_t stack_bytes = plan->options.stack_bytes ?: STACK_BYTES_MAX;
+    return (struct ptrace_source_options){
+        .event = plan->events.events.items,
+        .period_ns = plan->period,
+        .stack_bytes = plan->options.call_graph == CALL_GRAPH_NONE ? 0 : stack_bytes,
+    };
+}
+
+int sample_plan_make(struct sample_plan *plan, const struct sampler_options *options,
+                     const struct target_spec *target, struct error *error)
+{
+    *plan = (struct sample_plan){.options = *options, .by_ptrace = !target_uses_perf(target)};
+    if ((plan->by_ptrace ? plan_for_ptrace : plan_for_perf)(plan, options, error) < 0) {
+        event_list_free(&plan->events);
+        return -1;
+    }
+    if (plan->by_ptrace)
+        plan->ptrace = ptrace_options(plan);
+    else
+        plan->stream = stream_options(plan);
+    return 0;
 }

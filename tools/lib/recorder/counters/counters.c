@@ -1,11 +1,142 @@
+/* In three parts: choosing where each event's count comes from, opening the counters, and reading
+ * them. */
 #include "recorder/counters/counters.h"
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "core/closer.h"
 #include "core/events/pmu.h"
 #include "core/perf.h"
-#include "recorder/counters/state.h"
+#include "recorder/counters/probes.h"
+#include "recorder/counters/switches.h"
+#include "recorder/counters/usage.h"
+#include "recorder/perf/stream.h"
+
+enum {
+    SWITCH_RING_BYTES = 256 * 1024
+};
+
+/* Where an event's count comes from. */
+enum method {
+    BY_COUNTER,
+    BY_USAGE,
+    BY_SWITCH_RECORDS,
+    BY_PROBE_RECORDS,
+    BY_NOTHING, /* only perf_event has it, and that is not to be used */
+};
+
+enum phase {
+    OPENED,
+    RUNNING,
+    STOPPED,
+};
+
+struct slot {
+    const struct event *event;
+    enum method method;
+    struct counter counter;
+    bool refused;
+    enum count_status refusal;
+};
+
+struct counters {
+    struct source source;
+    VECTOR(struct slot) slots;
+    struct count_list totals;
+    struct switch_tally tally;
+    struct probe_tally probes;
+    struct usage_tally usage;
+    enum phase phase;
+};
+
+static bool is_migration_count(const struct event *event)
+{
+    return event_is_software(event, PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
+static struct notes *notes_of(const struct counters *counters)
+{
+    return recorder_notes(counters->source.recorder);
+}
+
+static bool is_scheduler_count(const struct event *event)
+{
+    return event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES) || is_migration_count(event);
+}
+
+static bool counter_would_read_zero(const struct event *event)
+{
+    return is_scheduler_count(event) && !event->scope_given && !perf_kernel_allowed() &&
+           perf_user_allowed();
+}
+
+/* rusage costs nothing, but comes only once a command has ended, and has no migrations. */
+static bool rusage_will_do(const struct target_spec *target, const struct counters_options *options)
+{
+    vector_each (event, &options->events->events)
+        if (is_migration_count(event) && !event->scope_given && !options->migrations_optional)
+            return false;
+    return target_is_launched(target) && !target->duration_ns && !options->live;
+}
+
+static enum method method_with_perf(const struct event *event, const struct target_spec *target,
+                                    bool by_rusage)
+{
+    if (event->probe && !event->unavailable)
+        return BY_PROBE_RECORDS;
+    /* A CPU's clock ticks while it idles too, and would always show every CPU as used. */
+    if (event_is_clock(event) && target->all_cpus)
+        return BY_USAGE;
+    if (!counter_would_read_zero(event))
+        return BY_COUNTER;
+    if (!by_rusage)
+        return BY_SWITCH_RECORDS;
+    return is_migration_count(event) ? BY_COUNTER : BY_USAGE;
+}
+
+static enum method method_without_perf(const struct event *event, const struct target_spec *target,
+                                       bool by_rusage, struct notes *notes)
+{
+    notes_add(notes, "Counted without perf_event: %s.",
+              perf_user_allowed() ? "--source fallback was given" : perf_restriction());
+    if (!usage_has_event(event, target))
+        notes_add(notes, "Not counted: '%s', which only perf_event has.", event->name);
+    else if (is_migration_count(event) && by_rusage)
+        notes_add(notes, "Not seen: cpu-migrations. Name it with -e to have it read from /proc.");
+    else
+        return BY_USAGE;
+    return BY_NOTHING;
+}
+
+static void add_switch_stream(struct counters *counters)
+{
+    struct recorder *recorder = counters->source.recorder;
+    struct perf_stream_options stream = {.switches = true, .ring_bytes = SWITCH_RING_BYTES};
+    counters->tally.stream = perf_stream_add(recorder, &stream);
+    recorder_add_sink(recorder, switch_tally_add, &counters->tally);
+}
+
+/* Makes a slot for each event, and adds the sources that their methods need. An event is taken from
+ * its counter if that tells the truth, or else from the cheapest source that does. */
+static void plan_methods(struct counters *counters, const struct target_spec *target,
+                         const struct counters_options *options)
+{
+    bool with_perf = target_uses_perf(target), by_rusage = rusage_will_do(target, options);
+    vector_each (event, &options->events->events) {
+        enum method method =
+            with_perf ? method_with_perf(event, target, by_rusage)
+                      : method_without_perf(event, target, by_rusage, notes_of(counters));
+        vector_push(&counters->slots, (struct slot){.event = event, .method = method});
+        if (method == BY_SWITCH_RECORDS && !counters->tally.stream)
+            add_switch_stream(counters);
+        counters->usage.wanted |= method == BY_USAGE;
+        counters->usage.poll.wants_threads |= method == BY_USAGE && is_scheduler_count(event);
+    }
+    counters->usage.polling = !by_rusage && !target->all_cpus;
+    if (with_perf)
+        probe_tally_attach(&counters->probes, counters->source.recorder, options->events);
+}
 
 static void refuse(struct slot *slot, enum count_status status)
 {
@@ -106,8 +237,6 @@ static int open_slot(struct counters *counters, struct slot *slot, const struct 
         return 0;
     }
     choose_kinds(counters, slot);
-    slot->counter.attr.inherit = where->inherit;
-    slot->counter.attr.enable_on_exec = where->enable_on_exec;
     const struct counter *leader = leader_of(counters, slot);
     vector_each (scope, &where->scopes)
         if (counter_open(&slot->counter, scope->pid, scope->cpu, scope->flags, leader) < 0)
@@ -144,7 +273,7 @@ static int counters_open(struct source *source, struct error *error)
     switch_tally_reset(&counters->tally);
     probe_tally_reset(&counters->probes);
     vector_each (slot, &counters->slots) {
-        counter_init(&slot->counter, slot->event);
+        counter_init(&slot->counter, slot->event, where.inherit, where.enable_on_exec);
         slot->refused = false;
         if (slot->method == BY_NOTHING)
             refuse(slot, COUNT_DENIED);
@@ -218,7 +347,7 @@ struct counters *counters_add(struct recorder *recorder, const struct target_spe
     counters->source = (struct source){.operations = &counters_operations,
                                        .name = target_uses_perf(target) ? "perf_event" : "proc"};
     recorder_add_source(recorder, &counters->source);
-    counters_plan(counters, target, options);
+    plan_methods(counters, target, options);
     return counters;
 }
 
@@ -228,4 +357,122 @@ bool counters_any_usable(const struct counters *counters)
         if (!slot->refused)
             return true;
     return false;
+}
+
+static const char *const method_names[] = {"perf_event", "proc", "switch-records", "probe-records",
+                                           "perf_event"};
+
+/* The kernel detaches counters in the middle of an exec that gains privilege, and says nothing.
+ * They have then been on for microseconds, far less than the CPU time that the command used. */
+static bool was_detached(const struct counters *counters, const struct reading *reading)
+{
+    struct recorder *recorder = counters->source.recorder;
+    const struct run *run = recorder_result(recorder);
+    return counters->phase == STOPPED && target_is_launched(recorder_target(recorder)->spec) &&
+           reading->enabled_ns <= (run->user_ns + run->system_ns) / 50;
+}
+
+/* A group's clock runs from the switch to one of its threads, before its counters are put on. */
+static bool missed_only_switches(const struct counters *counters, struct reading reading)
+{
+    return recorder_target(counters->source.recorder)->spec->cgroup &&
+           reading_without_skew(reading).enabled_ns == reading.running_ns;
+}
+
+static void read_counter(const struct counters *counters, const struct slot *slot,
+                         struct count *count)
+{
+    struct reading reading;
+    bool on_pmu = counter_read(&slot->counter, &reading);
+    /* With one kind of core, a short time may only mean that the command ran on the others. */
+    if (on_pmu && slot->counter.kind_count != 1 && was_detached(counters, &reading)) {
+        notes_add_on(notes_of(counters), "counts",
+                     "Not counted: the kernel takes counters off a program that "
+                     "is set-id or unreadable. Run cst with sudo.");
+        return;
+    }
+    if (on_pmu && !reading.raw && counter_is_dead(slot->event)) {
+        count->status = COUNT_UNSUPPORTED;
+        notes_add_on(
+            notes_of(counters), "counts",
+            "Not counted: hardware counters that open here but always read 0, as under some "
+            "hypervisors. Try -e task-clock,page-faults.");
+        return;
+    }
+    if (on_pmu)
+        count_set_reading(count, reading);
+    if (counters->phase != STOPPED || count->status == COUNT_EXACT)
+        return;
+    if (count->status == COUNT_SCALED && missed_only_switches(counters, reading))
+        notes_add_on(notes_of(counters), "counts",
+                     "Scaled by under 0.5%%: hardware counters start a moment "
+                     "after each switch into the cgroup.");
+    else
+        notes_add_on(
+            notes_of(counters), "counts",
+            "There were more events than counters, so they took turns (multiplexing). A scaled "
+            "count is an estimate; a not-counted one never ran. Ask for fewer at once.");
+}
+
+static void read_usage(const struct counters *counters, struct count *count)
+{
+    if (counters->phase != OPENED)
+        usage_tally_read(&counters->usage, recorder_target(counters->source.recorder), count,
+                         notes_of(counters));
+}
+
+static void read_switch_records(const struct counters *counters, struct count *count)
+{
+    uint64_t lost = counters->tally.lost;
+    switch_tally_read(&counters->tally, count);
+    if (counters->phase == STOPPED && lost)
+        notes_add_on(notes_of(counters), "counts",
+                     "Lost: %s context-switch record%s. The counts taken from them are scaled up.",
+                     with_commas(lost).text, plural(lost));
+}
+
+static void read_probe_records(const struct counters *counters, struct count *count)
+{
+    uint64_t lost = counters->probes.lost;
+    probe_tally_read(&counters->probes, count);
+    if (counters->phase == STOPPED && lost)
+        notes_add_on(notes_of(counters), "counts",
+                     "Lost: %s probe hit%s. The probes' counts are scaled up.",
+                     with_commas(lost).text, plural(lost));
+}
+
+static struct count read_slot(const struct counters *counters, const struct slot *slot)
+{
+    struct count count = {
+        .event = slot->event,
+        .status = slot->refused ? slot->refusal : COUNT_NOT_COUNTED,
+        .scope = counter_scope(&slot->counter, slot->event),
+        .source = method_names[slot->method],
+        .timed = slot->method == BY_COUNTER && !slot->refused,
+    };
+    if (slot->refused)
+        return count;
+    if (slot->method == BY_USAGE)
+        read_usage(counters, &count);
+    else if (slot->method == BY_SWITCH_RECORDS)
+        read_switch_records(counters, &count);
+    else if (slot->method == BY_PROBE_RECORDS)
+        read_probe_records(counters, &count);
+    else
+        read_counter(counters, slot, &count);
+    return count;
+}
+
+const struct count_list *counters_read(struct counters *counters)
+{
+    if ((counters->tally.stream || counters->probes.stream) && counters->phase == RUNNING)
+        recorder_catch_up(counters->source.recorder);
+    if (counters->phase == RUNNING)
+        usage_tally_update(&counters->usage, recorder_target(counters->source.recorder));
+    counters->totals.counts.count = 0;
+    vector_each (slot, &counters->slots) {
+        struct count count = read_slot(counters, slot);
+        vector_push(&counters->totals.counts, count);
+    }
+    return &counters->totals;
 }

@@ -15,7 +15,7 @@ struct polled_process {
     /* False for a child from before the attach. It is followed only so that its life so far can be
      * taken off what its parent inherits. */
     bool counted;
-    uint64_t start_boot_ns, looks;
+    uint64_t start_boot_ns, polls;
     uint64_t own[QUANTITIES], children[QUANTITIES];
     struct idmap threads; /* of struct polled_thread */
 };
@@ -56,7 +56,7 @@ static bool read_thread(pid_t pid, pid_t tid, struct polled_thread *thread)
     return alive;
 }
 
-static void look_at_threads(struct usage_poll *poll, struct polled_process *process, bool add)
+static void poll_threads(struct usage_poll *poll, struct polled_process *process, bool add)
 {
     struct pid_list threads = {0};
     struct idmap living = {0};
@@ -78,11 +78,11 @@ static void look_at_threads(struct usage_poll *poll, struct polled_process *proc
 }
 
 /* Returns false if it is gone, or its id has passed to another. */
-static bool look_at_process(struct usage_poll *poll, struct polled_process *process)
+static bool poll_process(struct usage_poll *poll, struct polled_process *process)
 {
     struct task_stat stat;
     if (!procfs_stat(process->pid, 0, &stat) ||
-        (process->looks && stat.start_boot_ns != process->start_boot_ns))
+        (process->polls && stat.start_boot_ns != process->start_boot_ns))
         return false;
     uint64_t own[QUANTITIES] = {stat.user_ns + stat.system_ns, stat.minor_faults,
                                 stat.major_faults};
@@ -95,8 +95,8 @@ static bool look_at_process(struct usage_poll *poll, struct polled_process *proc
 
     /* One that was moved into a cgroup brings a past that is not the group's. */
     /* Signed, since a start can lie before the zero of a time namespace's clock. */
-    bool born_in_run = poll->looks && (int64_t)(stat.start_boot_ns - poll->start_boot_ns) >= 0;
-    bool add = process->counted && (process->looks || born_in_run);
+    bool born_in_run = poll->polls && (int64_t)(stat.start_boot_ns - poll->start_boot_ns) >= 0;
+    bool add = process->counted && (process->polls || born_in_run);
     for (int i = 0; i < QUANTITIES; i++) {
         poll->seen[i] += add ? increase(process->own[i], own[i]) : 0;
         poll->inherited[i] += add ? increase(process->children[i], children[i]) : 0;
@@ -104,10 +104,10 @@ static bool look_at_process(struct usage_poll *poll, struct polled_process *proc
         process->children[i] = children[i];
     }
     if (poll->wants_threads && process->counted)
-        look_at_threads(poll, process, add);
+        poll_threads(poll, process, add);
     process->parent = stat.parent;
     process->start_boot_ns = stat.start_boot_ns;
-    process->looks++;
+    process->polls++;
     return true;
 }
 
@@ -120,12 +120,12 @@ static void follow(struct usage_poll *poll, const struct pid_list *list, bool co
 
 static void account_for_end(struct usage_poll *poll, const struct polled_process *process)
 {
-    bool has_heir = false;
+    bool parent_counted = false;
     vector_each (other, &poll->processes)
-        has_heir |= other->pid == process->parent && other->counted;
-    for (int i = 0; has_heir && i < QUANTITIES; i++)
+        parent_counted |= other->pid == process->parent && other->counted;
+    for (int i = 0; parent_counted && i < QUANTITIES; i++)
         poll->seen_before[i] += process->own[i] + process->children[i];
-    poll->missed_processes |= process->counted && process->looks && !has_heir;
+    poll->missed_processes |= process->counted && process->polls && !parent_counted;
     poll->missed_threads |= process->counted;
 }
 
@@ -150,26 +150,26 @@ static bool holds(const struct pid_list *list, pid_t pid)
 }
 
 /* Parents are read first, so a child that ends meanwhile is never both alive and inherited. */
-static void look_at_all(struct usage_poll *poll, const struct pid_list *members)
+static void poll_all(struct usage_poll *poll, const struct pid_list *members)
 {
     for (size_t i = 0; i < poll->processes.count; i++) {
         struct polled_process *process = &poll->processes.items[i];
-        if ((members && !holds(members, process->pid)) || !look_at_process(poll, process)) {
+        if ((members && !holds(members, process->pid)) || !poll_process(poll, process)) {
             account_for_end(poll, process);
             idmap_remove(&poll->known, process->pid);
         } else if (!members) {
             struct pid_list children = {0};
             procfs_children(process->pid, &children);
-            follow(poll, &children, process->counted && poll->looks);
+            follow(poll, &children, process->counted && poll->polls);
             vector_free(&children.ids);
         }
     }
     forget_ended(poll);
 }
 
-void usage_poll_look(struct usage_poll *poll, const struct target *target)
+void usage_poll_update(struct usage_poll *poll, const struct target *target)
 {
-    if (!poll->looks) {
+    if (!poll->polls) {
         read_clock(CLOCK_BOOTTIME, &poll->start_boot_ns);
         poll->start_boot_ns -= poll->start_boot_ns % (NS_PER_S / sysconf(_SC_CLK_TCK));
         follow(poll, &target->processes, true);
@@ -180,9 +180,9 @@ void usage_poll_look(struct usage_poll *poll, const struct target *target)
     else
         target_adopted(target, &members);
     follow(poll, &members, true);
-    look_at_all(poll, target->group_directory ? &members : NULL);
+    poll_all(poll, target->group_directory ? &members : NULL);
     vector_free(&members.ids);
-    poll->looks++;
+    poll->polls++;
 
     poll->missed_threads |= poll->inherited[MINOR_FAULTS] > 0;
     for (int i = 0; i < QUANTITIES; i++) {

@@ -1,4 +1,4 @@
-/* Adds up what /proc shows of the target's processes, by looking again and again.
+/* Adds up what /proc shows of the target's processes, by polling it.
  *
  * A process's CPU time and faults include those of its ended threads, and pass to the parent that
  * waits for it. Switches and migrations are kept for each thread, and vanish with it.
@@ -27,7 +27,7 @@ struct usage_poll {
     bool missed_threads;   /* one ended, and took its last switches and migrations with it */
     bool missed_processes; /* one ended, and no watched parent got its last time and faults */
 
-    uint64_t looks, start_boot_ns;
+    uint64_t polls, start_boot_ns;
     VECTOR(struct polled_process) processes; /* parents before their children */
     struct idmap known;                      /* their ids, as a set */
     uint64_t seen[QUANTITIES];               /* in living processes */
@@ -35,7 +35,7 @@ struct usage_poll {
     uint64_t seen_before[QUANTITIES];        /* the part of that which was seen while they lived */
 };
 
-/* The first look is the starting point. Later ones bring `totals` up to date. */
-void usage_poll_look(struct usage_poll *poll, const struct target *target);
+/* The first call is the starting point. Later ones bring `totals` up to date. */
+void usage_poll_update(struct usage_poll *poll, const struct target *target);
 /* Makes it a poll that has not begun, and releases its memory. */
 void usage_poll_reset(struct usage_poll *poll);

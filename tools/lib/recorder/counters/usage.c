@@ -7,9 +7,9 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 
-#define LOOK_PERIOD_NS (40 * NS_PER_MS)
-/* Looking takes at most one part in this many of a CPU. */
-#define LOOK_COST_RATIO 50
+#define POLL_PERIOD_NS (40 * NS_PER_MS)
+/* Polling takes at most one part in this many of a CPU. */
+#define POLL_COST_RATIO 50
 
 /* The quantities that add up to the event, as a set of bits. */
 static unsigned quantities_of(const struct event *event)
@@ -37,10 +37,10 @@ bool usage_has_event(const struct event *event, const struct target_spec *target
     return quantities_of(event) != 0;
 }
 
-static void read_wide(struct usage_tally *tally, const struct target *target)
+static void read_system_wide(struct usage_tally *tally, const struct target *target)
 {
-    uint64_t user_ns, system_ns, all_faults = 0, *now = tally->wide_now;
-    bool *known = tally->wide_known;
+    uint64_t user_ns, system_ns, all_faults = 0, *now = tally->system_now;
+    bool *known = tally->system_known;
     known[CPU_NS] = target_cpu_time(target, &user_ns, &system_ns);
     now[CPU_NS] = user_ns + system_ns;
     if (target->group_directory)
@@ -55,15 +55,15 @@ static void read_wide(struct usage_tally *tally, const struct target *target)
     free(stat);
 }
 
-static void look(struct usage_tally *tally, const struct target *target)
+static void poll_now(struct usage_tally *tally, const struct target *target)
 {
     uint64_t before_ns = clock_now_ns();
     if (target_is_system_wide(target->spec))
-        read_wide(tally, target);
+        read_system_wide(tally, target);
     if (!target->spec->all_cpus)
-        usage_poll_look(&tally->poll, target);
-    tally->next_look_ns =
-        before_ns + MAX(LOOK_PERIOD_NS, (clock_now_ns() - before_ns) * LOOK_COST_RATIO);
+        usage_poll_update(&tally->poll, target);
+    tally->next_poll_ns =
+        before_ns + MAX(POLL_PERIOD_NS, (clock_now_ns() - before_ns) * POLL_COST_RATIO);
 }
 
 void usage_tally_start(struct usage_tally *tally, const struct target *target)
@@ -71,20 +71,20 @@ void usage_tally_start(struct usage_tally *tally, const struct target *target)
     if (!tally->wanted)
         return;
     usage_poll_reset(&tally->poll);
-    look(tally, target);
-    memcpy(tally->wide_start, tally->wide_now, sizeof tally->wide_start);
+    poll_now(tally, target);
+    memcpy(tally->system_start, tally->system_now, sizeof tally->system_start);
 }
 
 void usage_tally_tick(struct usage_tally *tally, const struct target *target)
 {
-    if (tally->wanted && tally->polling && clock_now_ns() >= tally->next_look_ns)
-        look(tally, target);
+    if (tally->wanted && tally->polling && clock_now_ns() >= tally->next_poll_ns)
+        poll_now(tally, target);
 }
 
 void usage_tally_update(struct usage_tally *tally, const struct target *target)
 {
     if (tally->wanted)
-        look(tally, target);
+        poll_now(tally, target);
 }
 
 static uint64_t sum(const uint64_t *values, unsigned set)
@@ -120,16 +120,16 @@ static void read_polled(const struct usage_poll *poll, unsigned set, struct coun
     if (missed) {
         count->status = count->value ? COUNT_SCALED : COUNT_NOT_COUNTED;
         notes_add_on(notes, "counts",
-                     "Threads or processes ended between two looks at /proc. Their last "
+                     "Threads or processes ended between two polls of /proc. Their last "
                      "moments are missing from the counts that are not exact.");
     }
     if (of_threads)
         notes_add_on(notes, "counts",
                      "Not seen in /proc: the switches and migrations of a thread that begins "
-                     "and ends between two looks.");
+                     "and ends between two polls.");
     else
         notes_add_on(notes, "counts",
-                     "Not seen in /proc: a process that begins and ends between two looks, "
+                     "Not seen in /proc: a process that begins and ends between two polls, "
                      "unless a watched parent waits for it.");
 }
 
@@ -140,10 +140,10 @@ void usage_tally_read(const struct usage_tally *tally, const struct target *targ
     bool has_rusage =
         target_is_launched(target->spec) && target->child_ended && set != 1 << MIGRATIONS;
     count->scope = COUNT_SCOPE_ALL;
-    if (tally->wide_known[__builtin_ctz(set)]) {
-        uint64_t start = sum(tally->wide_start, set);
+    if (tally->system_known[__builtin_ctz(set)]) {
+        uint64_t start = sum(tally->system_start, set);
         set_value(count, target->group_directory ? "cgroup" : "proc",
-                  MAX(sum(tally->wide_now, set), start) - start);
+                  MAX(sum(tally->system_now, set), start) - start);
         if (set == 1 << CPU_NS && !target->group_directory)
             notes_add_on(notes, "counts",
                          "CPU time is the busy time of /proc/stat, which moves in clock ticks.");

@@ -11,16 +11,16 @@ struct usage_tally {
     bool wanted;
     bool polling; /* rusage will not do, so /proc is read throughout the run */
     struct usage_poll poll;
-    uint64_t next_look_ns;
-    bool wide_known[QUANTITIES]; /* kept for the machine or the cgroup as a whole */
-    uint64_t wide_start[QUANTITIES], wide_now[QUANTITIES];
+    uint64_t next_poll_ns;
+    bool system_known[QUANTITIES]; /* kept for the machine or the cgroup as a whole */
+    uint64_t system_start[QUANTITIES], system_now[QUANTITIES];
 };
 
 /* Whether the accounting has this event for such a target. */
 bool usage_has_event(const struct event *event, const struct target_spec *target);
 
 void usage_tally_start(struct usage_tally *tally, const struct target *target);
-/* Looks at /proc if that is due. The more there is to read, the rarer the looks. */
+/* Polls /proc if that is due. The more there is to read, the longer the interval between polls. */
 void usage_tally_tick(struct usage_tally *tally, const struct target *target);
 /* Brings it up to this moment. */
 void usage_tally_update(struct usage_tally *tally, const struct target *target);

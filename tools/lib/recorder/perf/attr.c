@@ -13,6 +13,15 @@ enum {
     RING_LASTS_MS = 24 /* long enough for cst to be woken on a busy machine */
 };
 
+const struct event perf_side_band_event = {
+    .name = "perf_event",
+    .scope_given = true,
+    .attr = {.type = PERF_TYPE_SOFTWARE,
+             .config = PERF_COUNT_SW_DUMMY,
+             .exclude_kernel = 1,
+             .exclude_hv = 1},
+};
+
 /* A sample takes up its whole stack size in the ring, however little of it is filled. */
 static uint32_t stack_bytes_for(const struct perf_stream_options *options, size_t ring_bytes)
 {
@@ -65,7 +74,7 @@ struct perf_event_attr perf_attr_for(const struct event *event,
                                      const struct perf_stream_options *options,
                                      const struct scope_list *scopes, size_t ring_bytes)
 {
-    struct perf_event_attr attr = event->attr;
+    struct perf_event_attr attr = event->attr; /* its type, config and modifiers */
     attr.size = sizeof attr;
     attr.disabled = 1;
     attr.inherit = scopes->inherit;
@@ -85,6 +94,15 @@ struct perf_event_attr perf_attr_for(const struct event *event,
             copies_stack(options) ? stack_bytes_for(options, ring_bytes) : ARGUMENT_STACK_BYTES;
     attr.exclude_callchain_user = options->capture == CAPTURE_MEMORY;
 
+    if (event == &perf_side_band_event) {
+        attr.context_switch = options->switches;
+        attr.task = attr.comm = attr.comm_exec = options->tasks;
+        /* Build ids are not asked for. Many kernels leave the flag "has a build id" on the record
+         * for the next listener, such as a `perf record`, which then takes an inode for one. */
+        attr.mmap = attr.mmap2 = options->maps;
+    } else if (options->periods) {
+        attr.sample_period = options->periods[event - options->events];
+    }
     if (!event->scope_given && !event_is_kernel_only(event) && !perf_kernel_allowed())
         attr.exclude_kernel = attr.exclude_hv = 1;
     /* Even a user-mode event is refused if its call chain could show kernel addresses. */

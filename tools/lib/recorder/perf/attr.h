@@ -6,6 +6,10 @@
 /* PERF_FORMAT_LOST, which headers older than Linux 6.0 do not have. */
 #define FORMAT_LOST (1U << 4)
 
+/* Switches, tasks and maps are side-band records: any event can be asked for them. This dummy event
+ * has them without counting anything. */
+extern const struct event perf_side_band_event;
+
 /* The attr for `event` in a stream with these options. All events of a stream get the same record
  * layout, since they share rings. */
 struct perf_event_attr perf_attr_for(const struct event *event,

@@ -65,7 +65,8 @@ void probed_members_set(struct probed_members *members, const struct pid_list *p
         idmap_put(&members->probed, *pid, members);
 }
 
-/* The group's list runs a little ahead of the record of a birth, and ahead of an end. */
+/* The cgroup's list changes a little before the record of a fork or an exit arrives. So a
+ * difference counts only if the previous comparison found it too. */
 static bool is_confirmed(struct probed_members *members, pid_t pid, struct idmap *doubted)
 {
     idmap_put(doubted, pid, members);

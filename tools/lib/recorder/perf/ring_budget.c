@@ -34,7 +34,7 @@ size_t ring_allowance(void)
 
 /* Halving where this is largest leaves sizes in proportion to the square roots of the wishes: a
  * stream of stacks still gets most, and a stream of switches is not starved. */
-static double plenty(const struct source *source)
+static double surplus(const struct source *source)
 {
     return (double)source->ring_bytes * (double)source->ring_bytes /
            (double)source->ring_bytes_wanted;
@@ -59,17 +59,17 @@ void ring_budget_share(struct source *const *sources, size_t count, size_t allow
     for (size_t i = 0; i < count; i++)
         sources[i]->ring_bytes = ring_size_for(sources[i]->ring_bytes_wanted);
     for (;;) {
-        struct source *richest = NULL;
+        struct source *largest = NULL;
         size_t total = 0;
         for (size_t i = 0; i < count; i++) {
             struct source *source = sources[i];
             total += locked_for(source->ring_bytes);
             if (source->ring_bytes > SMALLEST_SHARE &&
-                (!richest || plenty(source) > plenty(richest)))
-                richest = source;
+                (!largest || surplus(source) > surplus(largest)))
+                largest = source;
         }
-        if (total <= allowance || !richest)
+        if (total <= allowance || !largest)
             return;
-        richest->ring_bytes /= 2;
+        largest->ring_bytes /= 2;
     }
 }

@@ -1,118 +1,104 @@
+/* Opens a stream's events on each thread or CPU of the target, and turns them on and off. A probe
+ * is first defined as tracepoints, which are then opened like any event. attr.c says what the
+ * kernel is asked for, and reader.c reads what it writes. */
 #include "recorder/perf/stream.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "core/closer.h"
-#include "core/decode.h"
 #include "core/perf.h"
+#include "core/uprobes/definitions.h"
+#include "recorder/perf/anchors.h"
 #include "recorder/perf/attr.h"
-#include "recorder/perf/stream_state.h"
+#include "recorder/perf/members.h"
+#include "recorder/perf/reader.h"
 
 enum {
-    DEFAULT_RING_BYTES = 1 << 20
+    DEFAULT_RING_BYTES = 1 << 20,
+    LISTING_TRIES = 5
 };
 
-static int stream_start(struct source *source, struct error *error)
+struct defined_probe {
+    const struct event *event;
+    struct probe_tracepoint tracepoint;
+};
+
+struct stream_probes {
+    bool wanted;
+    struct probe_definitions *definitions;
+    VECTOR(struct defined_probe) defined;
+    struct probe_anchors anchors;
+    struct probed_members members;
+    size_t first_fd;      /* their descriptors are the last of the stream's */
+    uint32_t generations; /* how many times they have been opened */
+};
+
+struct timed_fd {
+    int fd, cpu;
+    const struct event *event;
+};
+
+struct perf_stream {
+    struct perf_reader reader; /* first, since it begins with the source */
+    struct perf_stream_options options;
+    struct fd_list opened;
+    VECTOR(struct timed_fd) timed; /* the same, if the stream is timed */
+    struct stream_probes probes;
+    uint64_t retired_count; /* what events counted that have been closed since */
+};
+
+static struct perf_event_attr attr_of(const struct perf_stream *stream, const struct event *event,
+                                      const struct scope_list *scopes)
 {
-    struct perf_stream *stream = (struct perf_stream *)source;
-    vector_each (ring, &stream->rings.rings)
-        ring->last_ns = recorder_result(source->recorder)->start_ns;
-    if (stream->layout.enable_on_exec)
-        return 0;
-    vector_each (fd, &stream->opened.fds)
-        if (ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
-            return error_errno(error, "cannot turn an event on");
+    return perf_attr_for(event, &stream->options, scopes,
+                         stream->reader.rings.rings.items->ring.size);
+}
+
+/* Opens `attr` on every scope, connects it to the rings, and appends the descriptors. */
+static int open_origin(struct perf_stream *stream, struct origin origin,
+                       struct perf_event_attr attr, const struct scope_list *scopes,
+                       struct fd_list *opened, struct error *error)
+{
+    const struct event *event = origin.event;
+    const struct core_kind *kind = stream->options.by_core_kind ? core_kind_of(&attr) : NULL;
+    origin.period = stream->options.periods ? attr.sample_period : 0;
+    vector_each (scope, &scopes->scopes) {
+        if (kind && !core_kind_has_cpu(kind, scope->cpu))
+            continue;
+        int fd;
+        do {
+            struct perf_event_attr here = core_attr_on_cpu(attr, scope->cpu);
+            fd = perf_open(&here, scope->pid, scope->cpu, -1, scope->flags);
+        } while (fd < 0 && errno == EINVAL && perf_attr_step_down(&attr));
+        if (fd < 0 && errno == ESRCH) /* the thread has ended since it was listed */
+            continue;
+        if (fd < 0)
+            return perf_explain(event, scope->flags ? -1 : scope->pid, errno, error);
+        vector_push(&opened->fds, fd);
+        if (stream->options.timed && !event->probe)
+            vector_push(&stream->timed, (struct timed_fd){fd, scope->cpu, event});
+        if (event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) < 0)
+            return error_usage(error, "the kernel refuses the filter '%s' for %s", event->filter,
+                               event->name);
+        if (cpu_rings_connect(&stream->reader.rings, fd, scope->cpu, error) < 0)
+            return -1;
+        uint64_t id;
+        if (attr.sample_type & PERF_SAMPLE_ID && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
+            *(struct origin *)idmap_ensure(&stream->reader.origins, id, sizeof origin) = origin;
+    }
+    stream->reader.layout = attr;
     return 0;
 }
 
-/* The gap is placed at its beginning, so that a sink learns of it before it pairs two records
- * that have lost ones between them. */
-static void emit_gap(struct perf_stream *stream, const struct cpu_ring *ring, uint64_t until_ns)
+static int open_event(struct perf_stream *stream, const struct event *event,
+                      const struct scope_list *scopes, struct fd_list *opened, struct error *error)
 {
-    struct record gap = {.kind = RECORD_GAP, .pid = -1, .tid = -1, .cpu = ring->cpu};
-    gap.time_ns = ring->last_ns;
-    gap.gap.until_ns = until_ns;
-    recorder_emit(&stream->source, &gap);
-}
-
-static void emit_loss(struct perf_stream *stream, int cpu, uint64_t time_ns, uint64_t count)
-{
-    struct record lost = {.kind = RECORD_LOST, .pid = -1, .tid = -1, .cpu = cpu};
-    lost.time_ns = time_ns;
-    lost.lost.count = count;
-    recorder_emit(&stream->source, &lost);
-}
-
-static void report_loss(struct perf_stream *stream, struct cpu_ring *ring, uint64_t time_ns)
-{
-    if (!ring->in_gap)
-        emit_gap(stream, ring, time_ns);
-    emit_loss(stream, ring->cpu, time_ns, ring->unreported);
-    ring->in_gap = false;
-    ring->unreported = 0;
-}
-
-/* Fills in which event a sample is of. False if it is to be left out. */
-static bool identify(const struct perf_stream *stream, uint64_t id, struct record *record)
-{
-    record->sample.event = stream->options.events;
-    if (!(stream->layout.sample_type & PERF_SAMPLE_ID))
-        return true;
-    const struct origin *origin = idmap_get(&stream->origins, id);
-    if (!origin)
-        return false;
-    record->sample.event = origin->event;
-    record->sample.probe_site = origin->probe_site;
-    if (stream->options.periods)
-        record->sample.weight = stream->options.periods[origin->event - stream->options.events];
-    return !origin->event->probe || stream_probes_accept(&stream->probes, origin, record->time_ns);
-}
-
-static void take_record(struct perf_stream *stream, struct cpu_ring *ring,
-                        const struct perf_event_header *header)
-{
-    struct record record;
-    struct decoded_extras extras;
-    if (!record_decode(header, &stream->layout, &record, &extras))
-        return;
-    record.cpu = ring->cpu;
-    if (header->type == PERF_RECORD_LOST_SAMPLES) {
-        stream->untallied_lost += record.lost.count;
-        notes_add(recorder_notes(stream->source.recorder),
-                  "The PMU dropped samples, as it does when precise events coincide. They count "
-                  "as lost, and a larger buffer would not help.");
-    } else if (record.kind == RECORD_LOST) {
-        /* It is stamped just after the record that follows it, and belongs just before. */
-        ring->unreported += record.lost.count;
-        return;
-    }
-    if (ring->unreported)
-        report_loss(stream, ring, record.time_ns);
-    if (record.kind == RECORD_SAMPLE && !identify(stream, extras.event_id, &record))
-        return;
-    ring->last_ns = record.time_ns;
-    recorder_emit(&stream->source, &record);
-}
-
-static void drain_rings(struct perf_stream *stream)
-{
-    vector_each (ring, &stream->rings.rings) {
-        ring_begin(&ring->ring);
-        for (const struct perf_event_header *header; (header = ring_next(&ring->ring));)
-            take_record(stream, ring, header);
-        if (ring_done(&ring->ring)) {
-            emit_gap(stream, ring, clock_now_ns());
-            ring->in_gap = true;
-        }
-    }
-}
-
-static void stream_drain(struct source *source)
-{
-    drain_rings((struct perf_stream *)source);
-    stream_probes_keep_up((struct perf_stream *)source);
+    return open_origin(stream, (struct origin){.event = event}, attr_of(stream, event, scopes),
+                       scopes, opened, error);
 }
 
 struct reading {
@@ -129,40 +115,284 @@ static struct reading read_event(const struct perf_stream *stream, int fd)
                                  : (struct reading){words[0], 0, words[1]};
 }
 
-void perf_stream_retire(struct perf_stream *stream, size_t first)
+/* Closes the descriptors from `first` on, and keeps their totals. */
+static void retire(struct perf_stream *stream, size_t first)
 {
     while (stream->opened.fds.count > first) {
         int fd = stream->opened.fds.items[--stream->opened.fds.count];
         struct reading reading = read_event(stream, fd);
         stream->retired_count += reading.count;
-        stream->untallied_lost += reading.lost;
+        stream->reader.untallied_lost += reading.lost;
         close(fd);
     }
+}
+
+static const struct target *target_of(const struct perf_stream *stream)
+{
+    return recorder_target(stream->reader.source.recorder);
+}
+
+static void stream_probes_attach(struct perf_stream *stream)
+{
+    for (size_t i = 0; i < stream->options.event_count; i++)
+        stream->probes.wanted |= stream->options.events[i].probe != NULL;
+    const struct target_spec *spec = target_of(stream)->spec;
+    if (stream->probes.wanted && !spec->all_cpus)
+        probe_anchors_attach(&stream->probes.anchors, stream->reader.source.recorder);
+    if (stream->probes.wanted && spec->cgroup)
+        probed_members_attach(&stream->probes.members, &stream->reader.source);
+}
+
+static void note_blind_spots(struct notes *notes, const struct probe *probe)
+{
+    vector_each (site, &probe->sites) {
+        if (site->semaphore_shadowed)
+            notes_add(notes,
+                      "Not seen: %s in processes that start during the run. The file's layout "
+                      "(lld's) hides the semaphore from the kernel. Attach with -p, or link with "
+                      "-z separate-loadable-segments.",
+                      probe->name);
+        if (site->exit == EXIT_TAIL_CALL)
+            notes_add(notes,
+                      "Not seen: the result and duration of a call that ends in a tail call, "
+                      "which counts as its return. Probe the function that it calls, or build with "
+                      "-fno-optimize-sibling-calls.");
+    }
+    if (probe->incomplete)
+        notes_add(notes, "Some returns of %s may be missing: cst cannot follow all of its jumps.",
+                  probe->name);
+}
+
+static int define(struct perf_stream *stream, const struct event *event, struct error *error)
+{
+    struct stream_probes *probes = &stream->probes;
+    if (event->unavailable)
+        return perf_explain(event, 0, 0, error);
+    if (!probes->definitions && !(probes->definitions = probe_definitions_new(error)))
+        return -1;
+    struct probe_tracepoint_list list = {0};
+    int result = probe_definitions_add(probes->definitions, event->probe, &list, error);
+    vector_each (tracepoint, &list.tracepoints) {
+        vector_push(&probes->defined, (struct defined_probe){event, *tracepoint});
+        vector_push(&probes->anchors.tracepoints, tracepoint->id);
+    }
+    vector_free(&list.tracepoints);
+    note_blind_spots(recorder_notes(stream->reader.source.recorder), event->probe);
+    return result;
+}
+
+/* The kernel serves the probes of one instruction from the newest to the oldest. A function may
+ * begin with its return, so returns are put first, and its entry is then reported before them. */
+static int stream_probes_prepare(struct source *source, struct error *error)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    if (stream->probes.definitions) /* they serve every run */
+        return 0;
+    for (int returns = 1; returns >= 0; returns--) {
+        for (size_t i = 0; i < stream->options.event_count; i++) {
+            const struct event *event = &stream->options.events[i];
+            if (event->probe && (event->probe->kind == PROBE_RETURN) == returns &&
+                define(stream, event, error) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int open_on(struct perf_stream *stream, const struct pid_list *processes,
+                   const struct scope_list *scopes, struct fd_list *opened, struct error *error)
+{
+    struct stream_probes *probes = &stream->probes;
+    if (scopes_check_room(scopes, probes->defined.count + 1, error) < 0)
+        return -1;
+    probes->generations++;
+    if (scopes->inherit)
+        probe_anchors_place(&probes->anchors, processes, scopes, opened);
+    vector_each (defined, &probes->defined) {
+        struct origin origin = {.event = defined->event,
+                                .probe_site = defined->tracepoint.site,
+                                .generation = probes->generations};
+        struct perf_event_attr attr = attr_of(stream, defined->event, scopes);
+        attr.config = defined->tracepoint.id;
+        attr.config1 = attr.config2 = 0;
+        if (open_origin(stream, origin, attr, scopes, opened, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* A thread that began meanwhile may or may not have inherited the events: so start over. */
+static int open_on_members(struct perf_stream *stream, struct fd_list *opened, struct error *error)
+{
+    struct probed_members *members = &stream->probes.members;
+    struct pid_list processes = {0};
+    struct scope_list scopes = {0};
+    int result = 0;
+    bool outgrew = true;
+    for (int tries = 0; tries < LISTING_TRIES && outgrew && result == 0; tries++) {
+        struct fd_list earlier = *opened; /* to close a tracepoint's last event is slow */
+        *opened = (struct fd_list){0};
+        probed_members_list(members, &processes, &scopes);
+        result = open_on(stream, &processes, &scopes, opened, error);
+        outgrew = probed_members_outgrew(members, &scopes);
+        fd_list_close(&earlier);
+    }
+    if (outgrew && result == 0)
+        notes_add(recorder_notes(stream->reader.source.recorder),
+                  "The cgroup kept starting threads while cst placed its probes; the hits of some "
+                  "that began at that moment may be missing.");
+    probed_members_set(members, &processes);
+    vector_free(&processes.ids);
+    vector_free(&scopes.scopes);
+    return result;
+}
+
+static void make_current(struct perf_stream *stream, struct fd_list *opened)
+{
+    vector_each (fd, &opened->fds)
+        vector_push(&stream->opened.fds, *fd);
+    vector_free(&opened->fds);
+    stream->reader.previous_generation = stream->reader.generation;
+    stream->reader.generation = stream->probes.generations;
+}
+
+static int stream_probes_open(struct perf_stream *stream, const struct scope_list *scopes,
+                              struct error *error)
+{
+    if (!stream->probes.wanted)
+        return 0;
+    struct fd_list opened = {0};
+    stream->probes.first_fd = stream->opened.fds.count;
+    stream->reader.generation_since_ns = 0;
+    int result = target_of(stream)->spec->cgroup
+                     ? open_on_members(stream, &opened, error)
+                     : open_on(stream, &target_of(stream)->processes, scopes, &opened, error);
+    make_current(stream, &opened);
+    return result;
+}
+
+static void forget_old_origins(struct perf_stream *stream)
+{
+    struct idmap kept = {0};
+    idmap_each (slot, &stream->reader.origins) {
+        const struct origin *origin = slot->value;
+        if (!origin->generation || origin->generation == stream->reader.generation)
+            idmap_put(&kept, slot->key, slot->value);
+        else
+            free(slot->value);
+    }
+    idmap_free(&stream->reader.origins, NULL);
+    stream->reader.origins = kept;
+}
+
+/* Call it right after the rings were drained. The new events are on before the old ones go, so no
+ * hit falls between them. */
+static void stream_probes_keep_up(struct perf_stream *stream)
+{
+    if (!probed_members_changed(&stream->probes.members))
+        return;
+    struct fd_list opened = {0};
+    struct error error;
+    forget_old_origins(stream);
+    if (open_on_members(stream, &opened, &error) < 0) {
+        notes_add(recorder_notes(stream->reader.source.recorder),
+                  "The probes could not follow a change of the cgroup's members: %s",
+                  error.message);
+        fd_list_close(&opened);
+        return;
+    }
+    vector_each (fd, &opened.fds)
+        ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+    stream->reader.generation_since_ns = clock_now_ns();
+    retire(stream, stream->probes.first_fd);
+    make_current(stream, &opened);
+}
+
+static void stream_probes_close(struct stream_probes *probes)
+{
+    probe_anchors_close(&probes->anchors);
+    probed_members_clear(&probes->members);
+}
+
+static void stream_probes_free(struct stream_probes *probes)
+{
+    probe_definitions_free(probes->definitions);
+    vector_free(&probes->defined);
+    vector_free(&probes->anchors.tracepoints);
+}
+
+static int stream_open(struct source *source, struct error *error)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    const struct perf_stream_options *options = &stream->options;
+    stream->reader.untallied_lost = stream->retired_count = 0;
+    stream->reader.rings.relaxed = recorder_is_relaxed(source->recorder);
+    /* These records call for action: a mapped file must be opened before anyone deletes it. */
+    bool urgent = (options->maps && !stream->reader.rings.relaxed) || options->on_demand;
+    if (cpu_rings_open(&stream->reader.rings, source->ring_bytes, urgent, error) < 0)
+        return -1;
+    vector_each (ring, &stream->reader.rings.rings)
+        recorder_watch_fd(source, ring->fd);
+
+    struct scope_list scopes = target_scopes(recorder_target(source->recorder), true);
+    int result =
+        options->on_demand ? 0 : scopes_check_room(&scopes, MAX(options->event_count, 1), error);
+    if (result == 0 && (options->switches || options->tasks || options->maps))
+        result = open_event(stream, &perf_side_band_event, &scopes, &stream->opened, error);
+    for (size_t i = 0; i < options->event_count && !options->on_demand && result == 0; i++) {
+        const struct event *event = &options->events[i];
+        if (!event->probe)
+            result = open_event(stream, event, &scopes, &stream->opened, error);
+    }
+    if (result == 0)
+        result = stream_probes_open(stream, &scopes, error);
+    vector_free(&scopes.scopes);
+    return result;
+}
+
+static int stream_start(struct source *source, struct error *error)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    vector_each (ring, &stream->reader.rings.rings)
+        ring->last_ns = recorder_result(source->recorder)->start_ns;
+    if (stream->reader.layout.enable_on_exec)
+        return 0;
+    vector_each (fd, &stream->opened.fds)
+        if (ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            return error_errno(error, "cannot turn an event on");
+    return 0;
+}
+
+static void stream_drain(struct source *source)
+{
+    perf_reader_drain(&((struct perf_stream *)source)->reader);
+    stream_probes_keep_up((struct perf_stream *)source);
 }
 
 /* The kernel reports a loss along with the next record that fits. If none follows, only the
  * events' own tallies know of it. */
 static void emit_trailing_loss(struct perf_stream *stream)
 {
-    uint64_t tallied = stream->untallied_lost;
+    uint64_t tallied = stream->reader.untallied_lost;
     bool in_gap = false;
-    vector_each (ring, &stream->rings.rings)
+    vector_each (ring, &stream->reader.rings.rings)
         in_gap |= ring->in_gap;
-    if (!(stream->layout.read_format & FORMAT_LOST)) {
+    if (!(stream->reader.layout.read_format & FORMAT_LOST)) {
         if (in_gap && !stream->options.on_demand)
-            notes_add(recorder_notes(stream->source.recorder),
+            notes_add(recorder_notes(stream->reader.source.recorder),
                       "A ring buffer was full near the end. More records may be lost than were "
                       "counted: only Linux 6.0 and later can tell.");
         return;
     }
     vector_each (fd, &stream->opened.fds)
         tallied += read_event(stream, *fd).lost;
-    if (tallied > stream->source.lost)
-        emit_loss(stream, -1, clock_now_ns(), tallied - stream->source.lost);
+    if (tallied > stream->reader.source.lost)
+        perf_reader_emit_loss(&stream->reader, -1, clock_now_ns(),
+                              tallied - stream->reader.source.lost);
 }
 
 /* The kernel passes this on to the copies that threads have inherited. */
-static void stream_rest(struct source *source, bool paused)
+static void stream_pause(struct source *source, bool paused)
 {
     vector_each (fd, &((struct perf_stream *)source)->opened.fds)
         ioctl(*fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
@@ -173,7 +403,7 @@ static void stream_stop(struct source *source)
     struct perf_stream *stream = (struct perf_stream *)source;
     vector_each (fd, &stream->opened.fds)
         ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-    drain_rings(stream);
+    perf_reader_drain(&stream->reader);
     emit_trailing_loss(stream);
 }
 
@@ -185,9 +415,9 @@ static void stream_close(struct source *source)
     fd_list_close(&stream->opened);
     closer_end(closer);
     vector_free(&stream->timed);
-    idmap_free(&stream->origins, free);
+    idmap_free(&stream->reader.origins, free);
     stream_probes_close(&stream->probes);
-    cpu_rings_close(&stream->rings);
+    cpu_rings_close(&stream->reader.rings);
 }
 
 static void stream_destroy(struct source *source)
@@ -200,29 +430,30 @@ struct source *perf_stream_add(struct recorder *recorder, const struct perf_stre
 {
     static const struct source_operations operations = {
         .prepare = stream_probes_prepare,
-        .open = perf_stream_open,
+        .open = stream_open,
         .start = stream_start,
         .drain = stream_drain,
-        .pause = stream_rest,
+        .pause = stream_pause,
         .stop = stream_stop,
         .close = stream_close,
         .destroy = stream_destroy,
     };
     struct perf_stream *stream = xcalloc(1, sizeof *stream);
-    stream->source =
+    stream->reader.source =
         (struct source){.operations = &operations,
                         .name = "perf_event",
                         .sees_strangers = options->on_demand,
                         .ring_bytes_wanted = options->ring_bytes ?: DEFAULT_RING_BYTES};
     stream->options = *options;
-    recorder_add_source(recorder, &stream->source);
+    stream->reader.event = options->events;
+    recorder_add_source(recorder, &stream->reader.source);
     stream_probes_attach(stream);
-    return &stream->source;
+    return &stream->reader.source;
 }
 
 uint32_t perf_stream_stack_bytes(const struct source *source)
 {
-    return ((const struct perf_stream *)source)->layout.sample_stack_user;
+    return ((const struct perf_stream *)source)->reader.layout.sample_stack_user;
 }
 
 uint64_t perf_stream_count(const struct source *source)
@@ -251,8 +482,25 @@ struct stream_total perf_stream_total(const struct source *source, const struct 
 
 void perf_stream_pause(struct source *source, bool paused)
 {
-    vector_each (ring, &((struct perf_stream *)source)->rings.rings)
+    vector_each (ring, &((struct perf_stream *)source)->reader.rings.rings)
         ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, paused);
+}
+
+int perf_stream_arm(struct source *source, pid_t tid, bool once, struct fd_list *fds,
+                    struct error *error)
+{
+    struct perf_stream *stream = (struct perf_stream *)source;
+    const struct event *event = stream->options.events;
+    struct scope_list scopes = {0};
+    vector_each (ring, &stream->reader.rings.rings)
+        vector_push(&scopes.scopes, (struct scope){.pid = tid, .cpu = ring->cpu});
+    int result = open_event(stream, event, &scopes, fds, error);
+    vector_free(&scopes.scopes);
+    if (result < 0)
+        fd_list_close(fds);
+    vector_each (fd, &fds->fds)
+        ioctl(*fd, once ? PERF_EVENT_IOC_REFRESH : PERF_EVENT_IOC_ENABLE, once);
+    return result;
 }
 
 void fd_list_close(struct fd_list *list)

@@ -1,7 +1,8 @@
 /* The source that streams records out of perf_event: samples, tracepoint hits, context switches.
  *
  * The events of one stream share a ring buffer on each CPU. Streams do not share rings, so a
- * stream's `lost` counts its own records and nothing else.
+ * stream's `lost` counts its own records and nothing else. perf_attr_for, in attr.c, turns the
+ * options into each event's perf_event_attr.
  */
 #pragma once
 
