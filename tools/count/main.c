@@ -2,78 +2,21 @@
  *
  * The kernel adds one to a counter each time that an event happens, and cst reads the totals at
  * the end. Nothing is recorded, so it costs next to nothing, and cannot say when or where.
+ *
+ * Each event's perf_event_attr is built by counter_init, in lib/core/counter.c.
  */
-#include <string.h>
-
-#include "cli/options.h"
 #include "cli/report.h"
+#include "count/options.h"
 #include "count/output/listing.h"
-#include "count/output/output.h"
-#include "models/count/counts.h"
-#include "recorder/counters/counters.h"
-
-static struct {
-    struct string_list events;
-    uint64_t runs;
-    bool list;
-    struct output_options output;
-} options = {.runs = 1};
-
-static int option_separator(const char *argument, void *value, struct error *error)
-{
-    if (!*argument || strpbrk(argument, "\"\r\n"))
-        return error_usage(error, "a separator cannot be empty, or hold a quote or a line break");
-    *(const char **)value = strcmp(argument, "\\t") == 0 ? "\t" : argument;
-    return 0;
-}
-
-static const struct command command = {
-    .name = "count",
-    .summary = "How many, how much? Totals of events",
-    .description = "Counts events in a command or a process, with its threads and children. Only a "
-                   "count says whether a change made a program faster. It cannot say where the "
-                   "time went (cst sample) or when (cst trace).",
-    .overhead = "Next to nothing for hardware and software events. A tracepoint costs a little at "
-                "each hit. Without privilege, -p, -d, -I and -e cpu-migrations take a record of "
-                "each context switch. Without perf_event they read /proc, for at most 2% of a CPU.",
-    .takes_title = true,
-    .options =
-        (const struct option_spec[]){
-            {'e', "event", "LIST", option_strings, &options.events,
-             "count these: names, raw codes, tracepoints, {groups}; may repeat"},
-            {'r', "repeat", "N", option_positive, &options.runs,
-             "run N times, and show each mean with its 95% interval"},
-            {'I', "interval", "MS", option_milliseconds, &options.output.interval_ns,
-             "also show the counts of each interval, as it ends"},
-            {'x', "field-separator", "SEP", option_separator, &options.output.separator,
-             "write CSV, with this separator"},
-            {0, "json", NULL, option_flag, &options.output.json, "write JSON"},
-            {'o', "output", "FILE", option_strings, &options.output.paths,
-             "write to a .txt, .csv, .json or .jsonl file; may repeat"},
-            {0, "list", NULL, option_flag, &options.list,
-             "show the events, or those that match a pattern, and whether each opens here"},
-            {0},
-        },
-    .examples =
-        (const struct example[]){
-            {"cst count -- make", "CPU time, switches, faults and, with a PMU, IPC"},
-            {"cst count -r 10 -- ./program", "is a difference more than noise?"},
-            {"cst count -I 1000 -p 4107", "watch a service, second by second"},
-            {"cst count -e '{cycles,instructions}:u' -- ./program", "a group, in user mode"},
-            {"sudo cst count -e 'syscalls:sys_enter_*read*' -- ls", "system calls by name"},
-            {"cst count --list cache", "which cache events open on this machine"},
-            {0},
-        },
-};
 
 struct count_job {
-    struct target_spec target;
+    const struct count_options *options;
     struct event_list events;
-    struct notes notes;
-    struct outputs outputs;
     struct recorder *recorder;
     struct counters *counters;
     struct counts totals;
+    struct notes notes;
+    struct outputs outputs;
     int exit_status;
 
     /* With -I: the totals when the last interval ended. */
@@ -81,38 +24,23 @@ struct count_job {
     uint64_t earlier_offset_ns;
 };
 
-static void check_options(const struct target_spec *target)
+/* Asks for one counter for each event. The recorder opens them on the target before each run. */
+static int add_counters(struct count_job *job, struct error *error)
 {
-    if (options.output.json && options.output.separator)
-        report_usage("give either --json or -x. To get both, use -o twice");
-    if (options.list) {
-        if (target->argv && target->argv[1])
-            report_usage("--list takes one pattern, which comes last");
-        if (options.output.separator || options.output.paths.strings.count)
-            report_usage("--list writes text or --json to stdout, and takes neither -x nor -o");
-        return;
-    }
-    options_require_target(target);
-    if (options.runs > 1 && options.output.interval_ns)
-        report_usage("give either -r or -I, not both");
-    if (options.runs > 1 && !target->argv && !target->duration_ns)
-        report_usage("-r needs -d or a command, to set the length of each run");
-}
-
-static int choose_events(struct count_job *job, struct error *error)
-{
-    job->events.keep_unavailable = true;
-    if (!options.events.strings.count && job->target.source == SOURCE_FALLBACK)
-        return event_list_parse(&job->events, COUNTERS_SOFTWARE_EVENTS, error);
-    if (!options.events.strings.count)
-        counters_default_events(&job->events, &job->notes);
-    vector_each (text, &options.events.strings)
-        if (event_list_parse(&job->events, *text, error) < 0)
-            return -1;
+    const struct count_options *options = job->options;
+    if (count_options_events(&job->events, &job->notes, error) < 0)
+        return -1;
+    struct counters_options wanted = {
+        .events = &job->events,
+        .live = options->output.interval_ns != 0,
+        .migrations_optional = !options->events.strings.count,
+    };
+    job->counters = counters_add(job->recorder, &options->target, &wanted);
     return 0;
 }
 
-/* The counters are never reset. An interval is the difference of two totals, so none is missed. */
+/* With -I, for each interval: reads the counters, and subtracts their previous reading. They are
+ * never reset, so no event falls between two intervals. */
 static void end_interval(uint64_t now_ns, void *context)
 {
     struct count_job *job = context;
@@ -128,27 +56,29 @@ static void end_interval(uint64_t now_ns, void *context)
     struct run span = {.start_ns = job->earlier_offset_ns, .end_ns = offset_ns};
     struct counts interval = {0};
     counts_add_run(&interval, &changes, &span);
-    if (!outputs_interval(&job->outputs, &interval, offset_ns, now_ns) && !job->target.argv)
+    if (!outputs_interval(&job->outputs, &interval, offset_ns, now_ns) &&
+        !job->options->target.argv)
         recorder_stop(job->recorder);
     job->earlier_offset_ns = offset_ns;
     counts_free(&interval);
     vector_free(&changes.counts);
 }
 
-/* Returns whether another run may follow. */
-static bool add_run(struct count_job *job, const struct run *run)
+/* For each run: reads the counters, and adds them to the totals. False if the run was cut short. */
+static bool end_run(struct count_job *job, const struct run *run)
 {
-    bool cut_short = run->end == RUN_INTERRUPTED || (!job->target.argv && run->end != RUN_TIME_UP);
-    if (options.output.interval_ns)
+    bool has_command = job->options->target.argv;
+    bool cut_short = run->end == RUN_INTERRUPTED || (!has_command && run->end != RUN_TIME_UP);
+    if (job->options->output.interval_ns)
         end_interval(run->end_ns, job);
     if (cut_short && job->totals.runs)
         notes_add(&job->notes, "Run %zu was cut short, and is left out.", job->totals.runs + 1);
     else
         counts_add_run(&job->totals, counters_read(job->counters), run);
 
-    if (run->end == RUN_INTERRUPTED && job->target.argv)
+    if (run->end == RUN_INTERRUPTED && has_command)
         notes_add(&job->notes, "The command was interrupted.");
-    else if (run->exit_status && !cut_short && options.runs > 1)
+    else if (run->exit_status && !cut_short && job->options->runs > 1)
         notes_add(&job->notes, "The mean includes runs that ended with status %d.",
                   run->exit_status);
     report_judge_run(run, true);
@@ -157,7 +87,8 @@ static bool add_run(struct count_job *job, const struct run *run)
     return !cut_short;
 }
 
-/* Returns 1 if another run may follow, 0 if not, or -1. */
+/* Opens the counters, lets the target run, and reads them. Returns 1 if another run may follow, 0
+ * if not, or -1. */
 static int run_once(struct count_job *job, struct error *error)
 {
     if (recorder_open(job->recorder, error) < 0)
@@ -171,26 +102,21 @@ static int run_once(struct count_job *job, struct error *error)
     }
     if (recorder_run(job->recorder, error) < 0)
         return -1;
-    return add_run(job, recorder_result(job->recorder));
+    return end_run(job, recorder_result(job->recorder));
 }
 
 static int count(struct count_job *job, struct error *error)
 {
-    if (choose_events(job, error) < 0 ||
-        outputs_open(&job->outputs, &options.output, &job->target, error) < 0)
+    const struct count_options *options = job->options;
+    job->recorder = recorder_new(&options->target, &job->notes);
+    if (add_counters(job, error) < 0 ||
+        outputs_open(&job->outputs, &options->output, &options->target, error) < 0)
         return -1;
-    struct counters_options wanted = {
-        .events = &job->events,
-        .live = options.output.interval_ns != 0,
-        .migrations_optional = !options.events.strings.count,
-    };
-    job->recorder = recorder_new(&job->target, &job->notes);
-    job->counters = counters_add(job->recorder, &job->target, &wanted);
-    if (wanted.live)
-        recorder_add_timer(job->recorder, options.output.interval_ns, end_interval, job);
+    if (options->output.interval_ns)
+        recorder_add_timer(job->recorder, options->output.interval_ns, end_interval, job);
 
     int more = 1;
-    for (uint64_t run = 0; more > 0 && run < options.runs; run++) {
+    for (uint64_t run = 0; more > 0 && run < options->runs; run++) {
         recorder_close(job->recorder);
         more = run_once(job, error);
     }
@@ -206,21 +132,17 @@ static int count(struct count_job *job, struct error *error)
 
 int main(int argc, char **argv)
 {
-    struct count_job job = {0};
+    struct count_job job = {.options = count_options_parse(argc, argv)};
     struct error error;
-    options_parse(&command, argc, argv, &job.target);
-    check_options(&job.target);
-
-    const char *pattern = job.target.argv ? job.target.argv[0] : NULL;
-    if ((options.list ? count_listing_print(pattern, options.output.json, &error)
-                      : count(&job, &error)) < 0)
+    const char *pattern = job.options->target.argv ? job.options->target.argv[0] : NULL;
+    if ((job.options->list ? count_listing_print(pattern, job.options->output.json, &error)
+                           : count(&job, &error)) < 0)
         job.exit_status = report_error(&error);
 
     recorder_free(job.recorder);
     outputs_close(&job.outputs);
     counts_free(&job.totals);
     vector_free(&job.earlier.counts);
-    vector_free(&job.target.pids.ids);
     event_list_free(&job.events);
     notes_free(&job.notes);
     return job.exit_status;
