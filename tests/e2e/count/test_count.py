@@ -6,6 +6,7 @@ import shutil
 import signal
 import statistics
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -200,10 +201,38 @@ def test_intervals_stream_to_a_partial_file(user):
 
 
 def test_time_limit_and_unwaited_children(user):
-    script = "( (until [ -e out.json ]; do :; done) & ); exec sleep 60"  # an orphan does the work
+    """However much CPU time the orphan gets, the note is there exactly if the totals disagree."""
+    script = "( (until [ -e out.json ]; do :; done) & ); exec sleep 60"
     result = count(user, "-d", "1s", "--", "sh", "-c", script)
-    if by_name(result)["task-clock"]["value"] > 100e6:
-        assert any("not waited for" in note for note in result["notes"])
+    accounted_ns = result["user_ns"] + result["system_ns"]
+    disagree = by_name(result)["task-clock"]["value"] > 1.1 * accounted_ns + 30e6
+    assert any("not waited for" in note for note in result["notes"]) == disagree
+
+
+def test_the_time_of_an_orphan_is_accounted_for(user):
+    """cst adopts the orphan, and under -d the run lasts until that has ended too."""
+    work = "import time\nwhile time.process_time() < 0.3: pass"
+    result = count(user, "-d", "60s", "--", "sh", "-c", '"$0" -c "$1" &', sys.executable, work)
+    assert by_name(result)["task-clock"]["value"] > 250e6
+    assert result["user_ns"] + result["system_ns"] > 250e6
+
+
+def test_unwaited_children_are_counted_and_noted(user):
+    """With SIGCHLD ignored, the kernel reaps the child, and adds its time to nobody's rusage."""
+    script = textwrap.dedent("""
+        import os, signal, time
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        end_of_child, held_by_child = os.pipe()
+        if os.fork():
+            os.close(held_by_child)
+            os.read(end_of_child, 1)
+        else:
+            while time.process_time() < 0.3:
+                pass
+    """)
+    result = count(user, "--", sys.executable, "-c", script)
+    assert by_name(result)["task-clock"]["value"] > 250e6
+    assert any("not waited for" in note for note in result["notes"])
 
 
 def test_every_format_tells_the_same(user):
