@@ -18,9 +18,10 @@ struct tally_list {
     VECTOR(struct event_tally) tallies;
 };
 
-static void add_entry(const struct timeline_entry *entry, void *context)
+void summary_add(struct summary *summary, const struct timeline_entry *entry)
 {
-    struct summary *summary = context;
+    if (summary->with_histograms)
+        latencies_add(entry, &summary->latencies);
     if (entry->kind == ENTRY_STALL) {
         stall_groups_add(&summary->stalls, entry, recorder_result(summary->recorder)->start_ns);
     } else if (entry->kind != ENTRY_LOST) {
@@ -29,18 +30,6 @@ static void add_entry(const struct timeline_entry *entry, void *context)
         tally->name = name;
         tally->count++;
     }
-}
-
-void summary_attach(struct summary *summary, struct recorder *recorder, struct timeline *timeline,
-                    const struct timeline_options *options, bool with_histograms)
-{
-    *summary = (struct summary){.recorder = recorder,
-                                .timeline = timeline,
-                                .options = options,
-                                .with_histograms = with_histograms};
-    timeline_add_listener(timeline, add_entry, summary);
-    if (with_histograms)
-        timeline_add_listener(timeline, latencies_add, &summary->latencies);
 }
 
 void summary_describe(struct text *text, void *context)

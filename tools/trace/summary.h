@@ -1,4 +1,4 @@
-/* The last word of a trace: what it saw, what it could not see, and what to run next. */
+/* The summary at the end of a trace: what it saw, what it could not see, and what to run next. */
 #pragma once
 
 #include <stdio.h>
@@ -12,18 +12,18 @@ struct event_tally {
     uint64_t count;
 };
 
+/* It starts with the first four set, and the rest zero. */
 struct summary {
     struct recorder *recorder;
     const struct timeline *timeline;
     const struct timeline_options *options;
+    bool with_histograms;
     struct idmap tallies; /* by the address of the event's name */
     struct stall_groups stalls;
     struct latencies latencies;
-    bool with_histograms;
 };
 
-void summary_attach(struct summary *summary, struct recorder *recorder, struct timeline *timeline,
-                    const struct timeline_options *options, bool with_histograms);
+void summary_add(struct summary *summary, const struct timeline_entry *entry);
 /* A progress_describer, whose context is the summary. */
 void summary_describe(struct text *text, void *context);
 /* After timeline_finish: notes the blind spots. */
