@@ -92,14 +92,22 @@ $(TOOL_ARCHIVES): $(O)/tool-%.a: $$(filter-out $(O)/tools/$$*/main.o,$$(call obj
 	$(ARCHIVE)
 
 # tools/lib/profile/formats/NAME.proto is included as "generated/NAME.pb-c.h".
-GENERATED := $(PROTOS:tools/lib/profile/formats/%.proto=$(O)/generated/%.pb-c.c)
-$(O)/libprofile.a: $(GENERATED:.c=.o)
+PROTOS := $(wildcard tools/lib/profile/formats/*.proto)
+PROTO_SOURCES := $(PROTOS:tools/lib/profile/formats/%.proto=$(O)/generated/%.pb-c.c)
+GENERATED := $(PROTO_SOURCES) $(O)/generated/syscall_names.inc
+$(O)/libprofile.a: $(PROTO_SOURCES:.c=.o)
 generated: $(GENERATED)
 	@:
 
 $(O)/generated/%.pb-c.c: tools/lib/profile/formats/%.proto
 	@mkdir -p $(@D)
 	@protoc-c -I$(<D) --c_out=$(@D) $<
+
+# A line such as `[SYS_read] = "read",` for each system call in the C library's headers.
+$(O)/generated/syscall_names.inc: $(O)/flags
+	@mkdir -p $(@D)
+	@$(CC) $(CPPFLAGS) -include sys/syscall.h -E -dM -x c -o $@.macros /dev/null
+	@sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' $@.macros > $@
 
 $(O)/generated/%.o: $(O)/generated/%.c $(O)/flags
 	@$(CC) $(ALL_CFLAGS) -c -o $@ $<

@@ -4,12 +4,15 @@ has_package = $(shell $(PKG_CONFIG) --exists $(1) 2>/dev/null && echo yes)
 has_header = $(shell $(CC) $(CPPFLAGS) -include $(1) -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 has_archive = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
 
-PACKAGES := jansson libelf libdw sqlite3
+PACKAGES := jansson libelf libdw sqlite3 zlib libprotobuf-c
 ifeq ($(call has_package,$(PACKAGES)),)
 $(error cst needs pkg-config and the development files of $(PACKAGES). Run `make setup`)
 endif
 ifeq ($(call has_header,xxhash.h),)
 $(error cst needs xxhash.h. Run `make setup`)
+endif
+ifeq ($(shell command -v protoc-c),)
+$(error cst needs protoc-c. Run `make setup`)
 endif
 
 ifeq ($(call has_package,libtracefs libtraceevent),yes)
@@ -40,13 +43,7 @@ else
 WITHOUT += (no libiberty: C++ and Rust names stay mangled)
 endif
 
-ifeq ($(and $(shell command -v protoc-c),$(call has_package,libprotobuf-c zlib)),yes)
-PACKAGES += libprotobuf-c zlib
 FEATURES += -DHAVE_PROTOBUF_C
-PROTOS := $(wildcard tools/lib/profile/formats/*.proto)
-else
-WITHOUT += (no protobuf-c or zlib: no pprof files)
-endif
 
 # The portable build has none of the tools that need these.
 ifeq ($(call has_package,capstone),yes)

@@ -1,4 +1,7 @@
-"""Seeded incidents (docs/incidents.md), and the drills that are made of them (docs/drills.md)."""
+"""Seeded incidents, and the drills that are made of them.
+
+See docs/internals/incidents.md and docs/guides/drills.md.
+"""
 
 
 class DrillError(Exception):

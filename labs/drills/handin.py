@@ -1,4 +1,7 @@
-"""The hand-in: one JSON file that holds all that is marked. docs/drills.md lists its keys."""
+"""The hand-in: one JSON file that holds all that is marked.
+
+docs/guides/drills.md lists its keys.
+"""
 import dataclasses
 import json
 import unicodedata

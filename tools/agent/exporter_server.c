@@ -54,8 +54,6 @@ static void write_name(const struct common_labels *labels, struct text *name)
 struct exporter *exporter_to_server(struct shipper_options options,
                                     const struct common_labels *labels, struct error *error)
 {
-    if (pprof_available(error) < 0)
-        return NULL;
     struct text name = {0};
     write_name(labels, &name);
     options.name = name.bytes;

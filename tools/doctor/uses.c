@@ -68,7 +68,6 @@ const struct optional_library optional_libraries[] = {
     {"libdebuginfod", "symbols from debuginfod", BUILT(HAVE_LIBDEBUGINFOD), "libdebuginfod.so.1"},
 #endif
     {"libiberty", "readable C++ and Rust names", BUILT(HAVE_LIBIBERTY), NULL},
-    {"protobuf-c", "pprof files", BUILT(HAVE_PROTOBUF_C), NULL},
 #ifndef CST_STATIC /* the portable build has no fleet tools */
     {"Capstone", "cst annotate", BUILT(HAVE_CAPSTONE), NULL},
     {"libcurl", "talking to a server", BUILT(HAVE_LIBCURL), NULL},

@@ -1,4 +1,5 @@
-/* The report for programs. It is `cst sample`'s summary and more; docs/report.md lists the keys. */
+/* The report for programs. It is `cst sample`'s summary and more; docs/reference/report.md lists
+ * the keys. */
 
 #include "base/json.h"
 #include "profile/summary.h"

@@ -1,4 +1,4 @@
-/* What the routes under /api share. docs/fleet-queries.md describes each. */
+/* What the routes under /api share. docs/reference/fleet-queries.md describes each. */
 #pragma once
 
 #include "fleet/query/query.h"

@@ -1,6 +1,7 @@
 /* Requests and replies, in libmicrohttpd's terms. */
 #include <string.h>
 
+#include "base/io/gzip.h"
 #include "serve/server.h"
 
 const char *request_path(const struct http_request *request)
@@ -55,11 +56,6 @@ const char *request_header(const struct http_request *request, const char *name)
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-#ifdef HAVE_PROTOBUF_C /* zlib is found together with it */
-
-#include "base/io/gunzip.h"
-#include "base/io/gzip.h"
-
 enum {
     WORTH_COMPRESSING = 4096
 };
@@ -87,10 +83,6 @@ static bool compress_reply(const struct http_request *request, struct http_reply
     text_free(&plain);
     return true;
 }
-
-#else
-#define compress_reply(request, reply) false
-#endif
 
 bool reply_send(const struct http_request *request, struct http_reply *reply, bool then_close)
 {

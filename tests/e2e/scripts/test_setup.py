@@ -21,10 +21,11 @@ FAKES = {
 }
 COMPILER = {"gcc", "libc6-dev"}
 REQUIRED = COMPILER | {"pkg-config", "libjansson-dev", "libelf-dev", "libdw-dev",
-                       "libsqlite3-dev", "libxxhash-dev"}
+                       "libsqlite3-dev", "libxxhash-dev", "zlib1g-dev", "libprotobuf-c-dev",
+                       "protobuf-c-compiler"}
 BUILD = REQUIRED | {"libtracefs-dev", "libtraceevent-dev", "libpfm4-dev", "libiberty-dev",
-                    "libdebuginfod-dev", "libprotobuf-c-dev", "protobuf-c-compiler", "zlib1g-dev",
-                    "libcurl4-gnutls-dev", "libmicrohttpd-dev", "libcapstone-dev"}
+                    "libdebuginfod-dev", "libcurl4-gnutls-dev", "libmicrohttpd-dev",
+                    "libcapstone-dev"}
 
 
 class Machine:

@@ -27,8 +27,6 @@ static char *make_pprof(struct stack_table *table, size_t *size)
 Test(read_limits, each_refuses_a_pprof_file_that_exceeds_it)
 {
     struct error error;
-    if (pprof_available(&error) < 0)
-        cr_skip_test("built without pprof");
     struct stack_table *table = stack_table_new();
     struct notes notes = {0};
     size_t size;

@@ -1,4 +1,4 @@
-/* Listings as JSON, with the fields that docs/annotate.md lists. */
+/* Listings as JSON, with the fields that docs/reference/annotate.md lists. */
 #pragma once
 
 #include <jansson.h>

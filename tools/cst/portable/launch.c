@@ -63,8 +63,5 @@ const char *launch_limits(void)
 #ifndef HAVE_LIBIBERTY
            "  - readable C++ and Rust names\n"
 #endif
-#ifndef HAVE_PROTOBUF_C
-           "  - pprof files\n"
-#endif
         ;
 }

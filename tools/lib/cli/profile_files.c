@@ -15,7 +15,6 @@ struct profile_format {
     /* One of the two. The first kind can fail only as its stream does. */
     void (*write)(const struct profile *profile, FILE *stream);
     int (*try_write)(const struct profile *profile, FILE *stream, struct error *error);
-    int (*available)(struct error *error); /* NULL if it always is */
     bool shows_time;
 };
 
@@ -27,14 +26,10 @@ static void write_summary(const struct profile *profile, FILE *stream)
 }
 
 static const struct profile_format formats[] = {
-    {".folded", .write = folded_write},
-    {".collapsed", .write = folded_write},
-    {".txt", .write = folded_write},
-    {".json", .write = write_summary},
-    {".svg", .write = svg_write},
-    {".html", .write = page_write, .shows_time = true},
-    {".pb.gz", .try_write = pprof_write, .available = pprof_available},
-    {".pprof", .try_write = pprof_write, .available = pprof_available},
+    {".folded", .write = folded_write},   {".collapsed", .write = folded_write},
+    {".txt", .write = folded_write},      {".json", .write = write_summary},
+    {".svg", .write = svg_write},         {".html", .write = page_write, .shows_time = true},
+    {".pb.gz", .try_write = pprof_write}, {".pprof", .try_write = pprof_write},
 };
 
 static const struct profile_format *format_for(const char *name)
@@ -68,8 +63,6 @@ static int add_file(struct profile_files *files, const char *name,
                            "cannot tell the format of '%s': end it in .folded, .svg, .html, "
                            ".pb.gz or .json",
                            name);
-    if (format->available && format->available(error) < 0)
-        return -1;
     struct profile_file *file = xcalloc(1, sizeof *file);
     file->format = format;
     file->identity = identity_of(name);

@@ -12,5 +12,5 @@ void summary_headline(const struct profile *profile, struct text *text);
  * them.
  */
 void summary_flaws(const struct profile *profile, struct text *text);
-/* {samples, lost, truncated, source, ...}, as docs/sample.md lists them. */
+/* {samples, lost, truncated, source, ...}, as docs/reference/sample.md lists them. */
 json_t *summary_json(const struct profile *profile);

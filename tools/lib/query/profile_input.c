@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io/file.h"
-#include "base/io/gunzip.h"
+#include "base/io/gzip.h"
 #include "base/io/text_file.h"
 #include "profile/formats/pprof_read.h"
 

@@ -4,7 +4,7 @@
  *     cpu_nanoseconds{service="edge",region=~"eu.*"}
  *
  * Both forms take the same conditions, and all must hold. A label that is absent has the value "".
- * docs/queries.md has the grammar. */
+ * docs/reference/queries.md has the grammar. */
 #pragma once
 
 #include <stdbool.h>

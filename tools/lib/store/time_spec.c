@@ -7,69 +7,31 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "base/iso8601.h"
 
 #define LATEST_S INT64_C(9000000000) /* in the year 2255; in nanoseconds it still fits 63 bits */
 
-/* Reads ".25", if that is what follows, without the rounding of a double. */
-static const char *read_fraction(const char *at, uint64_t *ns)
-{
-    if ((*at != '.' && *at != ',') || !isdigit((unsigned char)at[1]))
-        return at;
-    for (uint64_t unit = NS_PER_S / 10; isdigit((unsigned char)*++at); unit /= 10)
-        *ns += (uint64_t)(*at - '0') * unit;
-    return at;
-}
-
-/* strptime leaves fields changed when it fails half way. */
-static const char *read_fields(const char *text, const char *format, struct tm *fields)
-{
-    struct tm trial = *fields;
-    const char *rest = strptime(text, format, &trial);
-    if (rest)
-        *fields = trial;
-    return rest;
-}
-
-/* Seconds since 1970, or -1 for a day that does not exist. */
-static int64_t seconds_of(struct tm fields, bool zoned)
-{
-    int day = fields.tm_mday;
-    long offset = fields.tm_gmtoff;
-    fields.tm_isdst = -1;
-    int64_t seconds = zoned ? timegm(&fields) - offset : mktime(&fields);
-    return fields.tm_mday == day ? seconds : -1;
-}
-
+/* A time of day with no date is the latest such time. */
 static bool parse_calendar(const char *text, uint64_t now_wall_ns, uint64_t *ns)
 {
     time_t now = (time_t)(now_wall_ns / NS_PER_S);
-    struct tm fields;
-    localtime_r(&now, &fields);
-    fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
-    const char *at =
-        strspn(text, "0123456789") == 4 ? read_fields(text, "%Y-%m-%d", &fields) : NULL;
-    bool dated = at != NULL, zoned = false;
-    if (!dated || *at) {
-        at = dated ? at + (strchr("Tt ", *at) != NULL) : text;
-        if (!(at = read_fields(at, "%H:%M:%S", &fields) ?: read_fields(at, "%H:%M", &fields)))
-            return false;
-        at = read_fraction(at, ns);
-        zoned = *at != 0;
-        if (zoned && (!(at = read_fields(at, "%z", &fields)) || *at))
-            return false;
-    }
-    int64_t seconds = seconds_of(fields, zoned);
-    if (!dated && zoned) {
+    struct iso8601 time = {0};
+    localtime_r(&now, &time.fields);
+    time.fields.tm_hour = time.fields.tm_min = time.fields.tm_sec = 0;
+    if (!iso8601_parse(text, &time))
+        return false;
+    int64_t seconds = iso8601_seconds(&time);
+    if (!time.has_date && time.has_zone) {
         const int64_t day = 86400;
         seconds = now - ((now - seconds) % day + day) % day;
-    } else if (!dated && seconds > now) {
-        fields.tm_mday--;
-        fields.tm_isdst = -1;
-        seconds = mktime(&fields);
+    } else if (!time.has_date && seconds > now) {
+        time.fields.tm_mday--;
+        time.fields.tm_isdst = -1;
+        seconds = mktime(&time.fields);
     }
     if (seconds < 0 || seconds > LATEST_S)
         return false;
-    *ns += (uint64_t)seconds * NS_PER_S;
+    *ns = (uint64_t)seconds * NS_PER_S + time.fraction_ns;
     return true;
 }
 
@@ -79,8 +41,10 @@ static bool parse_unix_time(const char *text, uint64_t *ns)
     long long seconds = strtoll(text, &rest, 10);
     if (!isdigit((unsigned char)*text) || seconds > LATEST_S)
         return false;
-    *ns = (uint64_t)seconds * NS_PER_S;
-    return !*read_fraction(rest, ns);
+    uint32_t fraction_ns;
+    bool is_all = !*iso8601_fraction(rest, &fraction_ns);
+    *ns = (uint64_t)seconds * NS_PER_S + fraction_ns;
+    return is_all;
 }
 
 static bool parse_length(const char *text, uint64_t *ns)
@@ -101,20 +65,20 @@ static bool parse_from_now(const char *text, uint64_t now_wall_ns, uint64_t *ns)
     return true;
 }
 
-int time_spec_parse(const char *text, uint64_t now_wall_ns, struct time_spec *moment,
+int time_spec_parse(const char *text, uint64_t now_wall_ns, struct time_spec *spec,
                     struct error *error)
 {
-    *moment = (struct time_spec){.kind = TIME_SPEC_WALL};
+    *spec = (struct time_spec){.kind = TIME_SPEC_WALL};
     bool understood;
     if (*text == '@') {
-        understood = parse_unix_time(text + 1, &moment->ns);
+        understood = parse_unix_time(text + 1, &spec->ns);
     } else if (has_prefix(text, "now")) {
-        understood = parse_from_now(text + strlen("now"), now_wall_ns, &moment->ns);
+        understood = parse_from_now(text + strlen("now"), now_wall_ns, &spec->ns);
     } else if (strpbrk(text, ":-")) {
-        understood = parse_calendar(text, now_wall_ns, &moment->ns);
+        understood = parse_calendar(text, now_wall_ns, &spec->ns);
     } else {
-        moment->kind = TIME_SPEC_OFFSET;
-        understood = parse_length(text, &moment->ns);
+        spec->kind = TIME_SPEC_OFFSET;
+        understood = parse_length(text, &spec->ns);
     }
     if (understood)
         return 0;
@@ -124,9 +88,9 @@ int time_spec_parse(const char *text, uint64_t now_wall_ns, struct time_spec *mo
                        text);
 }
 
-uint64_t time_spec_wall_ns(struct time_spec moment, uint64_t start_wall_ns, uint64_t if_none)
+uint64_t time_spec_wall_ns(struct time_spec spec, uint64_t start_wall_ns, uint64_t if_none)
 {
-    if (moment.kind == TIME_SPEC_NONE)
+    if (spec.kind == TIME_SPEC_NONE)
         return if_none;
-    return moment.ns + (moment.kind == TIME_SPEC_OFFSET ? start_wall_ns : 0);
+    return spec.ns + (spec.kind == TIME_SPEC_OFFSET ? start_wall_ns : 0);
 }

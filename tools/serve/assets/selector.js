@@ -1,4 +1,4 @@
-// Edits a selector's text (docs/queries.md). Only the server decides whether it is valid.
+// Edits a selector's text (docs/reference/queries.md). Only the server decides whether it is valid.
 
 cst.selector = {
   quote: (text) => `"${text.replace(/["\\]/g, "\\$&")}"`,

@@ -15,8 +15,8 @@ cst.times = {
     return { from: Math.max(0, to - this.length(text)), to, last: text };
   },
 
-  // The spellings of docs/queries.md, or NaN. A time of day is the latest such before now, or else
-  // the first after `after`.
+  // The spellings of docs/reference/queries.md, or NaN. A time of day is the latest such before
+  // now, or else the first after `after`.
   moment(text, after = null) {
     const now = Math.ceil(Date.now() / 1e3) * 1e3;
     if (/^now(-|$)/.test(text)) return now - (text === "now" ? 0 : this.length(text.slice(4)));

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/io/gunzip.h"
+#include "base/io/gzip.h"
 #include "base/memory.h"
 
 enum {

@@ -1,8 +1,13 @@
 #include "core/tracepoints/syscalls.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "base/memory.h"
+
+static const char *const names[SYSCALL_NUMBER_LIMIT] = {
+#include "generated/syscall_names.inc" /* mk/build.mk makes it from <sys/syscall.h> */
+};
 
 static const enum call_family families[] = {
     [SYS_futex] = CALL_FUTEX,
@@ -77,6 +82,22 @@ static const enum call_family families[] = {
     [SYS_vfork] = CALL_CHILD,
 #endif
 };
+
+const char *syscall_name(long number)
+{
+    return number >= 0 && number < SYSCALL_NUMBER_LIMIT ? names[number] : NULL;
+}
+
+const char *syscall_tracepoint_stem(const char *name)
+{
+    static const char *const renamed[][2] = {{"stat", "newstat"},        {"lstat", "newlstat"},
+                                             {"fstat", "newfstat"},      {"uname", "newuname"},
+                                             {"sendfile", "sendfile64"}, {"umount2", "umount"}};
+    for (size_t i = 0; i < ARRAY_LENGTH(renamed); i++)
+        if (strcmp(name, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return name;
+}
 
 enum call_family syscall_family(long number)
 {

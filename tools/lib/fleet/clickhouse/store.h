@@ -1,4 +1,5 @@
-/* What the parts of the ClickHouse store share. docs/fleet-storage.md explains the protocol. */
+/* What the parts of the ClickHouse store share. docs/internals/fleet-storage.md explains the
+ * protocol. */
 #pragma once
 
 #include <stdatomic.h>

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
-#include "base/io/gunzip.h"
+#include "base/io/gzip.h"
 #include "base/io/text_file.h"
 #include "base/json.h"
 #include "fleet/ingest/parts.h"

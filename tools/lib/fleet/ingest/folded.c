@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/io/gunzip.h"
+#include "base/io/gzip.h"
 #include "base/io/text_file.h"
 #include "fleet/ingest/parts.h"
 #include "profile/formats/folded_read.h"

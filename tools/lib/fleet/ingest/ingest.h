@@ -1,5 +1,5 @@
 /* Pyroscope's call `POST /ingest`, from its parameters and body to an upload. It knows no HTTP, and
- * trusts nothing. docs/fleet.md describes the call. */
+ * trusts nothing. docs/guides/fleet.md describes the call. */
 #pragma once
 
 #include "fleet/ingest/form_data.h"

@@ -2,7 +2,7 @@
  *
  *     match series -> add up their buckets -> load and name the stacks -> intervals, regimes, notes
  *
- * docs/fleet-queries.md gives the methods and the limits. */
+ * docs/reference/fleet-queries.md gives the methods and the limits. */
 #pragma once
 
 #include "fleet/store.h"

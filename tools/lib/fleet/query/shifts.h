@@ -2,7 +2,7 @@
  *
  * Every window of steps is tried, so the best one looks remarkable even in pure noise. The bar is
  * therefore set for all windows at once (Bonferroni), and the noise is measured from the steps
- * themselves, with their correlation. docs/fleet-queries.md gives the method. */
+ * themselves, with their correlation. docs/reference/fleet-queries.md gives the method. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* Did it really change? Compares two sets of profiles. docs/diff.md gives the method.
+/* Did it really change? Compares two sets of profiles. docs/reference/diff.md gives the method.
  *
  * Samples are not independent, so 1/sqrt(n) is only the floor of the error. The error itself is
  * taken from how far repeated runs, or the time slices of one, differ among themselves. All

@@ -1,4 +1,4 @@
-/* A comparison as the JSON that docs/diff.md describes. */
+/* A comparison as the JSON that docs/reference/diff.md describes. */
 #pragma once
 
 #include <jansson.h>

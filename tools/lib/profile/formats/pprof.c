@@ -1,8 +1,6 @@
 /* Packs the message of pprof_message.c, and compresses it on its way to the stream. */
 #include "profile/formats/pprof.h"
 
-#ifdef HAVE_PROTOBUF_C
-
 #include "base/io/gzip.h"
 #include "profile/formats/pprof_message.h"
 
@@ -18,11 +16,6 @@ static int write_message(const Pprof__Profile *root, FILE *stream, struct error 
     return result;
 }
 
-int pprof_available(UNUSED struct error *error)
-{
-    return 0;
-}
-
 int pprof_write(const struct profile *profile, FILE *stream, struct error *error)
 {
     struct pprof_message message;
@@ -31,19 +24,3 @@ int pprof_write(const struct profile *profile, FILE *stream, struct error *error
     pprof_message_free(&message);
     return result;
 }
-
-#else
-
-int pprof_available(struct error *error)
-{
-    return error_set(error, 0,
-                     "this cst was built without pprof files: install libprotobuf-c-dev, "
-                     "protobuf-c-compiler and zlib1g-dev (`make setup`), and run `make` again");
-}
-
-int pprof_write(UNUSED const struct profile *profile, UNUSED FILE *stream, struct error *error)
-{
-    return pprof_available(error);
-}
-
-#endif

@@ -1,16 +1,12 @@
 /* pprof files: a gzipped protocol buffer that `go tool pprof`, speedscope and Pyroscope read.
  *
  * Unlike folded stacks, it keeps addresses, build ids, source lines, and both the number of samples
- * and their weight. docs/pprof.md lists what goes where. */
+ * and their weight. docs/reference/pprof.md lists what goes where. */
 #pragma once
 
 #include <stdio.h>
 
 #include "profile/profile.h"
-
-/* Fails, naming the packages to install, if cst was built without protobuf-c and zlib. Ask before
- * measuring, so that a run is not wasted. */
-int pprof_available(struct error *error);
 
 /* The profile's frames must have been named. Errors of the stream are left in it, for whoever
  * closes it. */

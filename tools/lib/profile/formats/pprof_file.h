@@ -1,5 +1,4 @@
-/* A pprof file that is being read: the parts of pprof_read. Only for builds with HAVE_PROTOBUF_C.
- */
+/* A pprof file that is being read: the parts of pprof_read. */
 #pragma once
 
 #include "base/idmap.h"

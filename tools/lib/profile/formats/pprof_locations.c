@@ -1,6 +1,4 @@
 /* Turns a pprof file's mappings into modules, and its locations into named frames. */
-#ifdef HAVE_PROTOBUF_C
-
 #include <string.h>
 
 #include "base/io/file.h"
@@ -162,5 +160,3 @@ void pprof_read_locations(struct pprof_file *file, struct notes *notes)
     idmap_free(&locator.mappings, free);
     vector_free(&locator.lines);
 }
-
-#endif

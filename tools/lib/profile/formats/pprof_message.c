@@ -1,7 +1,5 @@
 /* Turns a profile into pprof's tables: a module becomes a mapping, a frame a location, and a row a
  * sample. Only what the profile's rows use is written, since its stack table may be shared. */
-#ifdef HAVE_PROTOBUF_C
-
 #include "profile/formats/pprof_message.h"
 
 #include <string.h>
@@ -308,5 +306,3 @@ void pprof_message_free(struct pprof_message *message)
     vector_free(&message->allocations);
     intern_free(&message->strings);
 }
-
-#endif

@@ -1,4 +1,4 @@
-/* A profile as protobuf-c's structs for pprof.proto. Only for builds with HAVE_PROTOBUF_C. */
+/* A profile as protobuf-c's structs for pprof.proto. */
 #pragma once
 
 #include "generated/pprof.pb-c.h"

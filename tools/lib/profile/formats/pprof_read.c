@@ -1,16 +1,12 @@
 #include "profile/formats/pprof_read.h"
 
-#include "profile/formats/pprof.h"
-
-#ifdef HAVE_PROTOBUF_C
-
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/io/file.h"
-#include "base/io/gunzip.h"
+#include "base/io/gzip.h"
 #include "profile/formats/pprof_file.h"
 #include "profile/formats/pprof_unpack.h"
 
@@ -259,25 +255,6 @@ int pprof_read_all(const void *bytes, size_t size, struct read_limits limits,
     profile_free(file.profile);
     return result;
 }
-
-#else
-
-struct profile *pprof_read(UNUSED const void *bytes, UNUSED size_t size, UNUSED const char *metric,
-                           UNUSED struct read_limits limits, UNUSED struct stack_table *table,
-                           UNUSED struct notes *notes, struct error *error)
-{
-    pprof_available(error);
-    return NULL;
-}
-
-int pprof_read_all(UNUSED const void *bytes, UNUSED size_t size, UNUSED struct read_limits limits,
-                   UNUSED struct stack_table *table, UNUSED struct profile_list *list,
-                   struct error *error)
-{
-    return pprof_available(error);
-}
-
-#endif
 
 void profile_list_free(struct profile_list *list)
 {

@@ -1,6 +1,4 @@
 /* Which of a pprof file's columns is the weight, and whether another counts the samples. */
-#ifdef HAVE_PROTOBUF_C
-
 #include <string.h>
 
 #include "base/text.h"
@@ -127,5 +125,3 @@ int pprof_choose_type(struct pprof_file *file, const char *metric, struct notes 
     free(types);
     return index < 0 ? -1 : 0;
 }
-
-#endif

@@ -2,8 +2,6 @@
  * would be a third of a server's time. So those three are decoded here, in their usual form. The
  * rest, and any of them that is unusual, goes to the library, which fuzz_pprof holds this file to.
  */
-#ifdef HAVE_PROTOBUF_C
-
 #include "profile/formats/pprof_unpack.h"
 
 #include <string.h>
@@ -191,5 +189,3 @@ Pprof__Profile *pprof_unpack(struct pprof_arena *arena, const void *bytes, size_
     text_free(&sorted.rest);
     return arena->exceeded ? NULL : root;
 }
-
-#endif

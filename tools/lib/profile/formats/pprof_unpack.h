@@ -1,4 +1,4 @@
-/* Decodes a pprof message within a limit on memory. Only for builds with HAVE_PROTOBUF_C. */
+/* Decodes a pprof message within a limit on memory. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,12 +1,11 @@
 #include "query/request_files/log_times.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/io/text_file.h"
+#include "base/iso8601.h"
 #include "query/request_files/number_forms.h"
 
 static const struct {
@@ -17,17 +16,6 @@ static const struct {
              {NS_PER_US, "microseconds"},
              {NS_PER_MS, "milliseconds"}};
 
-static const char *read_fraction(const char *at, struct log_time *time)
-{
-    time->billionths = 0;
-    if (*at != '.' && *at != ',')
-        return at;
-    at++;
-    for (uint32_t place = NS_PER_S / 10; isdigit((uint8_t)*at); at++, place /= 10)
-        time->billionths += (uint32_t)(*at - '0') * place;
-    return at;
-}
-
 static bool read_plain(const char *at, struct log_time *time)
 {
     const char *start = at;
@@ -35,20 +23,18 @@ static bool read_plain(const char *at, struct log_time *time)
         if (__builtin_mul_overflow(time->whole, 10, &time->whole) ||
             __builtin_add_overflow(time->whole, *at - '0', &time->whole))
             return false;
-    return at > start && !*read_fraction(at, time);
+    return at > start && !*iso8601_fraction(at, &time->billionths);
 }
 
 /* Without a zone it is UTC: the zone of the machine that reads the log would be a guess. */
 static bool read_date(const char *text, struct log_time *time)
 {
-    struct tm parts = {0}, zone = {0};
-    const char *at = strptime(text, "%Y-%m-%d", &parts);
-    if (!at || (*at != 'T' && *at != ' ') || !(at = strptime(at + 1, "%H:%M:%S", &parts)))
+    struct iso8601 date = {0};
+    if (!iso8601_parse(text, &date) || !date.has_date || !date.has_seconds)
         return false;
-    at = read_fraction(at, time);
-    if (*at && (!(at = strptime(at, " %z", &zone)) || *at))
-        return false;
-    time_t seconds = timegm(&parts) - zone.tm_gmtoff;
+    date.has_zone = true;
+    int64_t seconds = iso8601_seconds(&date);
+    time->billionths = date.fraction_ns;
     time->whole = (uint64_t)seconds;
     return seconds >= 0;
 }
@@ -97,13 +83,13 @@ static void measure_fit(struct fit *fit, const struct log_span *spans, size_t co
 {
     __int128 nearest = (__int128)1 << 120, sign = 1;
     for (size_t i = 0; i < count; i++) {
-        __int128 late = converted(&fit->clock, spans[i].begin) - run->end_ns;
-        __int128 early = run->start_ns - converted(&fit->clock, spans[i].end);
-        __int128 gap = late > early ? late : early;
+        __int128 after = converted(&fit->clock, spans[i].begin) - run->end_ns;
+        __int128 before = run->start_ns - converted(&fit->clock, spans[i].end);
+        __int128 gap = after > before ? after : before;
         fit->inside += gap <= 0;
         if (gap < nearest) {
             nearest = gap;
-            sign = late > early ? 1 : -1;
+            sign = after > before ? 1 : -1;
         }
     }
     fit->gap_ns = (double)(sign * nearest);

@@ -1,4 +1,4 @@
--- A recording, version 1. docs/recordings.md has examples.
+-- A recording, version 1. docs/guides/recordings.md has examples.
 -- Times are nanoseconds of the recorded machine's CLOCK_MONOTONIC. NULL means not known.
 -- Unsigned 64-bit numbers are stored as the signed number with the same bits.
 

@@ -1,4 +1,4 @@
--- A fleet's counts, version 1. docs/fleet-storage.md explains it.
+-- A fleet's counts, version 1. docs/internals/fleet-storage.md explains it.
 -- Times are seconds, hours or days since 1970, as their names say.
 -- Unsigned 64-bit numbers are stored as the signed number with the same bits.
 
