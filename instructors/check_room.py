@@ -15,6 +15,7 @@ from pathlib import Path
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "labs"))
 
+from drills import DrillError  # noqa: E402
 from drills.text import decode  # noqa: E402
 from labkit import CST, console  # noqa: E402
 
@@ -111,7 +112,7 @@ def main() -> int:
     try:
         hosts = options.host + (read_hosts(options.hosts) if options.hosts else [])
         portable = options.send.read_bytes() if options.send else b""
-    except OSError as error:
+    except (OSError, DrillError) as error:
         parser.error(str(error))
     cst = options.cst or ("cst" if hosts else str(CST))
     with ThreadPoolExecutor(16) as pool:

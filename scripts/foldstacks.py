@@ -70,7 +70,7 @@ def fold(arguments: argparse.Namespace) -> Profile:
     options = Options(pid=arguments.pid, tid=arguments.tid, addrs=arguments.addrs,
                       kernel=arguments.kernel or arguments.all, jit=arguments.jit or arguments.all,
                       samples=arguments.samples, event=arguments.event_filter.encode())
-    with sys.stdin.buffer if arguments.file == "-" else open(arguments.file, "rb") as stream:
+    with open(sys.stdin.fileno() if arguments.file == "-" else arguments.file, "rb") as stream:
         blocks = source.read_blocks(stream)
         head = next(blocks, b"")
         name = detect(head) if arguments.format == "auto" else arguments.format

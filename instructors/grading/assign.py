@@ -1,12 +1,12 @@
 """A student's seed depends on the course's secret, the round and that student's id alone."""
 import hmac
+import json
 import os
 import secrets
 from pathlib import Path
 
 from drills import DrillError
 from drills.seeds import graded_seed
-from drills.text import decode
 
 LEAST_SECRET = 12
 
@@ -21,7 +21,9 @@ def write_secret(path: Path) -> None:
 def read_secret(path: Path) -> str:
     if not path.exists():
         raise DrillError(f"there is no {path}. For a new course: grade.py secret {path}")
-    secret = decode(path.read_bytes()).strip()
+    # Not drills.text: random characters can mislead its statistics, which would change every seed.
+    data = path.read_bytes()
+    secret = data.decode(json.detect_encoding(data), "replace").strip()
     if len(secret) < LEAST_SECRET:
         raise DrillError(f"the secret in {path} has fewer than {LEAST_SECRET} characters")
     return secret

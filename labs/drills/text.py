@@ -1,16 +1,16 @@
 """Text from files that have been through editors, spreadsheets and course systems."""
-import codecs
+import charset_normalizer
+
+from drills import DrillError
+
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows' Western encoding, with any ends of line."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif b"\0" in data[:2]:
-        text = data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # Ids and code do not look like prose, so no reading is ruled out for looking odd.
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False).best()
+    if text is None:
+        raise DrillError("the file is not text in UTF-8, UTF-16 or Windows-1252")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")

@@ -38,7 +38,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-The cst authors}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $size_kb
-Depends: $libraries, python3 (>= 3.9)
+Depends: $libraries, python3 (>= 3.9), python3-charset-normalizer
 Recommends: libpfm4, libdebuginfod1 | libdebuginfod1t64
 Suggests: python3-matplotlib, bash-completion, gcc
 Section: devel

@@ -1,5 +1,6 @@
 #include "base/io/text_file.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/io/gzip.h"
@@ -10,12 +11,6 @@ enum {
     REPLACEMENT = 0xfffd,
     EXCERPT_LENGTH = 51
 };
-
-/* Windows-1252 differs from Unicode only from 0x80 to 0x9f. */
-static const uint16_t WINDOWS_1252[32] = {
-    0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021, 0x2c6,  0x2030, 0x160,
-    0x2039, 0x152,  0x8d,   0x17d,  0x8f,   0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-    0x2013, 0x2014, 0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178};
 
 void text_add_code_point(struct text *text, uint32_t code)
 {
@@ -69,51 +64,59 @@ struct excerpt excerpt_of(const char *bytes, size_t length)
     return excerpt;
 }
 
-/* Both decoders return how many bytes they used, and leave a character that a chunk cut in two. */
-static size_t decode_bytes(struct text_file *file)
+static const char WINDOWS_1252[] = "WINDOWS-1252";
+
+/* Converts from `file->encoding`, and returns how many bytes that used, or -1. A character that
+ * the chunk cut in two is left for the next call. */
+static ssize_t convert(struct text_file *file, char *bytes, size_t size, struct error *error)
 {
-    const char *raw = text_string(&file->raw);
-    size_t at = 0, size = file->raw.length, copied = 0;
+    if (!file->converter) {
+        iconv_t converter = iconv_open("UTF-8", file->encoding);
+        if ((intptr_t)converter == -1)
+            return error_errno(error, "cannot convert %s from %s", file->name, file->encoding);
+        file->converter = converter;
+    }
+    size_t left = size, unit = file->encoding == WINDOWS_1252 ? 1 : 2;
+    for (int cause = 0; left >= unit && (cause != EINVAL || file->drained);) {
+        char converted[4096], *end = converted;
+        size_t room = sizeof converted;
+        cause = iconv(file->converter, &bytes, &left, &end, &room) == (size_t)-1 ? errno : 0;
+        for (const char *at = converted; at < end; at += strnlen(at, (size_t)(end - at)) + 1)
+            text_add_bytes(&file->decoded, at, strnlen(at, (size_t)(end - at))); /* without NULs */
+        if (cause == EILSEQ || (cause == EINVAL && file->drained)) {
+            text_add_code_point(&file->decoded, REPLACEMENT);
+            bytes += unit;
+            left -= unit;
+        }
+    }
+    return (ssize_t)(size - left);
+}
+
+/* Like convert, but what is UTF-8 already is kept. The choice is made for each character, because
+ * the first one outside ASCII may come at the end of a long pipe. */
+static ssize_t convert_unless_utf8(struct text_file *file, char *bytes, size_t size,
+                                   struct error *error)
+{
+    size_t at = 0, copied = 0;
     while (at < size) {
-        uint8_t byte = (uint8_t)raw[at];
-        if (byte && byte < 0x80) {
+        if ((int8_t)bytes[at] > 0) {
             at++;
             continue;
         }
         if (size - at < 4 && !file->drained)
             break;
-        size_t length = byte ? utf8_length(raw + at, size - at) : 0;
+        size_t length = bytes[at] ? utf8_length(bytes + at, size - at) : 0;
         if (length) {
             at += length;
             continue;
         }
-        text_add_bytes(&file->decoded, raw + copied, at - copied);
-        text_add_code_point(&file->decoded, byte >> 5 == 4 ? WINDOWS_1252[byte - 0x80] : byte);
+        text_add_bytes(&file->decoded, bytes + copied, at - copied);
+        if (bytes[at] && convert(file, bytes + at, 1, error) < 0)
+            return -1;
         copied = ++at;
     }
-    text_add_bytes(&file->decoded, raw + copied, at - copied);
-    return at;
-}
-
-static uint32_t utf16_unit(const struct text_file *file, size_t at)
-{
-    const uint8_t *bytes = (const uint8_t *)file->raw.bytes + at;
-    return file->encoding == ENCODING_UTF16_LE ? bytes[0] | bytes[1] << 8
-                                               : bytes[1] | bytes[0] << 8;
-}
-
-static size_t decode_utf16(struct text_file *file)
-{
-    size_t at = 0, size = file->raw.length;
-    for (; at + (file->drained ? 2 : 4) <= size; at += 2) {
-        uint32_t code = utf16_unit(file, at);
-        if (code >> 10 == 0x36 && at + 4 <= size && utf16_unit(file, at + 2) >> 10 == 0x37) {
-            at += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (utf16_unit(file, at) & 0x3ff));
-        }
-        text_add_code_point(&file->decoded, code);
-    }
-    return at;
+    text_add_bytes(&file->decoded, bytes + copied, at - copied);
+    return (ssize_t)at;
 }
 
 static void drop_front(struct text *text, size_t length)
@@ -139,10 +142,18 @@ static int read_chunk(struct text_file *file, struct error *error)
     return 0;
 }
 
-static void decode(struct text_file *file)
+static int decode(struct text_file *file, struct error *error)
 {
-    drop_front(&file->raw,
-               file->encoding == ENCODING_BYTES ? decode_bytes(file) : decode_utf16(file));
+    struct text *raw = &file->raw;
+    if (!raw->length)
+        return 0;
+    ssize_t used = file->encoding == WINDOWS_1252
+                       ? convert_unless_utf8(file, raw->bytes, raw->length, error)
+                       : convert(file, raw->bytes, raw->length, error);
+    if (used < 0)
+        return -1;
+    drop_front(raw, (size_t)used);
+    return 0;
 }
 
 static bool starts_with(const struct text_file *file, const char *magic)
@@ -150,6 +161,8 @@ static bool starts_with(const struct text_file *file, const char *magic)
     return strncmp(text_string(&file->raw), magic, strlen(magic)) == 0;
 }
 
+/* No statistical detector is used: on short files, uchardet and ICU both take some valid UTF-8 for
+ * another encoding. */
 static int tell_encoding(struct text_file *file, struct error *error)
 {
     if (starts_with(file, "PK\3\4") || starts_with(file, "\xd0\xcf\x11\xe0"))
@@ -163,9 +176,9 @@ static int tell_encoding(struct text_file *file, struct error *error)
         controls += (uint8_t)file->raw.bytes[at] < '\t';
     }
     if (starts_with(file, "\xff\xfe") || (zeros[1] > size / 4 && zeros[0] <= size / 32))
-        file->encoding = ENCODING_UTF16_LE;
+        file->encoding = "UTF-16LE";
     else if (starts_with(file, "\xfe\xff") || (zeros[0] > size / 4 && zeros[1] <= size / 32))
-        file->encoding = ENCODING_UTF16_BE;
+        file->encoding = "UTF-16BE";
     else if (controls > 4)
         return error_set(error, 0,
                          "%s is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or export "
@@ -176,10 +189,10 @@ static int tell_encoding(struct text_file *file, struct error *error)
 
 int text_file_open(struct text_file *file, FILE *stream, const char *name, struct error *error)
 {
-    *file = (struct text_file){.name = name, .stream = stream};
+    *file = (struct text_file){.name = name, .stream = stream, .encoding = WINDOWS_1252};
     if (read_chunk(file, error) < 0)
         return -1;
-    if (starts_with(file, "\x1f\x8b")) {
+    if (gzip_has_magic(file->raw.bytes, file->raw.length)) {
         file->gunzip = gunzip_new(stream, name, file->raw.bytes, file->raw.length, error);
         text_truncate(&file->raw, 0);
         if (!file->gunzip || read_chunk(file, error) < 0)
@@ -187,8 +200,7 @@ int text_file_open(struct text_file *file, FILE *stream, const char *name, struc
     }
     if (tell_encoding(file, error) < 0)
         return -1;
-    decode(file);
-    return 0;
+    return decode(file, error);
 }
 
 static int refill(struct text_file *file, struct error *error)
@@ -204,8 +216,7 @@ static int refill(struct text_file *file, struct error *error)
     }
     if (read_chunk(file, error) < 0)
         return -1;
-    decode(file);
-    return 0;
+    return decode(file, error);
 }
 
 int text_file_next(struct text_file *file, struct error *error)
@@ -242,6 +253,8 @@ void text_file_rewind(struct text_file *file)
 void text_file_close(struct text_file *file)
 {
     gunzip_free(file->gunzip);
+    if (file->converter)
+        iconv_close(file->converter);
     text_free(&file->raw);
     text_free(&file->decoded);
 }

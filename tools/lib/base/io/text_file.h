@@ -2,6 +2,7 @@
  * Windows-1252, gzipped, with any line ends. It is read once, so it may be a pipe. */
 #pragma once
 
+#include <iconv.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -9,12 +10,6 @@
 
 enum {
     TEXT_LINE_MAX = 4 << 20 /* bytes */
-};
-
-enum text_encoding {
-    ENCODING_BYTES, /* UTF-8, in which any other byte is taken as Windows-1252 */
-    ENCODING_UTF16_LE,
-    ENCODING_UTF16_BE,
 };
 
 struct text_file {
@@ -26,7 +21,8 @@ struct text_file {
 
     FILE *stream;
     struct gunzip *gunzip;
-    enum text_encoding encoding;
+    const char *encoding; /* as iconv names it */
+    iconv_t converter;    /* NULL until something needs converting */
     struct text raw, decoded;
     size_t next; /* in `decoded` */
     bool drained;
