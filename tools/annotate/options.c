@@ -1,12 +1,12 @@
 #include "annotate/options.h"
 
-#include <elf.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io/file.h"
 #include "cli/report.h"
+#include "core/elf_file.h"
 #include "query/inputs.h"
 
 static const char DESCRIPTION[] =
@@ -99,13 +99,9 @@ static bool names_samples(const struct annotate_options *options, const char *wo
 
 static bool is_program(const char *path)
 {
-    struct stat status;
-    char magic[SELFMAG] = {0};
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    bool is_elf =
-        file && fread(magic, SELFMAG, 1, file) == 1 && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    if (file)
-        fclose(file);
+    struct elf_file *file = elf_file_open(path);
+    bool is_elf = file != NULL;
+    elf_file_close(file);
     return is_elf;
 }
 

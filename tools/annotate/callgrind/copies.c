@@ -7,7 +7,7 @@
 
 #include "base/io/file.h"
 #include "base/process/child.h"
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
 /* Spoils the section's name, so that everything else stays in its place. */
 static bool hide_section(const struct elf_file *file, const char *name, int copy_fd)

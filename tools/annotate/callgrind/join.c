@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
 static bool is_file_of(const struct listing *listing, const struct elf_file *file)
 {

@@ -4,7 +4,7 @@
  * Other ids have 16, 32 or 40 digits; this has 24, which tells it apart. */
 #pragma once
 
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
 enum {
     CONTENT_ID_DIGITS = 24

@@ -4,7 +4,7 @@
  * What was loaded holds the build id, the exported names and the unwind tables. */
 #pragma once
 
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
 /* The 64-bit file that is mapped at `address`, or NULL. */
 struct elf_file *memory_image_open(int pid, uint64_t address, uint64_t inode);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
 /* The best two files of a build, which may be the same. Either may be NULL. */
 struct build_files {

@@ -6,7 +6,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
 /* By build id, then by .gnu_debuglink beside `path`. NULL if there is none. */
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path, const char *root);

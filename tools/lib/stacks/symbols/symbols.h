@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
 struct symbol {
     uint64_t start, end;

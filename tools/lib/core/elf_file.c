@@ -1,12 +1,14 @@
-#include "stacks/elf_file.h"
+#include "core/elf_file.h"
 
-#include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
+
+#include "core/libelf.h"
 
 void build_id_to_hex(const void *bytes, size_t size, char hex[BUILD_ID_HEX_SIZE])
 {
@@ -15,22 +17,68 @@ void build_id_to_hex(const void *bytes, size_t size, char hex[BUILD_ID_HEX_SIZE]
         snprintf(hex + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
 }
 
+bool elf_file_next_section(const struct elf_file *file, Elf_Scn **section, GElf_Shdr *header)
+{
+    while ((*section = libelf.elf_nextscn(file->elf, *section)))
+        if (libelf.gelf_getshdr(*section, header))
+            return true;
+    return false;
+}
+
+static void visit_notes(Elf_Data *data, const char *owner, uint32_t type, note_visitor *visit,
+                        void *context)
+{
+    GElf_Nhdr note;
+    size_t next = 0, name_at, content_at;
+    while (data && (next = libelf.gelf_getnote(data, next, &note, &name_at, &content_at))) {
+        const char *bytes = data->d_buf;
+        if (note.n_type == type && note.n_namesz == strlen(owner) + 1 &&
+            memcmp(bytes + name_at, owner, note.n_namesz) == 0)
+            visit(bytes + content_at, note.n_descsz, context);
+    }
+}
+
+void elf_file_notes(const struct elf_file *file, const char *owner, uint32_t type,
+                    note_visitor *visit, void *context)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);)
+        if (header.sh_type == SHT_NOTE)
+            visit_notes(libelf.elf_getdata(section, NULL), owner, type, visit, context);
+    if (libelf.elf_nextscn(file->elf, NULL))
+        return;
+    /* An image that was copied from a process's memory has segments, but no sections. */
+    GElf_Phdr segment;
+    for (int i = 0; libelf.gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_NOTE)
+            visit_notes(
+                libelf.elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset, segment.p_filesz,
+                                            segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR),
+                owner, type, visit, context);
+}
+
+static void keep_first_build_id(const char *bytes, size_t size, void *context)
+{
+    struct elf_file *file = context;
+    if (!*file->build_id)
+        build_id_to_hex(bytes, size, file->build_id);
+}
+
 static struct elf_file *read_headers(struct elf_file *file)
 {
     size_t count;
-    if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || elf_getphdrnum(file->elf, &count) < 0) {
+    if (!file->elf || libelf.elf_kind(file->elf) != ELF_K_ELF ||
+        libelf.elf_getphdrnum(file->elf, &count) < 0) {
         elf_file_close(file);
+        errno = ENOEXEC;
         return NULL;
     }
     for (size_t i = 0; i < count; i++) {
         GElf_Phdr segment;
-        if (gelf_getphdr(file->elf, (int)i, &segment) && segment.p_type == PT_LOAD)
+        if (libelf.gelf_getphdr(file->elf, (int)i, &segment) && segment.p_type == PT_LOAD)
             vector_push(&file->segments, segment);
     }
-    const void *build_id;
-    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
-    if (size > 0)
-        build_id_to_hex(build_id, size, file->build_id);
+    elf_file_notes(file, "GNU", NT_GNU_BUILD_ID, keep_first_build_id, file);
     return file;
 }
 
@@ -38,13 +86,17 @@ struct elf_file *elf_file_open(const char *path)
 {
     /* The target chose this path. Opening a device can have effects, and a FIFO would block. */
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+    if (stat(path, &status) < 0)
+        return NULL;
+    errno = ENOEXEC;
+    int fd =
+        S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    if (fd < 0)
         return NULL;
     struct elf_file *file = xcalloc(1, sizeof *file);
-    file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    elf_version(EV_CURRENT);
-    if (file->fd >= 0 && fstat(file->fd, &file->status) == 0 && S_ISREG(file->status.st_mode))
-        file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    file->fd = fd;
+    if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode) && libelf_load())
+        file->elf = libelf.elf_begin(fd, ELF_C_READ, NULL);
     return read_headers(file);
 }
 
@@ -65,7 +117,7 @@ struct elf_file *elf_file_reopen(const struct elf_file *file)
                                    file->image_size);
     struct elf_file *copy = xcalloc(1, sizeof *copy);
     *copy = (struct elf_file){.fd = file->fd, .borrowed = true, .status = file->status};
-    copy->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    copy->elf = libelf.elf_begin(file->fd, ELF_C_READ, NULL);
     return read_headers(copy);
 }
 
@@ -73,8 +125,7 @@ struct elf_file *elf_file_from_image(void *image, size_t size)
 {
     struct elf_file *file = xcalloc(1, sizeof *file);
     *file = (struct elf_file){.fd = -1, .image = image, .image_size = size};
-    elf_version(EV_CURRENT);
-    file->elf = elf_memory(file->image, size);
+    file->elf = libelf_load() ? libelf.elf_memory(file->image, size) : NULL;
     return read_headers(file);
 }
 
@@ -82,7 +133,8 @@ void elf_file_close(struct elf_file *file)
 {
     if (!file)
         return;
-    elf_end(file->elf);
+    if (file->elf)
+        libelf.elf_end(file->elf);
     if (file->fd >= 0 && !file->borrowed)
         close(file->fd);
     free(file->image);
@@ -113,11 +165,10 @@ bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ad
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
     size_t names;
-    if (elf_getshdrstrndx(file->elf, &names) < 0)
+    if (libelf.elf_getshdrstrndx(file->elf, &names) < 0)
         return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const char *found =
-            gelf_getshdr(section, header) ? elf_strptr(file->elf, names, header->sh_name) : NULL;
+    for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, header);) {
+        const char *found = libelf.elf_strptr(file->elf, names, header->sh_name);
         if (found && strcmp(found, name) == 0 && header->sh_type != SHT_NOBITS)
             return section;
     }
@@ -127,7 +178,7 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 Elf_Data *elf_file_data(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
     Elf_Scn *section = elf_file_section(file, name, header);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data = section ? libelf.elf_getdata(section, NULL) : NULL;
     return data && data->d_buf ? data : NULL;
 }
 

@@ -25,7 +25,8 @@ struct elf_file {
     VECTOR(GElf_Phdr) segments;       /* the loadable ones */
 };
 
-/* NULL unless `path` is a regular ELF file that can be read. */
+/* NULL unless `path` is a regular ELF file that can be read. errno is then ENOEXEC if the file is
+ * of another kind. */
 struct elf_file *elf_file_open(const char *path);
 /* The vDSO, the small library that the kernel maps into every process; taken from cst's own. */
 struct elf_file *elf_file_open_vdso(void);
@@ -42,6 +43,12 @@ bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ad
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 /* A section's bytes, or NULL. */
 Elf_Data *elf_file_data(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* Steps to the next section, from NULL to the first. */
+bool elf_file_next_section(const struct elf_file *file, Elf_Scn **section, GElf_Shdr *header);
+/* Visits the content of each note with that owner and type. */
+typedef void note_visitor(const char *bytes, size_t size, void *context);
+void elf_file_notes(const struct elf_file *file, const char *owner, uint32_t type,
+                    note_visitor *visit, void *context);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
 void build_id_to_hex(const void *bytes, size_t size, char hex[BUILD_ID_HEX_SIZE]);
