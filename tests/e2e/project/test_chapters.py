@@ -61,12 +61,16 @@ def test_it_has_the_shape_of_a_chapter(chapter):
     assert {block.language for block in blocks_of(chapter)} <= {"sh", "text", "c", "python"}
 
 
-@each_chapter
-def test_the_source_that_it_quotes_is_the_source(chapter):
-    for block in blocks_of(chapter):
-        if block.language in ("c", "python"):
-            [path] = block.all("from")
-            assert excerpt_is_in(block.text, (REPO / path).read_text()), block.place
+def test_the_source_that_the_chapters_quote_is_the_source():
+    quoted = [block for chapter in CHAPTERS for block in blocks_of(chapter)
+              if block.language in ("c", "python")]
+    assert quoted
+    wrong = []
+    for block in quoted:
+        [path] = block.all("from")
+        if not excerpt_is_in(block.text, (REPO / path).read_text()):
+            wrong.append(block.place)
+    assert wrong == []
 
 
 @each_chapter
