@@ -1,13 +1,14 @@
-"""What sampling with ptrace costs a busy thread, at the default rate.
+"""What sampling with ptrace costs a busy thread, and how true its shares are, at the default rate.
 
 CST_BENCH_QUICK=1 shortens the runs: enough to see that they work, too little to judge by.
 """
 import os
 import statistics
 
-from support import read_json
+from support import read_folded, read_json, share_of
 
-PAIRS, ROUNDS = (3, 150) if os.environ.get("CST_BENCH_QUICK") else (15, 400)
+PAIRS, ROUNDS, SECONDS = (3, 150, 1) if os.environ.get("CST_BENCH_QUICK") else (15, 400, 10)
+STAGES = ("verify_signature", "json_parse", "db_query", "render_response")
 
 
 def bench_slowdown_of_a_busy_thread(bench, ordinary, program):
@@ -26,3 +27,19 @@ def bench_slowdown_of_a_busy_thread(bench, ordinary, program):
     alone_s = statistics.median(seconds["alone"])
     bench.row(f"sample with ptrace, {summary['rate_hz']:g} Hz, {PAIRS} pairs: run time",
               ratio * alone_s, alone_s, "unsampled", at_most=1.05)
+
+
+def bench_shares(bench, ordinary, program):
+    def worst_error(what, truth):
+        stacks = read_folded(ordinary.dir / "cst.folded")
+        error = max(abs(share_of(stacks, name) - share) for name, share in truth.items())
+        bench.row(f"sample with ptrace, {what}, {sum(stacks.values())} samples: worst share",
+                  100 * error, None, unit="points", at_most=5)
+
+    sample = (program("no_perf"), ordinary.bin / "cst", "sample", "--")
+    ordinary.run(*sample, ordinary.cyclelab, "service", f"--duration={SECONDS}", "--quiet",
+                 "--output=truth.json")
+    shares = read_json(ordinary.dir / "truth.json")["cpu_share"]
+    worst_error("cyclelab", {name: shares[name] for name in STAGES})
+    worst_error("system calls and sleeps",
+                read_json(ordinary.run(*sample, program("mixed_work"), 40 * SECONDS).stdout))
