@@ -1,11 +1,11 @@
-/* What a probe needs to know of an ELF file: its functions, its notes, and where they lie in it.
- * libelf is loaded on first use, so that a run without probes does not wait for it. */
+/* What a probe needs to know of an ELF file: its functions, and where they lie in it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "core/elf_file.h"
 
 struct probe_symbol {
     const char *name;
@@ -17,8 +17,7 @@ struct probe_file {
     char *path;
     uint64_t identity; /* from the device and the inode */
     uint64_t entry_address;
-    struct Elf *elf, *debug; /* `debug` is the separate file of symbols, or NULL */
-    int fd, debug_fd;
+    struct elf_file *elf, *debug;           /* `debug` is the separate file of symbols, or NULL */
     VECTOR(struct probe_symbol) by_address; /* filled by the first probe_file_function_at */
 };
 
@@ -40,9 +39,6 @@ uint8_t *probe_file_code(const struct probe_file *file, uint64_t address, uint64
 bool probe_file_imports(const struct probe_file *file, const char *name);
 /* Whether every library that it is linked with is a part of the C library. */
 bool probe_file_needs_only_libc(const struct probe_file *file);
-/* Visits the content of each note with that owner and type. */
-void probe_file_notes(const struct probe_file *file, const char *owner, uint32_t type,
-                      void (*visit)(const char *bytes, size_t size, void *context), void *context);
 /* Whether there is such a section, and its address. */
 bool probe_file_section(const struct probe_file *file, const char *name, uint64_t *address);
 /* Likewise, but returns its size, or 0. */

@@ -141,7 +141,7 @@ int probe_find_usdt(const struct probe_file *file, const char *pattern, struct p
                     struct error *error)
 {
     struct search search = {file, pattern, found, .near = {.typed = pattern}};
-    probe_file_notes(file, "stapsdt", NOTE_TYPE_STAPSDT, consider, &search);
+    elf_file_notes(file->elf, "stapsdt", NOTE_TYPE_STAPSDT, consider, &search);
     if (!search.notes)
         return error_usage(error, "%s has no USDT probes.", file->path);
     if (!found->probes.count)
