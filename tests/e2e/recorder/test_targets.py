@@ -73,7 +73,8 @@ def test_thousands_of_threads_fit_or_the_arithmetic_is_shown(user, program):
         pytest.skip("the hard limit on descriptors is too low for 2,000 threads")
     target = user.start(program("crowd"), 2000)
     target.wait_for_output("ready")
-    sample = (user.bin / "cst", "sample", "-p", target.pid, "-d", "300ms")
+    # Copies of stacks could fill the ring while cst, on a busy machine, names 2,000 threads.
+    sample = (user.bin / "cst", "sample", "--call-graph", "fp", "-p", target.pid, "-d", "300ms")
     user.run("sh", "-c", 'ulimit -Sn 256; exec "$@"', "sh", *sample)
     assert share_of(read_folded(user.dir / "cst.folded"), "the_busy_one") > 0.95
     refused = user.run("sh", "-c", 'ulimit -n 1024; exec "$@"', "sh", *sample, status=125)
