@@ -24,6 +24,9 @@ static uint64_t read_clock(const struct recorder *recorder)
 static void destroy(struct recorder *recorder)
 {
     struct script *script = (struct script *)recorder;
+    vector_each (source, &recorder->sources) /* their early sinks have kept state */
+        if ((*source)->operations->close)
+            (*source)->operations->close(*source);
     vector_free(&recorder->target.processes.ids);
     intern_free(&script->functions);
     notes_free(&script->notes);
