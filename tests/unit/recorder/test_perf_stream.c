@@ -2,7 +2,8 @@
 #include <criterion/criterion.h>
 
 #include "core/decode.h"
-#include "recorder/perf/stream_state.h"
+#include "recorder/perf/reader.h"
+#include "recorder/perf/stream.h"
 
 static struct target_spec spec;
 static struct notes notes;
@@ -11,7 +12,7 @@ Test(perf_stream, a_loss_counts_even_if_only_an_unknown_record_follows)
 {
     struct recorder *recorder = recorder_new(&spec, &notes);
     struct source *source = perf_stream_add(recorder, &(struct perf_stream_options){0});
-    struct perf_stream *stream = (struct perf_stream *)source;
+    struct perf_reader *stream = (struct perf_reader *)source;
     stream->layout.sample_type = DECODE_BASE_FIELDS | PERF_SAMPLE_ID;
     struct {
         struct perf_event_header lost;
@@ -43,7 +44,7 @@ Test(perf_stream, mappings_are_known_by_inode_whatever_their_flag_says)
         recorder_free(recorder);
         cr_skip_test("%s", error.message);
     }
-    const struct perf_event_attr *layout = &((struct perf_stream *)source)->layout;
+    const struct perf_event_attr *layout = &((struct perf_reader *)source)->layout;
     cr_expect(layout->mmap2 && !layout->build_id);
 
     struct {
