@@ -54,6 +54,7 @@ build/lint/tidy-flags: FORCE
 	@mkdir -p $(@D)
 	@$(MAKE) -s -f mk/build.mk compile-flags O=build/lint WERROR= CFLAGS='-Itools/marks -Ilabs' \
 	    > $@.new
+	@sed -i '$$!d' $@.new # the flags are the last line; making generated files may print others
 	@cmp -s $@.new $@ || cp $@.new $@
 
 # Left alone, the analyzer spends most of its time on a few loops, to no gain.
