@@ -6,12 +6,12 @@
 #include "base/idmap.h"
 
 #define SHORTEST_BURST_NS (45 * NS_PER_MS)
-#define SETTLED_NS \
-    (60 * NS_PER_MS) /* a lone stretch sooner than this after a thread's start is its set-up */
-#define USUAL_SHARE_MAX 0.5 /* of the samples outside its stretches */
+/* A lone interval sooner than this after a thread's start is its set-up. */
+#define SETTLED_NS (60 * NS_PER_MS)
+#define USUAL_SHARE_MAX 0.5 /* of the samples outside its intervals */
 #define COVERAGE_MAX 0.62   /* of the thread's life; more is hot code */
 #define ROUTINE_COVERAGE 0.3
-#define SAME_BURST 0.8 /* a callee that lasts this much of a stretch is the better name */
+#define SAME_BURST 0.8 /* a callee that lasts this much of an interval is the better name */
 
 enum {
     FEWEST_SAMPLES = 10,
@@ -19,7 +19,7 @@ enum {
     NEIGHBOURS = 100
 };
 
-/* What a function's long stretches in one thread add up to. */
+/* What a function's long intervals in one thread add up to. */
 struct usage {
     size_t samples, interval_samples, intervals;
     uint64_t interval_ns;
@@ -27,7 +27,7 @@ struct usage {
 };
 
 struct search {
-    const struct surveyed_thread *thread;
+    const struct session_thread *thread;
     struct own_code *own;
     double sample_ns;
     VECTOR(struct burst) open;   /* by depth */
@@ -94,7 +94,7 @@ static void add_sample(struct search *search, size_t index)
 /* A burst interrupts something. A phase of a batch job is followed by another. */
 static bool goes_back_to_work(struct search *search, const struct burst *burst)
 {
-    const struct surveyed_thread *thread = search->thread;
+    const struct session_thread *thread = search->thread;
     const struct timed_stack *samples = thread->samples.items;
     size_t end = burst->first + burst->count;
     if (burst->episode.start_ns < thread->summary.born_ns + SETTLED_NS)
@@ -122,7 +122,7 @@ static bool goes_back_to_work(struct search *search, const struct burst *burst)
 
 static bool is_rare(struct search *search, const struct burst *burst)
 {
-    const struct surveyed_thread *thread = search->thread;
+    const struct session_thread *thread = search->thread;
     const struct usage *usage = usage_of(search, burst->function);
     double elsewhere = (double)(thread->samples.count - usage->interval_samples);
     double usual = (double)usage->samples - (double)usage->interval_samples;
@@ -137,11 +137,11 @@ static bool is_rare(struct search *search, const struct burst *burst)
             thread->samples.items[burst->first + burst->count].after_sleep);
 }
 
-/* A function that the thread also sleeps in is its main loop, and a stretch there is only the
+/* A function that the thread also sleeps in is its main loop, and an interval there is only the
  * ordinary work between two sleeps: unless that function is itself what keeps the CPU busy. */
 static bool is_ordinary_work(struct search *search, const struct burst *burst)
 {
-    const struct surveyed_thread *thread = search->thread;
+    const struct session_thread *thread = search->thread;
     size_t innermost = 0;
     bool sleeps_there = false;
     for (size_t i = burst->first; i < burst->first + burst->count; i++)
@@ -165,7 +165,7 @@ static bool contains(const struct burst *outer, const struct burst *inner)
            inner->first + inner->count <= outer->first + outer->count;
 }
 
-void bursts_find(const struct surveyed_thread *thread, struct own_code *own, double sample_ns,
+void bursts_find(const struct session_thread *thread, struct own_code *own, double sample_ns,
                  struct burst_list *list)
 {
     struct search search = {.thread = thread, .own = own, .sample_ns = sample_ns};
@@ -173,7 +173,7 @@ void bursts_find(const struct surveyed_thread *thread, struct own_code *own, dou
         add_sample(&search, i);
     close_down_to(&search, 0);
 
-    /* Backwards, a stretch comes just before those inside it. */
+    /* Backwards, an interval comes just before those inside it. */
     const struct burst *intervals = search.intervals.bursts.items;
     for (size_t i = search.intervals.bursts.count; i > 0;) {
         const struct burst *outer = &intervals[--i], *best = outer;

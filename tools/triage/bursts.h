@@ -1,4 +1,4 @@
-/* Bursts: stretches in which a thread stayed inside one function that it otherwise seldom runs.
+/* Bursts: intervals in which a thread stayed inside one function that it otherwise seldom runs.
  *
  * Three 500 ms spins an hour are 0.04% of a profile, and nobody would notice them there. But
  * samples have times, and fifty in a row inside a rare function do not happen by chance.
@@ -20,5 +20,5 @@ struct burst_list {
 };
 
 /* Appends the thread's bursts. `sample_ns` is the CPU time that a sample stands for. */
-void bursts_find(const struct surveyed_thread *thread, struct own_code *own, double sample_ns,
+void bursts_find(const struct session_thread *thread, struct own_code *own, double sample_ns,
                  struct burst_list *list);

@@ -73,7 +73,7 @@ static struct tallies tally_samples(struct diagnosis *diagnosis, bool syscalls_o
     struct tallies functions = {0};
     VECTOR(bool) in_burst = {0};
     vector_each (each, &diagnosis->session->threads) {
-        const struct surveyed_thread *thread = *each;
+        const struct session_thread *thread = *each;
         vector_free(&in_burst);
         vector_reserve(&in_burst, thread->samples.count);
         vector_each (burst, &diagnosis->bursts.bursts)

@@ -29,7 +29,7 @@ struct group {
     const struct wait_site *worst; /* has the longest */
     double total_ns, active_ns;
     uint64_t count, long_ns, stall_ns, stall_count;
-    const struct surveyed_thread *last_thread;
+    const struct session_thread *last_thread;
     struct episodes episodes;
 };
 
@@ -48,7 +48,7 @@ static struct group *group_of(struct group_list *list, enum finding_kind kind, s
     return &list->groups.items[list->groups.count - 1];
 }
 
-static void add_site(struct group *group, const struct surveyed_thread *thread,
+static void add_site(struct group *group, const struct session_thread *thread,
                      const struct wait_site *site)
 {
     if (!group->worst || site->longest.duration_ns > group->worst->longest.duration_ns)
@@ -71,25 +71,26 @@ static void add_name(struct text *text, const char *before, const char *name)
     text_add_printable_string(text, name);
 }
 
-static void describe_culprit(struct diagnosis *diagnosis, const struct party *party,
+static void describe_culprit(struct diagnosis *diagnosis, const struct blocker *blocker,
                              struct text *text)
 {
     const struct stack_table *table = diagnosis->session->table;
-    if (!party->tid)
+    if (!blocker->tid)
         return;
-    text_printf(text, " The longest was %s thread %d", party->stack ? "ended by" : "held up by",
-                party->tid);
-    add_name(text, " (", party->comm);
+    text_printf(text, " The longest was %s thread %d", blocker->stack ? "ended by" : "held up by",
+                blocker->tid);
+    add_name(text, " (", blocker->comm);
     text_add(text, ")");
-    if (own_function_of(&diagnosis->own, party->stack))
+    if (own_function_of(&diagnosis->own, blocker->stack))
         add_name(text, " in ",
-                 stack_table_string(table, own_function_of(&diagnosis->own, party->stack)));
-    if (party->waited_ns)
-        text_printf(text, ", which had waited %s %s", duration_text(party->waited_ns).text,
-                    wait_kind_phrase(party->waited_kind));
-    if (own_function_of(&diagnosis->own, party->waited_stack))
-        add_name(text, " in ",
-                 stack_table_string(table, own_function_of(&diagnosis->own, party->waited_stack)));
+                 stack_table_string(table, own_function_of(&diagnosis->own, blocker->stack)));
+    if (blocker->waited_ns)
+        text_printf(text, ", which had waited %s %s", duration_text(blocker->waited_ns).text,
+                    wait_kind_phrase(blocker->waited_kind));
+    if (own_function_of(&diagnosis->own, blocker->waited_stack))
+        add_name(
+            text, " in ",
+            stack_table_string(table, own_function_of(&diagnosis->own, blocker->waited_stack)));
     text_add(text, ".");
 }
 
@@ -111,7 +112,7 @@ static char *describe(struct diagnosis *diagnosis, const struct finding *finding
                 duration_text(finding->duration_ns).text, worst->longest_cut ? "at least " : "",
                 duration_text(finding->longest_ns).text);
     if (estimated)
-        text_add(&text, " Short waits are estimated from those that were glimpsed.");
+        text_add(&text, " Short waits are estimated from off-CPU samples.");
     if (group->unclassed)
         text_add(&text, " Whether it was held up or was waiting for work could not be seen.");
     describe_culprit(diagnosis, &worst->culprit, &text);
@@ -155,10 +156,12 @@ static void report(struct diagnosis *diagnosis, const struct group *group)
         finding->next = xstrdup(diagnosis->session->sudo_command);
         return;
     }
-    finding->next = rare ? xasprintf("cst trace --stalls %llums %s",
-                                     (unsigned long long)(finding->longest_ns / 2 / NS_PER_MS),
-                                     diagnosis->target)
-                         : xasprintf("cst sample --off-cpu -o waits.html %s", diagnosis->target);
+    /* A trace of stalls would show nothing of a streak, since each of its sleeps is short. */
+    finding->next = rare && !group->worst->retries
+                        ? xasprintf("cst trace --stalls %llums %s",
+                                    (unsigned long long)(finding->longest_ns / 2 / NS_PER_MS),
+                                    diagnosis->target)
+                        : xasprintf("cst sample --off-cpu -o waits.html %s", diagnosis->target);
 }
 
 void diagnose_sleeps(struct diagnosis *diagnosis)

@@ -5,20 +5,20 @@
 #include "base/clock.h"
 #include "triage/diagnosis.h"
 
-#define STARVED_SHARE \
-    0.42 /* of the time that a thread wanted a CPU; beside one equal hog it is 0.5 */
-#define KEEN_SHARE \
-    0.3 /* of its life; a thread that mostly sleeps is not held back by a short queue */
+/* Of the time that a thread wanted a CPU. Beside one equal hog it is 0.5. */
+#define STARVED_SHARE 0.42
+/* Of its life. A thread that mostly sleeps is not held back by a short run queue. */
+#define KEEN_SHARE 0.3
 #define STORM_SHARE 0.35   /* of the CPU time in the kernel */
 #define WORTH_TELLING 0.15 /* of the run's length, waited in all */
 
-static double queued_ns(const struct surveyed_thread *thread)
+static double queued_ns(const struct session_thread *thread)
 {
     return (double)MAX(thread->summary.runnable_ns, thread->queue_delay_ns);
 }
 
 /* Time lost inside a burst is part of the burst. */
-static double burst_ns(const struct diagnosis *diagnosis, const struct surveyed_thread *thread)
+static double burst_ns(const struct diagnosis *diagnosis, const struct session_thread *thread)
 {
     double total_ns = 0;
     vector_each (burst, &diagnosis->bursts.bursts)
@@ -31,7 +31,7 @@ static double burst_ns(const struct diagnosis *diagnosis, const struct surveyed_
 /* A hog is starved by its victim too. The one to tell of is more likely in the process that was
  * asked about, and is one that sometimes has nothing to do. */
 static double likelihood_of_victim(const struct session *session,
-                                   const struct surveyed_thread *thread)
+                                   const struct session_thread *thread)
 {
     return (thread->pid == session->main_pid ? 10 : 1) * (thread->summary.sleeps > 2 ? 5 : 1);
 }
@@ -42,7 +42,7 @@ struct starvation {
     struct tallies functions;
 };
 
-static void add_thread(struct diagnosis *diagnosis, const struct surveyed_thread *thread,
+static void add_thread(struct diagnosis *diagnosis, const struct session_thread *thread,
                        struct starvation *all)
 {
     double waited_ns = queued_ns(thread) - burst_ns(diagnosis, thread);
@@ -73,7 +73,7 @@ void diagnose_starvation(struct diagnosis *diagnosis)
     if (all.queued_ns < fmax(WORTH_TELLING * diagnosis->run_ns, 100e6))
         return;
 
-    /* A storm in many threads crowds the CPUs, and is still the thing to mend. */
+    /* A storm in many threads crowds the CPUs, and is still the thing to fix. */
     double weight = 2 * all.queued_ns / diagnosis->run_ns;
     vector_each (other, &diagnosis->findings->list)
         if ((other->kind == FINDING_SYSCALLS || other->kind == FINDING_PAGE_FAULTS) &&

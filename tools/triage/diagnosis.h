@@ -1,4 +1,4 @@
-/* From a survey to findings. Each kind has a rule on the measurements; docs/reference/triage.md
+/* From a session to findings. Each kind has a rule on the measurements; docs/reference/triage.md
  * lists them.
  *
  * A finding's weight is the time that it costs for each second of the run, times a factor for how

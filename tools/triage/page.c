@@ -40,7 +40,7 @@ static json_t *stalls_json(const struct triage_result *result)
     json_t *stalls = json_array();
     struct text stack = {0};
     for (size_t i = 0; i < result->stall_count; i++) {
-        const struct surveyed_stall *stall = &result->stalls[i];
+        const struct session_stall *stall = &result->stalls[i];
         json_t *object =
             episode_json(result, (struct episode){stall->tid, stall->start_ns, stall->duration_ns});
         text_truncate(&stack, 0);

@@ -18,7 +18,7 @@ struct triage_result {
     const struct counts *counts;
     const struct profile *profile; /* of CPU time; it keeps time */
     const struct lanes *lanes;
-    const struct surveyed_stall *stalls; /* the longest, in time order; idle ones give way first */
+    const struct session_stall *stalls; /* the longest, in time order; idle ones give way first */
     size_t stall_count;
     const char *watch_command; /* `cst trace --stalls ...`, for a longer watch */
     const struct notes *notes;

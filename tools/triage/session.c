@@ -22,10 +22,10 @@ enum {
 #define REAL_SLEEP_NS (200 * NS_PER_US) /* anything shorter does not break a burst */
 #define DELAY_POLL_NS (100 * NS_PER_MS)
 
-struct surveyed_thread *session_thread(struct session *session, int32_t pid, int32_t tid,
-                                       uint64_t time_ns)
+struct session_thread *session_thread(struct session *session, int32_t pid, int32_t tid,
+                                      uint64_t time_ns)
 {
-    struct surveyed_thread *thread = idmap_get(&session->live, tid);
+    struct session_thread *thread = idmap_get(&session->live, tid);
     if (thread || tid <= 0 || pid == session->cst_pid)
         return thread;
     if (session->threads.count == SESSION_THREADS_MAX) {
@@ -37,10 +37,10 @@ struct surveyed_thread *session_thread(struct session *session, int32_t pid, int
     thread = xcalloc(1, sizeof *thread);
     session->lanes.start_ns = session->run->start_ns;
     *thread =
-        (struct surveyed_thread){.pid = pid,
-                                 .tid = tid,
-                                 .summary = thread_summary_begin(time_ns, LONG_SLEEP_NS, TICK_NS),
-                                 .lane = lanes_open(&session->lanes, pid, tid)};
+        (struct session_thread){.pid = pid,
+                                .tid = tid,
+                                .summary = thread_summary_begin(time_ns, LONG_SLEEP_NS, TICK_NS),
+                                .lane = lanes_open(&session->lanes, pid, tid)};
     vector_push(&session->threads, thread);
     idmap_put(&session->live, tid, thread);
     return thread;
@@ -65,7 +65,7 @@ static void downsample(struct session *session)
 void session_add_sample(const struct sample *sample, void *context)
 {
     struct session *session = context;
-    struct surveyed_thread *thread =
+    struct session_thread *thread =
         session_thread(session, sample->pid, sample->tid, sample->time_ns);
     if (sample->pid == session->cst_pid)
         session->cst_cpu_ns += sample->weight;
@@ -78,24 +78,24 @@ void session_add_sample(const struct sample *sample, void *context)
         downsample(session);
 }
 
-static bool matters_less(const struct surveyed_stall *a, const struct surveyed_stall *b)
+static bool matters_less(const struct session_stall *a, const struct session_stall *b)
 {
     return a->idle != b->idle ? a->idle : a->duration_ns < b->duration_ns;
 }
 
 static void keep_stall(struct session *session, const struct wait *wait)
 {
-    struct surveyed_stall stall = {wait->tid,
-                                   wait->start_ns,
-                                   wait->duration_ns,
-                                   wait->kind,
-                                   wait->verdict.idleness == IDLE,
-                                   wait->detail ? wait->detail->stack : EMPTY_STACK};
+    struct session_stall stall = {wait->tid,
+                                  wait->start_ns,
+                                  wait->duration_ns,
+                                  wait->kind,
+                                  wait->verdict.idleness == IDLE,
+                                  wait->detail ? wait->detail->stack : EMPTY_STACK};
     if (session->stalls.count < SESSION_STALLS_MAX) {
         vector_push(&session->stalls, stall);
         return;
     }
-    struct surveyed_stall *least = session->stalls.items;
+    struct session_stall *least = session->stalls.items;
     vector_each (other, &session->stalls)
         if (matters_less(other, least))
             least = other;
@@ -103,7 +103,7 @@ static void keep_stall(struct session *session, const struct wait *wait)
         *least = stall;
 }
 
-static void draw_running(struct session *session, struct surveyed_thread *thread, uint64_t until_ns)
+static void draw_running(struct session *session, struct session_thread *thread, uint64_t until_ns)
 {
     if (until_ns > thread->summary.until_ns)
         lanes_add(&session->lanes, thread->lane, LANE_ON_CPU, thread->summary.until_ns, until_ns);
@@ -112,7 +112,7 @@ static void draw_running(struct session *session, struct surveyed_thread *thread
 void session_add_wait(const struct wait *wait, void *context)
 {
     struct session *session = context;
-    struct surveyed_thread *thread = session_thread(session, wait->pid, wait->tid, wait->start_ns);
+    struct session_thread *thread = session_thread(session, wait->pid, wait->tid, wait->start_ns);
     if (!thread)
         return;
     draw_running(session, thread, wait->start_ns);
@@ -129,7 +129,7 @@ void session_add_wait(const struct wait *wait, void *context)
                                  (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_OTHER);
 }
 
-static void end_thread(struct session *session, struct surveyed_thread *thread, uint64_t time_ns)
+static void end_thread(struct session *session, struct session_thread *thread, uint64_t time_ns)
 {
     draw_running(session, thread, time_ns);
     thread_summary_end(&thread->summary, time_ns);
@@ -144,7 +144,7 @@ static void on_record(const struct record *record, void *context)
     struct session *session = context;
     if (record->kind == RECORD_FORK || record->kind == RECORD_COMM)
         session_thread(session, record->pid, record->tid, record->time_ns);
-    struct surveyed_thread *ended =
+    struct session_thread *ended =
         record->kind == RECORD_EXIT ? idmap_remove(&session->live, record->tid) : NULL;
     if (ended)
         end_thread(session, ended, record->time_ns);
@@ -158,7 +158,7 @@ static void read_queue_delays(UNUSED uint64_t now_ns, void *context)
     if (session->live.count > DELAYS_READ_MAX)
         return;
     idmap_each (slot, &session->live) {
-        struct surveyed_thread *thread = slot->value;
+        struct session_thread *thread = slot->value;
         struct task_schedule schedule;
         if (!procfs_schedule(thread->pid, thread->tid, &schedule))
             continue;
@@ -225,8 +225,8 @@ struct session *session_attach(struct recorder *recorder, struct error *error)
 
 static int compare_stalls(const void *a, const void *b)
 {
-    return COMPARE(((const struct surveyed_stall *)a)->start_ns,
-                   ((const struct surveyed_stall *)b)->start_ns);
+    return COMPARE(((const struct session_stall *)a)->start_ns,
+                   ((const struct session_stall *)b)->start_ns);
 }
 
 void session_finish(struct session *session)

@@ -1,9 +1,9 @@
-/* A survey: one run counted, sampled and traced, and kept in a form that can be judged as a whole.
+/* A triage session: one run counted, sampled and traced, and kept so that it is judged as a whole.
  *
- *     struct survey *survey = session_attach(recorder, &error);
+ *     struct session *session = session_attach(recorder, &error);
  *     recorder_open, recorder_run, session_finish, ..., recorder_free, session_free
  *
- * Its memory is bounded. Past the limits below, samples are thinned and new threads are left out.
+ * Its memory is bounded. Past the limits below, it downsamples, and leaves new threads out.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct timed_stack {
     bool after_sleep; /* the thread had gone to sleep since its previous sample */
 };
 
-struct surveyed_thread {
+struct session_thread {
     int32_t pid, tid;
     char comm[COMM_SIZE];
     struct thread_summary summary;
@@ -37,7 +37,7 @@ struct surveyed_thread {
 };
 
 /* One long wait. */
-struct surveyed_stall {
+struct session_stall {
     int32_t tid;
     uint64_t start_ns, duration_ns;
     enum wait_kind kind;
@@ -57,12 +57,12 @@ struct session {
     int32_t cst_pid;
     uint64_t cst_cpu_ns;
     double sample_ns; /* the CPU time that each sample in `threads` stands for */
-    VECTOR(struct surveyed_thread *) threads;
+    VECTOR(struct session_thread *) threads;
     struct lanes lanes;
-    VECTOR(struct surveyed_stall) stalls; /* the longest; idle ones give way first */
-    uint64_t denied_sleeps;               /* whose stacks might not be read */
-    uint64_t unclassed_stalls;            /* sleeps of LONG_STALL_NS or more that no rule knows */
-    const char *sudo_command;             /* would show the denied stacks; or NULL */
+    VECTOR(struct session_stall) stalls; /* the longest; idle ones give way first */
+    uint64_t denied_sleeps;              /* whose stacks might not be read */
+    uint64_t unclassed_stalls;           /* sleeps of LONG_STALL_NS or more that no rule knows */
+    const char *sudo_command;            /* would show the denied stacks; or NULL */
 
     struct recorder *recorder;
     struct stacks *stacks;
@@ -80,8 +80,8 @@ void session_finish(struct session *session);
 void session_free(struct session *session);
 
 /* The run feeds the session through these. A test may do so in its place. */
-struct surveyed_thread *session_thread(struct session *session, int32_t pid, int32_t tid,
-                                       uint64_t time_ns);
-/* The context of these two is the survey. */
+struct session_thread *session_thread(struct session *session, int32_t pid, int32_t tid,
+                                      uint64_t time_ns);
+/* The context of these two is the session. */
 void session_add_sample(const struct sample *sample, void *context);
 void session_add_wait(const struct wait *wait, void *context);

@@ -21,7 +21,7 @@ static struct stall_finder finder = {.threshold_ns = 100, .found = keep};
 
 static void pass_on(struct wait *wait, void *context)
 {
-    stalls_add_wait(context, wait);
+    stalls_add_wait(wait, context);
 }
 
 static struct wait_tracker tracker = {.ended = pass_on, .context = &finder};

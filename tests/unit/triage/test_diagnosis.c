@@ -1,4 +1,4 @@
-/* The rules of triage, on surveys that are made by hand. */
+/* The rules of triage, on sessions that are filled with scripted waits. */
 #include <criterion/criterion.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Owns the writer, the streams and the meters, and flushes on a timer. */
+/* Owns the writer, the streams and the collectors, and flushes on a timer. */
 #include "capture/capture.h"
 
 #include "base/clock.h"

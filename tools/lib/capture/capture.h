@@ -4,7 +4,7 @@
  *     capture_waits(capture, NULL, capture_requests(capture, NULL)); capture_touched(capture,
  * &error) ... recorder_open, recorder_run, capture_finish, recorder_free, capture_free
  *
- * Each capture_X attaches one meter, which writes one or two streams: capture/models.h and
+ * Each capture_X attaches one collector, which writes one or two streams: capture/models.h and
  * capture/collectors.h have them. About once a second the file is flushed, with the frames named so
  * far. */
 #pragma once
@@ -20,15 +20,15 @@ struct capture_about {
     bool sole_output; /* once it cannot be written, a run that started no command is stopped */
 };
 
-/* `stacks` may be NULL if no meter takes any. */
+/* `stacks` may be NULL if no collector takes any. */
 struct capture *capture_open(const char *path, struct recorder *recorder, struct stacks *stacks,
                              const struct capture_about *about, struct error *error);
-/* After recorder_run: finishes the meters, names the frames, and gives the file its name. */
+/* After recorder_run: finishes the collectors, names the frames, and gives the file its name. */
 int capture_finish(struct capture *capture, struct error *error);
 /* After recorder_free. */
 void capture_free(struct capture *capture);
 
-/* For meters. */
+/* For collectors. */
 
 struct collector {
     void (*finish)(void *context); /* last rows, losses and notes. Either may be NULL */
@@ -37,7 +37,7 @@ struct collector {
     void (*update)(void *context); /* before each flush, the last one too; may be NULL */
 };
 
-/* Meters finish in the reverse of this order, so each may lean on an earlier one. */
+/* Collectors finish in the reverse of this order, so each may lean on an earlier one. */
 void capture_add_collector(struct capture *capture, struct collector collector);
 /* The capture owns the result, and stores its fields anew at each flush. */
 struct stream *capture_add_stream(struct capture *capture, struct stream stream);

@@ -15,7 +15,8 @@ typedef struct byte_stream *hit_function(const struct record *record, uint64_t *
                                          void *context);
 
 /* `what` has the events and their periods. Returns the source of the brief records: its losses are
- * bytes that are missing. The last hits are booked before meters that were added earlier finish. */
+ * bytes that are missing. The last hits are booked before collectors that were added earlier
+ * finish. */
 const struct source *capture_hits(struct capture *capture, struct perf_stream_options what,
                                   hit_function *weigh, void *context);
 /* Says so, if any stacks were truncated. `hits` names them: "socket calls". */

@@ -1,4 +1,4 @@
-/* A meter that is fed by the source "preload", in a command that cst starts. */
+/* A collector that is fed by the source "preload", in a command that cst starts. */
 #pragma once
 
 #include "capture/capture.h"

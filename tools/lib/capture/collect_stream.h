@@ -1,4 +1,4 @@
-/* What the meters of bytes share: a stream of the recording, fed by one source. */
+/* What the collectors of bytes share: a stream of the recording, fed by one source. */
 #pragma once
 
 #include "capture/capture.h"

@@ -105,10 +105,10 @@ void perfetto_note_waking(struct perfetto *perfetto, const struct timeline_entry
     if (!woken)
         return;
     woken->waker =
-        (struct party){.pid = entry->pid,
-                       .tid = payload[COMMON_FLAGS_OFFSET] & IN_INTERRUPT ? 0 : entry->tid,
-                       .time_ns = entry->time_ns,
-                       .stack = entry->stack};
+        (struct blocker){.pid = entry->pid,
+                         .tid = payload[COMMON_FLAGS_OFFSET] & IN_INTERRUPT ? 0 : entry->tid,
+                         .time_ns = entry->time_ns,
+                         .stack = entry->stack};
     snprintf(woken->waker.comm, sizeof woken->waker.comm, "%s", entry->comm ?: "");
 }
 
@@ -134,7 +134,7 @@ static void write_wait(struct perfetto *perfetto, struct perfetto_thread *thread
     perfetto_close(perfetto);
 }
 
-static void write_arrow(struct perfetto *perfetto, const struct party *waker,
+static void write_arrow(struct perfetto *perfetto, const struct blocker *waker,
                         const struct perfetto_thread *woken, const struct stack_table *table,
                         uint64_t running_ns)
 {
@@ -158,9 +158,9 @@ void perfetto_add_wait(struct perfetto *perfetto, const struct wait *wait,
     thread->switched = true;
     thread->running_since_ns = 0;
 
-    struct party waker = thread->waker;
+    struct blocker waker = thread->waker;
     if (wait->detail && wait->detail->woken_ns) {
-        waker = wait->detail->waker_count ? wait->detail->wakers[0] : (struct party){0};
+        waker = wait->detail->waker_count ? wait->detail->wakers[0] : (struct blocker){0};
         waker.time_ns = wait->detail->woken_ns;
     }
     uint64_t end_ns = wait->start_ns + wait->duration_ns;

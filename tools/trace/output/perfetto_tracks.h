@@ -1,6 +1,6 @@
 /* The tracks of each thread, and how one event is written. Only perfetto*.c include this.
  *
- * Slices on a track must nest. A span may begin in one turn on a CPU and end in another, so each
+ * Slices on a track must nest. A span may begin in one time slice and end in another, so each
  * sort of slice has a track of its own. The format has one track to a thread id, so all but the
  * first get an id that no thread can have.
  */
@@ -30,7 +30,7 @@ struct perfetto_thread {
     bool switched;             /* a switch or a wait of it has been seen */
     uint64_t running_since_ns; /* 0: it is not known to be running */
     int32_t cpu;
-    struct party waker; /* by the latest traced sched_waking; tid is 0 for an interrupt */
+    struct blocker waker; /* by the latest traced sched_waking; tid is 0 for an interrupt */
 
     struct open_slice request;
     VECTOR(struct open_slice) spans;

@@ -5,9 +5,8 @@
 #include "base/clock.h"
 
 #define DYING_NS NS_PER_MS /* from being woken to die, to the exit */
-#define LEADER_LAG_NS                                                          \
-    (100 * NS_PER_US) /* exit() wakes the others before it ends its own thread \
-                       */
+/* exit() wakes the other threads before it ends its own. */
+#define LEADER_LAG_NS (100 * NS_PER_US)
 
 void exits_add(struct exits *exits, const struct record *record)
 {

@@ -1,8 +1,8 @@
 /* Tells a wait that was over from one that ended only because its process did.
  *
  * A dying process wakes its sleeping threads so that they can die too, and that looks like any
- * other switch onto a CPU. Exits are read ahead of their time, so here the next moment is already
- * known.
+ * other switch onto a CPU. An early sink sees exits before they are delivered, so when a wait ends
+ * it is already known whether an exit follows.
  */
 #pragma once
 

@@ -20,6 +20,8 @@ enum {
 #define PAUSES (KIND(TIMER) | KIND(CONDITION))
 #define MAY_AWAIT_WORK (PAUSES | KIND(EVENTS) | KIND(INPUT))
 
+_Static_assert(WAIT_KIND_COUNT <= 32, "a rule has one bit for each kind");
+
 /* One wait, and all that a rule may know about it. */
 struct evidence {
     const struct thread_summary *thread;

@@ -48,7 +48,7 @@ struct wait_site {
     double log_sum;               /* of the lengths of the long sleeps and the sampled ones */
     struct episode longest;
     bool longest_cut;               /* by the start or the end of the run, or by a gap */
-    struct party culprit;           /* the waker or holder in the longest; tid 0 if none is known */
+    struct blocker culprit;         /* the waker or holder in the longest; tid 0 if none is known */
     uint64_t stall_ns, stall_count; /* of the sleeps that reach LONG_STALL_NS */
     struct episodes *stalls;        /* the longest of them; NULL if there is none */
 };

@@ -42,7 +42,7 @@ static uint64_t gap_after(const struct thread *thread, uint64_t time_ns)
     return thread->gap_until_ns > time_ns ? thread->gap_until_ns - time_ns : 0;
 }
 
-/* Books a wait to the stretch around it. */
+/* Books a wait to the interval around it. */
 static void interval_add_wait(struct interval *interval, const struct stall *wait,
                               uint64_t threshold_ns)
 {
@@ -61,8 +61,9 @@ static void interval_add_wait(struct interval *interval, const struct stall *wai
         interval->blocked_ns += wait->duration_ns;
 }
 
-void stalls_add_wait(struct stall_finder *finder, const struct wait *wait)
+void stalls_add_wait(const struct wait *wait, void *context)
 {
+    struct stall_finder *finder = context;
     struct thread *thread = idmap_get(&finder->threads, (uint64_t)wait->tid);
     struct stall stall = {.pid = wait->pid,
                           .tid = wait->tid,

@@ -1,8 +1,8 @@
 /* Stalls: the times when a thread made no progress for longer than a threshold.
  *
  * A sleeping stall is the time between a thread's switch off a CPU and its next switch onto one.
- * A spinning stall never leaves the CPU for long, so only the program's marks can show it: it is a
- * stretch inside a span or a request in which no other begins or ends, and that is still over the
+ * A spinning stall never leaves the CPU for long, so only the program's marks can show it: it is an
+ * interval inside a span or a request in which no other begins or ends, and that is still over the
  * threshold once the sleeping stalls in it are taken out. So an outer span that holds many short
  * ones is not a stall, and one stall is not reported again for each span around it.
  *
@@ -28,7 +28,7 @@ struct stall {
     uint64_t reported_ns; /* how much of it lies in stalls that were reported before this one */
     enum stall_state state;
     bool began_earlier, unfinished; /* either makes the duration a lower bound */
-    const struct wait *wait;        /* the one wait that it is; NULL for a stretch between marks */
+    const struct wait *wait; /* the one wait that it is; NULL for an interval between marks */
     struct idle_verdict verdict;
 };
 
@@ -43,14 +43,15 @@ struct stall_finder {
     struct idmap threads;
 };
 
-void stalls_add_wait(struct stall_finder *finder, const struct wait *wait);
+/* A wait_listener, whose context is the finder. */
+void stalls_add_wait(const struct wait *wait, void *context);
 /* Takes RECORD_EXIT, and the RECORD_GAP of the source of the switches. */
 void stalls_add(struct stall_finder *finder, const struct record *record);
 /* A span or a request begins or ends at this mark. `inside`: the thread is in one afterwards. */
 void stalls_add_boundary(struct stall_finder *finder, const struct record *mark, bool inside);
 /* Takes a RECORD_GAP of the source of the marks. */
 void stalls_add_mark_gap(struct stall_finder *finder, const struct record *gap);
-/* After the last wait: reports the stretches that are still under way, and forgets all threads. */
+/* After the last wait: reports the intervals that are still under way, and forgets all threads. */
 void stalls_finish(struct stall_finder *finder, uint64_t end_ns);
 void stalls_free(struct stall_finder *finder);
 

@@ -68,12 +68,13 @@ static void find_quotas(struct throttling *throttling)
 
 static void read_accounts(struct throttling *throttling)
 {
-    uint64_t began_ns = clock_now_ns();
+    uint64_t began_ns = recorder_now_ns(throttling->recorder);
     vector_each (quota, &throttling->quotas) {
         uint64_t total_ns = read_throttled_ns(quota->directory);
         if (total_ns > quota->throttled_ns)
-            throttling->rises[throttling->rise_count++ % HISTORY] = (struct rise){
-                throttling->polled_ns, clock_now_ns(), total_ns - quota->throttled_ns};
+            throttling->rises[throttling->rise_count++ % HISTORY] =
+                (struct rise){throttling->polled_ns, recorder_now_ns(throttling->recorder),
+                              total_ns - quota->throttled_ns};
         quota->throttled_ns = total_ns;
     }
     throttling->polled_ns = began_ns;

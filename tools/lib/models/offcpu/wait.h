@@ -1,34 +1,14 @@
 /* A wait: the time from a thread's switch off a CPU to its next switch onto one. */
 #pragma once
 
-#include "core/record.h"
-#include "profile/stack_table.h"
-
-enum wait_kind {
-    WAIT_UNKNOWN,   /* it was too short to be looked at, or looking was denied */
-    WAIT_CPU,       /* it could have run */
-    WAIT_THROTTLED, /* it could have run, and its cgroup's CPU quota was used up */
-    WAIT_LOCK,      /* a mutex, a read-write lock or a file lock */
-    WAIT_CONDITION, /* a condition variable, a semaphore, or another use of a futex */
-    WAIT_TIMER,
-    WAIT_EVENTS, /* poll, epoll, select, accept */
-    WAIT_INPUT,  /* reading a socket, pipe or terminal */
-    WAIT_OUTPUT, /* writing to one that is full, or connecting */
-    WAIT_DISK,   /* a file system, or a page that has to be read in */
-    WAIT_CHILD,  /* for a thread or a process to end */
-    WAIT_SIGNAL,
-    WAIT_STOPPED, /* by a signal or a debugger */
-    WAIT_OTHER,
-    WAIT_FUTEX, /* a lock, a condition or a join: looking was denied. It counts as a lock */
-    WAIT_KIND_COUNT
-};
+#include "models/offcpu/kinds.h"
 
 enum {
     WAKER_CHAIN_MAX = 8
 };
 
-/* Another thread that had a hand in a wait. */
-struct party {
+/* Another thread that a wait depended on: a waker, or the holder of a lock. */
+struct blocker {
     int32_t pid, tid;
     char comm[COMM_SIZE];
     uint64_t time_ns; /* when `stack` was its stack */
@@ -51,7 +31,7 @@ struct idle_verdict {
     const char *reason; /* names the rule of idle.c; NULL with CANNOT_TELL */
 };
 
-/* What is known of a wait that was looked at. */
+/* What is known of a wait from an off-CPU sample, and from its wake-up. */
 struct wait_detail {
     stack_id stack;            /* EMPTY_STACK if not known */
     const char *call;          /* the system call's name, or NULL */
@@ -60,11 +40,11 @@ struct wait_detail {
     /* It has begun or ended a request since `stack` was read, so polling dated its waking late. */
     bool outdated;
 
-    struct party holder; /* of the mutex, as the mutex itself says; tid is 0 if not known */
-    uint64_t woken_ns;   /* 0 if not known. From then on it waited for a CPU */
+    struct blocker holder; /* of the mutex, as the mutex itself says; tid is 0 if not known */
+    uint64_t woken_ns;     /* 0 if not known. From then on it waited for a CPU */
     bool woken_by_interrupt;
     /* The thread that woke it; then the one that had woken that thread, and so on. */
-    struct party wakers[WAKER_CHAIN_MAX];
+    struct blocker wakers[WAKER_CHAIN_MAX];
     size_t waker_count;
 };
 
@@ -79,12 +59,3 @@ struct wait {
     bool in_request;
     struct idle_verdict verdict;
 };
-
-/* "lock", "timer", "throttled" and so on; NULL for WAIT_UNKNOWN. */
-const char *wait_kind_name(enum wait_kind kind);
-/* "on a lock", "for a CPU": what follows "waited". */
-const char *wait_kind_phrase(enum wait_kind kind);
-
-/* What a thread is waiting for, from its system call and the named frames of its stack. */
-enum wait_kind wait_kind_of(const struct thread_call *call, const struct call_list *stack,
-                            const struct stack_table *table);

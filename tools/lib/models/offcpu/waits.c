@@ -31,7 +31,7 @@ enum {
 
 struct thread {
     struct thread_summary summary;
-    /* Of its latest wait that was looked at. */
+    /* Of its latest wait that has a detail. */
     uint64_t wait_start_ns;
     enum wait_kind wait_kind;
     struct wait_detail detail;
@@ -39,7 +39,7 @@ struct thread {
      * up, so the short waits that follow must not replace it. */
     struct wait long_wait;
     struct wait_detail long_detail;
-    uint64_t looked_ns;       /* when the reading of its latest stack in a wait began */
+    uint64_t sampled_ns;      /* when the reading of its latest stack in a wait began */
     uint64_t request_mark_ns; /* when it last began or ended a request */
     stack_id running_stack;
     uint64_t running_ns;
@@ -102,23 +102,24 @@ static struct thread *detail_for(struct waits *waits, const struct wait *wait)
     return thread;
 }
 
-static struct party party_of(const struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
+static struct blocker blocker_of(const struct waits *waits, int32_t pid, int32_t tid,
+                                 uint64_t time_ns)
 {
-    struct party party = {.pid = pid, .tid = tid, .time_ns = time_ns};
-    snprintf(party.comm, sizeof party.comm, "%s", recorder_thread_name(waits->recorder, tid));
-    return party;
+    struct blocker blocker = {.pid = pid, .tid = tid, .time_ns = time_ns};
+    snprintf(blocker.comm, sizeof blocker.comm, "%s", recorder_thread_name(waits->recorder, tid));
+    return blocker;
 }
 
 /* If that thread was in a long wait of its own after `since_ns`, says so and returns its detail. */
-static const struct wait_detail *add_own_wait(const struct waits *waits, struct party *party,
+static const struct wait_detail *add_own_wait(const struct waits *waits, struct blocker *blocker,
                                               uint64_t since_ns)
 {
-    const struct thread *thread = idmap_get(&waits->threads, party->tid);
+    const struct thread *thread = idmap_get(&waits->threads, blocker->tid);
     if (!thread || thread->long_wait.start_ns + thread->long_wait.duration_ns <= since_ns)
         return NULL;
-    party->waited_ns = thread->long_wait.duration_ns;
-    party->waited_kind = thread->long_wait.kind;
-    party->waited_stack = thread->long_detail.stack;
+    blocker->waited_ns = thread->long_wait.duration_ns;
+    blocker->waited_kind = thread->long_wait.kind;
+    blocker->waited_stack = thread->long_detail.stack;
     return &thread->long_detail;
 }
 
@@ -160,7 +161,7 @@ static void on_snapshot(struct waits *waits, const struct record *record)
     struct thread *thread = detail_for(waits, wait);
     struct wait_detail *detail = &thread->detail;
     detail->stack = named_stack(waits, record->pid, &record->snapshot.stack);
-    thread->looked_ns = call->began_ns;
+    thread->sampled_ns = call->began_ns;
     detail->denied = call->denied;
     detail->call = syscall_name(call->number);
     /* Only its callers tell a wait for a lock from one for a condition. */
@@ -171,7 +172,7 @@ static void on_snapshot(struct waits *waits, const struct record *record)
     stack_table_calls(stacks_table(waits->stacks), detail->stack, &waits->calls);
     thread->wait_kind = wait_kind_of(call, &waits->calls, stacks_table(waits->stacks));
     if (thread->wait_kind == WAIT_LOCK && call->lock_owner)
-        detail->holder = party_of(waits, record->pid, call->lock_owner, record->time_ns);
+        detail->holder = blocker_of(waits, record->pid, call->lock_owner, record->time_ns);
 }
 
 static void on_mark(struct waits *waits, const struct record *record)
@@ -196,8 +197,8 @@ static void on_wake(struct waits *waits, const struct record *record)
     detail->woken_by_interrupt = record->wake.by_interrupt;
     if (record->wake.by_interrupt)
         return;
-    struct party *waker = &detail->wakers[detail->waker_count++];
-    *waker = party_of(waits, record->pid, record->tid, record->time_ns);
+    struct blocker *waker = &detail->wakers[detail->waker_count++];
+    *waker = blocker_of(waits, record->pid, record->tid, record->time_ns);
     waker->stack = named_stack(waits, record->pid, &record->wake.stack);
     const struct wait_detail *earlier = add_own_wait(waits, waker, wait->start_ns);
     for (size_t i = 0; earlier && i < MIN(earlier->waker_count, WAKER_CHAIN_MAX - 1); i++)
@@ -271,7 +272,7 @@ static void on_wait(struct wait *wait, void *context)
     struct wait_detail *detail = thread->wait_start_ns == wait->start_ns ? &thread->detail : NULL;
     if (detail) {
         detail->outdated =
-            thread->looked_ns >= wait->start_ns && thread->request_mark_ns > thread->looked_ns;
+            thread->sampled_ns >= wait->start_ns && thread->request_mark_ns > thread->sampled_ns;
         detail->waker_count = wait->unfinished ? 0 : detail->waker_count;
         add_own_wait(waits, &detail->holder, wait->start_ns);
         wait->detail = detail;
@@ -346,9 +347,9 @@ static void on_start(void *context)
     wait_tracker_free(&waits->tracker);
     request_tracker_free(&waits->requests);
     idmap_free(&waits->threads, free_thread);
-    waits->start_ns = clock_now_ns();
+    waits->start_ns = recorder_now_ns(waits->recorder);
     vector_each (tid, &target->threads.ids) {
-        uint64_t now_ns = clock_now_ns();
+        uint64_t now_ns = recorder_now_ns(waits->recorder);
         pid_t pid = target_process_of(target, *tid);
         struct task_stat stat;
         if (pid && procfs_stat(pid, *tid, &stat) && !strchr("ZX", stat.state))

@@ -1,11 +1,29 @@
-/* Every wait of the target, with its exact times, and for the long ones where, why and for whom.
+/* The model of waiting: every wait of the target, with its exact times, and for the long ones
+ * where, why, for whom, and whether the thread was idle.
+ *
+ *     context switches      off-CPU samples, wake-ups          marks
+ *            |                         |                         |
+ *     wait_tracker.h                kinds.h              request_tracker.h
+ *     when, and how long         waiting for what        inside a request?
+ *            +-------------------------+-------------------------+
+ *                                      |  struct wait (wait.h)
+ *                                   sites.h    sums for each thread and wait site
+ *                                      |
+ *                                   idle.h     one table of rules: idle, or held up?
+ *                                      |
+ *            +----------------+--------+---------+------------------+      listeners
+ *         stalls.h         wall.h         capture/waits.c    triage/session.h
+ *      trace --stalls   sample --wall       recordings      findings, the page
+ *
+ * waits.c takes each wait down this path as it ends, and nothing flows back up. A new kind of wait
+ * goes into kinds.h, and a new rule into idle.c. Switches may be missing: a source declares a gap,
+ * of one thread or of all, and wait_tracker.h then gives a lower bound or no wait.
  *
  *     struct waits *waits = waits_attach(recorder, stacks, &options);
  *     waits_add_listener(waits, listener, context);
  *     recorder_open, recorder_run, waits_finish, ..., recorder_free, waits_free
  *
- * Stalls, off-CPU profiles and triage all listen to this, so one of them serves a whole run.
- * Listeners get each wait at its end, in time order with the recorder's other records.
+ * One serves a whole run. Listeners get waits in time order with the recorder's other records.
  */
 #pragma once
 
@@ -14,8 +32,8 @@
 
 struct waits_options {
     /* A sleep this long is sure to get its detail, as is one of half the length if a tick falls
-     * late in it. Shorter sleeps get it when a glimpse happens to fall on them: in proportion to
-     * their length, up to one tick, for as long as no more than `glimpses` are new at a tick. */
+     * late in it. A shorter sleep gets it only if a tick falls in it, so its chance grows with its
+     * length. At most `offcpu_samples` short sleeps are sampled at one tick. */
     uint64_t sure_ns;
     uint64_t tick_ns;        /* 0: a quarter of sure_ns, within 0.5 to 25 ms */
     unsigned offcpu_samples; /* at each tick, at most; 0: a few */
@@ -43,7 +61,7 @@ void waits_free(struct waits *waits);
 const struct source *waits_switches(const struct waits *waits);
 /* From when on switches are known; valid once the run has begun. */
 uint64_t waits_start_ns(const struct waits *waits);
-/* How often sleepers are glimpsed. */
+/* How often the off-CPU sampler runs. */
 uint64_t waits_tick_ns(const struct waits *waits);
 /* The command that would show the stacks that were denied, or NULL. */
 const char *waits_sudo_command(const struct waits *waits);

@@ -130,7 +130,7 @@ static void add_notes(const struct ledger *ledger, bool polled, struct notes *no
     if (ledger->unread_ns)
         notes_add(notes,
                   "Not seen: the stacks of %s of long sleeps. They could not be read, or ended "
-                  "before their turn came.",
+                  "before they were sampled.",
                   duration_text(ledger->unread_ns).text);
     if (ledger->lost_ns)
         notes_add(notes, "Lost: what threads did for %s in all, shown as [lost]. %s",

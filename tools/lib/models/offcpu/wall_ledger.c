@@ -125,13 +125,12 @@ static void add_short_sleep(struct ledger *ledger, struct thread *thread, stack_
                             uint64_t duration_ns)
 {
     struct pool *pool = &thread->sleeps[sleep_length_class(duration_ns)];
-    if (stack && pool->sightings.count == POOL_SIGHTINGS)
+    if (stack && pool_is_full(pool))
         pool_settle(pool, SLEEP_RULES, ledger->profile, thread->name);
     pool_add_time(pool, thread->cursor_ns, duration_ns);
     if (stack)
-        vector_push(&pool->sightings,
-                    (struct sighting){stack, thread->cursor_ns, duration_ns,
-                                      offcpu_sample_weight_ns(duration_ns, ledger->tick_ns)});
+        pool_add_sample(pool, stack, thread->cursor_ns, duration_ns,
+                        offcpu_sample_weight_ns(duration_ns, ledger->tick_ns));
 }
 
 void ledger_add_wait(struct ledger *ledger, const struct wait *wait)
@@ -161,7 +160,7 @@ void ledger_add_sample(struct ledger *ledger, const struct sample *sample)
     if (!thread)
         return;
     bool in_gap = thread->cursor_ns < ledger->gap_until_ns;
-    if (thread->running.sightings.count == POOL_SIGHTINGS)
+    if (pool_is_full(&thread->running))
         settle_running(ledger, thread);
     /* A sample can come just ahead of the switch that ends a wait. */
     if (thread->state == STATE_ON_CPU || in_gap)
@@ -169,8 +168,8 @@ void ledger_add_sample(struct ledger *ledger, const struct sample *sample)
     if (thread->state == STATE_UNKNOWN || in_gap)
         thread->state = STATE_ON_CPU;
     if (!in_gap)
-        vector_push(&thread->running.sightings,
-                    (struct sighting){sample->stack, sample->time_ns, 0, (double)sample->weight});
+        pool_add_sample(&thread->running, sample->stack, sample->time_ns, 0,
+                        (double)sample->weight);
 }
 
 void ledger_finish(struct ledger *ledger, uint64_t end_ns)

@@ -16,6 +16,17 @@ void pool_add_time(struct pool *pool, uint64_t start_ns, uint64_t duration_ns)
     pool->total_ns += duration_ns;
 }
 
+bool pool_is_full(const struct pool *pool)
+{
+    return pool->sightings.count == POOL_SIGHTINGS;
+}
+
+void pool_add_sample(struct pool *pool, stack_id stack, uint64_t start_ns, uint64_t duration_ns,
+                     double weight_ns)
+{
+    vector_push(&pool->sightings, (struct sighting){stack, start_ns, duration_ns, weight_ns});
+}
+
 /* Each part is the difference of two rounded running sums, so the parts add up to `placed_ns`. */
 static void divide(const struct pool *pool, uint64_t placed_ns, double weights_ns,
                    pool_booker *book, void *context)

@@ -1,6 +1,6 @@
-/* A stretch of one thread's time whose total is known exactly, but whose stacks were only sampled.
+/* A part of one thread's time whose total is known exactly, but whose stacks were only sampled.
  *
- * Time and sightings are added as they come. Settling divides the time among the sightings, to the
+ * Time and samples are added as they come. Settling divides the time among the samples, to the
  * nanosecond, and empties the pool. All zeroes is an empty pool. */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "models/offcpu/wait.h"
 #include "profile/profile.h"
 
-#define SURE_SLEEP_NS (10 * NS_PER_MS) /* a sleep this long is always looked at */
+#define SURE_SLEEP_NS (10 * NS_PER_MS) /* a sleep this long is always sampled */
 
 enum {
     POOL_SIGHTINGS = 128 /* settle at this many, so that memory does not grow with time */
@@ -18,7 +18,7 @@ enum {
 struct sighting {
     stack_id stack;
     uint64_t start_ns, duration_ns; /* of the wait that was seen; no duration for a CPU sample */
-    double weight_ns;               /* how much time one such sighting stands for */
+    double weight_ns;               /* how much time one such sample stands for */
 };
 
 struct pool {
@@ -27,8 +27,8 @@ struct pool {
 };
 
 struct pool_rules {
-    const char *unseen; /* the label of time for which no sighting accounts */
-    bool partly_blind;  /* some time could not be sighted, so no sighting gets over its weight */
+    const char *unseen; /* the label of time for which no sample accounts */
+    bool partly_blind;  /* some time could not be sampled, so no sample gets more than its weight */
 };
 
 #define SLEEP_RULES ((struct pool_rules){.unseen = "[short sleeps, not glimpsed]"})
@@ -37,6 +37,11 @@ typedef void pool_booker(stack_id stack, struct amount amount, uint64_t from_ns,
                          void *context);
 
 void pool_add_time(struct pool *pool, uint64_t start_ns, uint64_t duration_ns);
+/* Whether the pool must be settled before it takes another sample. */
+bool pool_is_full(const struct pool *pool);
+/* `duration_ns` is that of the wait that was sampled, or 0 for a CPU sample. */
+void pool_add_sample(struct pool *pool, stack_id stack, uint64_t start_ns, uint64_t duration_ns,
+                     double weight_ns);
 void pool_settle(struct pool *pool, struct pool_rules rules, struct profile *profile,
                  const char *thread_name);
 /* The same, for a caller that books each part itself. */

@@ -65,18 +65,18 @@ void stall_format_line(struct text *line, const struct timeline_entry *entry)
     add_stack(line, "  ", entry->table, entry->stack);
 }
 
-static void add_party(struct text *text, const struct stack_table *table, const char *role,
-                      const struct party *party, int indent)
+static void add_blocker(struct text *text, const struct stack_table *table, const char *role,
+                        const struct blocker *blocker, int indent)
 {
-    text_printf(text, "\n%*s%s %d", indent, "", role, party->tid);
-    add_printable(text, " (", party->comm);
+    text_printf(text, "\n%*s%s %d", indent, "", role, blocker->tid);
+    add_printable(text, " (", blocker->comm);
     text_add_char(text, ')');
-    add_stack(text, " in ", table, party->stack);
-    if (!party->waited_ns)
+    add_stack(text, " in ", table, blocker->stack);
+    if (!blocker->waited_ns)
         return;
     text_printf(text, "\n%*swhich had waited %s %s", indent + 2, "",
-                duration_text(party->waited_ns).text, wait_kind_phrase(party->waited_kind));
-    add_stack(text, " in ", table, party->waited_stack);
+                duration_text(blocker->waited_ns).text, wait_kind_phrase(blocker->waited_kind));
+    add_stack(text, " in ", table, blocker->waited_stack);
 }
 
 void stall_format_chain(struct text *text, const struct timeline_entry *entry, int indent)
@@ -85,9 +85,9 @@ void stall_format_chain(struct text *text, const struct timeline_entry *entry, i
     if (stall_is_idle(&entry->stall)) /* who brought the next job is of no interest */
         return;
     if (detail->holder.tid && (!detail->waker_count || detail->wakers[0].tid != detail->holder.tid))
-        add_party(text, entry->table, "held by", &detail->holder, indent);
+        add_blocker(text, entry->table, "held by", &detail->holder, indent);
     for (size_t i = 0; i < detail->waker_count; i++)
-        add_party(text, entry->table, "woken by", &detail->wakers[i], indent + 2 * (int)i);
+        add_blocker(text, entry->table, "woken by", &detail->wakers[i], indent + 2 * (int)i);
 }
 
 static void add_json_stack(struct text *line, const char *before, const struct stack_table *table,
@@ -98,21 +98,21 @@ static void add_json_stack(struct text *line, const char *before, const struct s
 }
 
 /* Leaves the object open. */
-static void open_party(struct text *line, const struct stack_table *table,
-                       const struct party *party)
+static void open_blocker(struct text *line, const struct stack_table *table,
+                         const struct blocker *blocker)
 {
-    json_line_number(line, "{\"tid\":", (uint64_t)party->tid, true);
-    json_line_number(line, ",\"pid\":", (uint64_t)party->pid, true);
-    json_line_string(line, ",\"comm\":", party->comm);
-    json_line_number(line, ",\"time_ns\":", party->time_ns, true);
-    add_json_stack(line, ",\"stack\":", table, party->stack);
-    if (!party->waited_ns) {
+    json_line_number(line, "{\"tid\":", (uint64_t)blocker->tid, true);
+    json_line_number(line, ",\"pid\":", (uint64_t)blocker->pid, true);
+    json_line_string(line, ",\"comm\":", blocker->comm);
+    json_line_number(line, ",\"time_ns\":", blocker->time_ns, true);
+    add_json_stack(line, ",\"stack\":", table, blocker->stack);
+    if (!blocker->waited_ns) {
         text_add(line, ",\"waited\":null");
         return;
     }
-    json_line_number(line, ",\"waited\":{\"duration_ns\":", party->waited_ns, true);
-    json_line_string(line, ",\"wait\":", wait_kind_name(party->waited_kind));
-    add_json_stack(line, ",\"stack\":", table, party->waited_stack);
+    json_line_number(line, ",\"waited\":{\"duration_ns\":", blocker->waited_ns, true);
+    json_line_string(line, ",\"wait\":", wait_kind_name(blocker->waited_kind));
+    add_json_stack(line, ",\"stack\":", table, blocker->waited_stack);
     text_add_char(line, '}');
 }
 
@@ -121,12 +121,12 @@ static void add_json_parties(struct text *line, const struct stack_table *table,
 {
     text_add(line, detail->holder.tid ? ",\"holder\":" : ",\"holder\":null");
     if (detail->holder.tid) {
-        open_party(line, table, &detail->holder);
+        open_blocker(line, table, &detail->holder);
         text_add_char(line, '}');
     }
     for (size_t i = 0; i < detail->waker_count; i++) {
         text_add(line, ",\"waker\":");
-        open_party(line, table, &detail->wakers[i]);
+        open_blocker(line, table, &detail->wakers[i]);
     }
     text_add(line, ",\"waker\":null");
     for (size_t i = 0; i < detail->waker_count; i++)

@@ -1,4 +1,4 @@
-#include "models/offcpu/wait.h"
+#include "models/offcpu/kinds.h"
 
 #include <fnmatch.h>
 #include <linux/futex.h>

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "models/offcpu/wait.h"
+#include "models/offcpu/kinds.h"
 
 static enum wait_kind kind_of(struct thread_call call)
 {
