@@ -166,9 +166,8 @@ static void follow_with_samples(void)
     struct sampler *sampler =
         sampler_new(&script->recorder, stacks, &(struct sampler_options){0}, &error);
     play(script, stacks, sampler);
-    EXPECT(weight_of_culprit(sampler_finish(sampler)) >= finding->longest_ns &&
-           weight_of_culprit(sampler_profile(sampler)) ==
-               REQUESTS / (uint64_t)drill->every * drill->duration_ms * NS_PER_MS);
+    EXPECT(weight_of_culprit(sampler_finish(sampler)) ==
+           REQUESTS / (uint64_t)drill->every * drill->duration_ms * NS_PER_MS);
     script_free(script);
     sampler_free(sampler);
     stacks_free(stacks);

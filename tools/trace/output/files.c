@@ -217,18 +217,6 @@ void trace_files_begin(struct trace_files *outputs, struct recorder *recorder,
     recorder_add_sink(recorder, add_record, outputs);
 }
 
-static void write_entry(const struct timeline_entry *entry, void *context)
-{
-    trace_files_write(context, entry);
-}
-
-void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
-                        struct timeline *timeline)
-{
-    timeline_add_listener(timeline, write_entry, outputs);
-    trace_files_begin(outputs, recorder, timeline);
-}
-
 static void note_flight(const struct trace_files *outputs)
 {
     struct notes *notes = recorder_notes(outputs->recorder);

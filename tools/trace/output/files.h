@@ -38,10 +38,6 @@ int trace_files_open(struct trace_files *outputs, const struct string_list *path
                      bool json, struct error *error);
 /* Asks for what the open formats need of the timeline. Call it before timeline_attach. */
 void trace_files_adjust(struct trace_files *outputs, struct timeline_options *options);
-/* Writes the timeline's entries from now on. Once nobody reads them, it stops a run that started
- * no command. */
-void trace_files_attach(struct trace_files *outputs, struct recorder *recorder,
-                        struct timeline *timeline);
 /* Call it before the first entry. Once nobody reads the files, it stops a run that started no
  * command. */
 void trace_files_begin(struct trace_files *outputs, struct recorder *recorder,

@@ -1,8 +1,5 @@
 /* Turns records into entries: first the kernel's events, then marks, then stalls and switches. The
- * sources are added at the end of the file.
- *
- * Events and switches have separate rings, so a flood of events cannot hide a stall, and each
- * count of losses has one meaning. */
+ * sources are added at the end of the file. */
 #include "models/trace/timeline.h"
 
 #include <inttypes.h>
@@ -15,13 +12,9 @@
 #include "models/trace/entry_fields.h"
 #include "models/trace/pairs.h"
 #include "recorder/marks/source.h"
-#include "recorder/perf/stream.h"
 #include "recorder/procfs/switches.h"
 
 enum {
-    EVENT_RING_BYTES = 16 << 20,
-    STACK_RING_BYTES = 64 << 20,
-    EVENTS_WITH_STACKS_HZ = 80000,     /* expected, which decides how much of each is copied */
     DETAILED_WAIT_NS = 20 * NS_PER_MS, /* where no stall threshold says */
 };
 
@@ -456,21 +449,6 @@ static void add_waits(struct timeline *timeline)
         waits_add_listener(timeline->waits, stalls_add_wait, &timeline->stalls);
 }
 
-static void add_events(struct timeline *timeline)
-{
-    const struct timeline_options *options = &timeline->options;
-    struct perf_stream_options stream = {.events = options->events,
-                                         .event_count = options->event_count,
-                                         .period = 1,
-                                         .ring_bytes = EVENT_RING_BYTES};
-    if (options->event_stacks) {
-        stream.capture = CAPTURE_BOTH;
-        stream.expected_hz = EVENTS_WITH_STACKS_HZ;
-        stream.ring_bytes = STACK_RING_BYTES;
-    }
-    timeline->events = perf_stream_add(timeline->recorder, &stream);
-}
-
 static void add_sources(struct timeline *timeline)
 {
     const struct timeline_options *options = &timeline->options;
@@ -483,8 +461,6 @@ static void add_sources(struct timeline *timeline)
     else if (options->switches)
         timeline->switches = switches_add(recorder);
     timeline->events = options->event_source;
-    if (options->event_count && !timeline->events)
-        add_events(timeline);
     if (options->marks || options->spans || options->requests || options->stall_threshold_ns)
         timeline->marks = marks_source_add(recorder);
     if (timeline->waits)

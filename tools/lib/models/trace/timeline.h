@@ -4,9 +4,10 @@
  *     timeline_add_listener(timeline, show, NULL);
  *     recorder_open, recorder_run, timeline_finish, ..., recorder_free, timeline_free
  *
- * It adds the sources that its options need, and turns their records into entries. It ignores the
- * records of other sources, so the same recorder can count and sample too. Listeners get entries in
- * time order, a stall at the time of its end. timeline_format.h writes them as text and JSON.
+ * The caller adds the source of its events. The timeline adds those of switches and marks, and
+ * turns the records of all three into entries. It ignores other sources, so the same recorder can
+ * count and sample too. Listeners get entries in time order, a stall at the time of its end.
+ * timeline_format.h writes them as text and JSON.
  */
 #pragma once
 
