@@ -49,24 +49,29 @@ uint64_t wait_site_count(const struct thread_summary *thread, const struct wait_
     return site->long_count + MIN((uint64_t)llround(count), thread->sleeps);
 }
 
+/* Frees the site with the least time, and returns its index. */
+static size_t evict_site(struct thread_summary *thread)
+{
+    struct wait_site *sites = thread->sites.items;
+    size_t least = 0;
+    for (size_t i = 1; i < thread->sites.count; i++)
+        if (wait_site_ns(thread, &sites[i]) < wait_site_ns(thread, &sites[least]))
+            least = i;
+    free(sites[least].stalls);
+    sites[least].stalls = NULL;
+    return least;
+}
+
 static struct wait_site *site_of(struct thread_summary *thread, stack_id stack, enum wait_kind kind,
                                  bool retries)
 {
     vector_each (site, &thread->sites)
         if (site->stack == stack && site->kind == kind && site->retries == retries)
             return site;
-    struct wait_site fresh = {.stack = stack, .kind = kind, .retries = retries};
-    if (thread->sites.count < SITES_MAX) {
-        vector_push(&thread->sites, fresh);
-        return &thread->sites.items[thread->sites.count - 1];
-    }
-    struct wait_site *least = thread->sites.items;
-    vector_each (site, &thread->sites)
-        if (wait_site_ns(thread, site) < wait_site_ns(thread, least))
-            least = site;
-    free(least->stalls);
-    *least = fresh;
-    return least;
+    size_t index = thread->sites.count < SITES_MAX ? thread->sites.count : evict_site(thread);
+    struct wait_site *site = vector_at(&thread->sites, index);
+    *site = (struct wait_site){.stack = stack, .kind = kind, .retries = retries};
+    return site;
 }
 
 static void add_long_sleep(struct wait_site *site, struct episode episode)
