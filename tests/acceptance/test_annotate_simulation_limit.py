@@ -8,4 +8,4 @@ def test_a_command_that_ignores_sigterm_still_gives_counts(me, program):
            "--", program("simulated"), "stubborn", input="")
     notes = " ".join(read_json(me.dir / "out.json")["notes"])
     assert "stopped after 5" in notes and "did not run" not in notes
-    assert "A turn of" not in (me.dir / "out.json").read_text()
+    assert "One iteration of" not in (me.dir / "out.json").read_text()

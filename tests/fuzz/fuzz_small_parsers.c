@@ -138,13 +138,13 @@ static void bucket_counts(void)
     vector_free(&second.counts);
 }
 
-static void server_answer(void)
+static void server_result(void)
 {
-    struct fleet_result *answer = remote_unpack(&bytes, &error);
-    if (!answer)
+    struct fleet_result *result = remote_unpack(&bytes, &error);
+    if (!result)
         return;
-    write_every_format(answer->profile);
-    fleet_result_free(answer);
+    write_every_format(result->profile);
+    fleet_result_free(result);
 }
 
 static void unit_names(void)
@@ -160,7 +160,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parsers[])(void) = {option_values, cpu_list,  proc_files, kernel_symbols,
                                             assembly,      shard_url, shard_rows, bucket_counts,
-                                            server_answer, unit_names};
+                                            server_result, unit_names};
     struct input in = {data, size};
     uint8_t choice = take_number(&in, 1) - '0';
     string = xstrndup((const char *)in.next, in.left);

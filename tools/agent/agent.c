@@ -92,7 +92,7 @@ static void say_notes(struct agent *agent)
         notes_add(notes, "The agent waits for a CPU so long that its windows are not at random "
                          "times, and CPU time may be far off. Make them longer (--for).");
     if (sampler_profile(agent->sampler)->throttled)
-        notes_add(notes, "The kernel throttled sampling, so busy stretches have too few samples; "
+        notes_add(notes, "The kernel throttled sampling, so busy intervals have too few samples; "
                          "sample less often (-F).");
     scopes_note_exhaustion(notes);
     while (notes->lines.count > NOTES_MAX)

@@ -2,7 +2,8 @@
  *
  * A sample holds an address, so the samples that name a function also name its instructions. This
  * tool gets a profile, has one function of it disassembled (annotate/listing/listing.h), and shows
- * the two together. Time alone does not say why an instruction is slow: why.h asks other witnesses.
+ * the two together. Time alone does not say why an instruction is slow: why.h asks other evidence
+ * sources.
  */
 #include <string.h>
 
@@ -65,7 +66,7 @@ static int annotate(const struct annotate_options *options, const struct samples
     }
     if (status == 0)
         status = outputs_write(outputs, &annotation, error);
-    else if (!samples->profile->total.weight) /* they may say why */
+    else if (samples->run || !samples->profile->total.weight) /* they may say why */
         report_notes(&notes, stderr);
     why_free(&annotation);
     listings_free(&annotation.listings);

@@ -23,8 +23,8 @@ static int read_stored(struct samples *samples, const struct annotate_options *o
 {
     struct profile *profile = NULL;
     if (!options->remote) {
-        samples->answer = query_run(&options->query, error);
-        profile = samples->answer ? samples->answer->profile : NULL;
+        samples->result = query_run(&options->query, error);
+        profile = samples->result ? samples->result->profile : NULL;
     } else if ((samples->fleet = remote_ask(options->remote, &options->query, false, error))) {
         samples->fleet->profile->title = samples->title = remote_name(options->remote);
         profile = samples->fleet->profile;
@@ -88,7 +88,7 @@ void samples_free(struct samples *samples)
         sampler_free(samples->sampler);
         stacks_free(samples->stacks);
     }
-    query_result_free(samples->answer);
+    query_result_free(samples->result);
     fleet_result_free(samples->fleet);
     notes_free(&samples->run_notes);
     free(samples->title);

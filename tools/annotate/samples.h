@@ -11,7 +11,7 @@ struct samples {
     off_t input_offset;       /* of the standard input, before that run */
     struct pmu_evidence *pmu; /* with --why, if the run had a PMU */
 
-    struct query_result *answer;
+    struct query_result *result;
     struct fleet_result *fleet;
     struct recorder *recorder;
     struct stacks *stacks;

@@ -20,10 +20,10 @@ static bool user_agrees(void)
           "command again. Whatever the command sends, adds or changes then happens twice.\n"
           "Run it again? [y/N] ",
           stderr);
-    char *answer = NULL;
+    char *result = NULL;
     size_t size = 0;
-    bool agrees = getline(&answer, &size, stdin) > 0 && rpmatch(answer) == 1;
-    free(answer);
+    bool agrees = getline(&result, &size, stdin) > 0 && rpmatch(result) == 1;
+    free(result);
     return agrees;
 }
 
@@ -68,9 +68,9 @@ static void simulate(struct annotation *annotation, struct evidence *evidence,
                                    .input_offset = samples->input_offset};
     if (simulation_run(&annotation->listings, evidence, &spec, annotation->notes) && samples->run &&
         !evidence->simulated.partial)
-        notes_add(annotation->notes,
-                  "The command ran twice: once sampled, and once under Valgrind. Cycles a turn are "
-                  "right only if it did the same work both times.");
+        notes_add(annotation->notes, "The command ran twice: once sampled, and once under "
+                                     "Valgrind. Cycles per iteration are "
+                                     "right only if it did the same work both times.");
 }
 
 static bool covers_one_whole_run(const struct samples *samples,

@@ -141,7 +141,7 @@ static void read_command_line(int argc, char **argv)
     }
 }
 
-/* Two stretches of time differ as two runs do, and so do two sets of machines. */
+/* Two intervals differ as two runs do, and so do two sets of machines. */
 static bool are_same_runs(void)
 {
     return strcmp(sides[0].path, sides[1].path) == 0 && !has_range(&sides[0]) &&

@@ -32,9 +32,9 @@ static void add_remark(struct remarks *remarks, const char *text, const char *pa
 static bool every_run_says(const struct side sides[2], const char *text)
 {
     for (const struct side *side = sides; side < sides + 2; side++) {
-        vector_each (answer, &side->answers) {
+        vector_each (result, &side->results) {
             bool says = false;
-            vector_each (line, &(*answer)->notes.lines)
+            vector_each (line, &(*result)->notes.lines)
                 says |= strcmp(*line, text) == 0;
             if (!says)
                 return false;
@@ -46,23 +46,23 @@ static bool every_run_says(const struct side sides[2], const char *text)
 static void add_side(const struct side sides[2], const struct side *side, struct notes *notes)
 {
     struct remarks remarks = {0};
-    for (size_t i = 0; i < side->answers.count; i++) {
-        const struct query_result *answer = side->answers.items[i];
-        const char *path = side->answers.count > 1 ? side->runs.paths.items[i] : side->name;
+    for (size_t i = 0; i < side->results.count; i++) {
+        const struct query_result *result = side->results.items[i];
+        const char *path = side->results.count > 1 ? side->runs.paths.items[i] : side->name;
         if (side->fleet) /* its name is long */
             path = side == sides ? "Before" : "After";
-        vector_each (line, &answer->notes.lines) {
+        vector_each (line, &result->notes.lines) {
             if (every_run_says(sides, *line))
                 notes_add(notes, "%s", *line);
-            else if (side->answers.count == 1)
+            else if (side->results.count == 1)
                 notes_add(notes, "%s: %s", path, *line);
             else
                 add_remark(&remarks, *line, path);
         }
         /* A recording has a note of its own on this. */
-        if (answer->profile->lost && strcmp(answer->profile->source, "folded") == 0)
+        if (result->profile->lost && strcmp(result->profile->source, "folded") == 0)
             notes_add(notes, "%s lost %s record%s, which no share includes.", path,
-                      with_commas(answer->profile->lost).text, plural(answer->profile->lost));
+                      with_commas(result->profile->lost).text, plural(result->profile->lost));
     }
     vector_each (remark, &remarks.all) {
         if (remark->runs > 1)

@@ -10,21 +10,20 @@
 const char *const basis_names[] = {
     [BASIS_RUN] = "run", [BASIS_SECOND] = "second", [BASIS_REQUEST] = "request"};
 
-static void add_moment(struct text *name, const char *word, struct time_spec moment)
+static void add_time_spec(struct text *name, const char *word, struct time_spec spec)
 {
-    if (moment.kind)
+    if (spec.kind)
         text_printf(
             name, " %s %s", word,
-            (moment.kind == TIME_SPEC_WALL ? fleet_time_text(moment.ns) : duration_text(moment.ns))
-                .text);
+            (spec.kind == TIME_SPEC_WALL ? fleet_time_text(spec.ns) : duration_text(spec.ns)).text);
 }
 
 static char *name_of(const struct side *side)
 {
     struct text name = {0};
     text_add(&name, side->path);
-    add_moment(&name, "from", side->from);
-    add_moment(&name, "to", side->to);
+    add_time_spec(&name, "from", side->from);
+    add_time_spec(&name, "to", side->to);
     if (side->selector.conditions.count || side->selector.metric) {
         text_add(&name, " ");
         selector_write(&side->selector, &name);
@@ -35,15 +34,15 @@ static char *name_of(const struct side *side)
 static int read_run(struct side *side, struct query query, const char *path, struct error *error)
 {
     query.inputs = (struct names){&path, 1};
-    struct query_result *answer = query_run(&query, error);
-    if (!answer)
+    struct query_result *result = query_run(&query, error);
+    if (!result)
         return -1;
-    vector_push(&side->answers, answer);
-    if (answer->profile->total.weight)
+    vector_push(&side->results, result);
+    if (result->profile->total.weight)
         return 0;
     return error_set(error, 0, "nothing to compare: %s has no samples%s%s", path,
-                     answer->unfiltered.weight ? " that are selected by " : "",
-                     answer->unfiltered.weight ? side->name : "");
+                     result->unfiltered.weight ? " that are selected by " : "",
+                     result->unfiltered.weight ? side->name : "");
 }
 
 static int read_fleet(struct side *side, const struct query *query, struct error *error)
@@ -55,14 +54,14 @@ static int read_fleet(struct side *side, const struct query *query, struct error
         xasprintf("%s from %s to %s", fleet->profile->title, fleet_time_text(fleet->from_ns).text,
                   fleet_time_text(fleet->to_ns).text);
     vector_push(&side->runs.paths, xstrdup(side->name));
-    struct query_result *answer = xcalloc(1, sizeof *answer);
-    *answer = (struct query_result){
+    struct query_result *result = xcalloc(1, sizeof *result);
+    *result = (struct query_result){
         .table = fleet->table, .metric = fleet->metric, .profile = fleet->profile};
     /* A total is that of a second with data, so that a gap does not pass for a fall. */
-    answer->profile->end_ns = answer->profile->start_ns + fleet->covered_ns;
-    notes_copy(&answer->notes, &fleet->notes, NULL);
-    vector_push(&side->answers, answer);
-    if (!answer->profile->total.weight)
+    result->profile->end_ns = result->profile->start_ns + fleet->covered_ns;
+    notes_copy(&result->notes, &fleet->notes, NULL);
+    vector_push(&side->results, result);
+    if (!result->profile->total.weight)
         return error_set(error, 0, "nothing to compare: there are no samples of %s", side->name);
     return 0;
 }
@@ -71,10 +70,10 @@ static int read_runs(struct side *side, const struct query *query, struct notes 
                      struct error *error)
 {
     side->name = name_of(side);
-    int result = runs_list(side->path, &side->runs, notes, error);
-    for (size_t i = 0; result == 0 && i < side->runs.paths.count; i++)
-        result = read_run(side, *query, side->runs.paths.items[i], error);
-    return result;
+    int status = runs_list(side->path, &side->runs, notes, error);
+    for (size_t i = 0; status == 0 && i < side->runs.paths.count; i++)
+        status = read_run(side, *query, side->runs.paths.items[i], error);
+    return status;
 }
 
 int side_read(struct side *side, const struct query *common, struct notes *notes,
@@ -91,28 +90,28 @@ int side_read(struct side *side, const struct query *common, struct notes *notes
     vector_each (condition, &side->selector.conditions)
         vector_push(&query.where.conditions, *condition);
 
-    int result = side->remote.server || side->remote.file ? read_fleet(side, &query, error)
+    int status = side->remote.server || side->remote.file ? read_fleet(side, &query, error)
                                                           : read_runs(side, &query, notes, error);
     vector_free(&query.where.conditions);
-    return result;
+    return status;
 }
 
 void side_free(struct side *side)
 {
     if (side->fleet)
-        side->fleet->profile = NULL; /* it goes with the answer */
-    vector_each (answer, &side->answers)
-        query_result_free(*answer);
-    vector_free(&side->answers);
+        side->fleet->profile = NULL; /* it goes with the result */
+    vector_each (result, &side->results)
+        query_result_free(*result);
+    vector_free(&side->results);
     fleet_result_free(side->fleet);
     runs_free(&side->runs);
     selector_free(&side->selector);
     free(side->name);
 }
 
-static const char *unit_of(const struct query_result *answer)
+static const char *unit_of(const struct query_result *result)
 {
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = result->profile;
     if (profile->weight_is_bytes)
         return "bytes";
     if (profile->weight_is_millionths)
@@ -136,24 +135,24 @@ static bool can_compare(const struct query_result *a, const struct query_result 
 static int check_units(const struct side sides[2], struct error *error)
 {
     for (const struct side *side = sides; side < sides + 2; side++)
-        for (size_t i = 1; i < side->answers.count; i++)
-            if (strcmp(unit_of(side->answers.items[0]), unit_of(side->answers.items[i])) != 0)
+        for (size_t i = 1; i < side->results.count; i++)
+            if (strcmp(unit_of(side->results.items[0]), unit_of(side->results.items[i])) != 0)
                 return error_usage(error, "%s holds %s and %s holds %s: these are not repeats",
-                                   side->runs.paths.items[0], unit_of(side->answers.items[0]),
-                                   side->runs.paths.items[i], unit_of(side->answers.items[i]));
-    const struct query_result *before = sides[0].answers.items[0],
-                              *after = sides[1].answers.items[0];
+                                   side->runs.paths.items[0], unit_of(side->results.items[0]),
+                                   side->runs.paths.items[i], unit_of(side->results.items[i]));
+    const struct query_result *before = sides[0].results.items[0],
+                              *after = sides[1].results.items[0];
     if (!can_compare(before, after))
         return error_usage(error, "%s holds %s and %s holds %s: pick one --metric for both",
                            sides[0].name, unit_of(before), sides[1].name, unit_of(after));
     return 0;
 }
 
-static double divisor_of(const struct query_result *answer, enum basis basis)
+static double divisor_of(const struct query_result *result, enum basis basis)
 {
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = result->profile;
     if (basis == BASIS_REQUEST)
-        return (double)answer->requests.requests;
+        return (double)result->requests.requests;
     if (basis == BASIS_SECOND)
         return profile->end_ns > profile->start_ns
                    ? (double)(profile->end_ns - profile->start_ns) / NS_PER_S
@@ -165,15 +164,15 @@ static double divisor_of(const struct query_result *answer, enum basis basis)
 static const char *run_without(const struct side sides[2], enum basis basis)
 {
     for (const struct side *side = sides; side < sides + 2; side++)
-        for (size_t i = 0; i < side->answers.count; i++)
-            if (divisor_of(side->answers.items[i], basis) == 0)
+        for (size_t i = 0; i < side->results.count; i++)
+            if (divisor_of(side->results.items[i], basis) == 0)
                 return side->runs.paths.items[i];
     return NULL;
 }
 
 static bool is_gauge(const struct side *side)
 {
-    return side->fleet ? side->fleet->is_gauge : snapshots_are_in(side->answers.items[0]);
+    return side->fleet ? side->fleet->is_gauge : snapshots_are_in(side->results.items[0]);
 }
 
 /* A level, such as the heap in use, does not grow with the time for which it was watched. */
@@ -193,8 +192,8 @@ static enum basis basis_for(const struct side sides[2])
     bool selected = false, windowed = false;
     for (const struct side *side = sides; side < sides + 2; side++) {
         selected |= side->selector.conditions.count > 0;
-        vector_each (answer, &side->answers)
-            windowed |= (*answer)->profile->windowed;
+        vector_each (result, &side->results)
+            windowed |= (*result)->profile->windowed;
     }
     if (selected && !run_without(sides, BASIS_REQUEST))
         return BASIS_REQUEST;
@@ -212,11 +211,11 @@ int sides_plan(const struct side sides[2], enum basis basis, struct comparison_p
         return error_usage(error, "--per %s: %s has no %s", basis_names[basis],
                            run_without(sides, basis), basis == BASIS_SECOND ? "times" : "requests");
 
-    const char *unit = unit_of(sides[0].answers.items[0]);
-    const char *other_unit = unit_of(sides[1].answers.items[0]);
+    const char *unit = unit_of(sides[0].results.items[0]);
+    const char *other_unit = unit_of(sides[1].results.items[0]);
     if (strcmp(unit, "events") == 0 && strcmp(other_unit, "events") == 0) {
-        unit = sides[0].answers.items[0]->profile->event ?: unit;
-        other_unit = sides[1].answers.items[0]->profile->event ?: other_unit;
+        unit = sides[0].results.items[0]->profile->event ?: unit;
+        other_unit = sides[1].results.items[0]->profile->event ?: other_unit;
     }
     bool same_unit = strcmp(unit, other_unit) == 0;
     if (!same_unit)
@@ -235,10 +234,10 @@ int sides_plan(const struct side sides[2], enum basis basis, struct comparison_p
     struct compared_side *compared[] = {&plan->before, &plan->after};
     for (size_t i = 0; i < 2; i++) {
         compared[i]->name = sides[i].name;
-        vector_each (answer, &sides[i].answers)
+        vector_each (result, &sides[i].results)
             vector_push(&compared[i]->runs,
-                        (struct compared_run){(*answer)->profile,
-                                              same_unit ? divisor_of(*answer, basis) : 0});
+                        (struct compared_run){(*result)->profile,
+                                              same_unit ? divisor_of(*result, basis) : 0});
     }
     return 0;
 }

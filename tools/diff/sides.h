@@ -23,8 +23,8 @@ struct side {
     struct time_spec from, to;
     char *name;
     struct run_paths runs;
-    VECTOR(struct query_result *) answers; /* one for each run */
-    struct fleet_result *fleet;            /* shares its profile with the one answer */
+    VECTOR(struct query_result *) results; /* one for each run */
+    struct fleet_result *fleet;            /* shares its profile with the one result */
 };
 
 /* Asks `common`, narrowed by the side's selector, of each run. */

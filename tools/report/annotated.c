@@ -44,16 +44,16 @@ static int run_annotate(const char *recording, const char *page, struct error *e
 }
 
 int annotated_prepare(struct annotated *annotated, const struct report_options *options,
-                      struct query_result *answer, struct error *error)
+                      struct query_result *selected, struct error *error)
 {
     const char *input =
         options->inputs.strings.count == 1 ? options->inputs.strings.items[0] : NULL;
     const char *page = only_page(&options->outputs);
-    bool has_code = !options->remote && input && input_is_recording(input) && answer->metric &&
-                    strcmp(answer->metric, STREAM_CPU) == 0;
+    bool has_code = !options->remote && input && input_is_recording(input) && selected->metric &&
+                    strcmp(selected->metric, STREAM_CPU) == 0;
     if (has_code) {
         text_add_shell_word(&annotated->arguments, input);
-        answer->profile->annotate_arguments = annotated->arguments.bytes;
+        selected->profile->annotate_arguments = annotated->arguments.bytes;
     }
     if (!options->annotate)
         return 0;
@@ -65,8 +65,8 @@ int annotated_prepare(struct annotated *annotated, const struct report_options *
     if (run_annotate(input, annotated->path, error) < 0)
         return -1;
     const char *slash = strrchr(annotated->path, '/');
-    answer->profile->annotated_page = slash ? slash + 1 : annotated->path;
-    notes_add(&answer->notes,
+    selected->profile->annotated_page = slash ? slash + 1 : annotated->path;
+    notes_add(&selected->notes,
               "The instructions in %s have all the samples of the recording, "
               "whatever is selected here.",
               annotated->path);

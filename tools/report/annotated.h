@@ -12,5 +12,5 @@ struct annotated {
 /* Call it before the outputs are written, with all zeroes, and keep it until then. The listings are
  * written by `cst annotate`, so that no other report has to load a disassembler. */
 int annotated_prepare(struct annotated *annotated, const struct report_options *options,
-                      struct query_result *answer, struct error *error);
+                      struct query_result *selected, struct error *error);
 void annotated_free(struct annotated *annotated);

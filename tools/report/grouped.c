@@ -55,11 +55,11 @@ static void add_group(struct profile *sum, const struct query *query, const stru
 
 struct profile *grouped_profile(const struct result *result, enum group_place place)
 {
-    const struct profile *whole = result->answer->profile;
+    const struct profile *whole = result->selected->profile;
     struct profile *sum = profile_new_like(whole);
     sum->keeps_time = false; /* the groups' slices are copied, and not made anew */
     sum->slices.doublings = whole->slices.doublings;
-    vector_each (group, &result->answer->groups)
+    vector_each (group, &result->selected->groups)
         add_group(sum, result->query, group, place);
     sum->keeps_time = whole->keeps_time && sum->slices.cells.count;
     sum->squared_weights = whole->squared_weights;

@@ -1,4 +1,4 @@
-/* The groups of an answer as one profile, in which each group is a root frame and a label. */
+/* The groups of a result as one profile, in which each group is a root frame and a label. */
 #pragma once
 
 #include "report/result.h"

@@ -1,9 +1,9 @@
-/* cst report: which requests, threads or moments used it?
+/* cst report: which requests, threads or intervals used it?
  *
  * A recording keeps every sample with its time and thread, and the times at which each thread
  * worked on each request. So the question can be put afterwards: join the two, label each sample
  * from a table of requests, keep some, and add them up. query/query.h does that; this tool asks
- * and shows the answer.
+ * and shows the result.
  */
 #include <string.h>
 #include <sys/stat.h>
@@ -43,19 +43,19 @@ static bool total_of(struct query query, const char *metric, uint64_t *total)
     query.by.count = 0;
     query.keeps_time = query.keeps_labels = false;
     struct error unused;
-    struct query_result *answer = query_run(&query, &unused);
-    if (!answer)
+    struct query_result *selected = query_run(&query, &unused);
+    if (!selected)
         return false;
-    *total = answer->profile->total.weight;
-    query_result_free(answer);
+    *total = selected->profile->total.weight;
+    query_result_free(selected);
     return true;
 }
 
 static void add_companions(struct result *result)
 {
     const struct query *query = result->query;
-    const char *metric = result->answer->metric;
-    uint64_t bytes, whole = result->answer->profile->total.weight;
+    const char *metric = result->selected->metric;
+    uint64_t bytes, whole = result->selected->profile->total.weight;
     if (!can_read_again(query->request_tables) || !can_read_again(query->request_logs))
         return;
     if (strcmp(metric, "memory") == 0 && total_of(*query, "allocated", &bytes)) {
@@ -92,13 +92,13 @@ static int show(struct result *result, const struct event_source *first, struct 
         result->has_events = recording_stream(recording, STREAM_EVENTS);
         add_companions(result);
     }
-    struct profile *profile = result->answer->profile;
+    struct profile *profile = result->selected->profile;
     result->heading = recording && recording->run.title ? recording->run.title : profile->title;
     profile->title = report_given_title() ?: profile->title;
     if (!profile->total.weight)
         outfile_keep_backups();
     struct annotated annotated = {0};
-    bool failed = annotated_prepare(&annotated, &options, result->answer, error) < 0 ||
+    bool failed = annotated_prepare(&annotated, &options, result->selected, error) < 0 ||
                   outputs_write(outputs, result, recording ? &recording->run : NULL, error) < 0;
     annotated_free(&annotated);
     if (failed)
@@ -155,14 +155,14 @@ static int report(struct query *query, const struct event_source *first, struct 
         .query = query, .top = options.top, .of_events = is_about_events(first)};
     struct profile *events = NULL;
     if (!result.of_events) {
-        result.answer = query_run(query, error);
+        result.selected = query_run(query, error);
     } else if (check_has_events(first, error) == 0 && (events = events_profile(first, error))) {
         struct query timeless = *query; /* events_profile has applied the range */
         timeless.from = timeless.to = (struct time_spec){0};
-        result.answer = query_run_on_profile(&timeless, events, error);
+        result.selected = query_run_on_profile(&timeless, events, error);
     }
-    int status = result.answer ? show(&result, first, outputs, error) : -1;
-    query_result_free(result.answer);
+    int status = result.selected ? show(&result, first, outputs, error) : -1;
+    query_result_free(result.selected);
     profile_free(events);
     return status;
 }
@@ -175,12 +175,12 @@ static int show_fleet(const struct query *asked, const struct fleet_result *flee
     if (fleet->profile->rows.count)
         query.by = asked->by;
     struct result result = {.query = &query, .top = options.top, .fleet = fleet};
-    result.answer = query_run_on_profile(&query, fleet->profile, error);
-    if (!result.answer)
+    result.selected = query_run_on_profile(&query, fleet->profile, error);
+    if (!result.selected)
         return -1;
-    result.answer->profile->squared_weights = fleet->profile->squared_weights;
+    result.selected->profile->squared_weights = fleet->profile->squared_weights;
     int status = show(&result, &(struct event_source){0}, outputs, error);
-    query_result_free(result.answer);
+    query_result_free(result.selected);
     return status;
 }
 

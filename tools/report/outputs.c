@@ -10,7 +10,7 @@
 #include "report/export.h"
 #include "report/grouped.h"
 
-/* A recording can be created only once the answer has its stacks, so its path is merely tried. */
+/* A recording can be created only once the result has its stacks, so its path is merely tried. */
 static int try_recording_path(const char *name, struct error *error)
 {
     struct stat status;
@@ -77,7 +77,7 @@ static int write_profile(struct profile_files *files, const struct result *resul
     if (!files->files.count)
         return 0;
     struct profile *grouped = result->query->by.count ? grouped_profile(result, place) : NULL;
-    struct profile *profile = grouped ?: result->answer->profile;
+    struct profile *profile = grouped ?: result->selected->profile;
     if (result->fleet)
         profile->folded_unit = 1; /* the metric's name says the unit */
     else
@@ -99,7 +99,7 @@ static int write_profile(struct profile_files *files, const struct result *resul
     profile->title = whole_title;
     text_free(&title);
     if (profile->folded_unit && !result->fleet && profile_files_have_folded(files))
-        notes_add(&result->answer->notes,
+        notes_add(&result->selected->notes,
                   "The samples differ in weight, so in folded stacks 1 stands for %s and not for "
                   "one sample.",
                   profile_weight_text(profile, (double)profile->folded_unit).text);
@@ -110,14 +110,14 @@ static int write_profile(struct profile_files *files, const struct result *resul
 static int write_recording(const char *path, const struct result *result,
                            const struct stored_run *original, struct error *error)
 {
-    const struct query_result *answer = result->answer;
+    const struct query_result *selected = result->selected;
     struct profile *grouped =
         result->query->by.count ? grouped_profile(result, GROUP_AS_LABEL) : NULL;
-    const struct profile *profile = grouped ?: answer->profile;
-    struct recording_writer *writer = recording_create(path, answer->table, error);
+    const struct profile *profile = grouped ?: selected->profile;
+    struct recording_writer *writer = recording_create(path, selected->table, error);
     int status = -1;
     if (writer) {
-        export_profile(writer, profile, answer->metric);
+        export_profile(writer, profile, selected->metric);
         status = export_finish(writer, profile, original, &result->query->where, error);
         recording_writer_free(writer);
     }

@@ -15,7 +15,7 @@ struct outputs {
 
 /* Call it before the work, so that a bad path is known at once. */
 int outputs_open(struct outputs *outputs, const struct string_list *names, struct error *error);
-/* `original` is the run of the first input, or NULL. Adds to the answer's notes if folded stacks
+/* `original` is the run of the first input, or NULL. Adds to the result's notes if folded stacks
  * have to count in another unit. */
 int outputs_write(struct outputs *outputs, const struct result *result,
                   const struct stored_run *original, struct error *error);

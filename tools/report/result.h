@@ -14,9 +14,9 @@ struct companion {
 
 struct result {
     const struct query *query;
-    struct query_result *answer;
+    struct query_result *selected;
     const char *heading; /* for the terminal: it may hold arguments, unlike the profile's title */
-    const struct fleet_result *fleet; /* what the answer was made from, or NULL */
+    const struct fleet_result *fleet; /* what the result was made from, or NULL */
     struct companion companions[2];   /* a NULL metric is none */
     size_t top;                       /* how many functions and groups to show */
     bool of_events;                   /* it counts the events of a trace */

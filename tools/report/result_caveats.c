@@ -13,12 +13,12 @@ static void add_option(struct text *line, const char *option, struct names value
     }
 }
 
-static void add_moment(struct text *line, const char *option, struct time_spec moment)
+static void add_time_spec(struct text *line, const char *option, struct time_spec spec)
 {
-    if (moment.kind == TIME_SPEC_OFFSET)
-        text_printf(line, " %s %.9gs", option, (double)moment.ns / 1e9);
-    else if (moment.kind == TIME_SPEC_WALL)
-        text_printf(line, " %s @%.3f", option, (double)moment.ns / 1e9);
+    if (spec.kind == TIME_SPEC_OFFSET)
+        text_printf(line, " %s %.9gs", option, (double)spec.ns / 1e9);
+    else if (spec.kind == TIME_SPEC_WALL)
+        text_printf(line, " %s @%.3f", option, (double)spec.ns / 1e9);
 }
 
 /* The same selection, with other options. */
@@ -37,8 +37,8 @@ static void suggest(const struct query *query, const char *options, const char *
     }
     if (query->unit)
         text_printf(&line, " --unit %s", unit_names[query->unit]);
-    add_moment(&line, "--from", query->from);
-    add_moment(&line, "--to", query->to);
+    add_time_spec(&line, "--from", query->from);
+    add_time_spec(&line, "--to", query->to);
     fprintf(stream, "Next: `cst report%s %s` %s.\n", text_string(&line), options, purpose);
     text_free(&where);
     text_free(&line);
@@ -47,9 +47,9 @@ static void suggest(const struct query *query, const char *options, const char *
 static void print_next(const struct result *result, FILE *stream)
 {
     const struct query *query = result->query;
-    const struct query_result *answer = result->answer;
-    const struct request_totals *requests = &answer->requests;
-    bool is_cpu = strcmp(answer->metric, "cpu") == 0;
+    const struct query_result *selected = result->selected;
+    const struct request_totals *requests = &selected->requests;
+    bool is_cpu = strcmp(selected->metric, "cpu") == 0;
     bool is_whole = !query->where.conditions.count && !query->by.count;
     if (is_cpu && requests->asleep_ns + requests->runnable_ns > requests->cpu_ns)
         suggest(query, "--metric wait",
@@ -61,14 +61,14 @@ static void print_next(const struct result *result, FILE *stream)
     else if (is_cpu && result->has_waits && !requests->requests)
         suggest(query, "--metric wait", "shows the time off a CPU, which this leaves out", stream);
     else if (is_cpu && query->inputs.count == 1 && !query->by.count && !is_whole &&
-             answer->profile->total.weight && !query->keeps_time)
+             selected->profile->total.weight && !query->keeps_time)
         suggest(query, "-o selection.html", "draws it as a flame graph", stream);
 }
 
 void result_print_caveats(const struct result *result, FILE *stream)
 {
-    const struct profile *profile = result->answer->profile;
-    report_notes(&result->answer->notes, stream);
+    const struct profile *profile = result->selected->profile;
+    report_notes(&result->selected->notes, stream);
     if (profile->uncounted && profile->total.weight && !result->of_events)
         fputs("No intervals: the input does not say how many samples these weights rest on.\n",
               stream);

@@ -5,11 +5,11 @@
 
 static void add_heading(struct table *table, const struct result *result, bool has_requests)
 {
-    const struct profile *profile = result->answer->profile;
+    const struct profile *profile = result->selected->profile;
     for (size_t i = 0; i < result->query->by.count; i++)
         table_add(table, LEFT, "%s", result->query->by.items[i]);
     table_add(table, RIGHT, "%s", profile->uncounted ? "share" : "share ±  95%");
-    table_add(table, RIGHT, "%s", result->answer->metric);
+    table_add(table, RIGHT, "%s", result->selected->metric);
     static const char *const of_requests[] = {"requests", "per request", "median", "p99"};
     for (size_t i = 0; has_requests && i < ARRAY_LENGTH(of_requests); i++)
         table_add(table, RIGHT, "%s", of_requests[i]);
@@ -34,7 +34,7 @@ static void add_requests(struct table *table, const struct profile *profile,
 static void add_group(struct table *table, const struct result *result, const struct group *group,
                       bool has_requests)
 {
-    const struct profile *profile = result->answer->profile;
+    const struct profile *profile = result->selected->profile;
     for (size_t i = 0; i < result->query->by.count; i++)
         table_add(table, LEFT, "%s", group->values[i] ?: "(none)");
     struct share share = profile_share(profile, group->profile->total);
@@ -58,23 +58,23 @@ static void add_group(struct table *table, const struct result *result, const st
 
 void result_print_groups(const struct result *result, FILE *stream)
 {
-    const struct query_result *answer = result->answer;
+    const struct query_result *selected = result->selected;
     bool has_requests = false;
-    vector_each (group, &answer->groups)
+    vector_each (group, &selected->groups)
         has_requests |= group->requests.requests > 0;
     struct table table = {0};
     struct amount others = {0};
     add_heading(&table, result, has_requests);
-    for (size_t i = 0; i < answer->groups.count; i++) {
+    for (size_t i = 0; i < selected->groups.count; i++) {
         if (i < result->top)
-            add_group(&table, result, &answer->groups.items[i], has_requests);
+            add_group(&table, result, &selected->groups.items[i], has_requests);
         else
-            amount_add(&others, answer->groups.items[i].profile->total);
+            amount_add(&others, selected->groups.items[i].profile->total);
     }
     table_print(&table, stream);
-    if (answer->groups.count > result->top)
+    if (selected->groups.count > result->top)
         fprintf(stream, "  %.1f%% in %s other group%s; --top shows more\n",
-                100 * profile_share(answer->profile, others).value,
-                with_commas(answer->groups.count - result->top).text,
-                plural(answer->groups.count - result->top));
+                100 * profile_share(selected->profile, others).value,
+                with_commas(selected->groups.count - result->top).text,
+                plural(selected->groups.count - result->top));
 }

@@ -30,12 +30,12 @@ static json_t *part_json(const struct profile *profile, struct amount part, stru
                                   : json_null());
 }
 
-static json_t *join_json(const struct query_result *answer)
+static json_t *join_json(const struct query_result *selected)
 {
-    const struct join_totals *join = &answer->join;
+    const struct join_totals *join = &selected->join;
     if (!join->attempted)
         return json_null();
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = selected->profile;
     struct amount whole = join_whole(join);
     return json_pack("{sI sI so so so so so}", "requests", (json_int_t)join->requests,
                      "requests_in_table", (json_int_t)join->requests_in_table, "joined",
@@ -56,7 +56,7 @@ static json_t *top_functions_json(const struct profile *profile, size_t limit)
 
 static json_t *group_json(const struct result *result, const struct group *group)
 {
-    json_t *object = share_json(result->answer->profile, group->profile->total);
+    json_t *object = share_json(result->selected->profile, group->profile->total);
     json_t *labels = json_object();
     for (size_t i = 0; i < result->query->by.count; i++) {
         json_t *key = json_text(result->query->by.items[i]);
@@ -92,9 +92,10 @@ static json_t *fleet_json(const struct fleet_result *fleet)
 json_t *result_json(const struct result *result)
 {
     const struct query *query = result->query;
-    const struct query_result *answer = result->answer;
-    json_t *document = summary_json(answer->profile), *groups = json_array(), *also = json_object();
-    vector_each (group, &answer->groups)
+    const struct query_result *selected = result->selected;
+    json_t *document = summary_json(selected->profile), *groups = json_array(),
+           *also = json_object();
+    vector_each (group, &selected->groups)
         json_array_append_new(groups, group_json(result, group));
     for (size_t i = 0; i < ARRAY_LENGTH(result->companions) && result->companions[i].metric; i++)
         json_object_set_new(also, result->companions[i].metric,
@@ -104,14 +105,15 @@ json_t *result_json(const struct result *result)
         selector_write(&query->where, &where);
     json_object_update_new(
         document,
-        json_pack("{so so so so so so so so so so so}", "title", json_text(answer->profile->title),
-                  "inputs", names_json(query->inputs), "metric", json_text(answer->metric), "where",
-                  json_text(where.bytes), "by", names_json(query->by), "unfiltered",
-                  part_json(answer->profile, answer->unfiltered, answer->unfiltered),
-                  "related_bytes", also, "requests", requests_json(&answer->requests), "join",
-                  join_json(answer), "groups", groups, "functions",
+        json_pack("{so so so so so so so so so so so}", "title",
+                  json_text(selected->profile->title), "inputs", names_json(query->inputs),
+                  "metric", json_text(selected->metric), "where", json_text(where.bytes), "by",
+                  names_json(query->by), "unfiltered",
+                  part_json(selected->profile, selected->unfiltered, selected->unfiltered),
+                  "related_bytes", also, "requests", requests_json(&selected->requests), "join",
+                  join_json(selected), "groups", groups, "functions",
                   result->fleet ? functions_json(&result->fleet->functions, SIZE_MAX)
-                                : top_functions_json(answer->profile, SIZE_MAX)));
+                                : top_functions_json(selected->profile, SIZE_MAX)));
     if (result->fleet)
         json_object_set_new(document, "fleet", fleet_json(result->fleet));
     text_free(&where);

@@ -17,7 +17,7 @@ static double percent(double part, double whole)
 
 static void print_headline(const struct result *result, FILE *stream)
 {
-    const struct profile *profile = result->answer->profile;
+    const struct profile *profile = result->selected->profile;
     struct text line = {0};
     size_t others = result->query->inputs.count - 1;
     text_add(&line, result->heading);
@@ -35,7 +35,7 @@ static void print_headline(const struct result *result, FILE *stream)
 
 static void print_selection(const struct result *result, FILE *stream)
 {
-    const struct query_result *answer = result->answer;
+    const struct query_result *selected = result->selected;
     if (result->fleet)
         fprintf(stream, "From %s to %s.\n", fleet_time_text(result->fleet->from_ns).text,
                 fleet_time_text(result->fleet->to_ns).text);
@@ -46,18 +46,19 @@ static void print_selection(const struct result *result, FILE *stream)
     fputs("Selected ", stream);
     report_print_safely(where.bytes, stream);
     text_free(&where);
-    double part = (double)answer->profile->total.weight, whole = (double)answer->unfiltered.weight;
-    fprintf(stream, ": %s of %s (%.1f%%)", profile_weight_text(answer->profile, part).text,
-            profile_weight_text(answer->profile, whole).text, percent(part, whole));
-    if (answer->join.attempted)
-        fprintf(stream, ", and %s of %s requests", with_commas(answer->requests.requests).text,
-                with_commas(answer->join.requests).text);
+    double part = (double)selected->profile->total.weight,
+           whole = (double)selected->unfiltered.weight;
+    fprintf(stream, ": %s of %s (%.1f%%)", profile_weight_text(selected->profile, part).text,
+            profile_weight_text(selected->profile, whole).text, percent(part, whole));
+    if (selected->join.attempted)
+        fprintf(stream, ", and %s of %s requests", with_commas(selected->requests.requests).text,
+                with_commas(selected->join.requests).text);
     fputs(".\n", stream);
 }
 
 static void print_functions(const struct result *result, FILE *stream)
 {
-    const struct profile *profile = result->answer->profile;
+    const struct profile *profile = result->selected->profile;
     if (!profile->total.weight) {
         fprintf(stream, "  %s\n",
                 result->query->where.conditions.count
@@ -74,9 +75,9 @@ static void print_functions(const struct result *result, FILE *stream)
     }
 }
 
-static void print_join(const struct query_result *answer, FILE *stream)
+static void print_join(const struct query_result *selected, FILE *stream)
 {
-    const struct join_totals *join = &answer->join;
+    const struct join_totals *join = &selected->join;
     const struct {
         struct amount amount;
         const char *words;
@@ -90,7 +91,7 @@ static void print_join(const struct query_result *answer, FILE *stream)
     if (whole > 0)
         fprintf(stream, "Joined: %.1f%% of %s fell in %s request%s",
                 percent((double)join->joined.weight, whole),
-                profile_weight_text(answer->profile, whole).text,
+                profile_weight_text(selected->profile, whole).text,
                 with_commas(join->requests_in_table ?: join->requests).text,
                 plural(join->requests_in_table ?: join->requests));
     else
@@ -139,20 +140,20 @@ static void print_request_time(const struct request_totals *totals, FILE *stream
 
 void result_print(const struct result *result, FILE *stream)
 {
-    const struct query_result *answer = result->answer;
+    const struct query_result *selected = result->selected;
     print_headline(result, stream);
     print_selection(result, stream);
     fputc('\n', stream);
-    if (answer->groups.count) {
+    if (selected->groups.count) {
         result_print_groups(result, stream);
         fputc('\n', stream);
     }
     print_functions(result, stream);
     fputc('\n', stream);
-    if (answer->requests.requests) {
-        print_request_time(&answer->requests, stream);
+    if (selected->requests.requests) {
+        print_request_time(&selected->requests, stream);
         fputc('\n', stream);
     }
-    if (answer->join.attempted)
-        print_join(answer, stream);
+    if (selected->join.attempted)
+        print_join(selected, stream);
 }

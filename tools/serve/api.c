@@ -23,19 +23,19 @@ static int read_time(const struct api_call *call, const char *side, const char *
     snprintf(name, sizeof name, "%s_%s", side ?: "", end);
     const char *used = side && api_parameter(call, name) ? name : end;
     const char *text = api_parameter(call, used);
-    struct time_spec moment;
+    struct time_spec spec;
     struct error cause;
     if (!text)
         return 0;
-    if (time_spec_parse(text, call->now_wall_ns, &moment, &cause) < 0)
+    if (time_spec_parse(text, call->now_wall_ns, &spec, &cause) < 0)
         return error_usage(call->error, "%s: %.900s", used, cause.message);
-    if (moment.kind != TIME_SPEC_WALL)
+    if (spec.kind != TIME_SPEC_WALL)
         return error_usage(
             call->error,
             "%s: '%.40s' counts from a recording's start, and a fleet has none. Write "
             "now-15m, 21:47, 2026-03-01T21:47Z, or @ and the seconds since 1970",
             used, text);
-    *time_ns = moment.ns;
+    *time_ns = spec.ns;
     return 0;
 }
 
@@ -97,11 +97,11 @@ bool api_route(const struct service *service, const struct http_request *request
 {
     static const struct {
         const char *path;
-        int (*answer)(const struct api_call *call);
-    } routes[] = {{"/api/query", api_answer_query},
-                  {"/api/profile", api_answer_profile},
-                  {"/api/diff", api_answer_diff},
-                  {"/api/labels", api_answer_labels}};
+        int (*result)(const struct api_call *call);
+    } routes[] = {{"/api/query", api_respond_query},
+                  {"/api/profile", api_respond_profile},
+                  {"/api/diff", api_respond_diff},
+                  {"/api/labels", api_respond_labels}};
     for (size_t i = 0; i < ARRAY_LENGTH(routes); i++) {
         if (strcmp(request_path(request), routes[i].path) != 0)
             continue;
@@ -113,7 +113,7 @@ bool api_route(const struct service *service, const struct http_request *request
                         "the parameter '%.40s' is given twice. Join conditions, or the labels of "
                         "`by`, with commas",
                         repeated);
-        else if (routes[i].answer(&call) < 0)
+        else if (routes[i].result(&call) < 0)
             reply_failure(reply, &error);
         return true;
     }

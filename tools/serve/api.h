@@ -38,7 +38,7 @@ bool api_flag(const struct api_call *call, const char *name);
 void api_reply(struct http_reply *reply, json_t *document, const char *key,
                void (*write)(const void *data, FILE *stream), const void *data);
 
-int api_answer_query(const struct api_call *call);
-int api_answer_profile(const struct api_call *call);
-int api_answer_diff(const struct api_call *call);
-int api_answer_labels(const struct api_call *call);
+int api_respond_query(const struct api_call *call);
+int api_respond_profile(const struct api_call *call);
+int api_respond_diff(const struct api_call *call);
+int api_respond_labels(const struct api_call *call);

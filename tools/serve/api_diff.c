@@ -13,7 +13,7 @@
 struct side {
     const char *which;
     struct api_query asked;
-    struct fleet_result *answer;
+    struct fleet_result *result;
     char *name;
 };
 
@@ -22,14 +22,14 @@ static int ask_side(const struct api_call *call, struct side *side)
     if (api_query_read(call, side->which, &side->asked) < 0)
         return -1;
     side->asked.query.for_comparison = true;
-    const struct fleet_result *answer = side->answer =
+    const struct fleet_result *result = side->result =
         fleet_ask(call->service->store, call->service->names, &side->asked.query, call->error);
-    if (!answer)
+    if (!result)
         return -1;
     side->name =
-        xasprintf("%s from %s to %s", answer->profile->title, fleet_time_text(answer->from_ns).text,
-                  fleet_time_text(answer->to_ns).text);
-    if (!answer->profile->total.weight)
+        xasprintf("%s from %s to %s", result->profile->title, fleet_time_text(result->from_ns).text,
+                  fleet_time_text(result->to_ns).text);
+    if (!result->profile->total.weight)
         return error_set(call->error, ENODATA, "nothing to compare: %s has no samples (%.800s)",
                          side->which, side->name);
     return 0;
@@ -39,32 +39,32 @@ static int ask_side(const struct api_call *call, struct side *side)
  * is an average already. */
 static void plan_side(struct compared_side *planned, const struct side *side)
 {
-    const struct fleet_result *answer = side->answer;
+    const struct fleet_result *result = side->result;
     planned->name = side->name;
-    double divisor = answer->is_gauge ? 1 : (double)answer->covered_ns / (double)NS_PER_S;
-    vector_push(&planned->runs, (struct compared_run){answer->profile, divisor});
+    double divisor = result->is_gauge ? 1 : (double)result->covered_ns / (double)NS_PER_S;
+    vector_push(&planned->runs, (struct compared_run){result->profile, divisor});
 }
 
-static const char *total_unit_of(const struct fleet_result *answer)
+static const char *total_unit_of(const struct fleet_result *result)
 {
-    if (answer->profile->weight_is_bytes)
-        return answer->is_gauge ? "bytes on average" : "bytes a second";
-    if (!answer->profile->weight_is_time)
-        return answer->is_gauge ? "on average" : "events a second";
-    if (answer->is_gauge)
+    if (result->profile->weight_is_bytes)
+        return result->is_gauge ? "bytes on average" : "bytes a second";
+    if (!result->profile->weight_is_time)
+        return result->is_gauge ? "on average" : "events a second";
+    if (result->is_gauge)
         return "ns on average";
-    return strcmp(answer->metric, METRIC_CPU) == 0 ? "ns of CPU time a second" : "ns a second";
+    return strcmp(result->metric, METRIC_CPU) == 0 ? "ns of CPU time a second" : "ns a second";
 }
 
 static void add_notes(struct difference *difference, const struct side sides[2])
 {
-    fleet_notes_add_overlap(sides[0].answer, sides[1].answer, &difference->notes);
+    fleet_notes_add_overlap(sides[0].result, sides[1].result, &difference->notes);
     for (size_t i = 0; i < 2; i++) {
         const char *which = i ? "After" : "Before";
         change_points_add_notes(
-            sides[i].answer,
+            sides[i].result,
             i ? "After is not steady: " : "Before is not steady: ", &difference->notes);
-        vector_each (line, &sides[i].answer->notes.lines)
+        vector_each (line, &sides[i].result->notes.lines)
             notes_add(&difference->notes, "%s: %s", which, *line);
     }
 }
@@ -76,7 +76,7 @@ static void write_flame(const void *difference, FILE *stream)
 
 static void reply_difference(const struct api_call *call, const struct side sides[2])
 {
-    struct comparison_plan plan = {.of_fleet = true, .total_unit = total_unit_of(sides[0].answer)};
+    struct comparison_plan plan = {.of_fleet = true, .total_unit = total_unit_of(sides[0].result)};
     plan_side(&plan.before, &sides[0]);
     plan_side(&plan.after, &sides[1]);
     struct difference *difference = compare(&plan);
@@ -85,8 +85,8 @@ static void reply_difference(const struct api_call *call, const struct side side
     json_t *document = difference_json(difference);
     for (size_t i = 0; i < 2; i++) {
         json_t *side = json_object_get(document, sides[i].which);
-        json_object_set_new(side, "from_ns", json_integer((json_int_t)sides[i].answer->from_ns));
-        json_object_set_new(side, "to_ns", json_integer((json_int_t)sides[i].answer->to_ns));
+        json_object_set_new(side, "from_ns", json_integer((json_int_t)sides[i].result->from_ns));
+        json_object_set_new(side, "to_ns", json_integer((json_int_t)sides[i].result->to_ns));
     }
     api_reply(call->reply, document, "difference", api_flag(call, "flame") ? write_flame : NULL,
               difference);
@@ -95,20 +95,20 @@ static void reply_difference(const struct api_call *call, const struct side side
     vector_free(&plan.after.runs);
 }
 
-int api_answer_diff(const struct api_call *call)
+int api_respond_diff(const struct api_call *call)
 {
     struct side sides[] = {{.which = "before"}, {.which = "after"}};
     int status = ask_side(call, &sides[0]) ?: ask_side(call, &sides[1]);
-    if (status == 0 && strcmp(sides[0].answer->metric, sides[1].answer->metric) != 0)
+    if (status == 0 && strcmp(sides[0].result->metric, sides[1].result->metric) != 0)
         status = error_usage(call->error, "%.200s cannot be compared with %.200s",
-                             sides[0].answer->metric, sides[1].answer->metric);
-    if (status == 0 && sides[0].answer->is_gauge != sides[1].answer->is_gauge)
+                             sides[0].result->metric, sides[1].result->metric);
+    if (status == 0 && sides[0].result->is_gauge != sides[1].result->is_gauge)
         status =
             error_usage(call->error, "only one side holds snapshots, so they cannot be compared");
     if (status == 0)
         reply_difference(call, sides);
     for (size_t i = 0; i < 2; i++) {
-        fleet_result_free(sides[i].answer);
+        fleet_result_free(sides[i].result);
         api_query_free(&sides[i].asked);
         free(sides[i].name);
     }

@@ -86,7 +86,7 @@ static int reply_labels(const struct api_call *call, const struct fleet_query *q
     return status;
 }
 
-int api_answer_labels(const struct api_call *call)
+int api_respond_labels(const struct api_call *call)
 {
     struct fleet_store *store = call->service->store;
     struct api_query asked = {0};

@@ -161,7 +161,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!client_await(client_of(connection), CLIENT_SERVED))
         return MHD_NO;
     if (exchange->reply.status == 200)
-        routes_answer(daemon->server, &exchange->request, &exchange->reply);
+        routes_respond(daemon->server, &exchange->request, &exchange->reply);
     return finish(daemon, exchange);
 }
 

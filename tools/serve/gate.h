@@ -1,4 +1,4 @@
-/* A fixed amount of something, such as bytes or turns, that threads take and give back. */
+/* A fixed amount of something, such as bytes or slots, that threads take and give back. */
 #pragma once
 
 #include <pthread.h>

@@ -4,8 +4,8 @@
  * kernel is asked whose the client is.
  *
  * Nor does it keep out the pages in the user's own browser. Such a page can send a request here,
- * which then bears its Origin. Or it can point its own name at 127.0.0.1 and read the answers, but
- * then the request bears that name as its Host. */
+ * which then bears its Origin. Or it can point its own name at 127.0.0.1 and read the responses,
+ * but then the request bears that name as its Host. */
 #include <string.h>
 
 #include "base/io/file.h"
@@ -63,7 +63,7 @@ static bool is_own_host(const struct server *server, const char *host)
                                       strncasecmp(host, server->listen_host, length) == 0);
 }
 
-/* Following a link from elsewhere is fine: that is how an answer is shared. */
+/* Following a link from elsewhere is fine: that is how a response is shared. */
 static bool is_from_another_site(const struct http_request *request, const char *host)
 {
     const char *origin = request_header(request, "Origin");

@@ -11,7 +11,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
-#define TURN_WAIT_NS (5 * NS_PER_S)
+#define SLOT_WAIT_NS (5 * NS_PER_S)
 
 enum {
     SMALL_AT_ONCE = 64, /* enough to share the store's commits */
@@ -111,10 +111,10 @@ static void read_and_store(struct server *server, const struct ingest_call *call
     stack_table_free(table);
 }
 
-static void take_turn(struct server *server, struct gate *gate, const struct ingest_call *call,
+static void take_slot(struct server *server, struct gate *gate, const struct ingest_call *call,
                       struct read_limits limits, struct http_reply *reply)
 {
-    if (!gate_take(gate, 1, clock_now_ns() + TURN_WAIT_NS)) {
+    if (!gate_take(gate, 1, clock_now_ns() + SLOT_WAIT_NS)) {
         reply_error(reply, 429, "the server is at its limit of uploads at once");
         return;
     }
@@ -127,10 +127,10 @@ void ingest_route(struct server *server, const struct http_request *request,
 {
     struct ingest_call call = call_of(request);
     struct read_limits limits = ingest_read_limits(server);
-    take_turn(server, &server->small_uploads, &call, small_limits(limits), reply);
+    take_slot(server, &server->small_uploads, &call, small_limits(limits), reply);
     if (reply->status != 413)
         return;
     text_free(&reply->body);
     *reply = (struct http_reply){.status = 200};
-    take_turn(server, &server->large_uploads, &call, limits, reply);
+    take_slot(server, &server->large_uploads, &call, limits, reply);
 }

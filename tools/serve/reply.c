@@ -52,7 +52,7 @@ static unsigned status_for(const struct error *error)
         return 400;
     case EFBIG:
         return 413;
-    case E2BIG:     /* the answer would be too large */
+    case E2BIG:     /* the response would be too large */
     case ENODATA:   /* a side of a comparison is empty */
     case ETIMEDOUT: /* the limit on a query's time */
     case EDQUOT:

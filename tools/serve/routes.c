@@ -101,7 +101,7 @@ static bool query_route(struct server *server, struct http_request *request,
     return found;
 }
 
-void routes_answer(struct server *server, struct http_request *request, struct http_reply *reply)
+void routes_respond(struct server *server, struct http_request *request, struct http_reply *reply)
 {
     const char *path = request->path;
     if (request->is_post)

@@ -63,7 +63,7 @@ void guards_refuse_size(const struct server *server, struct http_reply *reply);
 
 /* routes.c */
 void routes_prepare(struct server *server);
-void routes_answer(struct server *server, struct http_request *request, struct http_reply *reply);
+void routes_respond(struct server *server, struct http_request *request, struct http_reply *reply);
 
 /* ingest.c */
 void ingest_prepare(struct server *server);

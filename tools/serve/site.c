@@ -15,7 +15,7 @@ EMBED(site_selector, "tools/serve/assets/selector.js");
 EMBED(site_selector_box, "tools/serve/assets/selector_box.js");
 EMBED(site_chart, "tools/serve/assets/chart.js");
 EMBED(site_side, "tools/serve/assets/side.js");
-EMBED(site_answer_viewer, "tools/serve/assets/answer_viewer.js");
+EMBED(site_result_viewer, "tools/serve/assets/result_viewer.js");
 EMBED(site_results, "tools/serve/assets/results.js");
 EMBED(site_script, "tools/serve/assets/site.js");
 
@@ -40,7 +40,7 @@ static void write_script(FILE *stream)
 {
     const char *const scripts[] = {site_times,         site_address, site_selector,
                                    site_selector_box,  site_chart,   site_side,
-                                   site_answer_viewer, site_results, site_script};
+                                   site_result_viewer, site_results, site_script};
     page_write_script(stream);
     for (size_t i = 0; i < ARRAY_LENGTH(scripts); i++)
         fputs(scripts[i], stream);

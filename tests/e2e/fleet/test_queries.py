@@ -37,7 +37,7 @@ def test_a_burst_is_pointed_out_and_compared(server):
     assert share["share"] == pytest.approx(0.2875) and share["high"] - share["low"] > 0.1
     assert sum(answer["profile"]["cells"][3::4]) == answer["weight"]
     pprof = server.get("/api/profile", from_=f"@{at}", to=f"@{at + 240}").body
-    assert b"A change of regime: json_parse took 55.0%" in gzip.decompress(pprof)
+    assert b"A change point: json_parse took 55.0%" in gzip.decompress(pprof)
 
     def diff(after, **more):
         return server.get("/api/diff", query="service=edge", before_from=f"@{at}",

@@ -115,7 +115,7 @@ Test(pmu_tally, each_sample_stands_for_a_period_at_its_instruction)
     cr_expect(isnan(counts[ADD].cycles) && isnan(counts[ADD].mispredictions));
 }
 
-Test(pmu_tally, an_event_that_took_turns_is_scaled)
+Test(pmu_tally, an_event_that_was_multiplexed_is_scaled)
 {
     fire(open_event(ROLE_CYCLES), ADD, 10, false)->running_ns = RUN_NS / 4;
     fire(open_event(ROLE_MISPREDICTIONS), BRANCH, 10, true);
@@ -195,7 +195,8 @@ Test(pmu_tally, losses_are_named)
     expect_note("throttled the PMU's events 1 time,");
 }
 
-/* 100,000 turns of `cycles` each, all sampled at `hot`, with one `cause` a turn sampled at `at`. */
+/* 100,000 iterations of `cycles` each, all sampled at `hot`, with one `cause` an iteration sampled
+ * at `at`. */
 static struct verdict weigh(int cycles, int hot, enum pmu_role cause, int at, bool exact)
 {
     fire(open_event(ROLE_CYCLES), hot, 100 * cycles, false);

@@ -6,7 +6,7 @@
 #include "annotate/reasons/reasons.h"
 
 enum {
-    TURNS = 1000000,
+    ITERATIONS = 1000000,
     MOST = 8,
     UNEXPLAINED = -1,
     FLAT_OUT = -2,
@@ -21,7 +21,7 @@ struct row {
     char *text;
     unsigned reads, writes, addresses;
     uint64_t samples;
-    double misses, mispredictions; /* in a turn */
+    double misses, mispredictions; /* in an iteration */
     size_t jumps_to;               /* an index, plus one */
     bool stores;
 };
@@ -35,7 +35,7 @@ static struct reasons_options options;
 static struct verdict verdict;
 
 /* The rows are one loop. A cycle is a nanosecond. */
-static void lay_out(const struct row *rows, double turn_cycles)
+static void lay_out(const struct row *rows, double iteration_cycles)
 {
     size_t count = 0;
     listing = (struct listing){.loops = {&loop, 1, 1}};
@@ -56,11 +56,16 @@ static void lay_out(const struct row *rows, double turn_cycles)
             .reads = row->reads | row->addresses,
             .writes = row->writes,
             .addresses = row->addresses,
-            .amount = {.samples = row->samples, .weight = (uint64_t)(share * turn_cycles * TURNS)},
+            .amount = {.samples = row->samples,
+                       .weight = (uint64_t)(share * iteration_cycles * ITERATIONS)},
         };
         listing.amount.weight += code[i].amount.weight;
-        counts[i] = (struct instruction_counts){
-            TURNS, NAN, row->misses * TURNS, row->misses * TURNS, 0, row->mispredictions * TURNS};
+        counts[i] = (struct instruction_counts){ITERATIONS,
+                                                NAN,
+                                                row->misses * ITERATIONS,
+                                                row->misses * ITERATIONS,
+                                                0,
+                                                row->mispredictions * ITERATIONS};
     }
     loop = (struct loop){.last = count - 1, .parent = NO_LOOP, .depth = 1};
     listing.instructions.items = code;
@@ -85,9 +90,9 @@ static int judge(void)
     return verdict.kind == VERDICT_FLAT_OUT ? FLAT_OUT : UNEXPLAINED;
 }
 
-static int judge_at(const struct row *rows, double turn_cycles)
+static int judge_at(const struct row *rows, double iteration_cycles)
 {
-    lay_out(rows, turn_cycles);
+    lay_out(rows, iteration_cycles);
     return judge();
 }
 
@@ -126,7 +131,7 @@ Test(reasons, a_miss_is_told_on_the_hot_instruction_and_on_the_load)
         cr_assert_eq(code[i].reasons[0].source, SOURCE_SIMULATED);
     }
     cr_assert_eq(code[3].reason_count, 0);
-    cr_assert(fabs(verdict.turn_ns - 300) < 0.01);
+    cr_assert(fabs(verdict.iteration_ns - 300) < 0.01);
     cr_assert(isnan(code[0].cycles_per_execution));
 }
 
@@ -178,7 +183,7 @@ Test(reasons, without_counts_only_what_the_code_shows_is_claimed)
         lay_out(loops[i], 10);
         evidence.simulated.by_index = NULL;
         cr_assert_eq(judge(), expected[i], "loop %zu", i);
-        cr_assert(isnan(verdict.turn_ns));
+        cr_assert(isnan(verdict.iteration_ns));
     }
 }
 
@@ -187,7 +192,7 @@ Test(reasons, a_simulation_that_was_cut_short_gives_no_time)
     lay_out(STREAM, 8);
     evidence.simulated.partial = true;
     cr_assert_eq(judge(), UNEXPLAINED);
-    cr_assert(isnan(verdict.turn_ns));
+    cr_assert(isnan(verdict.iteration_ns));
     lay_out(FILTER, 12);
     evidence.simulated.partial = true;
     cr_assert_eq(judge(), REASON_BRANCH_MISS);
@@ -226,7 +231,7 @@ Test(reasons, measured_counts_win_and_their_skid_is_undone)
 {
     lay_out(CHASE, 300);
     struct instruction_counts measured[MOST] = {
-        [1] = {4.0 * TURNS, 300.0 * TURNS, .first_level_misses = TURNS}};
+        [1] = {4.0 * ITERATIONS, 300.0 * ITERATIONS, .first_level_misses = ITERATIONS}};
     evidence.measured = (struct count_evidence){SOURCE_MEASURED, .by_index = measured};
     cr_assert_eq(judge(), REASON_DCACHE_MISS);
     cr_assert_eq(verdict.reasons[0].source, SOURCE_MEASURED);

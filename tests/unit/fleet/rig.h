@@ -24,7 +24,7 @@ static struct {
     uint64_t seed;
     struct selector selector;
     struct fleet_query query; /* a test may set more of it before asking */
-    struct fleet_result *answer;
+    struct fleet_result *result;
     struct error error;
 } rig;
 
@@ -100,9 +100,9 @@ static inline void rig_reset(void)
     vector_free(&rig.buckets);
     vector_free(&rig.series);
     selector_free(&rig.selector);
-    fleet_result_free(rig.answer);
+    fleet_result_free(rig.result);
     rig.selector = (struct selector){0};
-    rig.answer = NULL;
+    rig.result = NULL;
 }
 
 static inline uint64_t series(const char *service, const char *host)
@@ -166,19 +166,19 @@ static inline struct fleet_result *try_asking(const char *selector, uint64_t fro
     rig.query.to_ns = at_ns(to_s);
     rig.query.now_wall_ns = rig.query.now_wall_ns ?: at_ns(1000000);
     rig.query.top = 50;
-    fleet_result_free(rig.answer);
-    return rig.answer = fleet_ask(&store, NULL, &rig.query, &rig.error);
+    fleet_result_free(rig.result);
+    return rig.result = fleet_ask(&store, NULL, &rig.query, &rig.error);
 }
 
 static inline struct fleet_result *ask(const char *selector, uint64_t from_s, uint64_t to_s)
 {
     cr_assert(try_asking(selector, from_s, to_s), "%s", rig.error.message);
-    return rig.answer;
+    return rig.result;
 }
 
 static inline bool noted(const char *words)
 {
-    vector_each (line, &rig.answer->notes.lines)
+    vector_each (line, &rig.result->notes.lines)
         if (strstr(*line, words))
             return true;
     return false;
@@ -186,8 +186,8 @@ static inline bool noted(const char *words)
 
 static inline struct function_row *function(const char *name)
 {
-    struct function_row *row = rig.answer->functions.rows.items;
-    for (size_t left = rig.answer->functions.rows.count; left && strcmp(row->name, name) != 0;
+    struct function_row *row = rig.result->functions.rows.items;
+    for (size_t left = rig.result->functions.rows.count; left && strcmp(row->name, name) != 0;
          row++)
         cr_assert(--left, "no function %s", name);
     return row;

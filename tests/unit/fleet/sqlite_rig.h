@@ -144,11 +144,11 @@ static inline int send_to(struct fleet_store *to, struct sent sent, struct total
     model->lost += upload.losses.lost;
     model->dropped += upload.losses.dropped;
     model->worst_skew_ns = skew_ns > model->worst_skew_ns ? skew_ns : model->worst_skew_ns;
-    int result = to ? to->put(to, &upload, failure) : 0;
+    int status = to ? to->put(to, &upload, failure) : 0;
     upload_free(&upload);
     profile_free(profile);
     stack_table_free(table);
-    return result;
+    return status;
 }
 
 static inline void send_one(struct sent sent, struct totals *model)
@@ -255,8 +255,8 @@ static inline int64_t ask(const char *sql)
     sqlite3_stmt *row;
     cr_assert(sqlite3_open(PATH, &db) == SQLITE_OK &&
               sqlite3_prepare_v2(db, sql, -1, &row, NULL) == SQLITE_OK);
-    int64_t answer = sqlite3_step(row) == SQLITE_ROW ? sqlite3_column_int64(row, 0) : -1;
+    int64_t result = sqlite3_step(row) == SQLITE_ROW ? sqlite3_column_int64(row, 0) : -1;
     sqlite3_finalize(row);
     sqlite3_close(db);
-    return answer;
+    return result;
 }

@@ -1,6 +1,6 @@
 #include "rig.h"
 
-TestSuite(fleet_regimes, .fini = rig_reset);
+TestSuite(fleet_change_points, .fini = rig_reset);
 
 static const double usual[] = {0.40, 0.20, 0.15, 0.25}, burst[] = {0.10, 0.55, 0.10, 0.25};
 
@@ -21,53 +21,54 @@ static struct fleet_result *hour_with(uint64_t width_s, const uint64_t *edges_s,
     return ask("", 0, 3600);
 }
 
-static void expect_burst(const struct regime *regime, uint64_t from_s, uint64_t to_s)
+static void expect_burst(const struct change_point *change_point, uint64_t from_s, uint64_t to_s)
 {
-    cr_assert_str_eq(regime->function, "json_parse");
-    cr_assert_leq(llabs((long long)(regime->from_ns - at_ns(from_s))), 10 * NS_PER_S, "%d",
+    cr_assert_str_eq(change_point->function, "json_parse");
+    cr_assert_leq(llabs((long long)(change_point->from_ns - at_ns(from_s))), 10 * NS_PER_S, "%d",
                   (int)from_s);
-    cr_assert_leq(llabs((long long)(regime->to_ns - at_ns(to_s))), 10 * NS_PER_S, "%d",
+    cr_assert_leq(llabs((long long)(change_point->to_ns - at_ns(to_s))), 10 * NS_PER_S, "%d",
                   (int)from_s);
-    cr_assert_float_eq(regime->share_inside, 0.55, 0.02);
-    cr_assert_float_eq(regime->share_outside, 0.20, 0.01);
-    cr_assert(!regime->diluted && regime->lasting == (to_s == 3600));
+    cr_assert_float_eq(change_point->share_inside, 0.55, 0.02);
+    cr_assert_float_eq(change_point->share_outside, 0.20, 0.01);
+    cr_assert(!change_point->diluted && change_point->lasting == (to_s == 3600));
 }
 
-Test(fleet_regimes, the_burst_is_found_wherever_it_begins)
+Test(fleet_change_points, the_burst_is_found_wherever_it_begins)
 {
     for (uint64_t from_s = 0; from_s <= 3300; from_s += 33) {
-        cr_assert_eq(hour_with(10, (uint64_t[]){from_s, from_s + 300}, 2)->regimes.count, 1, "%d",
-                     (int)from_s);
-        expect_burst(rig.answer->regimes.items, from_s, from_s + 300);
+        cr_assert_eq(hour_with(10, (uint64_t[]){from_s, from_s + 300}, 2)->change_points.count, 1,
+                     "%d", (int)from_s);
+        expect_burst(rig.result->change_points.items, from_s, from_s + 300);
         cr_assert_float_eq(function("json_parse")->self_share.value, 0.229, 0.005);
     }
 }
 
-Test(fleet_regimes, so_is_a_lasting_step)
+Test(fleet_change_points, so_is_a_lasting_step)
 {
     for (uint64_t from_s = 1000; from_s < 3500; from_s += 307) {
-        cr_assert_eq(hour_with(10, &from_s, 1)->regimes.count, 1);
-        expect_burst(rig.answer->regimes.items, from_s, 3600);
+        cr_assert_eq(hour_with(10, &from_s, 1)->change_points.count, 1);
+        expect_burst(rig.result->change_points.items, from_s, 3600);
     }
 }
 
-Test(fleet_regimes, one_burst_does_not_hide_another)
+Test(fleet_change_points, one_burst_does_not_hide_another)
 {
-    cr_assert_eq(hour_with(10, (uint64_t[]){600, 900, 2405, 2705}, 4)->regimes.count, 2);
-    expect_burst(&rig.answer->regimes.items[0], 600, 900);
-    expect_burst(&rig.answer->regimes.items[1], 2405, 2705);
+    cr_assert_eq(hour_with(10, (uint64_t[]){600, 900, 2405, 2705}, 4)->change_points.count, 2);
+    expect_burst(&rig.result->change_points.items[0], 600, 900);
+    expect_burst(&rig.result->change_points.items[1], 2405, 2705);
 }
 
-Test(fleet_regimes, in_coarse_buckets_it_is_found_and_called_diluted)
+Test(fleet_change_points, in_coarse_buckets_it_is_found_and_called_diluted)
 {
     for (uint64_t from_s = 0; from_s <= 3300; from_s += 50) {
-        cr_assert_eq(hour_with(300, (uint64_t[]){from_s, from_s + 300}, 2)->regimes.count, 1, "%d",
-                     (int)from_s);
-        const struct regime *regime = rig.answer->regimes.items;
-        cr_assert_str_eq(regime->function, "json_parse");
-        cr_assert(regime->diluted && noted("diluted"));
-        cr_assert(regime->from_ns <= at_ns(from_s + 150) && regime->to_ns >= at_ns(from_s + 150));
-        cr_assert_float_eq(regime->share_inside, from_s % 300 ? 0.44 : 0.55,
+        cr_assert_eq(hour_with(300, (uint64_t[]){from_s, from_s + 300}, 2)->change_points.count, 1,
+                     "%d", (int)from_s);
+        const struct change_point *change_point = rig.result->change_points.items;
+        cr_assert_str_eq(change_point->function, "json_parse");
+        cr_assert(change_point->diluted && noted("diluted"));
+        cr_assert(change_point->from_ns <= at_ns(from_s + 150) &&
+                  change_point->to_ns >= at_ns(from_s + 150));
+        cr_assert_float_eq(change_point->share_inside, from_s % 300 ? 0.44 : 0.55,
                            from_s % 300 ? 0.08 : 0.02);
     }
 }
@@ -90,11 +91,11 @@ static bool raises_alarm(struct traffic traffic)
              8, traffic.draws, traffic.clump);
         add_bucket(id, 10 * i, 10, samples, 8, PERIOD_NS);
     }
-    return ask("", 0, 10 * traffic.steps)->regimes.count > 0;
+    return ask("", 0, 10 * traffic.steps)->change_points.count > 0;
 }
 
 /* At 1%, more than 6 of 150 would happen once in a thousand seeds. */
-Test(fleet_regimes, steady_traffic_rarely_shows_one)
+Test(fleet_change_points, steady_traffic_rarely_shows_one)
 {
     const struct traffic kinds[] = {{360, 50, 1, 0, 0},       {90, 3, 1, 0, 0},
                                     {90, 10, 30, 0, 0},       {12, 500, 20, 0.05, 0},

@@ -19,9 +19,9 @@ Test(fleet_query, selects_by_label_and_time_and_reads_hosts_only_if_asked)
     three_hosts();
     cr_assert_eq(ask("cpu_nanoseconds{service=~\"e.*\"}", 100, 200)->profile->total.samples, 2000);
     cr_assert(!rig.read_by_host);
-    cr_assert_eq(rig.answer->points.count, 10);
-    cr_assert_eq(rig.answer->points.items[3].weight, 200 * PERIOD_NS);
-    cr_assert_eq(rig.answer->notes.lines.count, 0, "%s", rig.answer->notes.lines.items[0]);
+    cr_assert_eq(rig.result->points.count, 10);
+    cr_assert_eq(rig.result->points.items[3].weight, 200 * PERIOD_NS);
+    cr_assert_eq(rig.result->notes.lines.count, 0, "%s", rig.result->notes.lines.items[0]);
     cr_assert_eq(ask("host!=a", 0, 600)->profile->total.samples, 12000);
     cr_assert(rig.read_by_host);
 }
@@ -30,16 +30,16 @@ Test(fleet_query, threads_select_points_too_and_make_groups)
 {
     three_hosts();
     cr_assert_eq(ask("service=db,thread=odd", 0, 600)->profile->total.samples, 60 * 45);
-    cr_assert_eq(rig.answer->points.items[0].samples, 45);
+    cr_assert_eq(rig.result->points.items[0].samples, 45);
     rig.query.by = (struct names){(const char *[]){"thread", "service"}, 2};
     for (int only = 0; only < 2; only++) {
         rig.query.groups_only = only;
         cr_assert_eq(ask("", 0, 600)->groups.count, 4);
-        const struct fleet_group *first = rig.answer->groups.items;
-        cr_assert_str_eq(labels_value(rig.answer->table, first->labels, "thread"), "even");
-        cr_assert_str_eq(labels_value(rig.answer->table, first->labels, "service"), "edge");
+        const struct fleet_group *first = rig.result->groups.items;
+        cr_assert_str_eq(labels_value(rig.result->table, first->labels, "thread"), "even");
+        cr_assert_str_eq(labels_value(rig.result->table, first->labels, "service"), "edge");
         cr_assert_eq(first->amount.samples, 120 * 55);
-        cr_assert_eq(rig.answer->profile->rows.count, only ? 4 : 8);
+        cr_assert_eq(rig.result->profile->rows.count, only ? 4 : 8);
     }
 }
 
@@ -68,14 +68,14 @@ Test(fleet_query, rates_merge_by_cpu_time)
     cr_assert_float_eq(profile_effective_samples(ask("", 0, 10)->profile), 4 / 0.0101, 0.01);
     cr_assert_float_eq(function("json_parse")->self_share.value, 0.5, 1e-9);
     cr_assert_float_eq(share_margin(function("json_parse")->self_share), 0.049, 0.001);
-    cr_assert(noted("rates differ") && rig.answer->too_few_samples);
+    cr_assert(noted("rates differ") && rig.result->too_few_samples);
 }
 
 Test(fleet_query, says_how_long_a_range_would_have_enough_samples)
 {
     three_hosts();
     cr_assert(ask("service=db", 0, 30)->too_few_samples && noted("Too few samples (300)"));
-    cr_assert_eq(rig.answer->enough_range_ns, 100 * NS_PER_S);
+    cr_assert_eq(rig.result->enough_range_ns, 100 * NS_PER_S);
     cr_assert(!ask("service=db", 0, 100)->too_few_samples);
 }
 
@@ -106,12 +106,12 @@ Test(fleet_query, a_cut_bucket_is_counted_whole_and_said)
     cr_assert_eq(ask("", 100, 700)->from_ns, at_ns(0));
     cr_assert(noted("cuts a coarse bucket") && noted("buckets of 5 minutes") && !noted("gap"));
     uint64_t next_ns = at_ns(0), samples = 0;
-    vector_each (point, &rig.answer->points) {
+    vector_each (point, &rig.result->points) {
         cr_assert_eq(point->start_ns, next_ns);
         next_ns += point->width_ns;
         samples += point->samples;
     }
-    cr_assert(rig.answer->points.count == 12 && next_ns == at_ns(700) && samples == 2200);
+    cr_assert(rig.result->points.count == 12 && next_ns == at_ns(700) && samples == 2200);
     cr_assert(ask("", 300, 700) && !noted("cuts"));
     cr_assert_leq(ask("", 0, UINT64_C(86400) * 5000)->points.count, STEPS_MAX);
 }
@@ -137,7 +137,7 @@ Test(fleet_query, gaps_are_said_but_not_usual_pauses_or_the_future)
     cr_assert(ask("service=db", 0, 600) && !noted("gap"));
     cr_assert(ask("service=edge", 0, 900) && noted("no data after 2026-03-01T20:10:00Z"));
     cr_assert(noted("no data from 2026-03-01T20:05:00Z to 2026-03-01T20:07:00Z"));
-    cr_assert_eq(rig.answer->covered_ns, 480 * NS_PER_S);
+    cr_assert_eq(rig.result->covered_ns, 480 * NS_PER_S);
     rig.query.now_wall_ns = at_ns(620);
     cr_assert(ask("service=edge", 0, 900) && !noted("no data after"));
 }
@@ -221,7 +221,7 @@ Test(fleet_query, pruning_keeps_the_width_of_what_stays)
         in_main += strcmp(name, "main") == 0 ? node->total.weight : 0;
         in_parse += strcmp(name, "json_parse") == 0 ? node->total.weight : 0;
     }
-    cr_assert(in_main == rig.answer->profile->total.weight && in_parse == 5000);
+    cr_assert(in_main == rig.result->profile->total.weight && in_parse == 5000);
     call_tree_free(&tree);
     profile_free(pruned);
 }

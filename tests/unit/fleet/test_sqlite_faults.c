@@ -95,7 +95,7 @@ static void write_meanwhile(const struct bucket *bucket, void *context)
     *uploads += bucket->uploads;
 }
 
-Test(fleet_sqlite_faults, threads_upload_and_compact_while_a_scan_sees_one_moment)
+Test(fleet_sqlite_faults, threads_upload_and_compact_while_a_scan_sees_one_spec)
 {
     struct totals model = {0};
     for (uint64_t i = 0; i < 20; i++)

@@ -24,7 +24,7 @@ static struct rig {
     struct stack_table *table;
     struct recording_writer *writer;
     struct stream cpu, waits, marks;
-    struct query_result *answer;
+    struct query_result *result;
     struct error error;
 } rig;
 
@@ -37,7 +37,7 @@ static inline void rig_enter(void)
 
 static inline void rig_leave(void)
 {
-    query_result_free(rig.answer);
+    query_result_free(rig.result);
     stack_table_free(rig.table);
     DIR *directory = opendir(rig.directory);
     for (struct dirent *entry; directory && (entry = readdir(directory));)
@@ -136,16 +136,16 @@ static inline struct query_result *try_to_ask(const char *where, struct query qu
     query.request_tables = (struct names){table, access(table[0], F_OK) == 0};
     if (where)
         cr_assert_eq(selector_parse(&query.where, where, &rig.error), 0);
-    query_result_free(rig.answer);
-    rig.answer = query_run(&query, &rig.error);
+    query_result_free(rig.result);
+    rig.result = query_run(&query, &rig.error);
     selector_free(&query.where);
-    return rig.answer;
+    return rig.result;
 }
 
 static inline struct query_result *ask(const char *where, struct query query)
 {
     cr_assert(try_to_ask(where, query), "%s", rig.error.message);
-    return rig.answer;
+    return rig.result;
 }
 
 #define ASK(where, ...) ask(where, (struct query){.unit = UNIT_NOT_GIVEN, __VA_ARGS__})
@@ -159,7 +159,7 @@ static inline struct query_result *ask(const char *where, struct query query)
 
 static inline bool noted(const char *words)
 {
-    vector_each (line, &rig.answer->notes.lines)
+    vector_each (line, &rig.result->notes.lines)
         if (strstr(*line, words))
             return true;
     return false;

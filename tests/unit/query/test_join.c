@@ -26,19 +26,19 @@ Test(join, each_sample_is_accounted_for_once)
     sample(9, 65 * MS, "in_gap");
     commit();
     write_file("t.csv", "request_id,arm\n1,A\n2,A\n2,B\n4,A\n");
-    struct query_result *answer = ASK("arm=A");
-    cr_assert_eq(answer->profile->total.samples, 2);
-    cr_assert_eq(weight_in(answer->profile, "at_begin"), MS);
-    cr_assert_eq(weight_in(answer->profile, "resumed"), MS);
-    cr_assert_eq(answer->unfiltered.samples, 8);
-    struct join_totals join = answer->join;
+    struct query_result *result = ASK("arm=A");
+    cr_assert_eq(result->profile->total.samples, 2);
+    cr_assert_eq(weight_in(result->profile, "at_begin"), MS);
+    cr_assert_eq(weight_in(result->profile, "resumed"), MS);
+    cr_assert_eq(result->unfiltered.samples, 8);
+    struct join_totals join = result->join;
     cr_assert(join.joined.samples == 2 && join.outside.samples == 2 && join.uncertain.samples == 2);
     cr_assert(join.not_in_table.samples == 1 && join.ambiguous.samples == 1);
     cr_assert(join.requests == 4 && join.requests_in_table == 3);
-    cr_assert(answer->requests.requests == 2 && answer->requests.timed == 1);
-    cr_assert_eq(answer->requests.latency_mean_ns, 41 * MS);
-    cr_assert_eq(answer->requests.parked_ns, 35 * MS);
-    cr_assert(isnan(answer->requests.asleep_ns));
+    cr_assert(result->requests.requests == 2 && result->requests.timed == 1);
+    cr_assert_eq(result->requests.latency_mean_ns, 41 * MS);
+    cr_assert_eq(result->requests.parked_ns, 35 * MS);
+    cr_assert(isnan(result->requests.asleep_ns));
     cr_assert(noted("no table lists, such as 3") &&
               noted("twice with different labels, such as 2"));
     cr_assert(noted("marks were lost") && noted("the latency of 1 request"));
@@ -56,7 +56,7 @@ Test(join, a_thread_keeps_its_request_under_a_new_name_and_a_reused_id_does_not)
                                              .stack = stack(later[i].name)});
     commit();
     cr_assert_eq(ASK("request_id=0x1")->profile->total.samples, 1);
-    cr_assert_eq(weight_in(rig.answer->profile, "renamed"), MS);
+    cr_assert_eq(weight_in(rig.result->profile, "renamed"), MS);
     cr_assert(noted("50% is in no request: 50% after the last"));
 }
 
@@ -81,7 +81,7 @@ Test(join, requests_far_shorter_than_the_period_add_up)
     write_file("t.csv", table.bytes);
     text_free(&table);
     const struct group *groups = ASK(NULL, .by = NAMES("arm"))->groups.items;
-    cr_assert_eq(rig.answer->groups.count, 2);
+    cr_assert_eq(rig.result->groups.count, 2);
     for (int arm = 0; arm < 2; arm++) {
         const struct profile *profile = groups[1 - arm].profile;
         cr_assert_eq(weight_in(profile, arm ? "only_b" : "only_a"), profile->total.weight);
@@ -89,7 +89,7 @@ Test(join, requests_far_shorter_than_the_period_add_up)
                            5 * sqrt(4000 * 0.25 * 0.75) * MS);
     }
     cr_assert_eq(groups[0].requests.requests + groups[1].requests.requests,
-                 rig.answer->join.requests);
+                 rig.result->join.requests);
 }
 
 Test(join, a_request_on_several_threads_is_parked_only_between_them_all)
@@ -100,10 +100,10 @@ Test(join, a_request_on_several_threads_is_parked_only_between_them_all)
     works(8, 1, 97 * MS, 98 * MS);
     works(7, 1, 96 * MS, 100 * MS);
     commit();
-    struct query_result *answer = ASK(NULL, .by = NAMES("thread"));
-    cr_assert(answer->requests.requests == 1 && answer->requests.parked_ns == 90 * MS);
-    cr_assert_eq(answer->groups.count, 2);
-    vector_each (group, &answer->groups)
+    struct query_result *result = ASK(NULL, .by = NAMES("thread"));
+    cr_assert(result->requests.requests == 1 && result->requests.parked_ns == 90 * MS);
+    cr_assert_eq(result->groups.count, 2);
+    vector_each (group, &result->groups)
         cr_assert_eq(group->requests.requests, 1);
     cr_assert(noted("mostly parked"));
 }
@@ -121,15 +121,15 @@ Test(join, slow_requests_without_samples_are_shown_to_have_waited)
             sleeps(7, at_ns, at_ns + took_ns, "lock");
     }
     commit();
-    struct query_result *answer = ASK("latency_class=slow");
-    cr_assert(answer->profile->total.weight == 0 && answer->requests.requests == 2);
-    cr_assert(answer->requests.cpu_ns == 0 && answer->requests.asleep_ns == 100 * MS);
+    struct query_result *result = ASK("latency_class=slow");
+    cr_assert(result->profile->total.weight == 0 && result->requests.requests == 2);
+    cr_assert(result->requests.cpu_ns == 0 && result->requests.asleep_ns == 100 * MS);
     cr_assert(noted("`--metric wait` shows where") && noted("slow is over 1 ms"));
     cr_assert_eq(weight_in(ASK("latency_ms>49.9", .metric = "wait")->profile, "lock"), 100 * MS);
     cr_assert_eq(ASK("latency_class=fast")->requests.requests, 10);
     cr_assert(!noted("--metric wait"));
     cr_assert_eq(ASK(NULL, .metric = "wall")->profile->total.weight, 118 * MS);
-    cr_assert_eq(rig.answer->profile->total.estimated, 18 * MS);
+    cr_assert_eq(rig.result->profile->total.estimated, 18 * MS);
     cr_assert_eq(ASK("thread_state=running", .metric = "wall")->profile->total.weight, 18 * MS);
 }
 
@@ -141,15 +141,15 @@ Test(join, a_wait_is_cut_at_intervals_and_at_the_range)
     works(7, 2, 50 * MS, 200 * MS);
     sleeps(7, 10 * MS, 100 * MS, "read");
     commit();
-    struct query_result *answer =
+    struct query_result *result =
         ASK(NULL, .metric = "wait", .by = NAMES("request_id"), .from = {TIME_SPEC_OFFSET, 15 * MS},
             .to = {TIME_SPEC_WALL, WALL_NS + 80 * MS});
-    const struct group *groups = answer->groups.items;
-    cr_assert(answer->profile->total.weight == 65 * MS && answer->profile->total.samples == 1);
+    const struct group *groups = result->groups.items;
+    cr_assert(result->profile->total.weight == 65 * MS && result->profile->total.samples == 1);
     cr_assert(strcmp(groups[0].values[0], "2") == 0 && groups[0].profile->total.weight == 30 * MS);
     cr_assert(!groups[1].values[0] && groups[1].profile->total.weight == 25 * MS - 1);
     cr_assert_eq(groups[2].profile->total.weight, 10 * MS + 1);
-    cr_assert(answer->profile->elapsed && !answer->profile->total.estimated);
+    cr_assert(result->profile->elapsed && !result->profile->total.estimated);
 }
 
 Test(join, short_sleeps_get_only_the_stacks_of_their_own_selection)
@@ -163,13 +163,13 @@ Test(join, short_sleeps_get_only_the_stacks_of_their_own_selection)
             sleeps(7, at_ns, at_ns + MS / 2, i % 3 ? NULL : glimpsed[id]);
     }
     commit();
-    struct query_result *answer = ASK(NULL, .metric = "wait", .by = NAMES("request_id"));
+    struct query_result *result = ASK(NULL, .metric = "wait", .by = NAMES("request_id"));
     for (size_t id = 0; id < 3; id++)
-        cr_assert_eq(weight_in(answer->groups.items[id].profile,
+        cr_assert_eq(weight_in(result->groups.items[id].profile,
                                glimpsed[id] ?: "[short sleeps, not glimpsed]"),
                      450 * MS);
     cr_assert_eq(ASK("request_id=1", .metric = "wait")->profile->total.estimated, 300 * MS);
-    cr_assert(weight_in(rig.answer->profile, "b_sleeps") == 450 * MS && noted("Estimated"));
+    cr_assert(weight_in(rig.result->profile, "b_sleeps") == 450 * MS && noted("Estimated"));
 }
 
 Test(join, a_offcpu_sample_that_was_judged_idle_still_stands_for_the_others)
@@ -201,7 +201,7 @@ Test(join, a_log_that_overlaps_or_names_other_threads_is_explained)
     cr_assert(noted("50% is in no request") && noted("CLOCK_MONOTONIC"));
 }
 
-Test(join, intervals_agree_with_painting_every_moment)
+Test(join, intervals_agree_with_painting_every_spec)
 {
     unsigned short seed[3] = {4, 5, 6};
     for (int trial = 0; trial < 500; trial++) {

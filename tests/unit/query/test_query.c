@@ -51,15 +51,15 @@ Test(query, letter_case)
 Test(query, groups_by_several_keys_and_keeps_labels)
 {
     record_four();
-    struct query_result *answer =
+    struct query_result *result =
         ASK("size<100", .by = NAMES("experiment", "region"), .keeps_labels = true);
-    cr_assert_eq(answer->groups.count, 3);
-    cr_assert_str_eq(answer->groups.items[0].values[1], "north");
-    cr_assert_null(answer->groups.items[1].values[1]);
-    label_set_id labels = answer->profile->rows.items[1].labels;
-    cr_assert_str_eq(labels_value(answer->table, labels, "experiment"), "B");
-    cr_assert_str_eq(labels_value(answer->table, labels, "latency_class"), "fast");
-    cr_assert_null(labels_value(answer->table, labels, "request_id"));
+    cr_assert_eq(result->groups.count, 3);
+    cr_assert_str_eq(result->groups.items[0].values[1], "north");
+    cr_assert_null(result->groups.items[1].values[1]);
+    label_set_id labels = result->profile->rows.items[1].labels;
+    cr_assert_str_eq(labels_value(result->table, labels, "experiment"), "B");
+    cr_assert_str_eq(labels_value(result->table, labels, "latency_class"), "fast");
+    cr_assert_null(labels_value(result->table, labels, "request_id"));
     cr_assert_eq(ASK(NULL)->profile->rows.count, 1);
 }
 
@@ -79,19 +79,19 @@ Test(query, many_numbers_fall_into_ranges_and_many_groups_keep_the_heaviest)
     record_requests("run.cst", 1500, MS);
     sample(7, 3000 * MS + 1, "work");
     commit();
-    struct query_result *answer = ASK(NULL, .by = NAMES("latency_ms"));
-    cr_assert_str_eq(answer->groups.items[0].values[0], "1 to 2");
-    cr_assert_eq(answer->groups.items[0].requests.requests, 501);
-    cr_assert_str_eq(answer->groups.items[2].values[0], "0.2 to 0.5");
-    cr_assert_eq(answer->groups.items[2].requests.requests, 300);
-    cr_assert_eq(answer->requests.latency_median_ns, 750 * NS_PER_US);
-    cr_assert_eq(answer->requests.latency_p99_ns, 1485 * NS_PER_US);
+    struct query_result *result = ASK(NULL, .by = NAMES("latency_ms"));
+    cr_assert_str_eq(result->groups.items[0].values[0], "1 to 2");
+    cr_assert_eq(result->groups.items[0].requests.requests, 501);
+    cr_assert_str_eq(result->groups.items[2].values[0], "0.2 to 0.5");
+    cr_assert_eq(result->groups.items[2].requests.requests, 300);
+    cr_assert_eq(result->requests.latency_median_ns, 750 * NS_PER_US);
+    cr_assert_eq(result->requests.latency_p99_ns, 1485 * NS_PER_US);
 
-    answer = ASK(NULL, .by = NAMES("request_id"));
-    cr_assert(answer->groups.count == 1001 && answer->profile->total.samples == 1501);
-    cr_assert_str_eq(answer->groups.items[0].values[0], "1500");
-    cr_assert_eq(answer->groups.items[1000].requests.requests, 500);
-    cr_assert_eq(answer->join.joined.samples, 1501);
+    result = ASK(NULL, .by = NAMES("request_id"));
+    cr_assert(result->groups.count == 1001 && result->profile->total.samples == 1501);
+    cr_assert_str_eq(result->groups.items[0].values[0], "1500");
+    cr_assert_eq(result->groups.items[1000].requests.requests, 500);
+    cr_assert_eq(result->join.joined.samples, 1501);
 }
 
 Test(query, inputs_are_added_by_weight_and_in_one_unit)
@@ -100,12 +100,12 @@ Test(query, inputs_are_added_by_weight_and_in_one_unit)
     commit();
     record_requests("b.cst", 2, 10 * MS);
     commit();
-    struct query_result *answer =
+    struct query_result *result =
         ASK(NULL, .inputs = NAMES("a.cst", "b.cst"), .by = NAMES("input"));
-    cr_assert(answer->profile->total.weight == 24 * MS && answer->profile->period == 0);
-    cr_assert_str_eq(answer->groups.items[0].values[0], "b.cst");
-    cr_assert(answer->requests.requests == 6 && answer->requests.parked_ns == 0);
-    cr_assert_eq(answer->profile->end_ns - answer->profile->start_ns, 20 * NS_PER_S);
+    cr_assert(result->profile->total.weight == 24 * MS && result->profile->period == 0);
+    cr_assert_str_eq(result->groups.items[0].values[0], "b.cst");
+    cr_assert(result->requests.requests == 6 && result->requests.parked_ns == 0);
+    cr_assert_eq(result->profile->end_ns - result->profile->start_ns, 20 * NS_PER_S);
     write_file("c.folded", "app;main;work 3\n");
     REFUSED("cannot be added up", NULL, .inputs = NAMES("a.cst", "c.folded"));
     REFUSED("given twice", NULL, .inputs = NAMES("a.cst", "./a.cst"));
@@ -115,10 +115,10 @@ Test(query, inputs_are_added_by_weight_and_in_one_unit)
 Test(query, time_ranges)
 {
     record_four();
-    struct query_result *answer =
+    struct query_result *result =
         ASK(NULL, .from = {TIME_SPEC_OFFSET, 4 * MS}, .to = {TIME_SPEC_OFFSET, 8 * MS});
-    cr_assert(answer->unfiltered.samples == 2 && answer->requests.requests == 2);
-    cr_assert_eq(answer->profile->start_wall_ns, WALL_NS + 4 * MS);
+    cr_assert(result->unfiltered.samples == 2 && result->requests.requests == 2);
+    cr_assert_eq(result->profile->start_wall_ns, WALL_NS + 4 * MS);
     cr_assert(!ASK(NULL, .to = {TIME_SPEC_WALL, WALL_NS - 1})->unfiltered.samples &&
               noted("outside"));
     REFUSED("earlier", NULL, .from = {TIME_SPEC_OFFSET, 2}, .to = {TIME_SPEC_OFFSET, 1});
@@ -132,9 +132,9 @@ Test(query, metrics)
     sample_of(&sent, 7, 2 * MS, "send");
     sample_of(&received, 7, 2 * MS, "recv");
     commit();
-    struct query_result *answer = ASK(NULL, .metric = "network");
-    cr_assert(answer->profile->weight_is_bytes && answer->join.joined.weight == 107);
-    cr_assert_eq(answer->requests.cpu_ns, MS);
+    struct query_result *result = ASK(NULL, .metric = "network");
+    cr_assert(result->profile->weight_is_bytes && result->join.joined.weight == 107);
+    cr_assert_eq(result->requests.cpu_ns, MS);
     cr_assert_eq(ASK("sent_bytes{thread=\"t7\"}")->profile->total.weight, 100);
     REFUSED("`cst sample --metric memory -o run.cst", NULL, .metric = "memory");
     REFUSED("has cpu, sent, received. Record it", NULL, .metric = "wait");
@@ -153,13 +153,13 @@ Test(query, a_labelled_profile_alone)
     write_file("t.csv", "request_id,arm\n16,A\n17,B\n");
     struct query query = {.request_tables = NAMES("t.csv"), .by = NAMES("arm")};
     cr_assert_eq(selector_parse(&query.where, "region=eu", &rig.error), 0);
-    rig.answer = query_run_on_profile(&query, profile, &rig.error);
+    rig.result = query_run_on_profile(&query, profile, &rig.error);
     selector_free(&query.where);
     profile_free(profile);
-    cr_assert(rig.answer, "%s", rig.error.message);
-    cr_assert(rig.answer->groups.count == 1 && rig.answer->join.joined.weight == 30);
-    cr_assert_str_eq(rig.answer->groups.items[0].values[0], "A");
-    cr_assert(rig.answer->requests.requests == 1 && isnan(rig.answer->requests.cpu_ns));
+    cr_assert(rig.result, "%s", rig.error.message);
+    cr_assert(rig.result->groups.count == 1 && rig.result->join.joined.weight == 30);
+    cr_assert_str_eq(rig.result->groups.items[0].values[0], "A");
+    cr_assert(rig.result->requests.requests == 1 && isnan(rig.result->requests.cpu_ns));
 }
 
 Test(query, ranges_cover_their_numbers_and_quantiles_have_their_rank)

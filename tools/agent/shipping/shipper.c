@@ -82,7 +82,7 @@ static struct try_result try_once(struct shipper *shipper, const struct spool_it
                              .token = shipper->token,
                              .ca_file = shipper->ca_file,
                              .timeout_ns = 30 * NS_PER_S,
-                             .answer_max = 1 << 20,
+                             .response_max = 1 << 20,
                              .cancelled = is_out_of_time,
                              .check_user = check_server_user,
                              .context = shipper};

@@ -76,18 +76,18 @@ struct try_result shipper_send(struct http_client *client, const struct http_cal
     call.headers = headers;
     call.body = text_string(&item->body);
     call.body_size = as_receipt ? 0 : item->body.length;
-    struct http_response answer = {0};
+    struct http_response response = {0};
     struct try_result result = {0};
-    if (http_client_call(client, &call, &answer, &result.cause) < 0) {
+    if (http_client_call(client, &call, &response, &result.cause) < 0) {
         bool passes = result.cause.kind != ERROR_USAGE && result.cause.code != EKEYREJECTED;
         result.verdict = passes ? VERDICT_LATER : VERDICT_SHUT_OUT;
     } else {
-        result.verdict = verdict_of(answer.status);
-        result.retry_after_ns = answer.retry_after_ns;
+        result.verdict = verdict_of(response.status);
+        result.retry_after_ns = response.retry_after_ns;
         if (result.verdict != VERDICT_TAKEN)
-            http_response_explain(&answer, &result.cause);
+            http_response_explain(&response, &result.cause);
     }
-    text_free(&answer.body);
+    text_free(&response.body);
     text_free(&url);
     return result;
 }

@@ -1,4 +1,4 @@
-/* One try at sending one item of a spool, and what the answer means for it. */
+/* One try at sending one item of a spool, and what the response means for it. */
 #pragma once
 
 #include "agent/shipping/spool.h"

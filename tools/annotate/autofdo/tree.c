@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Clang packs several numbers into a discriminator: the block within the line, then how many turns
- * of a loop the optimiser made into one. Each takes 1 bit if it is zero, and otherwise 7 or 14. */
+/* Clang packs several numbers into a discriminator: the block within the line, then how many
+ * iterations of a loop the optimiser made into one. Each takes 1 bit if it is zero, and otherwise 7
+ * or 14. */
 static uint32_t take_component(uint32_t *bits)
 {
     uint32_t all = *bits, low = (all >> 1) & 0x1f, high = (all >> 7) & 0x7f;

@@ -265,9 +265,10 @@ static void describe(const struct simulation *simulation, struct notes *notes)
     if (simulation->counts_lost)
         notes_add(notes, "A process was killed before Valgrind had written its counts.");
     if (ran_for_a_set_time(simulation))
-        notes_add(notes, "The command ran twice, and Valgrind hardly slowed it, so it seems to run "
-                         "for a set time. Cycles a turn are then unknown. Give it a set amount of "
-                         "work.");
+        notes_add(notes,
+                  "The command ran twice, and Valgrind hardly slowed it, so it seems to run "
+                  "for a set time. Cycles per iteration are then unknown. Give it a set amount of "
+                  "work.");
 }
 
 static void finish_evidence(const struct simulation *simulation, struct notes *notes)

@@ -1,5 +1,5 @@
-/* The simulated witness: the command, run again under Valgrind's callgrind, which counts how often
- * each instruction ran, missed a cache or was mispredicted.
+/* The simulated evidence source: the command, run again under Valgrind's callgrind, which counts
+ * how often each instruction ran, missed a cache or was mispredicted.
  *
  * That run reads cst's standard input again if it is a file, and otherwise /dev/null. Its output is
  * dropped, and the first run's files are put back if it overwrites them. Its threads and children

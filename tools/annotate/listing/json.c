@@ -134,8 +134,8 @@ static json_t *verdicts_json(const struct writer *writer, const struct verdicts 
         json_t *object =
             json_pack("{so ss so so so so}", "loop", loop_or_null(verdict->loop), "kind",
                       verdict_kind_name(verdict->kind), "summary", json_text(verdict->summary),
-                      "turn_ns", json_measured(verdict->turn_ns), "turn_instructions",
-                      json_measured(verdict->turn_instructions), "reasons",
+                      "turn_ns", json_measured(verdict->iteration_ns), "turn_instructions",
+                      json_measured(verdict->iteration_instructions), "reasons",
                       reasons_json(writer, verdict->reasons, verdict->reason_count));
         json_array_append_new(array, with_amount(object, writer, verdict->amount));
     }

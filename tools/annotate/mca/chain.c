@@ -9,16 +9,16 @@
 #include "base/io/file.h"
 
 enum {
-    TURNS = 64,
+    ITERATIONS = 64,
     X86_STACK = 4,
 };
 
-/* A value, as one instruction made it in one turn. */
+/* A value, as one instruction made it in one iteration. */
 struct result {
     const struct result *awaited; /* the input that held it up, or NULL */
     double ready_cycle;
     size_t position; /* among the model's instructions */
-    int turn;
+    int iteration;
     bool is_address; /* the moved base of arm64's `[x0], #8`, which does not wait for the load */
 };
 
@@ -72,10 +72,10 @@ static void set_registers(struct machine *machine, register_bits written,
     }
 }
 
-static struct result *new_result(struct machine *machine, size_t position, int turn)
+static struct result *new_result(struct machine *machine, size_t position, int iteration)
 {
     struct result *result = &machine->results[machine->result_count++];
-    *result = (struct result){.position = position, .turn = turn};
+    *result = (struct result){.position = position, .iteration = iteration};
     return result;
 }
 
@@ -90,7 +90,7 @@ static double operand_latency(const struct mca *mca, const struct instruction *i
 }
 
 static void play(struct machine *machine, const struct instruction *instruction,
-                 double latency_cycles, size_t position, int turn)
+                 double latency_cycles, size_t position, int iteration)
 {
     const char *text = instruction->assembly;
     register_bits written = instruction->writes, moved = 0;
@@ -99,8 +99,8 @@ static void play(struct machine *machine, const struct instruction *instruction,
     if (strstr(text, "]!") || strstr(text, "],"))
         moved = written & instruction->addresses;
 
-    struct result *result = new_result(machine, position, turn);
-    struct result *base = new_result(machine, position, turn);
+    struct result *result = new_result(machine, position, iteration);
+    struct result *base = new_result(machine, position, iteration);
     base->is_address = true;
     double from_operand = operand_latency(machine->mca, instruction, latency_cycles);
     for (unsigned i = 0; i < REGISTERS; i++) {
@@ -143,41 +143,43 @@ static const struct result *own_ancestor(const struct result *result)
 static double carried_cycles(const struct result *result)
 {
     const struct result *earlier = own_ancestor(result);
-    return earlier ? (result->ready_cycle - earlier->ready_cycle) / (result->turn - earlier->turn)
+    return earlier ? (result->ready_cycle - earlier->ready_cycle) /
+                         (result->iteration - earlier->iteration)
                    : 0;
 }
 
 /* Chains of equal length are all marked: shortening one alone would not help. */
-static void mark_longest(struct loop_model *model, const struct result *last_turn, size_t count)
+static void mark_longest(struct loop_model *model, const struct result *last_iteration,
+                         size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        model->chain_cycles = fmax(model->chain_cycles, carried_cycles(&last_turn[i]));
+        model->chain_cycles = fmax(model->chain_cycles, carried_cycles(&last_iteration[i]));
     for (size_t i = 0; model->chain_cycles > 0 && i < count; i++) {
-        if (carried_cycles(&last_turn[i]) >= model->chain_cycles)
-            model->instructions[last_turn[i].position].on_chain = true;
+        if (carried_cycles(&last_iteration[i]) >= model->chain_cycles)
+            model->instructions[last_iteration[i].position].on_chain = true;
     }
 }
 
 void loop_chain_find(struct loop_model *model, const struct listing *listing,
                      const struct loop_path *path, const struct mca *mca)
 {
-    size_t each_turn = 2 * model->count;
-    struct machine machine = {.mca = mca,
-                              .results = xcalloc(TURNS * each_turn, sizeof *machine.results)};
-    for (int turn = 0; turn < TURNS; turn++) {
+    size_t each_iteration = 2 * model->count;
+    struct machine machine = {
+        .mca = mca, .results = xcalloc(ITERATIONS * each_iteration, sizeof *machine.results)};
+    for (int iteration = 0; iteration < ITERATIONS; iteration++) {
         size_t position = 0;
         vector_each (index, &path->indexes) {
             const struct instruction *instruction = &listing->instructions.items[*index];
             if (position < model->count && model->instructions[position].index == *index) {
                 play(&machine, instruction, model->instructions[position].latency_cycles, position,
-                     turn);
+                     iteration);
                 position++;
             } else {
                 pass_over(&machine, instruction);
             }
         }
     }
-    mark_longest(model, machine.results + (TURNS - 1) * each_turn, each_turn);
+    mark_longest(model, machine.results + (ITERATIONS - 1) * each_iteration, each_iteration);
     idmap_free(&machine.memory, NULL);
     free(machine.results);
 }

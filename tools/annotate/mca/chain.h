@@ -1,8 +1,8 @@
-/* The longest chain of results that a loop carries from turn to turn.
+/* The longest chain of results that a loop carries from iteration to iteration.
  *
  * llvm-mca's own report shows one only when it stalls the dispatcher, and never follows a value
- * through memory, where unoptimised code keeps every variable. So the turns are played here, on a
- * processor with no limit but latency.
+ * through memory, where unoptimised code keeps every variable. So the iterations are played here,
+ * on a processor with no limit but latency.
  */
 #pragma once
 

@@ -83,7 +83,7 @@ static struct loop_model model_from(const struct mca_report *report, int loop,
 
 /* llvm-mca misses a chain through memory, and makes that of `imul (%rdi),%rax` wait for the load.
  */
-static double turn_cycles(const struct loop_model *model, const struct listing *listing)
+static double iteration_cycles(const struct loop_model *model, const struct listing *listing)
 {
     double bound = fmax(model->chain_cycles, fmax(model->throughput_cycles, model->unit_cycles));
     for (size_t i = 0; i < model->count; i++) {
@@ -102,7 +102,7 @@ static int model_path(const struct listing *listing, int loop, const struct loop
     if (!count)
         return error_set(error, 0, "no path through it could be followed");
     if (count > PATH_MAX_INSTRUCTIONS)
-        return error_set(error, 0, "a turn has over %d instructions", PATH_MAX_INSTRUCTIONS);
+        return error_set(error, 0, "an iteration has over %d instructions", PATH_MAX_INSTRUCTIONS);
     char **owned = xcalloc(count, sizeof *owned);
     const char **lines = xcalloc(count, sizeof *lines);
     for (size_t i = 0; i < count; i++) {
@@ -116,7 +116,7 @@ static int model_path(const struct listing *listing, int loop, const struct loop
     if (result == 0) {
         struct loop_model model = model_from(&report, loop, path, lines);
         loop_chain_find(&model, listing, path, mca);
-        model.cycles = turn_cycles(&model, listing);
+        model.cycles = iteration_cycles(&model, listing);
         vector_push(&evidence->models, model);
         note_omissions(listing, loop, path, lines, notes);
     }

@@ -1,4 +1,5 @@
-/* The static witness: llvm-mca's model of one turn of each hot loop, along its likeliest path. */
+/* The static evidence source: llvm-mca's model of one iteration of each hot loop, along its
+ * likeliest path. */
 #pragma once
 
 #include "annotate/reasons/evidence.h"

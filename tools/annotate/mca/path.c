@@ -4,7 +4,7 @@
 
 #define NOWHERE SIZE_MAX
 
-/* An optional block belongs to the path if it runs in about half of the turns. */
+/* An optional block belongs to the path if it runs in about half of the iterations. */
 static const double OFTEN = 0.4;
 
 struct place {

@@ -1,4 +1,4 @@
-/* The likeliest way through one turn of a loop. */
+/* The likeliest way through one iteration of a loop. */
 #pragma once
 
 #include "annotate/reasons/evidence.h"

@@ -14,7 +14,7 @@ enum section {
 
 struct reader {
     enum section section;
-    double turns;
+    double iterations;
     VECTOR(char *) units; /* one to a column */
     size_t busiest;
 };
@@ -71,7 +71,7 @@ static void read_line(struct reader *reader, struct mca_report *report, const ch
     } else if (reader->section == SECTION_PRESSURE && !is_heading) {
         vector_push(&report->holds, column(line, reader->busiest));
     } else {
-        read_labelled(line, "Iterations:", &reader->turns);
+        read_labelled(line, "Iterations:", &reader->iterations);
         read_labelled(line, "Total Cycles:", &report->cycles);
         read_labelled(line, "Block RThroughput:", &report->throughput_cycles);
     }
@@ -91,9 +91,9 @@ bool mca_report_read(struct mca_report *report, FILE *stream)
     vector_each (unit, &reader.units)
         free(*unit);
     vector_free(&reader.units);
-    if (!(reader.turns > 0))
+    if (!(reader.iterations > 0))
         return false;
-    report->cycles /= reader.turns;
+    report->cycles /= reader.iterations;
     return report->latencies.count && report->latencies.count == report->holds.count;
 }
 

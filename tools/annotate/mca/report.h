@@ -8,7 +8,7 @@
 #include "base/memory.h"
 
 struct mca_report {
-    double cycles, throughput_cycles; /* for a turn */
+    double cycles, throughput_cycles; /* for an iteration */
     char unit[32];                    /* the busiest */
     double unit_cycles;
     VECTOR(double) latencies, holds; /* of each instruction: its latency; its cycles on that unit */

@@ -1,4 +1,4 @@
-/* The measured witness: the PMU's events, sampled in the same run as the time samples.
+/* The measured evidence source: the PMU's events, sampled in the same run as the time samples.
  *
  *     struct pmu_evidence *pmu = pmu_evidence_new(recorder, stacks);
  *     ... recorder_open, recorder_run ...

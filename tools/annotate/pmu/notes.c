@@ -4,7 +4,7 @@
 #include "annotate/pmu/tally.h"
 #include "base/text.h"
 
-#define TOOK_TURNS_BELOW 0.95
+#define MULTIPLEXED_BELOW 0.95
 
 /* Makes "a, b" of "a", or "b" of NULL. Takes `item` over. */
 static void append(char **list, char *item)
@@ -60,7 +60,7 @@ static void note_measured(const struct pmu_tally *tally, struct notes *notes)
     note_list(notes, "Measured at the very instruction", exact);
     note_list(notes, "Measured with skid, so some instructions after the cause", skidding);
     note_list(notes, "Measured, and too rare for a single sample", rare);
-    if (least_share < TOOK_TURNS_BELOW)
+    if (least_share < MULTIPLEXED_BELOW)
         notes_add(notes,
                   "The PMU's events took turns on its counters, one for only %.0f%% of the time. "
                   "Their counts are scaled up.",

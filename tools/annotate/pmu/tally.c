@@ -67,7 +67,7 @@ bool pmu_tally_has(const struct pmu_tally *tally, enum pmu_role role)
     return covered_ns > 0 && covered_ns >= (1 - NEGLIGIBLE_SHARE) * all_ns;
 }
 
-/* An event that took turns on a counter is taken to have gone on at the same rate meanwhile. */
+/* An event that was multiplexed is taken to have gone on at the same rate meanwhile. */
 static double scale_of(const struct tallied_event *event)
 {
     return event->running_ns < event->target_ns
@@ -119,14 +119,14 @@ static bool blames_exactly(const struct pmu_tally *tally)
 static void spread_event(const struct tallied_event *event, const struct listing *listing,
                          const struct idmap *at_offset, const struct count_evidence *evidence)
 {
-    bool late = !evidence->precise && blames(event) && !tallied_event_skids(event);
+    bool skidded = !evidence->precise && blames(event) && !tallied_event_skids(event);
     double weight = (double)event->choice.attr.sample_period * scale_of(event);
     idmap_each (slot, &event->by_frame) {
         struct instruction_counts *counts =
             idmap_get(at_offset, stack_table_frame(listing->table, slot->key)->offset);
         if (!counts || !is_in_module(listing, slot->key))
             continue;
-        counts += late && counts + 1 < evidence->by_index + listing->instructions.count;
+        counts += skidded && counts + 1 < evidence->by_index + listing->instructions.count;
         *count_of(counts, event->choice.role) += weight * (double)*(uint64_t *)slot->value;
     }
 }

@@ -7,7 +7,7 @@
 
 enum {
     TRIALS = 100,
-    TURNS = 10000,
+    ITERATIONS = 10000,
     ADDITIONS = 8,
 };
 
@@ -25,11 +25,11 @@ double reasons_measure_cycle_ns(void)
     double least_ns = INFINITY; /* the trial that was disturbed least */
     for (int trial = 0; trial < TRIALS; trial++) {
         uint64_t start_ns = clock_now_ns(), sum = 0;
-        for (int turn = 0; turn < TURNS; turn++)
+        for (int iteration = 0; iteration < ITERATIONS; iteration++)
             ADD(sum, start_ns);
         least_ns = fmin(least_ns, (double)(clock_now_ns() - start_ns));
     }
-    return least_ns / (TURNS * ADDITIONS);
+    return least_ns / (ITERATIONS * ADDITIONS);
 #else
     return 0;
 #endif

@@ -1,5 +1,5 @@
-/* Runs a few turns on a processor of unlimited width, noting when each value is ready and which
- * input it waited for. What the last turns add is the chain. */
+/* Runs a few iterations on a processor of unlimited width, noting when each value is ready and
+ * which input it waited for. What the last iterations add is the chain. */
 #include "annotate/reasons/dataflow.h"
 
 #include <fnmatch.h>
@@ -10,7 +10,7 @@
 #include "base/intern.h"
 
 enum {
-    TURNS = 8,
+    ITERATIONS = 8,
     LOAD_CYCLES = 4, /* from the first-level cache, or from a store just before */
 };
 
@@ -38,7 +38,7 @@ static const struct family {
 
 struct value {
     double ready;
-    size_t event; /* that made it: 1 + turn * steps + step; 0 if it was there before */
+    size_t event; /* that made it: 1 + iteration * steps + step; 0 if it was there before */
     bool scattered;
 };
 
@@ -156,19 +156,20 @@ double dataflow_follow(const struct listing *listing, struct dataflow_step *step
     double chain_cycles = 0;
     if (count == 0)
         return chain_cycles;
-    size_t turns = repeats ? TURNS : 1;
+    size_t iterations = repeats ? ITERATIONS : 1;
     struct operation *operations = decode(listing, steps, count);
     struct value *values = xcalloc(REGISTERS + count + 2, sizeof(*values));
-    struct event *events = xcalloc(1 + turns * count, sizeof(*events));
-    for (size_t i = 0; i < turns * count; i++) {
+    struct event *events = xcalloc(1 + iterations * count, sizeof(*events));
+    for (size_t i = 0; i < iterations * count; i++) {
         struct dataflow_step *step = &steps[i % count];
         events[1 + i] = execute(&listing->instructions.items[step->index], operations[i % count],
                                 values, 1 + i, step);
     }
 
-    /* The last turn ends in results that nothing waits for, so the chain is read before it. */
-    size_t end = last_ready(events, 1 + (turns - 1) * count, count);
-    size_t from = repeats ? count * (TURNS / 2) : 0, to = repeats ? count * (TURNS - 2) : count;
+    /* The last iteration ends in results that nothing waits for, so the chain is read before it. */
+    size_t end = last_ready(events, 1 + (iterations - 1) * count, count);
+    size_t from = repeats ? count * (ITERATIONS / 2) : 0,
+           to = repeats ? count * (ITERATIONS - 2) : count;
     for (size_t at = end; at > from; at = events[at].waited_for.event) {
         if (at > to)
             continue;

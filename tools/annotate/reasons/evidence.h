@@ -1,10 +1,10 @@
-/* What else is known of the instructions of a listing, besides their samples. Each kind of witness
- * fills in one of these, and reasons.h weighs them. */
+/* What else is known of the instructions of a listing, besides their samples. Each kind of evidence
+ * source fills in one of these, and reasons.h weighs them. */
 #pragma once
 
 #include "annotate/listing/listing.h"
 
-/* Totals over the whole run. NAN where the witness cannot tell. */
+/* Totals over the whole run. NAN where the evidence source cannot tell. */
 struct instruction_counts {
     double executions, cycles;
     double first_level_misses, last_level_misses; /* of data */
@@ -20,14 +20,15 @@ struct count_evidence {
     double total_executions;             /* of the whole program, or NAN */
 };
 
-/* One turn of a loop, by a model of the processor in which every load hits and no branch is missed.
+/* One iteration of a loop, by a model of the processor in which every load hits and no branch is
+ * missed.
  */
 struct loop_model {
     int loop;
-    double cycles;            /* for a turn */
+    double cycles;            /* for an iteration */
     double throughput_cycles; /* if no instruction waited for another's result */
-    double chain_cycles;      /* of the longest dependency that is carried from turn to turn */
-    char unit[32];            /* the busiest execution unit */
+    double chain_cycles; /* of the longest dependency that is carried from iteration to iteration */
+    char unit[32];       /* the busiest execution unit */
     double unit_cycles;
     struct instruction_model {
         size_t index;

@@ -1,11 +1,11 @@
-/* Merges the witnesses' counts into one set, and cuts the function into regions. */
+/* Merges the evidence sources' counts into one set, and cuts the function into regions. */
 #include <math.h>
 #include <stddef.h>
 
 #include "annotate/reasons/region.h"
 
 /* A loop that ends sooner than this has no pace of its own: its delays spill into the outer one. */
-static const double FEWEST_TURNS = 4;
+static const double FEWEST_ITERATIONS = 4;
 
 #define FIELD(name) offsetof(struct instruction_counts, name)
 
@@ -14,12 +14,12 @@ static double *field_of(struct instruction_counts *counts, size_t field)
     return (double *)((char *)counts + field);
 }
 
-/* Copies one count of every instruction, and says whether the witness had it. */
-static bool take(struct inquiry *inquiry, const struct count_evidence *witness, size_t field)
+/* Copies one count of every instruction, and says whether the evidence source had it. */
+static bool take(struct inquiry *inquiry, const struct count_evidence *evidence, size_t field)
 {
     bool known = false;
-    for (size_t i = 0; witness->by_index && i < inquiry->listing->instructions.count; i++) {
-        double count = *field_of(&witness->by_index[i], field);
+    for (size_t i = 0; evidence->by_index && i < inquiry->listing->instructions.count; i++) {
+        double count = *field_of(&evidence->by_index[i], field);
         if (!isnan(count)) {
             *field_of(&inquiry->facts[i].counts, field) = count;
             known = true;
@@ -112,7 +112,7 @@ static void count_executions(struct inquiry *inquiry)
         inquiry->facts[i].counts.executions = 1;
 }
 
-double inquiry_turns(const struct inquiry *inquiry, int loop)
+double inquiry_iterations(const struct inquiry *inquiry, int loop)
 {
     const struct listing *listing = inquiry->listing;
     if (loop != NO_LOOP)
@@ -128,7 +128,8 @@ static int region_of(const struct inquiry *inquiry, int loop)
 {
     while (inquiry->counted && loop != NO_LOOP) {
         int parent = inquiry->listing->loops.items[loop].parent;
-        if (inquiry_turns(inquiry, loop) >= FEWEST_TURNS * inquiry_turns(inquiry, parent))
+        if (inquiry_iterations(inquiry, loop) >=
+            FEWEST_ITERATIONS * inquiry_iterations(inquiry, parent))
             break;
         loop = parent;
     }
@@ -165,9 +166,9 @@ void region_count(struct region *region)
         region->executions += inquiry->facts[i].counts.executions;
         region->cycles += inquiry->facts[i].counts.cycles;
     }
-    region->turns = inquiry_turns(inquiry, region->loop);
+    region->iterations = inquiry_iterations(inquiry, region->loop);
     if (region->cycles == 0 && options->weight_is_time && options->cycle_ns > 0)
         region->cycles = (double)region->amount.weight / options->cycle_ns;
-    if (!inquiry->timed || region->cycles == 0 || region->turns == 0)
+    if (!inquiry->timed || region->cycles == 0 || region->iterations == 0)
         region->cycles = NAN;
 }

@@ -4,7 +4,7 @@
 #include "annotate/reasons/dataflow.h"
 #include "annotate/reasons/region.h"
 
-/* An instruction that runs in fewer of the turns is left out of the usual path. */
+/* An instruction that runs in fewer of the iterations is left out of the usual path. */
 static const double USUAL_SHARE = 0.4;
 static const double LEAST_OF_A_CHAIN = 0.7;
 
@@ -21,7 +21,7 @@ static size_t usual_path(const struct inquiry *inquiry, int loop, struct dataflo
 {
     const struct listing *listing = inquiry->listing;
     size_t header = loop == NO_LOOP ? 0 : listing->loops.items[loop].header, count = 0;
-    double least = USUAL_SHARE * inquiry_turns(inquiry, loop);
+    double least = USUAL_SHARE * inquiry_iterations(inquiry, loop);
     for (size_t i = 0; i < listing->instructions.count; i++) {
         size_t index = (header + i) % listing->instructions.count;
         if (listing->instructions.items[index].loop == loop &&
@@ -51,7 +51,7 @@ static void model_chain(struct region *region, int loop, const struct loop_model
     bool whole = !has_inner_loop(listing, loop) || (loop != NO_LOOP && inquiry->counted);
     /* The calls of a function wait for each other only if each takes about as long as its chain. */
     if (loop == NO_LOOP)
-        whole = whole && region->cycles >= LEAST_OF_A_CHAIN * chain_cycles * region->turns;
+        whole = whole && region->cycles >= LEAST_OF_A_CHAIN * chain_cycles * region->iterations;
     for (size_t i = 0; i < count; i++) {
         struct facts *facts = &inquiry->facts[steps[i].index];
         facts->steps_evenly = loop != NO_LOOP && loop == region->loop && !steps[i].scattered;
@@ -63,7 +63,7 @@ static void model_chain(struct region *region, int loop, const struct loop_model
                 model->instructions[i].latency_cycles;
     if (by_mca || whole)
         region->chain_cycles +=
-            inquiry_turns(inquiry, loop) * (by_mca ? model->chain_cycles : chain_cycles);
+            inquiry_iterations(inquiry, loop) * (by_mca ? model->chain_cycles : chain_cycles);
     region->chain_by_mca |= by_mca;
     free(steps);
 }
@@ -78,13 +78,13 @@ static void model_unit(struct region *region, const struct loop_model *model)
         facts[i].divides = facts[i].unit_cycles > 0;
         region->unit_cycles += facts[i].unit_cycles * facts[i].counts.executions;
     }
-    if (!model || model->unit_cycles * region->turns < region->unit_cycles / 2)
+    if (!model || model->unit_cycles * region->iterations < region->unit_cycles / 2)
         return;
     region_each (i, region)
         facts[i].unit_cycles = 0;
     for (size_t i = 0; i < model->count; i++)
         facts[model->instructions[i].index].unit_cycles = model->instructions[i].unit_cycles;
-    region->unit_cycles = model->unit_cycles * region->turns;
+    region->unit_cycles = model->unit_cycles * region->iterations;
     region->unit = model->unit;
 }
 

@@ -17,7 +17,8 @@ struct verdict {
     int loop;             /* or NO_LOOP */
     struct amount amount; /* its own */
     enum verdict_kind kind;
-    double turn_ns, turn_instructions;  /* of a turn, or of a call. NAN if they were not counted */
+    double iteration_ns,
+        iteration_instructions; /* of an iteration, or of a call. NAN if they were not counted */
     struct reason reasons[REASONS_MAX]; /* likeliest first */
     size_t reason_count;
     char summary[240]; /* a sentence on its pace; the reasons are not repeated in it */

@@ -11,7 +11,7 @@ enum {
     ISSUE_WIDTH = 4, /* instructions in a cycle, which any current processor can sustain */
 };
 
-/* An instruction, as the witnesses saw it. */
+/* An instruction, as the evidence sources saw it. */
 struct facts {
     struct instruction_counts counts; /* the best on offer; 0 where there are none */
     int region;                       /* the loop whose verdict it shares, or NO_LOOP */
@@ -26,7 +26,7 @@ struct inquiry {
     const struct evidence *evidence;
     const struct reasons_options *options;
     struct facts *facts;                      /* by index */
-    enum reason_source sources[REASON_KINDS]; /* static where no witness counted it */
+    enum reason_source sources[REASON_KINDS]; /* static where no evidence source counted it */
     bool counted; /* executions are known; otherwise each instruction is taken to run once */
     bool timed;   /* and they are those of the run that was sampled */
 };
@@ -50,7 +50,7 @@ struct region {
     const struct inquiry *inquiry;
     int loop;
     struct amount amount;
-    double turns, executions;
+    double iterations, executions;
     double cycles; /* that it really took, or NAN */
     double chain_cycles, unit_cycles;
     const char *unit; /* as llvm-mca names it; NULL is the divider, by the code alone */
@@ -70,7 +70,7 @@ struct region {
 
 /* reasons/facts.c. The caller frees `facts`. */
 void inquiry_gather(struct inquiry *inquiry);
-double inquiry_turns(const struct inquiry *inquiry, int loop);
+double inquiry_iterations(const struct inquiry *inquiry, int loop);
 void region_count(struct region *region);
 /* reasons/pace.c */
 void region_model(struct region *region);

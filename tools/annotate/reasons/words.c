@@ -26,9 +26,9 @@ const char *reason_advice(enum reason_kind kind)
     return advice[kind];
 }
 
-static const char *turn_word(const struct region *region)
+static const char *iteration_word(const struct region *region)
 {
-    return region->loop == NO_LOOP ? "call" : "turn";
+    return region->loop == NO_LOOP ? "call" : "iteration";
 }
 
 static void describe_rate(struct text *text, double events, double executions, const char *what)
@@ -70,13 +70,13 @@ static void describe(struct text *text, const struct region *region, const struc
             text_add(text, "the divider");
         else
             text_printf(text, "unit %s", region->unit);
-        text_printf(text, " is busy for %.1f cycles a %s, by %s",
-                    region->unit_cycles / region->turns, turn_word(region),
+        text_printf(text, " is busy for %.1f cycles per %s, by %s",
+                    region->unit_cycles / region->iterations, iteration_word(region),
                     region->unit ? "llvm-mca" : "typical timings");
         break;
     case REASON_DEPENDENCY:
-        text_printf(text, "on a chain of %.1f cycles a %s, by %s",
-                    region->chain_cycles / region->turns, turn_word(region),
+        text_printf(text, "on a chain of %.1f cycles per %s, by %s",
+                    region->chain_cycles / region->iterations, iteration_word(region),
                     region->chain_by_mca ? "llvm-mca" : "typical timings");
         break;
     }
@@ -119,19 +119,20 @@ static const char *conclusion(const struct region *region, enum verdict_kind kin
 void region_summarise(const struct region *region, struct verdict *verdict)
 {
     const struct inquiry *inquiry = region->inquiry;
-    bool counted = inquiry->counted && region->turns > 0;
-    verdict->turn_instructions = counted ? region->executions / region->turns : NAN;
-    verdict->turn_ns = counted && inquiry->timed && inquiry->options->weight_is_time
-                           ? (double)region->amount.weight / region->turns
-                           : NAN;
+    bool counted = inquiry->counted && region->iterations > 0;
+    verdict->iteration_instructions = counted ? region->executions / region->iterations : NAN;
+    verdict->iteration_ns = counted && inquiry->timed && inquiry->options->weight_is_time
+                                ? (double)region->amount.weight / region->iterations
+                                : NAN;
     struct text text = {0};
     if (isnan(region->cycles))
-        text_printf(&text, "The time of a %s is not known.", turn_word(region));
+        text_printf(&text, "The time of one %s is not known.", iteration_word(region));
     else
-        text_printf(&text,
-                    "A %s of %.0f instructions takes about %.1f cycles: %.2f instructions a cycle.",
-                    turn_word(region), verdict->turn_instructions, region->cycles / region->turns,
-                    region->executions / region->cycles);
+        text_printf(
+            &text,
+            "One %s of %.0f instructions takes about %.1f cycles: %.2f instructions a cycle.",
+            iteration_word(region), verdict->iteration_instructions,
+            region->cycles / region->iterations, region->executions / region->cycles);
     text_add(&text, conclusion(region, verdict->kind));
     snprintf(verdict->summary, sizeof(verdict->summary), "%s", text_string(&text));
     text_free(&text);

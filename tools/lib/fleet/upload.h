@@ -1,4 +1,4 @@
-/* One upload, in the form that a store takes: counts by series and stack, for one stretch of time.
+/* One upload, in the form that a store takes: counts by series and stack, for one interval.
  *
  * A series is a metric with a set of labels. Series, stacks and frames are known by hashes of their
  * content, so that any number of servers agree on them without talking to each other. */

@@ -168,7 +168,7 @@ bool filter_passes(const struct filter *filter, const struct subject *subject)
 bool filter_passes_interval(const struct filter *filter, const struct subject *subject)
 {
     vector_each (bound, &filter->conditions)
-        if (!key_is_of_moment(bound->key) && !holds(filter, bound, subject))
+        if (!key_varies_in_time(bound->key) && !holds(filter, bound, subject))
             return false;
     return true;
 }

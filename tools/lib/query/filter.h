@@ -22,5 +22,5 @@ int filter_init(struct filter *filter, struct keys *keys, const struct selector 
 void filter_release(struct filter *filter);
 
 bool filter_passes(const struct filter *filter, const struct subject *subject);
-/* Leaves out the conditions on keys that change within a stretch. */
+/* Leaves out the conditions on keys that change within an interval. */
 bool filter_passes_interval(const struct filter *filter, const struct subject *subject);

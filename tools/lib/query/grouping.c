@@ -64,7 +64,7 @@ int grouping_init(struct grouping *grouping, struct keys *keys, struct names by,
             return -1;
         choose_ranges(keys, &next);
         vector_push(&grouping->by, next);
-        grouping->of_moment |= key_is_of_moment(next.key);
+        grouping->varies_in_time |= key_varies_in_time(next.key);
     }
     return 0;
 }

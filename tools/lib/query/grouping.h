@@ -32,7 +32,7 @@ struct grouping {
     VECTOR(struct combination) combinations;
     VECTOR(uint32_t) of_group; /* the combination of each group but the other */
     struct text scratch;
-    bool of_moment; /* as some key is */
+    bool varies_in_time; /* as some key is */
 };
 
 /* Call grouping_free whether or not it fails. */

@@ -27,9 +27,9 @@ static const char *metric_asked(const struct query *query)
 }
 
 /* The range, as offsets into a run. */
-static uint64_t offset_ns(struct time_spec moment, const struct stored_run *run, uint64_t if_none)
+static uint64_t offset_ns(struct time_spec spec, const struct stored_run *run, uint64_t if_none)
 {
-    uint64_t wall_ns = time_spec_wall_ns(moment, run->start_wall_ns, if_none);
+    uint64_t wall_ns = time_spec_wall_ns(spec, run->start_wall_ns, if_none);
     return wall_ns > run->start_wall_ns ? wall_ns - run->start_wall_ns : 0;
 }
 

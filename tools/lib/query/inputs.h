@@ -1,7 +1,7 @@
-/* The files of a question, opened, and the part of each that its time range leaves.
+/* The files of a query, opened, and the part of each that its time range leaves.
  *
  * They are added up by weight, so they may have been sampled at different rates, but must be in one
- * unit. On the answer's time axis they lie end to end. */
+ * unit. On the result's time axis they lie end to end. */
 #pragma once
 
 #include "query/intervals.h"
@@ -14,7 +14,7 @@ struct input {
     const struct profile *profile; /* or this, which has no times */
     struct profile *owned;         /* the same, unless it was lent */
     uint64_t from_ns, to_ns;       /* the range, on its own clock; it may be wider than the run */
-    uint64_t shift_ns;             /* added to its times, modulo 2^64, for the answer's axis */
+    uint64_t shift_ns;             /* added to its times, modulo 2^64, for the result's axis */
     struct intervals intervals;    /* filled by requests_load */
 };
 

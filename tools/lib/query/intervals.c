@@ -42,7 +42,7 @@ static bool is_disjoint(const struct interval_list *list)
 }
 
 /* Sorts `list`. Sweeping from one begin to the next, only two things matter of what has begun: the
- * stretch that reaches furthest, and how far another request's reaches. */
+ * interval that reaches furthest, and how far another request's reaches. */
 static struct interval_list flatten(struct interval_list *list)
 {
     struct interval_list flat = {0};
@@ -105,7 +105,7 @@ void intervals_free(struct intervals *intervals)
     vector_free(&intervals->doubts.all);
 }
 
-/* The first stretch that ends after `time_ns`, or the count if none does. */
+/* The first interval that ends after `time_ns`, or the count if none does. */
 static size_t seek(struct interval_list *list, uint64_t time_ns)
 {
     const size_t nearby = 16;

@@ -1,7 +1,7 @@
-/* Which request each thread of one recording was working on, at any moment.
+/* Which request each thread of one recording was working on, at any time.
  *
- * Add stretches and doubts in any order, settle, then look up. Threads are known by their kernel
- * id, which only one has at a time, so neither a new name nor a reused id misleads. A moment
+ * Add intervals and doubts in any order, settle, then look up. Threads are known by their kernel
+ * id, which only one has at a time, so neither a new name nor a reused id misleads. A time
  * belongs to one request at most: where two claim it, it belongs to neither. All zeroes is empty.
  */
 #pragma once
@@ -14,7 +14,7 @@
 /* Any lower number is a request's place in `struct requests`. */
 #define NO_REQUEST UINT32_MAX
 #define MARKS_LOST (UINT32_MAX - 1) /* or an end was not seen */
-#define CONTESTED (UINT32_MAX - 2)  /* stretches of two requests overlap */
+#define CONTESTED (UINT32_MAX - 2)  /* intervals of two requests overlap */
 
 static inline bool is_request(uint32_t request)
 {

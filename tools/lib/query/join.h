@@ -1,7 +1,7 @@
 /* The join: walks an input's requests, samples and waits, and gives each to the tally with the
  * request that its thread was working on.
  *
- * A sample goes whole to the request of its moment. One that lasts a tenth of the period so gets a
+ * A sample goes whole to the request then running. One that lasts a tenth of the period so gets a
  * sample one time in ten, and many such requests add up to their true cost. */
 #pragma once
 

@@ -51,7 +51,7 @@ static void explain_uncertain(const struct tally *tally, struct notes *notes)
     if (tally->clues.contested)
         notes_add(notes,
                   "Not joined: %.3g%% is where one thread was in two requests at once. On an event "
-                  "loop, log each turn that a request runs, and not its whole life.",
+                  "loop, log each time slice that a request runs, and not its whole life.",
                   percent(tally, tally->clues.contested));
 }
 

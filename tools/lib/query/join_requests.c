@@ -1,5 +1,5 @@
 /* Counts the requests of each selection, whether or not a sample fell in them. A request is in a
- * selection if one of its stretches is, and then with all of its latency. */
+ * selection if one of its intervals is, and then with all of its latency. */
 #include <math.h>
 #include <sys/param.h>
 
@@ -27,7 +27,7 @@ static bool is_new_in(struct tally *tally, uint32_t request, uint32_t group)
 void join_count_request(struct tally *tally, const struct subject *subject, uint64_t held_ns)
 {
     const struct requests *requests = tally->keys->requests;
-    bool grouped = tally->groups->by.count && !tally->groups->of_moment;
+    bool grouped = tally->groups->by.count && !tally->groups->varies_in_time;
     uint32_t group = grouped ? grouping_place(tally->groups, subject, 0) : 0;
     uint16_t *counted_in = vector_at(&tally->counted_in, subject->request);
     bool is_first = !*counted_in;

@@ -1,4 +1,4 @@
-/* A wait was measured, so it is cut exactly where a stretch or the time range begins or ends.
+/* A wait was measured, so it is cut exactly where an interval or the time range begins or ends.
  *
  * Only some short sleeps have a stack. Each selection pools its own, and divides their time among
  * the stacks that were glimpsed in it, so no request gets a stack that only others had. */

@@ -1,4 +1,4 @@
-/* The values of keys, among them the two that are derived from a request's stretches. */
+/* The values of keys, among them the two that are derived from a request's intervals. */
 #include <math.h>
 #include <string.h>
 

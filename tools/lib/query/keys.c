@@ -142,7 +142,7 @@ bool key_is_of_request(const struct key *key)
            key->derived == KEY_REQUEST_ID;
 }
 
-bool key_is_of_moment(const struct key *key)
+bool key_varies_in_time(const struct key *key)
 {
     return key->derived == KEY_THREAD_STATE || (!key->derived && !key->is_column);
 }

@@ -1,4 +1,4 @@
-/* The keys that a question can select and group by, and their values for any sample.
+/* The keys that a query can select and group by, and their values for any sample.
  *
  * A key is a column of the tables, a label of the inputs, or one that cst derives. Where a name is
  * more than one of these, the user's meaning comes first. Letter case does not matter in a name. */
@@ -6,7 +6,7 @@
 
 #include "query/requests.h"
 
-/* A sample, a piece of a wait, or a stretch: whatever has labels. */
+/* A sample, a piece of a wait, or an interval: whatever has labels. */
 struct subject {
     const struct input *input;
     struct stored_thread thread;
@@ -66,5 +66,5 @@ void keys_add_notes(const struct keys *keys, struct notes *notes);
 bool key_has_name(const struct key *key, const char *name);
 /* Whether it tells requests apart. */
 bool key_is_of_request(const struct key *key);
-/* Whether it can change within a stretch, so that a request as such has no value for it. */
-bool key_is_of_moment(const struct key *key);
+/* Whether it can change within an interval, so that a request as such has no value for it. */
+bool key_varies_in_time(const struct key *key);

@@ -1,4 +1,4 @@
-/* What a question measures, and which streams of a recording hold that. */
+/* What a query measures, and which streams of a recording hold that. */
 #pragma once
 
 #include "profile/profile.h"

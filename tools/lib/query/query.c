@@ -1,4 +1,4 @@
-/* The steps from a question to its answer. Each has a header of its own. */
+/* The steps from a query to its result. Each has a header of its own. */
 #include "query/query.h"
 
 #include "query/join.h"
@@ -13,23 +13,23 @@ static int join_all(struct tally *tally, struct inputs *inputs, struct error *er
     return 0;
 }
 
-static int add_up(struct query_result *answer, const struct tally *empty, struct inputs *inputs,
+static int add_up(struct query_result *result, const struct tally *empty, struct inputs *inputs,
                   struct error *error)
 {
     struct tally tally = *empty;
-    int result = join_all(&tally, inputs, error);
-    if (result == 0 && grouping_keep_heaviest(tally.groups)) {
+    int status = join_all(&tally, inputs, error);
+    if (status == 0 && grouping_keep_heaviest(tally.groups)) {
         tally_free(&tally);
         tally = *empty;
-        result = join_all(&tally, inputs, error);
+        status = join_all(&tally, inputs, error);
     }
-    if (result == 0)
-        query_result_fill(answer, &tally);
+    if (status == 0)
+        query_result_fill(result, &tally);
     tally_free(&tally);
-    return result;
+    return status;
 }
 
-static int select_and_group(struct query_result *answer, const struct query *query,
+static int select_and_group(struct query_result *result, const struct query *query,
                             struct inputs *inputs, const struct requests *requests,
                             struct error *error)
 {
@@ -37,42 +37,42 @@ static int select_and_group(struct query_result *answer, const struct query *que
     struct filter filter;
     struct grouping groups = {0}, menus = {0};
     keys_init(&keys, inputs, requests);
-    int result = filter_init(&filter, &keys, &query->where, &answer->notes, error);
-    if (result == 0)
-        result = grouping_init(&groups, &keys, query->by, error);
-    if (result == 0 && query->keeps_labels)
+    int status = filter_init(&filter, &keys, &query->where, &result->notes, error);
+    if (status == 0)
+        status = grouping_init(&groups, &keys, query->by, error);
+    if (status == 0 && query->keeps_labels)
         grouping_init_menus(&menus, &keys);
-    if (result == 0)
-        result = add_up(answer, &(struct tally){&keys, &filter, &groups, .menus = &menus}, inputs,
+    if (status == 0)
+        status = add_up(result, &(struct tally){&keys, &filter, &groups, .menus = &menus}, inputs,
                         error);
     grouping_free(&menus);
     grouping_free(&groups);
     filter_release(&filter);
     keys_free(&keys);
-    return result;
+    return status;
 }
 
 static struct query_result *ask(const struct query *query, const struct profile *lent,
                                 struct error *error)
 {
-    struct query_result *answer = xcalloc(1, sizeof *answer);
-    answer->table = lent ? lent->table : stack_table_new();
-    answer->owns_table = !lent;
-    struct inputs inputs = {.table = answer->table};
+    struct query_result *result = xcalloc(1, sizeof *result);
+    result->table = lent ? lent->table : stack_table_new();
+    result->owns_table = !lent;
+    struct inputs inputs = {.table = result->table};
     struct requests requests = {0};
-    int result = lent ? inputs_borrow(&inputs, query, lent, &answer->notes, error)
-                      : inputs_open(&inputs, query, &answer->notes, error);
-    if (result == 0)
-        result = requests_load(&requests, &inputs, query, &answer->notes, error);
-    if (result == 0)
-        result = select_and_group(answer, query, &inputs, &requests, error);
-    if (result == 0)
-        snapshots_average(answer, query, &inputs);
+    int status = lent ? inputs_borrow(&inputs, query, lent, &result->notes, error)
+                      : inputs_open(&inputs, query, &result->notes, error);
+    if (status == 0)
+        status = requests_load(&requests, &inputs, query, &result->notes, error);
+    if (status == 0)
+        status = select_and_group(result, query, &inputs, &requests, error);
+    if (status == 0)
+        snapshots_average(result, query, &inputs);
     requests_free(&requests);
     inputs_free(&inputs);
-    if (result == 0)
-        return answer;
-    query_result_free(answer);
+    if (status == 0)
+        return result;
+    query_result_free(result);
     return NULL;
 }
 

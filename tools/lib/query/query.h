@@ -1,4 +1,4 @@
-/* Asks stored measurements a question: which files, which metric, which part, in which groups.
+/* A query of stored measurements: which files, which metric, which part, in which groups.
  *
  *     inputs -> join with requests -> filter -> one profile, and one for each group
  *
@@ -63,7 +63,7 @@ struct query_result {
     struct stack_table *table;
     bool owns_table;
     const char *metric;
-    struct profile *profile;     /* all that was selected. Its notes are the answer's */
+    struct profile *profile;     /* all that was selected. Its notes are the result's */
     struct amount unfiltered;    /* the same before `where` */
     VECTOR(struct group) groups; /* most weight first; past the 1,000th, all in one */
     struct request_totals requests;
@@ -73,8 +73,8 @@ struct query_result {
 
 /* A key or a value that does not exist is a usage error, which lists those that do. */
 struct query_result *query_run(const struct query *query, struct error *error);
-/* The same of one labelled profile that the caller has, in place of `inputs`. The answer shares its
+/* The same of one labelled profile that the caller has, in place of `inputs`. The result shares its
  * table, which must outlive it. */
 struct query_result *query_run_on_profile(const struct query *query, const struct profile *profile,
                                           struct error *error);
-void query_result_free(struct query_result *answer);
+void query_result_free(struct query_result *result);

@@ -12,6 +12,6 @@ struct request_index {
     unsigned bits;
 };
 
-/* The request with this id. If there is none, one without stretches is added. */
+/* The request with this id. If there is none, one without intervals is added. */
 uint32_t request_index_ensure(struct request_index *index, struct request_id id);
 void request_index_free(struct request_index *index);

@@ -10,7 +10,7 @@
 struct request {
     uint64_t first_ns, last_ns; /* its first begin and its last end */
     uint32_t row;               /* or NO_ROW, or AMBIGUOUS_ROW */
-    bool timed;                 /* its latency is known: it has stretches, and none was cut */
+    bool timed;                 /* its latency is known: it has intervals, and none was cut */
     bool resumed;               /* it has more than one */
     bool recorded;              /* a log may also list requests from before and after the run */
     bool logged;
@@ -26,7 +26,7 @@ struct requests {
     bool attempted; /* there were marks, a log or a table */
 };
 
-/* Reads the marks, the logs and the tables, and fills each input's stretches. Call requests_free
+/* Reads the marks, the logs and the tables, and fills each input's intervals. Call requests_free
  * whether or not it fails. */
 int requests_load(struct requests *requests, struct inputs *inputs, const struct query *query,
                   struct notes *notes, struct error *error);

@@ -58,37 +58,37 @@ static bool note_waiting_group(const struct tally *tally, const struct group *gr
     return noted;
 }
 
-static void fill_groups(struct query_result *answer, struct tally *tally, size_t notes_left)
+static void fill_groups(struct query_result *result, struct tally *tally, size_t notes_left)
 {
     for (uint32_t i = 0; i < tally->parts.count; i++) {
         struct group group = take_group(tally, i);
-        vector_push(&answer->groups, group);
+        vector_push(&result->groups, group);
         if (notes_left)
             notes_left -=
-                note_waiting_group(tally, &group, tally->parts.items[i].held_ns, &answer->notes);
+                note_waiting_group(tally, &group, tally->parts.items[i].held_ns, &result->notes);
     }
     /* The others stay last, however much they weigh together. */
-    size_t named = answer->groups.count - (answer->groups.count > GROUPS_MAX);
+    size_t named = result->groups.count - (result->groups.count > GROUPS_MAX);
     if (named > 1)
-        qsort(answer->groups.items, named, sizeof *answer->groups.items, heaviest_first);
-    if (named < answer->groups.count)
-        notes_add(&answer->notes, "Of %s groups, all but the heaviest %s are added up as (others).",
+        qsort(result->groups.items, named, sizeof *result->groups.items, heaviest_first);
+    if (named < result->groups.count)
+        notes_add(&result->notes, "Of %s groups, all but the heaviest %s are added up as (others).",
                   with_commas(tally->groups->combinations.count).text, with_commas(named).text);
 }
 
-static void note_estimates(struct query_result *answer, const struct tally *tally)
+static void note_estimates(struct query_result *result, const struct tally *tally)
 {
-    struct amount total = answer->profile->total;
+    struct amount total = result->profile->total;
     if (tally->keys->inputs->metric.with_waits && total.estimated)
-        notes_add(&answer->notes,
+        notes_add(&result->notes,
                   "Estimated: the stacks of %s (%.1f%%). Waits were measured, but short sleeps "
                   "were divided among the stacks glimpsed in the same selection%s.",
                   duration_text(total.estimated).text,
                   100 * (double)total.estimated / (double)total.weight,
                   tally->keys->inputs->metric.streams[0] ? ", and time on a CPU was sampled" : "");
-    uint64_t untimed = answer->requests.requests - answer->requests.timed;
+    uint64_t untimed = result->requests.requests - result->requests.timed;
     if (untimed && tally->keys->inputs->all.items[0].recording)
-        notes_add(&answer->notes,
+        notes_add(&result->notes,
                   "Not known: the latency of %s request%s whose end was not seen, which may be the "
                   "slowest of all.",
                   with_commas(untimed).text, plural(untimed));
@@ -104,39 +104,39 @@ static void fill_join(struct tally *tally)
         join->requests_in_table += request->recorded && request->row != NO_ROW;
 }
 
-void query_result_fill(struct query_result *answer, struct tally *tally)
+void query_result_fill(struct query_result *result, struct tally *tally)
 {
     fill_join(tally);
-    answer->metric = tally->keys->inputs->metric.name;
-    answer->profile = take_profile(tally, &tally->whole);
-    answer->unfiltered = tally->unfiltered;
-    answer->requests = join_request_totals(tally, &tally->whole);
-    answer->join = tally->join;
+    result->metric = tally->keys->inputs->metric.name;
+    result->profile = take_profile(tally, &tally->whole);
+    result->unfiltered = tally->unfiltered;
+    result->requests = join_request_totals(tally, &tally->whole);
+    result->join = tally->join;
 
-    join_add_notes(tally, &answer->notes);
+    join_add_notes(tally, &result->notes);
     const char *subject = tally->filter->conditions.count ? "The selected requests" : "Requests";
     bool has_more_to_say =
         shows_only_cpu(tally) &&
-        !waiting_notes_add(&answer->requests, tally->whole.held_ns, subject, &answer->notes);
-    fill_groups(answer, tally, has_more_to_say ? WAITING_GROUPS_NOTED : 0);
-    note_estimates(answer, tally);
-    keys_add_notes(tally->keys, &answer->notes);
+        !waiting_notes_add(&result->requests, tally->whole.held_ns, subject, &result->notes);
+    fill_groups(result, tally, has_more_to_say ? WAITING_GROUPS_NOTED : 0);
+    note_estimates(result, tally);
+    keys_add_notes(tally->keys, &result->notes);
 }
 
-void query_result_free(struct query_result *answer)
+void query_result_free(struct query_result *result)
 {
-    if (!answer)
+    if (!result)
         return;
-    vector_each (group, &answer->groups) {
+    vector_each (group, &result->groups) {
         for (size_t i = 0; i < group->value_count; i++)
             free(group->values[i]);
         free(group->values);
         profile_free(group->profile);
     }
-    vector_free(&answer->groups);
-    profile_free(answer->profile);
-    notes_free(&answer->notes);
-    if (answer->owns_table)
-        stack_table_free(answer->table);
-    free(answer);
+    vector_free(&result->groups);
+    profile_free(result->profile);
+    notes_free(&result->notes);
+    if (result->owns_table)
+        stack_table_free(result->table);
+    free(result);
 }

@@ -5,9 +5,9 @@
 
 #include "profile/gauge.h"
 
-bool snapshots_are_in(const struct query_result *answer)
+bool snapshots_are_in(const struct query_result *result)
 {
-    return gauge_is_named(answer->profile->event) || gauge_is_named(answer->metric);
+    return gauge_is_named(result->profile->event) || gauge_is_named(result->metric);
 }
 
 static bool is_input_key(const char *key)
@@ -48,29 +48,29 @@ static void divide_profile(struct profile *profile, double count)
     profile->keeps_time = false;
 }
 
-void snapshots_average(struct query_result *answer, const struct query *query,
+void snapshots_average(struct query_result *result, const struct query *query,
                        const struct inputs *inputs)
 {
     size_t count = count_selected(inputs, &query->where);
-    if (count < 2 || !snapshots_are_in(answer))
+    if (count < 2 || !snapshots_are_in(result))
         return;
     for (size_t i = 0; i < query->by.count; i++) {
         if (is_input_key(query->by.items[i])) {
-            notes_add(&answer->notes,
+            notes_add(&result->notes,
                       "With --by input each snapshot counts whole, so the total is their sum, as "
                       "of %zu different processes. Without it, it is their average.",
                       count);
             return;
         }
     }
-    divide_profile(answer->profile, (double)count);
-    vector_each (group, &answer->groups)
+    divide_profile(result->profile, (double)count);
+    vector_each (group, &result->groups)
         divide_profile(group->profile, (double)count);
-    struct join_totals *join = &answer->join;
-    struct amount *const wholes[] = {&answer->unfiltered, &join->joined,       &join->outside,
+    struct join_totals *join = &result->join;
+    struct amount *const wholes[] = {&result->unfiltered, &join->joined,       &join->outside,
                                      &join->uncertain,    &join->not_in_table, &join->ambiguous};
     for (size_t i = 0; i < ARRAY_LENGTH(wholes); i++)
         divide_amount(wholes[i], (double)count);
-    notes_add(&answer->notes,
+    notes_add(&result->notes,
               "This is the average of %zu snapshots. --by input shows each, and their sum.", count);
 }

@@ -104,7 +104,7 @@ void tally_request_time(struct tally *tally, const struct subject *subject, uint
     if (!is_request(subject->request) || !filter_passes_interval(tally->filter, subject))
         return;
     *time_in(&tally->whole, subject->state) += duration_ns;
-    if (tally->groups->by.count && !tally->groups->of_moment)
+    if (tally->groups->by.count && !tally->groups->varies_in_time)
         *time_in(tally_part(tally, grouping_place(tally->groups, subject, 0)), subject->state) +=
             duration_ns;
 }

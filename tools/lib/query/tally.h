@@ -1,4 +1,4 @@
-/* Adds up what a question selects: in all, and for each group.
+/* Adds up what a query selects: in all, and for each group.
  *
  * Each amount is first offered, which accounts for it in the join and says where it belongs, and
  * then booked there. The two are apart because a short sleep's stack is only known later. */
@@ -51,7 +51,7 @@ struct place {
 /* Says whether the subject is selected, and if so fills in `place`. */
 bool tally_offer(struct tally *tally, const struct subject *subject, uint64_t time_ns,
                  struct amount amount, struct place *place);
-/* The times are on the answer's axis. */
+/* The times are on the result's axis. */
 void tally_book(struct tally *tally, struct place place, stack_id stack, struct amount amount,
                 uint64_t from_ns, uint64_t to_ns);
 /* Adds to the totals of the subject's request, if it is in one and selected. */

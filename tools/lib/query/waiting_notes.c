@@ -31,9 +31,10 @@ bool waiting_notes_add(const struct request_totals *totals, uint64_t held_ns, co
                   "was not recorded: use `cst sample -o run.cst -- COMMAND`, then `--metric wait`.",
                   subject, time_text(held).text, time_text(totals->cpu_ns).text);
     if (parked)
-        notes_add(notes,
-                  "%s were mostly parked: for %s no thread was working on them (in a queue, or "
-                  "between turns of an event loop), against %s of work. That time has no stack.",
-                  subject, time_text(totals->parked_ns).text, time_text(held).text);
+        notes_add(
+            notes,
+            "%s were mostly parked: for %s no thread was working on them (in a queue, or "
+            "between iterations of an event loop), against %s of work. That time has no stack.",
+            subject, time_text(totals->parked_ns).text, time_text(held).text);
     return waited || unexplained || parked;
 }

@@ -304,7 +304,7 @@ int recording_each_interval(struct recording *recording,
                             struct error *error)
 {
     struct db *db = &recording->file->db;
-    db_each (row, db, "stretches") {
+    db_each (row, db, "intervals") {
         struct stored_interval interval = {.thread =
                                                catalog_id(db, &recording->file->threads, row, 0),
                                            .id_high = db_number(row, 1),

@@ -175,7 +175,7 @@ void recording_add_wait(struct recording_writer *writer, const struct stored_wai
 void recording_add_interval(struct recording_writer *writer, const struct stored_interval *interval)
 {
     db_run(
-        &writer->db, "add_stretch", DB_INT(interval->thread), DB_INT(interval->id_high),
+        &writer->db, "add_interval", DB_INT(interval->thread), DB_INT(interval->id_high),
         DB_INT(interval->id_low), DB_INT(interval->begin_ns),
         DB_INT(interval->end_ns > interval->begin_ns ? interval->end_ns - interval->begin_ns : 0),
         DB_INT(interval->cut));

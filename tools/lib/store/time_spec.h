@@ -18,7 +18,7 @@ struct time_spec {
     uint64_t ns;
 };
 
-int time_spec_parse(const char *text, uint64_t now_wall_ns, struct time_spec *moment,
+int time_spec_parse(const char *text, uint64_t now_wall_ns, struct time_spec *spec,
                     struct error *error);
 /* As nanoseconds since 1970, given the start that an offset counts from. */
-uint64_t time_spec_wall_ns(struct time_spec moment, uint64_t start_wall_ns, uint64_t if_none);
+uint64_t time_spec_wall_ns(struct time_spec spec, uint64_t start_wall_ns, uint64_t if_none);

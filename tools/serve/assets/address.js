@@ -45,7 +45,7 @@ cst.address = {
       picked: functions[state.picked]?.name, zoom: state.zoom.map((id) => functions[id].name) };
   },
 
-  // Shows a view, as far as this answer has its functions.
+  // Shows a view, as far as this result has its functions.
   restore(viewer, view, functions) {
     viewer.update({ search: view.search ?? "", sort: view.sort ?? viewer.state.sort,
       picked: functions.find(({ id, name }) => id && name === view.picked)?.id ?? null,

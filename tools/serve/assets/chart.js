@@ -1,7 +1,7 @@
 // Use over time. Where nothing arrived it is hatched, since that differs from idle.
 //
-//   chart = new cst.UsageChart(element, {onRange(range), onRegime(regime)})
-//   chart.show(the answer of /api/query, or null)
+//   chart = new cst.UsageChart(element, {onRange(range), onChangePoint(changePoint)})
+//   chart.show(the result of /api/query, or null)
 
 cst.UsageChart = class {
   static LEFT = 56; static TOP = 24; static BOTTOM = 132; static HEIGHT = 152;
@@ -25,22 +25,22 @@ cst.UsageChart = class {
     cst.keepDrawn(this.element, () => this.#paint());
   }
 
-  show(answer) {
-    this.answer = answer;
-    this.element.hidden = !answer?.points.length;
-    const isLevel = answer?.aggregation === "average", second = answer?.unit === "nanoseconds" ? 1 : 1e9;
-    this.points = (answer?.points ?? []).map(({ start_ns, width_ns, weight, samples, uploads }) => ({
+  show(result) {
+    this.result = result;
+    this.element.hidden = !result?.points.length;
+    const isLevel = result?.aggregation === "average", second = result?.unit === "nanoseconds" ? 1 : 1e9;
+    this.points = (result?.points ?? []).map(({ start_ns, width_ns, weight, samples, uploads }) => ({
       ...cst.times.of({ from_ns: start_ns, to_ns: start_ns + width_ns }), samples,
       rate: uploads || weight ? (isLevel ? weight : weight / width_ns * second) : null,
     }));
-    this.marks.replaceChildren(...(answer?.regimes ?? []).map((regime) => cst.element("button",
-      { title: `Compare: ${regime.text}`, onclick: () => this.onRegime(regime) }, regime.function)));
+    this.marks.replaceChildren(...(result?.regimes ?? []).map((changePoint) => cst.element("button",
+      { title: `Compare: ${changePoint.text}`, onclick: () => this.onChangePoint(changePoint) }, changePoint.function)));
     this.#point(null);
   }
 
-  x(moment) {
+  x(time) {
     const { LEFT } = cst.UsageChart, { from } = this.points[0], { to } = this.points.at(-1);
-    return LEFT + (this.element.clientWidth - LEFT) * (moment - from) / (to - from);
+    return LEFT + (this.element.clientWidth - LEFT) * (time - from) / (to - from);
   }
 
   #indexAt({ clientX }) {
@@ -49,8 +49,8 @@ cst.UsageChart = class {
   }
 
   #rateText(rate) {
-    const { unit, aggregation } = this.answer, number = Number(rate.toPrecision(3));
-    if (aggregation === "average") return cst.answerWeightText(unit, rate);
+    const { unit, aggregation } = this.result, number = Number(rate.toPrecision(3));
+    if (aggregation === "average") return cst.resultWeightText(unit, rate);
     return unit === "bytes" ? `${cst.format.bytes(rate)}/s` : `${number}${unit === "count" ? "/s" : " CPU"}`;
   }
 
@@ -94,22 +94,22 @@ cst.UsageChart = class {
   }
 
   #paint() {
-    if (this.element.hidden || !this.answer) return;
+    if (this.element.hidden || !this.result) return;
     const { TOP, BOTTOM, HEIGHT } = cst.UsageChart, { get } = cst.palette(this.element);
     const pen = cst.freshCanvas(this.canvas, this.element.clientWidth, HEIGHT);
     const band = ({ from, to }, colour, alpha, top = TOP) => {
-      const [left, right] = [from, to].map((moment) => Math.round(this.x(moment)));
+      const [left, right] = [from, to].map((time) => Math.round(this.x(time)));
       Object.assign(pen, { fillStyle: colour, globalAlpha: alpha });
       pen.fillRect(left, top, Math.max(1, right - left), BOTTOM - top);
       pen.globalAlpha = 1;
     };
     const most = Math.max(...this.points.map(({ rate }) => rate)) || 1;
-    const unit = this.answer.unit === "bytes" ? 1024 ** Math.floor(Math.log2(most) / 10) : 1;
+    const unit = this.result.unit === "bytes" ? 1024 ** Math.floor(Math.log2(most) / 10) : 1;
     const power = unit * 10 ** Math.floor(Math.log10(most / unit));
     const ceiling = power * [1, 1.5, 2, 3, 4, 6, 8, 10].find((step) => step * power >= most);
     this.#paintAxes(pen, get, ceiling);
-    this.answer.regimes.forEach((regime, index) => {
-      const range = cst.times.of(regime), { style } = this.marks.children[index];
+    this.result.regimes.forEach((changePoint, index) => {
+      const range = cst.times.of(changePoint), { style } = this.marks.children[index];
       band(range, get("warning"), 0.35, TOP - 4);
       const width = Math.max(20, this.x(range.to) - this.x(range.from));
       style.width = `${width}px`;
@@ -144,7 +144,7 @@ cst.UsageChart = class {
     }
     const { from } = this.points[0], { to } = this.points.at(-1);
     const step = TICKS.find((each) => this.x(from + each) - LEFT >= 72) ?? to - from;
-    const offset = (moment) => 60e3 * new Date(moment).getTimezoneOffset();
+    const offset = (time) => 60e3 * new Date(time).getTimezoneOffset();
     pen.textAlign = "center";
     for (let local = Math.ceil((from - offset(from)) / step) * step; local + offset(local) < to; local += step) {
       const tick = local + offset(local), x = Math.round(this.x(tick)), clock = cst.times.clock(tick);

@@ -1,4 +1,4 @@
-// What goes under the chart: an answer, a comparison, or why there is neither. Each fills the
+// What goes under the chart: a result, a comparison, or why there is neither. Each fills the
 // element anew. `page` is site.js's.
 
 cst.Results = class {
@@ -57,17 +57,17 @@ cst.Results = class {
       this.#action("Look at the last 30 days", () => this.page.change(cst.times.last("30d")))));
   }
 
-  showAnswer(answer, keys) {
-    this.#fill(...(answer.too_few_samples || !answer.weight ? [this.#tooFew(answer)] : []),
-      ...answer.regimes.map((regime) => this.#regime(regime)), ...this.#notes(answer.notes));
-    if (!answer.weight) return;
-    this.element.append(this.#summary(answer, keys));
-    const viewer = cst.answerViewer(this.element, answer, this.#onView);
+  showResult(result, keys) {
+    this.#fill(...(result.too_few_samples || !result.weight ? [this.#tooFew(result)] : []),
+      ...result.regimes.map((changePoint) => this.#changePoint(changePoint)), ...this.#notes(result.notes));
+    if (!result.weight) return;
+    this.element.append(this.#summary(result, keys));
+    const viewer = cst.resultViewer(this.element, result, this.#onView);
     this.#adopt(viewer, viewer.profile.functions);
   }
 
-  showComparison(answer, sides) {
-    const { main, before } = this.page.state, difference = new cst.Difference(answer.difference);
+  showComparison(result, sides) {
+    const { main, before } = this.page.state, difference = new cst.Difference(result.difference);
     difference.notes = difference.notes.map(cst.times.localised);
     const heading = cst.differenceHeading(difference);
     heading.querySelector("h1").remove();
@@ -90,30 +90,30 @@ cst.Results = class {
   }
 
   // In the page's own words, so that the function stands out.
-  #regime(regime) {
-    const { element, times, format: { percent } } = cst, range = times.of(regime);
-    return this.#notice("regime", element("span", {}, element("b", {}, cst.format.name(regime.function)),
-      ` took ${percent(regime.share_inside)} from ${times.text(range)}` +
-      `${regime.lasting ? ", where the data ends" : ""}, against ${percent(regime.share_outside)} otherwise.` +
-      (regime.diluted ? " Buckets are coarse here: it may have been shorter and stronger." : "")),
-    this.#action(`Compare with the time ${this.page.calmFor(regime).from < range.from ? "before" : "after"}`,
-      () => this.page.compareRegime(regime)),
+  #changePoint(changePoint) {
+    const { element, times, format: { percent } } = cst, range = times.of(changePoint);
+    return this.#notice("regime", element("span", {}, element("b", {}, cst.format.name(changePoint.function)),
+      ` took ${percent(changePoint.share_inside)} from ${times.text(range)}` +
+      `${changePoint.lasting ? ", where the data ends" : ""}, against ${percent(changePoint.share_outside)} otherwise.` +
+      (changePoint.diluted ? " Buckets are coarse here: it may have been shorter and stronger." : "")),
+    this.#action(`Compare with the time ${this.page.calmFor(changePoint).from < range.from ? "before" : "after"}`,
+      () => this.page.compareChangePoint(changePoint)),
     this.#action("Zoom in", () => this.page.change(range)));
   }
 
-  #summary(answer, keys) {
+  #summary(result, keys) {
     const { element, format, times } = cst, { page } = this, { main, by } = page.state;
     const menu = element("select", { id: "by", onchange: () => page.go({ by: menu.value }) },
       ...[...new Set(["", ...keys, "thread", by])].map((key) => new Option(key || "nothing", key, false, key === by)));
-    const amount = answer.samples ? format.samples(answer.samples) :
-      cst.answerWeightText(answer.unit, answer.weight) + (answer.aggregation === "average" ? " on average" : "");
-    const facts = [`${amount} from ${times.text(times.of(answer))}`,
-      ...["lost", "dropped"].filter((key) => answer[key]).map((key) => `${format.count(answer[key])} ${key}`)];
+    const amount = result.samples ? format.samples(result.samples) :
+      cst.resultWeightText(result.unit, result.weight) + (result.aggregation === "average" ? " on average" : "");
+    const facts = [`${amount} from ${times.text(times.of(result))}`,
+      ...["lost", "dropped"].filter((key) => result[key]).map((key) => `${format.count(result[key])} ${key}`)];
     const narrow = (labels) => page.change({ query: Object.entries(labels)
       .reduce((query, [key, value]) => cst.selector.with(query, key, value ?? ""), main.query) });
     return element("section", { class: "cst-panel" }, element("div", { class: "site-row" },
       element("div", { class: "cst-controls" }, element("label", {}, element("span", {}, "Break down by"), menu)),
       element("span", { class: "site-muted" }, facts.join(" · ")), this.#downloads(main)),
-    by && answer.groups.length ? cst.breakdown(answer, narrow) : "");
+    by && result.groups.length ? cst.breakdown(result, narrow) : "");
   }
 };

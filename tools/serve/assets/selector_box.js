@@ -2,7 +2,7 @@
 //
 //   box = new cst.SelectorBox(onQuery(text))
 //   box.element, .picks           the caller places them
-//   box.show(query), box.offer(the answer of /api/labels)
+//   box.show(query), box.offer(the result of /api/labels)
 
 cst.SelectorBox = class {
   static count = 0;

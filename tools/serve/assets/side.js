@@ -1,13 +1,13 @@
-// One question: a selector, a range and their chart. A comparison has two.
+// One query: a selector, a range and their chart. A comparison has two.
 //
-//   panel = new cst.SidePanel(element, {onChange({part of a side}), onRegime(regime)})
+//   panel = new cst.SidePanel(element, {onChange({part of a side}), onChangePoint(changePoint)})
 //   panel.show(side, heading)     a side is {query, from, to, last}
 //   panel.selector, .chart
 
 cst.SidePanel = class {
   static PRESETS = ["5m", "15m", "1h", "6h", "1d", "7d", "30d"];
 
-  constructor(parent, { onChange, onRegime }) {
+  constructor(parent, { onChange, onChangePoint }) {
     const { element, times } = cst;
     const button = (text, title, range) =>
       element("button", { title, "aria-label": title, onclick: () => onChange(range(this.side)) }, text);
@@ -33,7 +33,7 @@ cst.SidePanel = class {
       element("div", { class: "cst-controls" }, this.presets.element, button("‹", "Earlier", moved(-1)),
         button("Zoom out", "Zoom out", (side) => times.widened(side, 3 * (side.to - side.from))),
         button("›", "Later", moved(1)))));
-    this.chart = new cst.UsageChart(parent, { onRange: onChange, onRegime });
+    this.chart = new cst.UsageChart(parent, { onRange: onChange, onChangePoint });
   }
 
   show(side, heading) {
@@ -46,7 +46,7 @@ cst.SidePanel = class {
     this.problem.textContent = "";
   }
 
-  // Untouched text is not read again: when clocks go back, it names two moments.
+  // Untouched text is not read again: when clocks go back, it names two times.
   #submit(query = this.selector.input.value.trim()) {
     const { side, time: { value } } = this, { times } = cst;
     let range = side.last ? times.last(side.last) : {};

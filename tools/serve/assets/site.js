@@ -9,7 +9,7 @@ cst.FleetPage = class {
     this.find = find;
     this.panels = Object.fromEntries(["main", "before"].map((name) => [name, new cst.SidePanel(find(name), {
       onChange: (changes) => this.change(changes, name),
-      onRegime: (regime) => this.compareRegime(regime, name),
+      onChangePoint: (changePoint) => this.compareChangePoint(changePoint, name),
     })]));
     this.results = new cst.Results(find("results"), this);
     find("compare").onclick = () => this.#toggleComparison();
@@ -67,27 +67,27 @@ cst.FleetPage = class {
     else this.unrecorded = setTimeout(() => this.#record("replaceState"), 100);
   }
 
-  // A side is one range, so a regime is compared with one stretch that is in none: that just
+  // A side is one range, so a change point is compared with one interval that is in none: that just
   // before it, unless another has over four times the samples.
-  calmFor(regime, name = "main") {
-    const { answer, points } = this.panels[name].chart, whole = cst.times.of(answer);
-    const regimes = answer.regimes.map(cst.times.of), ends = [...regimes.map(({ from }) => from), whole.to];
-    const stretches = [whole.from, ...regimes.map(({ to }) => to)]
+  calmFor(changePoint, name = "main") {
+    const { result, points } = this.panels[name].chart, whole = cst.times.of(result);
+    const changePoints = result.regimes.map(cst.times.of), ends = [...changePoints.map(({ from }) => from), whole.to];
+    const intervals = [whole.from, ...changePoints.map(({ to }) => to)]
       .map((from, index) => ({ from, to: ends[index], last: null }));
-    const preceding = stretches[answer.regimes.indexOf(regime)];
-    const merit = (stretch) => (stretch === preceding ? 4 : 1) * points.reduce(
-      (sum, { from, to, samples }) => sum + (from >= stretch.from && to <= stretch.to ? samples : 0), 0);
-    return stretches.sort((a, b) => merit(b) - merit(a))[0];
+    const preceding = intervals[result.regimes.indexOf(changePoint)];
+    const merit = (interval) => (interval === preceding ? 4 : 1) * points.reduce(
+      (sum, { from, to, samples }) => sum + (from >= interval.from && to <= interval.to ? samples : 0), 0);
+    return intervals.sort((a, b) => merit(b) - merit(a))[0];
   }
 
-  compareRegime(regime, name = "main") {
-    const side = this.state[name], before = { ...side, ...this.calmFor(regime, name) };
-    this.go({ main: { ...side, ...cst.times.of(regime) }, before, view: {} });
+  compareChangePoint(changePoint, name = "main") {
+    const side = this.state[name], before = { ...side, ...this.calmFor(changePoint, name) };
+    this.go({ main: { ...side, ...cst.times.of(changePoint) }, before, view: {} });
   }
 
   #toggleComparison() {
     const { main, before } = this.state;
-    const { from, to } = this.panels.main.chart.answer ? cst.times.of(this.panels.main.chart.answer) : main;
+    const { from, to } = this.panels.main.chart.result ? cst.times.of(this.panels.main.chart.result) : main;
     const earlier = { ...main, from: Math.max(0, 2 * from - to), to: from, last: null };
     this.go({ before: before ? null : earlier, view: {} });
   }
@@ -142,23 +142,23 @@ cst.FleetPage = class {
     if (focused) this.find(focused)?.focus();
   }
 
-  #showReplies([labels, answer, labelsBefore, answerBefore, comparison]) {
-    for (const [panel, known, own] of [[this.panels.main, labels, answer], [this.panels.before, labelsBefore, answerBefore]]) {
+  #showReplies([labels, result, labelsBefore, resultBefore, comparison]) {
+    for (const [panel, known, own] of [[this.panels.main, labels, result], [this.panels.before, labelsBefore, resultBefore]]) {
       if (known && !known.failure) panel.selector.offer(known);
       panel.chart.show(!own || own.failure ? null : own);
     }
-    const { failure } = [answer, answerBefore, comparison].find((reply) => reply?.failure) ?? {};
+    const { failure } = [result, resultBefore, comparison].find((reply) => reply?.failure) ?? {};
     if (failure) {
       this.results.showError(failure);
     } else if (comparison) {
-      this.results.showComparison(comparison, { Before: answerBefore, After: answer });
-    } else if (!answer.weight && labels.metrics?.length === 0) {
+      this.results.showComparison(comparison, { Before: resultBefore, After: result });
+    } else if (!result.weight && labels.metrics?.length === 0) {
       this.panels.main.chart.show(null);
-      this.results.showEmpty(answer.notes);
+      this.results.showEmpty(result.notes);
       if (this.state.main.last) this.#awaitData();
     } else {
       const trouble = labels.failure ? [`No pick lists: ${labels.failure.message}`] : [];
-      this.results.showAnswer({ ...answer, notes: [...answer.notes, ...trouble] }, Object.keys(labels.labels ?? {}));
+      this.results.showResult({ ...result, notes: [...result.notes, ...trouble] }, Object.keys(labels.labels ?? {}));
     }
   }
 
@@ -182,7 +182,7 @@ cst.FleetPage = class {
       const reply = await fetch(cst.address.route(route, parameters), { signal });
       const { status } = reply, json = await reply.json().catch(() => null);
       return reply.ok && json ? json :
-        { failure: { status, message: json?.error ?? `The server's answer (status ${status}) cannot be read.` } };
+        { failure: { status, message: json?.error ?? `The server's result (status ${status}) cannot be read.` } };
     } catch {
       return { failure: { message: "The server cannot be reached." } };
     }

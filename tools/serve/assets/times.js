@@ -1,4 +1,4 @@
-// Times as people type and read them, in the browser's zone. A moment is milliseconds since 1970,
+// Times as people type and read them, in the browser's zone. A time is milliseconds since 1970,
 // and a range is {from, to, last}: `last` is its length in words if it was asked for up to now.
 
 cst.times = {
@@ -17,7 +17,7 @@ cst.times = {
 
   // The spellings of docs/reference/queries.md, or NaN. A time of day is the latest such before
   // now, or else the first after `after`.
-  moment(text, after = null) {
+  parseTime(text, after = null) {
     const now = Math.ceil(Date.now() / 1e3) * 1e3;
     if (/^now(-|$)/.test(text)) return now - (text === "now" ? 0 : this.length(text.slice(4)));
     if (/^@\d+(\.\d+)?$/.test(text)) return 1e3 * text.slice(1);
@@ -36,9 +36,9 @@ cst.times = {
   },
 
   between(first, second) {
-    const from = this.moment(first), to = this.moment(second, from);
-    for (const [text, moment] of [[first, from], [second, to]]) {
-      if (!(moment >= 0 && moment < 9e12)) {
+    const from = this.parseTime(first), to = this.parseTime(second, from);
+    for (const [text, time] of [[first, from], [second, to]]) {
+      if (!(time >= 0 && time < 9e12)) {
         throw new Error(`“${text}” is not a time. Try 21:47, 21:40 to 21:50, ` +
           "2026-03-01 21:47 or last 3h.");
       }
@@ -58,15 +58,15 @@ cst.times = {
     return { from: Math.max(0, from - this.AROUND), to: from + this.AROUND, last: null };
   },
 
-  local: (moment) => new Date(moment - 60e3 * new Date(moment).getTimezoneOffset()).toISOString(),
-  day: (moment) => cst.times.local(moment).slice(0, 10),
-  clock: (moment) => cst.times.local(moment).slice(11, 19),
-  iso: (moment) => new Date(moment).toISOString().replace(".000", ""),
+  local: (time) => new Date(time - 60e3 * new Date(time).getTimezoneOffset()).toISOString(),
+  day: (time) => cst.times.local(time).slice(0, 10),
+  clock: (time) => cst.times.local(time).slice(11, 19),
+  iso: (time) => new Date(time).toISOString().replace(".000", ""),
 
   // The server's sentences have times in UTC.
   localised: (sentence) => sentence.replace(/(?<= )\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (text) => {
-    const moment = Date.parse(text);
-    return moment >= 0 ? `${cst.times.day(moment)} ${cst.times.clock(moment)}` : text;
+    const time = Date.parse(text);
+    return time >= 0 ? `${cst.times.day(time)} ${cst.times.clock(time)}` : text;
   }),
 
   text({ from, to }) {
@@ -74,8 +74,8 @@ cst.times = {
     return `${this.day(from)} ${this.clock(from)} to ${day}${this.clock(to)}`;
   },
 
-  zone: (moment) => new Intl.DateTimeFormat("en-US", { timeZoneName: "shortOffset" })
-    .formatToParts(moment).at(-1).value.replace("GMT", "UTC").replace(/\+0$/, ""),
+  zone: (time) => new Intl.DateTimeFormat("en-US", { timeZoneName: "shortOffset" })
+    .formatToParts(time).at(-1).value.replace("GMT", "UTC").replace(/\+0$/, ""),
 
   lengthText(length) {
     const [unit, size] = [["days", 86400e3], ["hours", 3600e3], ["minutes", 60e3]]
@@ -83,14 +83,14 @@ cst.times = {
     return `${Math.ceil(length / size)} ${unit}`;
   },
 
-  // Of anything in an answer that has from_ns and to_ns.
+  // Of anything in a result that has from_ns and to_ns.
   of: ({ from_ns, to_ns }) =>
     ({ from: Math.round(from_ns / 1e6), to: Math.round(to_ns / 1e6), last: null }),
 
   // To `length`, about its middle, but no further into the future than it was.
   widened({ from, to }, length) {
     const end = Math.min((from + to + length) / 2, Math.max(to, Date.now()));
-    const whole = (moment) => Math.max(0, Math.round(moment / 1e3) * 1e3);
+    const whole = (time) => Math.max(0, Math.round(time / 1e3) * 1e3);
     return { from: whole(end - length), to: whole(end), last: null };
   },
 };

@@ -152,9 +152,9 @@ cst.AssemblyPane = class extends cst.Pane {
     const drawing = shape("svg", { width, height: ROW * instructions.length, "aria-hidden": true });
     this.paths = jumps.map((jump) => {
       const x = width - 11.5 - LANE * jump.lane, [from, to] = [jump.from + 0.6, jump.to + 0.4];
-      const turns = jump.back && loops.some(({ header, first }) => [header, first].includes(jump.to));
+      const closesLoop = jump.back && loops.some(({ header, first }) => [header, first].includes(jump.to));
       return drawing.appendChild(shape("path", {
-        class: `${turns ? "cst-turn" : ""} ${jump.crowded ? "cst-crowded" : ""}`,
+        class: `${closesLoop ? "cst-iteration" : ""} ${jump.crowded ? "cst-crowded" : ""}`,
         d: `M${width - 2} ${from * ROW + 0.5}H${x}V${to * ROW + 0.5}H${width - 2}m-4 -3l4 3l-4 3`,
       }));
     });

@@ -157,7 +157,7 @@ static int compact_shard(struct ch_store *store, struct ch_shard *shard, uint64_
                          struct error *error)
 {
     struct compaction work = {.rules = &store->rules, .now_wall_ns = now_wall_ns};
-    /* A shard that hangs is found out by the first, small question. */
+    /* A shard that hangs is found out by the first, small query. */
     ch_connect(store, shard, &work.link, clock_now_ns() + 10 * NS_PER_S);
     ch_state_read_current(&work.link, &work.state);
     work.link.deadline_ns = clock_now_ns() + COMPACT_TIMEOUT_NS;

@@ -11,7 +11,7 @@
 
 EMBED(clickhouse_statements, "tools/lib/fleet/clickhouse/assets/queries.sql");
 
-#define ANSWER_MAX ((size_t)2 << 30)
+#define RESPONSE_MAX ((size_t)2 << 30)
 #define CALL_MAX_NS (300 * NS_PER_S)
 
 void ch_link_open(struct ch_link *link, struct ch_address *address, uint64_t deadline_ns)
@@ -35,7 +35,7 @@ int ch_link_close(struct ch_link *link, struct error *error)
     vector_each (piece, &link->pieces)
         free(*piece);
     vector_free(&link->pieces);
-    text_free(&link->answer.body);
+    text_free(&link->response.body);
     return link->failed ? -1 : 0;
 }
 
@@ -126,10 +126,10 @@ const char *ch_statement(struct ch_link *link, const char *name, const char *con
 
 static void explain_refusal(struct ch_link *link)
 {
-    const char *body = text_string(&link->answer.body);
+    const char *body = text_string(&link->response.body);
     if (strncmp(body, "Code: ", 6) == 0)
         link->exception = (int)strtol(body + 6, NULL, 10);
-    int status = link->answer.status;
+    int status = link->response.status;
     int code = link->exception == CH_TIMEOUT    ? ETIMEDOUT
                : link->exception == CH_NO_SPACE ? ENOSPC
                : status == 401 || status == 403 ? EACCES
@@ -148,10 +148,10 @@ static void post(struct ch_link *link, struct text *url, struct http_call call)
         ch_fail(link, ETIMEDOUT, "did not answer in time");
     uint64_t left_ns = link->deadline_ns - now_ns;
     call.timeout_ns = left_ns < CALL_MAX_NS ? left_ns : CALL_MAX_NS;
-    call.answer_max = ANSWER_MAX;
+    call.response_max = RESPONSE_MAX;
     /* Otherwise a failure could come after the status 200, in the middle of the rows. */
     url_add_parameter(url, "wait_end_of_query", "1");
-    text_printf(url, "&buffer_size=%zu&max_execution_time=%" PRIu64, ANSWER_MAX / 8,
+    text_printf(url, "&buffer_size=%zu&max_execution_time=%" PRIu64, RESPONSE_MAX / 8,
                 call.timeout_ns / NS_PER_S + 1);
     text_add(url, "&max_query_size=1000000");
     pthread_mutex_lock(&link->address->lock);
@@ -160,13 +160,13 @@ static void post(struct ch_link *link, struct text *url, struct http_call call)
     call.url = text_string(url);
 
     struct error error;
-    if (!link->failed && http_client_call(link->client, &call, &link->answer, &error) != 0)
+    if (!link->failed && http_client_call(link->client, &call, &link->response, &error) != 0)
         ch_fail(link, error.code, "failed: %s", error.message);
-    if (!link->failed && link->answer.status != 200)
+    if (!link->failed && link->response.status != 200)
         explain_refusal(link);
     if (link->failed)
-        text_truncate(&link->answer.body, 0);
-    link->rows = rows_of(&link->answer.body);
+        text_truncate(&link->response.body, 0);
+    link->rows = rows_of(&link->response.body);
     text_free(url);
 }
 

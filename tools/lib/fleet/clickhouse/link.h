@@ -27,7 +27,7 @@ struct ch_link {
     struct ch_address *address;
     struct http_client *client;
     uint64_t deadline_ns;
-    struct http_response answer;
+    struct http_response response;
     struct rows rows;      /* of the last statement */
     VECTOR(char *) pieces; /* of SQL, kept until it is closed */
     int exception;         /* ClickHouse's code for the failure, or 0 */
@@ -46,7 +46,7 @@ enum {
 
 void ch_link_open(struct ch_link *link, struct ch_address *address, uint64_t deadline_ns);
 int ch_link_close(struct ch_link *link, struct error *error);
-/* False once anything has failed, or an answer was shorter than its reader expected. */
+/* False once anything has failed, or a response was shorter than its reader expected. */
 bool ch_ok(struct ch_link *link);
 PRINTF_LIKE(3) void ch_fail(struct ch_link *link, int code, const char *format, ...);
 /* Forgets the failure if it was this exception, and tells whether it was. */

@@ -21,7 +21,7 @@ struct fetch {
     struct ch_shard *shard;
     pthread_t thread;
     bool threaded;
-    VECTOR(struct text) answers;
+    VECTOR(struct text) responses;
     int result;
     struct error error;
 };
@@ -35,7 +35,7 @@ uint64_t ch_patience_ns(const struct ch_store *store, const struct fleet_read *r
     return now_ns + (deadline_ns - now_ns) / 2;
 }
 
-/* Notes that a shard's data is missing from an answer. */
+/* Notes that a shard's data is missing from a response. */
 static void ch_note_missing(const struct fleet_read *read, const struct ch_store *store,
                             const struct error *cause)
 {
@@ -43,17 +43,17 @@ static void ch_note_missing(const struct fleet_read *read, const struct ch_store
               store->count, cause->message);
 }
 
-static void keep_answer(struct fetch *fetch, struct ch_link *link)
+static void keep_response(struct fetch *fetch, struct ch_link *link)
 {
-    vector_push(&fetch->answers, link->answer.body);
-    link->answer.body = (struct text){0};
+    vector_push(&fetch->responses, link->response.body);
+    link->response.body = (struct text){0};
 }
 
-static void drop_answers(struct fetch *fetch)
+static void drop_responses(struct fetch *fetch)
 {
-    vector_each (answer, &fetch->answers)
-        text_free(answer);
-    vector_free(&fetch->answers);
+    vector_each (response, &fetch->responses)
+        text_free(response);
+    vector_free(&fetch->responses);
 }
 
 static void *fetch_shard(void *context)
@@ -66,10 +66,10 @@ static void *fetch_shard(void *context)
     return NULL;
 }
 
-static void take_answers(struct fetch *fetch, void *context)
+static void take_responses(struct fetch *fetch, void *context)
 {
-    vector_each (answer, &fetch->answers) {
-        struct rows rows = rows_of(answer);
+    vector_each (response, &fetch->responses) {
+        struct rows rows = rows_of(response);
         while (rows_remain(&rows))
             fetch->take(fetch, &rows, context);
         if (rows.broken)
@@ -94,8 +94,8 @@ static int fetch_all(const struct fetch *model, void *context, struct error *err
         else
             fetch_shard(fetch);
         if (fetch->result == 0)
-            take_answers(fetch, context);
-        drop_answers(fetch);
+            take_responses(fetch, context);
+        drop_responses(fetch);
         answered += fetch->result == 0;
         if (fetch->result != 0) {
             ch_note_missing(model->read, model->store, &fetch->error);
@@ -118,7 +118,7 @@ static void ask_series(struct fetch *fetch, struct ch_link *link)
     ch_run(link, "series", ch_number(link, read->by_host),
            ch_number(link, read->from_ns / CH_PERIOD_NS),
            ch_number(link, read->to_ns / CH_PERIOD_NS));
-    keep_answer(fetch, link);
+    keep_response(fetch, link);
 }
 
 static void take_series(struct fetch *fetch, struct rows *rows, void *context)
@@ -169,12 +169,12 @@ static void ask_under_state(struct fetch *fetch, struct ch_link *link, const str
         if (pieces.list.count) {
             ch_run(link, "buckets", ch_rows_in(link, &pieces), ch_number(link, read->by_host),
                    series, from, to);
-            keep_answer(fetch, link);
+            keep_response(fetch, link);
         }
         const char *rows = ch_sql(link, "new_arrivals", ch_number(link, state->epoch),
                                   ch_format(link, "%s IN (%s)", column, series));
         ch_run(link, "fresh_buckets", column, rows, from, to);
-        keep_answer(fetch, link);
+        keep_response(fetch, link);
     }
     vector_free(&pieces.list);
 }
@@ -196,7 +196,7 @@ static void ask_buckets(struct fetch *fetch, struct ch_link *link)
     struct ch_state state = {0};
     bool intact = false;
     for (int try = 0; try < TRIES && !intact; try++) {
-        drop_answers(fetch);
+        drop_responses(fetch);
         ch_state_read_current(link, &state);
         ask_under_state(fetch, link, &state);
         intact = is_intact(link, &state);

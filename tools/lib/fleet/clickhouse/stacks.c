@@ -125,12 +125,12 @@ static void load_wanted(struct loader *loader, struct ch_link *link)
 {
     for (size_t done = 0; done < loader->wanted.count; done += CH_LIST_MAX) {
         ask(loader, link, "stacks", loader->wanted.items + done, loader->wanted.count - done);
-        struct text answer = link->answer.body;
-        link->answer.body = (struct text){0};
-        load_frames(loader, link, rows_of(&answer));
-        for (struct rows rows = rows_of(&answer); rows_remain(&rows);)
+        struct text response = link->response.body;
+        link->response.body = (struct text){0};
+        load_frames(loader, link, rows_of(&response));
+        for (struct rows rows = rows_of(&response); rows_remain(&rows);)
             take_stack(loader, &rows);
-        text_free(&answer);
+        text_free(&response);
     }
 }
 

@@ -36,17 +36,17 @@ char *url_of_server(const char *given, struct error *error)
     return xasprintf("%s%.*s", scheme_end ? "" : "http://", (int)length, given);
 }
 
-int http_response_explain(const struct http_response *answer, struct error *error)
+int http_response_explain(const struct http_response *response, struct error *error)
 {
-    json_t *json = json_loadb(text_string(&answer->body), answer->body.length, 0, NULL);
+    json_t *json = json_loadb(text_string(&response->body), response->body.length, 0, NULL);
     const char *words = json_string_value(json_object_get(json, "error"));
     /* A proxy's page of HTML says no more than its status does. */
     if (!words)
-        words = *text_string(&answer->body) == '<' ? "" : text_string(&answer->body);
+        words = *text_string(&response->body) == '<' ? "" : text_string(&response->body);
     struct text printable = {0};
     size_t length = strcspn(words, "\r\n");
     text_add_printable(&printable, words, length < 600 ? length : 600);
-    error_set(error, answer->status, "the server answered %d%s%s", answer->status,
+    error_set(error, response->status, "the server answered %d%s%s", response->status,
               printable.length ? ": " : "", text_string(&printable));
     text_free(&printable);
     json_decref(json);
@@ -60,7 +60,7 @@ int http_response_explain(const struct http_response *answer, struct error *erro
 struct http_client {
     CURL *curl;
     const struct http_call *call;
-    struct http_response *answer;
+    struct http_response *response;
     char cause[CURL_ERROR_SIZE];
     struct error distrust; /* why on_connected gave the call up; its code is 0 otherwise */
 };
@@ -89,9 +89,9 @@ void http_client_free(struct http_client *client)
 static size_t take_bytes(char *bytes, size_t one UNUSED, size_t size, void *context)
 {
     struct http_client *client = context;
-    if (client->answer->body.length + size > client->call->answer_max)
+    if (client->response->body.length + size > client->call->response_max)
         return 0;
-    text_add_bytes(&client->answer->body, bytes, size);
+    text_add_bytes(&client->response->body, bytes, size);
     return size;
 }
 
@@ -189,7 +189,7 @@ static int explain(const struct http_client *client, CURLcode result, struct err
     int length = (int)strcspn(host, "/?#");
     if (result == CURLE_WRITE_ERROR)
         return error_set(error, EFBIG, "the answer of %.*s is over %zu bytes", length, host,
-                         client->call->answer_max);
+                         client->call->response_max);
     if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL)
         return error_usage(error, "the server '%.*s' needs a URL such as http://HOST:PORT", length,
                            host);
@@ -209,13 +209,13 @@ static bool has_line_break(const char *text)
 }
 
 int http_client_call(struct http_client *client, const struct http_call *call,
-                     struct http_response *answer, struct error *error)
+                     struct http_response *response, struct error *error)
 {
     client->call = call;
-    client->answer = answer;
+    client->response = response;
     client->cause[0] = '\0';
     client->distrust.code = 0;
-    text_truncate(&answer->body, 0);
+    text_truncate(&response->body, 0);
     /* Without this, libcurl asks for leave before it sends a large body, and waits for it. */
     struct curl_slist *headers = libcurl.slist_append(NULL, "Expect:");
     bool broken = has_line_break(call->token);
@@ -234,8 +234,8 @@ int http_client_call(struct http_client *client, const struct http_call *call,
     curl_off_t retry_after_s = 0;
     libcurl.easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
     libcurl.easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
-    answer->status = (int)status;
-    answer->retry_after_ns = retry_after_s > 0 ? (uint64_t)retry_after_s * NS_PER_S : 0;
+    response->status = (int)status;
+    response->retry_after_ns = retry_after_s > 0 ? (uint64_t)retry_after_s * NS_PER_S : 0;
     return 0;
 }
 
@@ -252,7 +252,7 @@ void http_client_free(struct http_client *client UNUSED)
 }
 
 int http_client_call(struct http_client *client UNUSED, const struct http_call *call UNUSED,
-                     struct http_response *answer UNUSED, struct error *error)
+                     struct http_response *response UNUSED, struct error *error)
 {
     return error_set(error, ENOSYS, "this cst was built without libcurl");
 }

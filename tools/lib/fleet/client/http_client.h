@@ -16,7 +16,7 @@ struct http_call {
     const char *token;   /* sent as a bearer token, or NULL */
     const char *ca_file; /* certificates to trust in place of the system's, or NULL */
     uint64_t timeout_ns;
-    size_t answer_max; /* bytes; a longer answer fails with EFBIG */
+    size_t response_max; /* bytes; a longer answer fails with EFBIG */
     /* If set, is asked now and then; true gives the call up, with ECANCELED. */
     bool (*cancelled)(void *context);
     /* If set, a server on this machine gets nothing over plain HTTP unless this accepts its user.
@@ -38,15 +38,15 @@ struct http_client;
 struct http_client *http_client_new(struct error *error);
 void http_client_free(struct http_client *client);
 
-/* Any status is a success. No answer at all fails with EAGAIN, or ETIMEDOUT if time ran out, or
+/* Any status is a success. No response at all fails with EAGAIN, or ETIMEDOUT if time ran out, or
  * EKEYREJECTED if the certificate is not trusted. The
  * message has the server's name, and no password. */
 int http_client_call(struct http_client *client, const struct http_call *call,
-                     struct http_response *answer, struct error *error);
+                     struct http_response *response, struct error *error);
 
-/* Turns an answer that is no success into an error, with the server's own words. The code is the
+/* Turns a response that is no success into an error, with the server's own words. The code is the
  * status. Returns -1. */
-int http_response_explain(const struct http_response *answer, struct error *error);
+int http_response_explain(const struct http_response *response, struct error *error);
 
 /* What a user gave as a server, ready for a path to be added. The caller frees it. */
 char *url_of_server(const char *given, struct error *error);

@@ -27,11 +27,11 @@ static struct fleet_result *ask_file(const struct remote *remote, const struct f
         return NULL;
     struct fleet_symbolizer *names = fleet_symbolizer_new(
         remote->symbols.items, remote->symbols.count, getenv("DEBUGINFOD_URLS"), error);
-    struct fleet_result *answer = names ? fleet_ask(store, names, query, error) : NULL;
+    struct fleet_result *result = names ? fleet_ask(store, names, query, error) : NULL;
     if (names)
         fleet_symbolizer_free(names);
     store->close(store);
-    return answer;
+    return result;
 }
 
 static void add_time(struct text *url, const char *name, uint64_t wall_ns)
@@ -82,11 +82,11 @@ static int fetch(const struct remote *remote, const char *url, struct http_respo
                              .token = token,
                              .ca_file = remote->ca_file,
                              .timeout_ns = 300 * NS_PER_S,
-                             .answer_max = 1 << 30};
-    int result = client ? http_client_call(client, &call, reply, error) : -1;
+                             .response_max = 1 << 30};
+    int outcome = client ? http_client_call(client, &call, reply, error) : -1;
     http_client_free(client);
     free(token);
-    return result < 0 ? -1 : check_status(remote, reply, error);
+    return outcome < 0 ? -1 : check_status(remote, reply, error);
 }
 
 static struct fleet_result *ask_server(const struct remote *remote, const struct fleet_query *query,
@@ -99,12 +99,12 @@ static struct fleet_result *ask_server(const struct remote *remote, const struct
     text_printf(&url, "%s/api/profile", server);
     add_query(&url, query);
     struct http_response reply = {0};
-    struct fleet_result *answer =
+    struct fleet_result *result =
         fetch(remote, url.bytes, &reply, error) == 0 ? remote_unpack(&reply.body, error) : NULL;
     text_free(&reply.body);
     text_free(&url);
     free(server);
-    return answer;
+    return result;
 }
 
 static int check_query(const struct query *question, struct error *error)
@@ -134,9 +134,9 @@ struct fleet_result *remote_ask(const struct remote *remote, const struct query 
                                 .to_ns = to_ns,
                                 .by = question->by};
     remote_shape_query(&query, for_comparison);
-    struct fleet_result *answer =
+    struct fleet_result *result =
         remote->server ? ask_server(remote, &query, error) : ask_file(remote, &query, error);
-    if (answer)
-        change_points_add_notes(answer, "", &answer->notes);
-    return answer;
+    if (result)
+        change_points_add_notes(result, "", &result->notes);
+    return result;
 }

@@ -13,8 +13,8 @@ struct remote {
 /* What to call it in a result. A URL loses its password. The caller frees it. */
 char *remote_name(const struct remote *remote);
 
-/* Of the question it reads `where`, `metric`, `by`, `from` and `to`. The answer is fleet_ask's,
+/* Of the query it reads `where`, `metric`, `by`, `from` and `to`. The result is fleet_ask's,
  * with all functions unless it is `for_comparison`; a server's has no points and no groups. Its
- * notes also describe its regimes. */
+ * notes also describe its change points. */
 struct fleet_result *remote_ask(const struct remote *remote, const struct query *query,
                                 bool for_comparison, struct error *error);

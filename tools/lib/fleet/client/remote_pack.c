@@ -15,34 +15,36 @@ static json_t *part_json(struct amount amount, struct share share)
                      share.low, share.high);
 }
 
-static json_t *head_json(const struct fleet_result *answer)
+static json_t *head_json(const struct fleet_result *result)
 {
-    const struct profile *profile = answer->profile;
-    json_t *functions = json_array(), *regimes = json_array(), *cells = json_array();
-    vector_each (row, &answer->functions.rows)
+    const struct profile *profile = result->profile;
+    json_t *functions = json_array(), *change_points = json_array(), *cells = json_array();
+    vector_each (row, &result->functions.rows)
         json_array_append_new(functions,
                               json_pack("[oooo]", json_text(row->name), json_text(row->module),
                                         part_json(row->self, row->self_share),
                                         part_json(row->total, row->total_share)));
-    vector_each (regime, &answer->regimes)
-        json_array_append_new(
-            regimes, json_pack("[IIoffbb]", (json_int_t)regime->from_ns, (json_int_t)regime->to_ns,
-                               json_text(regime->function), regime->share_inside,
-                               regime->share_outside, regime->lasting, regime->diluted));
+    vector_each (change_point, &result->change_points)
+        json_array_append_new(change_points,
+                              json_pack("[IIoffbb]", (json_int_t)change_point->from_ns,
+                                        (json_int_t)change_point->to_ns,
+                                        json_text(change_point->function),
+                                        change_point->share_inside, change_point->share_outside,
+                                        change_point->lasting, change_point->diluted));
     vector_each (cell, &profile->slices.cells) {
         json_array_append_new(cells, json_integer(cell->row));
         json_array_append_new(cells, json_integer(cell->slice));
         json_array_append_new(cells, json_integer((json_int_t)cell->weight));
     }
     return json_pack(
-        "{so so so sb sb sI sI sI sI sb sf so so so so sI sb}", "metric", json_text(answer->metric),
+        "{so so so sb sb sI sI sI sI sb sf so so so so sI sb}", "metric", json_text(result->metric),
         "title", json_text(profile->title), "event", json_text(profile->event), "is_time",
         profile->weight_is_time, "is_bytes", profile->weight_is_bytes, "from_ns",
-        (json_int_t)answer->from_ns, "to_ns", (json_int_t)answer->to_ns, "lost",
-        (json_int_t)answer->losses.lost, "dropped", (json_int_t)answer->losses.dropped,
-        "too_few_samples", answer->too_few_samples, "squared_weights", profile->squared_weights,
-        "notes", json_notes(&answer->notes), "functions", functions, "regimes", regimes, "cells",
-        cells, "covered_ns", (json_int_t)answer->covered_ns, "is_gauge", answer->is_gauge);
+        (json_int_t)result->from_ns, "to_ns", (json_int_t)result->to_ns, "lost",
+        (json_int_t)result->losses.lost, "dropped", (json_int_t)result->losses.dropped,
+        "too_few_samples", result->too_few_samples, "squared_weights", profile->squared_weights,
+        "notes", json_notes(&result->notes), "functions", functions, "regimes", change_points,
+        "cells", cells, "covered_ns", (json_int_t)result->covered_ns, "is_gauge", result->is_gauge);
 }
 
 /* Cells know their rows by number, and a pprof file promises no order. So a label has the number.
@@ -60,17 +62,17 @@ static struct profile *with_row_numbers(const struct profile *profile)
     return numbered;
 }
 
-int remote_pack(const struct fleet_result *answer, FILE *stream, struct error *error)
+int remote_pack(const struct fleet_result *result, FILE *stream, struct error *error)
 {
-    json_t *head = head_json(answer);
+    json_t *head = head_json(result);
     if (!head)
-        return error_set(error, 0, "the answer cannot be written as JSON");
+        return error_set(error, 0, "the result cannot be written as JSON");
     json_dumpf(head, stream, JSON_COMPACT);
     json_decref(head);
     fputc('\n', stream);
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = result->profile;
     struct profile *numbered = profile->slices.cells.count ? with_row_numbers(profile) : NULL;
-    int result = pprof_write(numbered ?: profile, stream, error);
+    int status = pprof_write(numbered ?: profile, stream, error);
     profile_free(numbered);
-    return result;
+    return status;
 }

@@ -13,7 +13,7 @@ static bool read_part(json_t *json, struct amount *amount, struct share *share)
     return true;
 }
 
-static bool read_function(struct fleet_result *answer, json_t *json)
+static bool read_function(struct fleet_result *result, json_t *json)
 {
     struct function_row row;
     json_t *self, *total;
@@ -21,13 +21,13 @@ static bool read_function(struct fleet_result *answer, json_t *json)
         !read_part(self, &row.self, &row.self_share) ||
         !read_part(total, &row.total, &row.total_share))
         return false;
-    row.name = stack_table_keep(answer->table, row.name);
-    row.module = stack_table_keep(answer->table, row.module);
-    vector_push(&answer->functions.rows, row);
+    row.name = stack_table_keep(result->table, row.name);
+    row.module = stack_table_keep(result->table, row.module);
+    vector_push(&result->functions.rows, row);
     return true;
 }
 
-static bool read_regime(struct fleet_result *answer, json_t *json)
+static bool read_change_point(struct fleet_result *result, json_t *json)
 {
     json_int_t from_ns, to_ns;
     const char *function;
@@ -36,27 +36,27 @@ static bool read_regime(struct fleet_result *answer, json_t *json)
     if (json_unpack(json, "[IIsFFbb]", &from_ns, &to_ns, &function, &inside, &outside, &lasting,
                     &diluted))
         return false;
-    vector_push(&answer->regimes,
-                (struct regime){from_ns, to_ns, stack_table_keep(answer->table, function), inside,
-                                outside, lasting, diluted});
+    vector_push(&result->change_points,
+                (struct change_point){from_ns, to_ns, stack_table_keep(result->table, function),
+                                      inside, outside, lasting, diluted});
     return true;
 }
 
-static bool read_note(struct fleet_result *answer, json_t *json)
+static bool read_note(struct fleet_result *result, json_t *json)
 {
     struct text line = {0};
     text_add_printable(&line, json_string_value(json) ?: "", json_string_length(json));
-    notes_add(&answer->notes, "%s", text_string(&line));
+    notes_add(&result->notes, "%s", text_string(&line));
     text_free(&line);
     return json_is_string(json);
 }
 
-static bool read_each(struct fleet_result *answer, json_t *head, const char *key,
+static bool read_each(struct fleet_result *result, json_t *head, const char *key,
                       bool (*read_one)(struct fleet_result *, json_t *))
 {
     json_t *array = json_object_get(head, key);
     for (size_t i = 0; i < json_array_size(array); i++)
-        if (!read_one(answer, json_array_get(array, i)))
+        if (!read_one(result, json_array_get(array, i)))
             return false;
     return json_is_array(array);
 }
@@ -85,9 +85,9 @@ static bool read_cells(struct profile *profile, json_t *cells)
     return valid;
 }
 
-static bool read_description(struct fleet_result *answer, json_t *head)
+static bool read_description(struct fleet_result *result, json_t *head)
 {
-    struct profile *profile = answer->profile;
+    struct profile *profile = result->profile;
     const char *metric, *title, *event;
     json_int_t from_ns, to_ns, lost, dropped;
     int is_time, is_bytes, too_few;
@@ -96,44 +96,44 @@ static bool read_description(struct fleet_result *answer, json_t *head)
                     &from_ns, "to_ns", &to_ns, "lost", &lost, "dropped", &dropped,
                     "too_few_samples", &too_few, "squared_weights", &profile->squared_weights))
         return false;
-    answer->metric = stack_table_keep(answer->table, metric);
-    answer->from_ns = from_ns;
-    answer->to_ns = to_ns;
-    answer->losses = (struct upload_losses){lost, dropped};
-    answer->covered_ns = json_integer_value(json_object_get(head, "covered_ns"));
-    answer->is_gauge = json_is_true(json_object_get(head, "is_gauge"));
-    answer->too_few_samples = too_few;
-    answer->functions.profile = profile;
-    profile->title = stack_table_keep(answer->table, title);
-    profile->event = stack_table_keep(answer->table, event);
+    result->metric = stack_table_keep(result->table, metric);
+    result->from_ns = from_ns;
+    result->to_ns = to_ns;
+    result->losses = (struct upload_losses){lost, dropped};
+    result->covered_ns = json_integer_value(json_object_get(head, "covered_ns"));
+    result->is_gauge = json_is_true(json_object_get(head, "is_gauge"));
+    result->too_few_samples = too_few;
+    result->functions.profile = profile;
+    profile->title = stack_table_keep(result->table, title);
+    profile->event = stack_table_keep(result->table, event);
     profile->source = "fleet";
     profile->weight_is_time = is_time;
     profile->weight_is_bytes = is_bytes;
     profile->windowed = true;
-    profile->notes = &answer->notes;
+    profile->notes = &result->notes;
     return true;
 }
 
-static int not_an_answer(struct error *error)
+static int not_a_result(struct error *error)
 {
     return error_set(error, 0, "what the server sent is no answer of `cst serve`. Check its URL");
 }
 
-static int read_message(struct fleet_result *answer, json_t *head, const char *pprof, size_t size,
+static int read_message(struct fleet_result *result, json_t *head, const char *pprof, size_t size,
                         struct error *error)
 {
     struct notes repeated = {0};
-    answer->profile =
-        pprof_read(pprof, size, NULL, READ_LIMITS_OF_FILES, answer->table, &repeated, error);
+    result->profile =
+        pprof_read(pprof, size, NULL, READ_LIMITS_OF_FILES, result->table, &repeated, error);
     notes_free(&repeated);
-    if (!answer->profile)
+    if (!result->profile)
         return -1;
-    if (!read_description(answer, head) || !read_each(answer, head, "notes", read_note) ||
-        !read_each(answer, head, "regimes", read_regime) ||
-        !read_each(answer, head, "functions", read_function) ||
-        !read_cells(answer->profile, json_object_get(head, "cells")))
-        return not_an_answer(error);
-    answer->function_count = answer->functions.rows.count;
+    if (!read_description(result, head) || !read_each(result, head, "notes", read_note) ||
+        !read_each(result, head, "regimes", read_change_point) ||
+        !read_each(result, head, "functions", read_function) ||
+        !read_cells(result->profile, json_object_get(head, "cells")))
+        return not_a_result(error);
+    result->function_count = result->functions.rows.count;
     return 0;
 }
 
@@ -142,15 +142,15 @@ struct fleet_result *remote_unpack(const struct text *message, struct error *err
     const char *bytes = text_string(message);
     size_t head_size = strcspn(bytes, "\n");
     json_t *head = head_size < message->length ? json_loadb(bytes, head_size, 0, NULL) : NULL;
-    struct fleet_result *answer = xcalloc(1, sizeof *answer);
-    answer->table = stack_table_new();
-    int result = json_object_get(head, "cells")
-                     ? read_message(answer, head, bytes + head_size + 1,
+    struct fleet_result *result = xcalloc(1, sizeof *result);
+    result->table = stack_table_new();
+    int status = json_object_get(head, "cells")
+                     ? read_message(result, head, bytes + head_size + 1,
                                     message->length - head_size - 1, error)
-                     : not_an_answer(error);
+                     : not_a_result(error);
     json_decref(head);
-    if (result == 0)
-        return answer;
-    fleet_result_free(answer);
+    if (status == 0)
+        return result;
+    fleet_result_free(result);
     return NULL;
 }

@@ -1,7 +1,8 @@
-/* A fleet's answer on its way from a server to `cst report` or `cst diff`.
+/* A fleet's result on its way from a server to `cst report` or `cst diff`.
  *
  * It is a line of JSON, and then the profile as pprof. The JSON has what pprof has no place for,
- * such as regimes and the spread over time, so that the tools say what the server's page says. */
+ * such as change points and the spread over time, so that the tools say what the server's page
+ * says. */
 #pragma once
 
 #include <stdio.h>
@@ -16,6 +17,6 @@
 /* Sets the fields that ask for what those tools need. */
 void remote_shape_query(struct fleet_query *query, bool for_comparison);
 
-int remote_pack(const struct fleet_result *answer, FILE *stream, struct error *error);
-/* Nothing in the message is trusted. The answer has no points and no groups. */
+int remote_pack(const struct fleet_result *result, FILE *stream, struct error *error);
+/* Nothing in the message is trusted. The result has no points and no groups. */
 struct fleet_result *remote_unpack(const struct text *message, struct error *error);

@@ -45,14 +45,14 @@ static int read_time(const char *what, const char *text, uint64_t now_ns, uint64
         *time_ns *= unit_ns;
         return 0;
     }
-    struct time_spec moment;
+    struct time_spec spec;
     /* A bare number with decimals reads as an offset, and its origin here is 1970. */
     bool is_number = !text[strspn(text, "0123456789.")];
-    if (time_spec_parse(text, now_ns, &moment, error) < 0 ||
-        (moment.kind != TIME_SPEC_WALL && !is_number))
+    if (time_spec_parse(text, now_ns, &spec, error) < 0 ||
+        (spec.kind != TIME_SPEC_WALL && !is_number))
         return error_usage(error, "%s is '%s', not a time such as 1772398020 or now-10s", what,
                            excerpt_of(text, strlen(text)).text);
-    *time_ns = moment.ns;
+    *time_ns = spec.ns;
     return 0;
 }
 

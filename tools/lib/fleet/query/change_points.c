@@ -108,7 +108,8 @@ static int earliest_first(const void *a, const void *b)
  * rare function shows nothing of how samples clump, so the common ones speak for it. */
 static void test_candidates(struct search *search)
 {
-    double alpha = REGIME_ALPHA / intern_count(&search->names), dispersion = COMPARE_ALLOWANCE;
+    double alpha = CHANGE_POINT_ALPHA / intern_count(&search->names),
+           dispersion = COMPARE_ALLOWANCE;
     for (size_t i = 0; i < search->candidates.count && i < 3; i++)
         dispersion = fmax(dispersion, shifts_dispersion(search->shares[i], search->steps.count));
     for (size_t i = 0; i < search->candidates.count; i++) {
@@ -173,15 +174,16 @@ static double share_outside(const struct search *search, const struct share_step
     return part / whole;
 }
 
-static struct regime regime_of(const struct search *search, struct shift shift,
-                               const struct stack_table *table)
+static struct change_point change_point_of(const struct search *search, struct shift shift,
+                                           const struct stack_table *table)
 {
     const struct step *first = search->steps.items[shift.first];
     const struct step *last = search->steps.items[shift.end - 1];
     /* It began and ended somewhere within its outer steps, which would water its share down. */
     bool sharp = shift.end - shift.first >= SHARP_STEPS_MIN;
-    struct regime regime = {first->start_ns, last->end_ns,
-                            .lasting = shift.end == search->steps.count, .diluted = !sharp};
+    struct change_point change_point = {first->start_ns, last->end_ns,
+                                        .lasting = shift.end == search->steps.count,
+                                        .diluted = !sharp};
     double best = -INFINITY;
     for (size_t i = 0; i < search->candidates.count; i++) {
         double inside = share_in(search->shares[i], shift.first + sharp, shift.end - sharp);
@@ -192,14 +194,14 @@ static struct regime regime_of(const struct search *search, struct shift shift,
             continue;
         best = rise;
         const string_id *name = intern_get(&search->names, search->candidates.items[i].function);
-        regime.function = *name ? stack_table_string(table, *name) : UNNAMED;
-        regime.share_inside = inside;
-        regime.share_outside = outside;
+        change_point.function = *name ? stack_table_string(table, *name) : UNNAMED;
+        change_point.share_inside = inside;
+        change_point.share_outside = outside;
     }
-    return regime;
+    return change_point;
 }
 
-void change_points_find(const struct fleet_tally *tally, struct fleet_result *answer)
+void change_points_find(const struct fleet_tally *tally, struct fleet_result *result)
 {
     struct search *search = xcalloc(1, sizeof *search);
     vector_each (step, &tally->steps.all)
@@ -213,7 +215,7 @@ void change_points_find(const struct fleet_tally *tally, struct fleet_result *an
         merge_shifts(search);
     }
     vector_each (shift, &search->shifts)
-        vector_push(&answer->regimes, regime_of(search, *shift, answer->table));
+        vector_push(&result->change_points, change_point_of(search, *shift, result->table));
     free((void *)search->steps.items);
     intern_free(&search->names);
     free(search->function_of);

@@ -89,21 +89,21 @@ static void widen_all(struct batched *batched, const struct fleet_tally *tally,
     free(batched->listed);
 }
 
-void fleet_functions_list(const struct fleet_tally *tally, struct fleet_result *answer)
+void fleet_functions_list(const struct fleet_tally *tally, struct fleet_result *result)
 {
-    struct function_list *list = &answer->functions;
-    *list = functions_of(answer->profile);
-    answer->function_count = list->rows.count;
+    struct function_list *list = &result->functions;
+    *list = functions_of(result->profile);
+    result->function_count = list->rows.count;
     if (list->rows.count > tally->query->top)
         list->rows.count = tally->query->top;
-    if (answer->profile->uncounted)
+    if (result->profile->uncounted)
         return;
     struct batched batched = {0};
     batch_weights *weights = fleet_tally_batches(tally, &batched.count);
     if (list->rows.count && batched.count >= BATCHES_MIN)
         widen_all(&batched, tally, weights, list);
     else if (list->rows.count)
-        notes_add(&answer->notes,
+        notes_add(&result->notes,
                   "With data in fewer than %d steps, intervals take samples to be "
                   "independent. Read them as a floor.",
                   BATCHES_MIN);

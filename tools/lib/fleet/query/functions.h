@@ -1,4 +1,4 @@
-/* The top functions of an answer, with intervals that allow for what counting alone misses.
+/* The top functions of a result, with intervals that allow for what counting alone misses.
  *
  * An interval starts from the effective number of samples. If a share differs between batches of
  * steps by more than that explains, the interval is widened to fit. */
@@ -6,5 +6,5 @@
 
 #include "fleet/query/tally.h"
 
-/* Fills answer->functions from answer->profile. */
-void fleet_functions_list(const struct fleet_tally *tally, struct fleet_result *answer);
+/* Fills result->functions from result->profile. */
+void fleet_functions_list(const struct fleet_tally *tally, struct fleet_result *result);

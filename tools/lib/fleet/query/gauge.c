@@ -246,7 +246,7 @@ struct fleet_gauge *fleet_gauge_new(struct fleet_store *store, const struct flee
                              count_snapshots, gauge, error);
     if (result == 0 && gauge->sums.count > RUNS_MAX)
         result = error_set(error, E2BIG,
-                           "the answer would have over %s pairs of a sender and a bucket. Ask for "
+                           "the result would have over %s pairs of a sender and a bucket. Ask for "
                            "less time or fewer series",
                            with_commas(RUNS_MAX).text);
     if (result < 0) {

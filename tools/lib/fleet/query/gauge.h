@@ -38,6 +38,6 @@ bool fleet_gauge_held_still(const struct fleet_gauge *gauge);
 double fleet_gauge_factor(const struct fleet_gauge *gauge, const struct bucket *bucket);
 /* Takes the weight that the query selects in such a bucket. */
 void fleet_gauge_add(struct fleet_gauge *gauge, const struct bucket *bucket, uint64_t weight);
-/* Sets the weight of each finished step to the average level in it, and notes what the answer
+/* Sets the weight of each finished step to the average level in it, and notes what the result
  * means. */
 void fleet_gauge_finish(const struct fleet_gauge *gauge, struct steps *steps, struct notes *notes);

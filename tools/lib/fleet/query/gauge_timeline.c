@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-    /* As for the gaps that an answer notes: at least so long, and so many usual pauses. */
+    /* As for the gaps that a result notes: at least so long, and so many usual pauses. */
     SILENCE_MIN_S = 30,
     SILENCE_PAUSES = 3,
 };

@@ -51,57 +51,57 @@ static uint64_t sampled_ns(const struct steps *steps)
     return to_ns ? to_ns - from_ns : 0;
 }
 
-static void note_samples(const struct fleet_tally *tally, struct fleet_result *answer)
+static void note_samples(const struct fleet_tally *tally, struct fleet_result *result)
 {
-    if (answer->profile->uncounted && answer->profile->total.weight)
+    if (result->profile->uncounted && result->profile->total.weight)
         return;
-    double effective = profile_effective_samples(answer->profile);
-    uint64_t samples = answer->profile->total.samples;
-    answer->too_few_samples = effective < FLEET_ENOUGH_SAMPLES - 0.5;
+    double effective = profile_effective_samples(result->profile);
+    uint64_t samples = result->profile->total.samples;
+    result->too_few_samples = effective < FLEET_ENOUGH_SAMPLES - 0.5;
     if (effective <= 0) {
-        notes_add(&answer->notes, "No samples from %s to %s: %s.",
-                  fleet_time_text(answer->from_ns).text, fleet_time_text(answer->to_ns).text,
+        notes_add(&result->notes, "No samples from %s to %s: %s.",
+                  fleet_time_text(result->from_ns).text, fleet_time_text(result->to_ns).text,
                   tally->widest_bucket_ns ? "uploads came, and had none that match"
                                           : "no series that matches has data in that time");
         return;
     }
     if (effective < 0.8 * (double)samples)
-        notes_add(&answer->notes,
+        notes_add(&result->notes,
                   "Sampling rates differ, and are merged by weight: these %s samples are as "
                   "precise as %s of one rate.",
                   with_commas(samples).text, with_commas((uint64_t)(effective + 0.5)).text);
-    if (!answer->too_few_samples)
+    if (!result->too_few_samples)
         return;
     double needed_ns = (double)sampled_ns(&tally->steps) * FLEET_ENOUGH_SAMPLES / effective;
-    answer->enough_range_ns = (uint64_t)ceil(fmin(needed_ns, 1e18) / 1e10 - 1e-6) * 10 * NS_PER_S;
-    notes_add(&answer->notes,
+    result->enough_range_ns = (uint64_t)ceil(fmin(needed_ns, 1e18) / 1e10 - 1e-6) * 10 * NS_PER_S;
+    notes_add(&result->notes,
               "Too few samples (%s): a share may be off by %.0f points. At this rate, %s of data "
               "would give the %s that a first look needs; so would more machines.",
               with_commas(samples).text, 100 * share_margin(share_estimate(1, 2, effective)),
-              fleet_span_text(answer->enough_range_ns).text,
+              fleet_span_text(result->enough_range_ns).text,
               with_commas(FLEET_ENOUGH_SAMPLES).text);
 }
 
-static void note_buckets(const struct fleet_tally *tally, struct fleet_result *answer)
+static void note_buckets(const struct fleet_tally *tally, struct fleet_result *result)
 {
     const struct steps *steps = &tally->steps;
     uint64_t widest_ns = 0;
     vector_each (step, &steps->all)
         if (step->weight && step->end_ns - step->start_ns > widest_ns)
             widest_ns = step->end_ns - step->start_ns;
-    if (answer->from_ns < steps->from_ns || answer->to_ns > steps->to_ns)
-        notes_add(&answer->notes,
-                  "The range cuts a coarse bucket, which is counted whole: the answer covers %s to "
+    if (result->from_ns < steps->from_ns || result->to_ns > steps->to_ns)
+        notes_add(&result->notes,
+                  "The range cuts a coarse bucket, which is counted whole: the result covers %s to "
                   "%s.",
-                  fleet_time_text(answer->from_ns).text, fleet_time_text(answer->to_ns).text);
+                  fleet_time_text(result->from_ns).text, fleet_time_text(result->to_ns).text);
     if (tally->widest_bucket_ns > tier_width_ns[0])
-        notes_add(&answer->notes,
+        notes_add(&result->notes,
                   "Some of this time is kept in buckets of %s. A shorter burst, or one that lies "
                   "across two, is diluted and may go unseen.",
                   fleet_span_text(tally->widest_bucket_ns).text);
     if (widest_ns > tally->widest_bucket_ns && (steps->widened || widest_ns > 60 * NS_PER_S))
-        notes_add(&answer->notes,
-                  "This answer has steps of %s, in which a burst may be diluted. A shorter range "
+        notes_add(&result->notes,
+                  "This result has steps of %s, in which a burst may be diluted. A shorter range "
                   "has finer ones.",
                   fleet_span_text(widest_ns).text);
 }
@@ -127,28 +127,28 @@ static void note_skew(const struct fleet_tally *tally, struct notes *notes)
     text_free(&who);
 }
 
-static void note_losses(struct fleet_result *answer)
+static void note_losses(struct fleet_result *result)
 {
-    struct upload_losses losses = answer->losses;
+    struct upload_losses losses = result->losses;
     if (losses.lost)
-        notes_add(&answer->notes,
+        notes_add(&result->notes,
                   "The kernel lost %s sample%s, as its ring was full. Totals are low.",
                   with_commas(losses.lost).text, plural(losses.lost));
     if (losses.dropped)
-        notes_add(&answer->notes,
+        notes_add(&result->notes,
                   "Senders dropped %s sample%s, as a spool or disk was full. They may be from "
                   "before this range.",
                   with_commas(losses.dropped).text, plural(losses.dropped));
 }
 
-void fleet_notes_add(const struct fleet_tally *tally, struct fleet_result *answer)
+void fleet_notes_add(const struct fleet_tally *tally, struct fleet_result *result)
 {
-    note_samples(tally, answer);
-    note_buckets(tally, answer);
-    answer->covered_ns =
-        answer->to_ns - answer->from_ns - fleet_notes_add_gaps(tally, &answer->notes);
-    note_skew(tally, &answer->notes);
-    note_losses(answer);
+    note_samples(tally, result);
+    note_buckets(tally, result);
+    result->covered_ns =
+        result->to_ns - result->from_ns - fleet_notes_add_gaps(tally, &result->notes);
+    note_skew(tally, &result->notes);
+    note_losses(result);
 }
 
 void fleet_notes_add_overlap(const struct fleet_result *before, const struct fleet_result *after,

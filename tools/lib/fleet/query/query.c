@@ -39,23 +39,23 @@ int fleet_check_range(const struct fleet_query *query, struct error *error)
                        query->from_ns >= query->to_ns ? "is empty" : "ends too far in the future");
 }
 
-static void describe_profile(struct fleet_result *answer, const struct fleet_query *query)
+static void describe_profile(struct fleet_result *result, const struct fleet_query *query)
 {
-    struct profile *profile = answer->profile;
+    struct profile *profile = result->profile;
     struct selector selector = *query->selector;
     struct text title = {0};
-    selector.metric = (char *)answer->metric;
+    selector.metric = (char *)result->metric;
     selector_write(&selector, &title);
-    profile->title = stack_table_keep(answer->table, title.bytes);
+    profile->title = stack_table_keep(result->table, title.bytes);
     profile->source = "fleet";
-    profile->event = strcmp(answer->metric, METRIC_CPU) == 0 ? "cpu" : answer->metric;
-    profile->weight_is_time = has_extension(answer->metric, "_nanoseconds");
-    profile->weight_is_bytes = has_extension(answer->metric, "_bytes");
-    profile->start_wall_ns = answer->from_ns;
-    profile->end_ns = answer->to_ns - answer->from_ns;
+    profile->event = strcmp(result->metric, METRIC_CPU) == 0 ? "cpu" : result->metric;
+    profile->weight_is_time = has_extension(result->metric, "_nanoseconds");
+    profile->weight_is_bytes = has_extension(result->metric, "_bytes");
+    profile->start_wall_ns = result->from_ns;
+    profile->end_ns = result->to_ns - result->from_ns;
     profile->windowed = true;
-    profile->lost = answer->losses.lost + answer->losses.dropped;
-    profile->notes = &answer->notes;
+    profile->lost = result->losses.lost + result->losses.dropped;
+    profile->notes = &result->notes;
     text_free(&title);
 }
 
@@ -110,7 +110,7 @@ static int heaviest_first(const void *first, const void *second)
     return COMPARE(b->amount.weight, a->amount.weight) ?: COMPARE(a->labels, b->labels);
 }
 
-static void fill_groups(struct fleet_result *answer, const struct fleet_tally *tally)
+static void fill_groups(struct fleet_result *result, const struct fleet_tally *tally)
 {
     bool by_thread = fleet_query_names(
         &(struct fleet_query){&(struct selector){0}, .by = tally->query->by}, LABEL_THREAD);
@@ -118,31 +118,31 @@ static void fill_groups(struct fleet_result *answer, const struct fleet_tally *t
     vector_each (row, &tally->rows) {
         uint32_t key[] = {row->labels, by_thread ? tally->stacks[row->stack].thread : 0};
         uint32_t id = intern_add(&ids, key, sizeof key);
-        if (id == answer->groups.count) {
-            const char *thread = stack_table_string(answer->table, key[1]);
+        if (id == result->groups.count) {
+            const char *thread = stack_table_string(result->table, key[1]);
             label_set_id labels =
-                *thread ? labels_with(answer->table, key[0], LABEL_THREAD, thread) : key[0];
-            vector_push(&answer->groups, (struct fleet_group){.labels = labels});
+                *thread ? labels_with(result->table, key[0], LABEL_THREAD, thread) : key[0];
+            vector_push(&result->groups, (struct fleet_group){.labels = labels});
         }
-        amount_add(&answer->groups.items[id].amount,
+        amount_add(&result->groups.items[id].amount,
                    (struct amount){.samples = row->sum.samples, .weight = row->sum.weight});
     }
-    vector_sort(&answer->groups, heaviest_first);
+    vector_sort(&result->groups, heaviest_first);
     intern_free(&ids);
 }
 
-static void fill_times(struct fleet_result *answer, const struct steps *steps)
+static void fill_times(struct fleet_result *result, const struct steps *steps)
 {
     vector_each (step, &steps->all) {
-        vector_push(&answer->points,
+        vector_push(&result->points,
                     (struct fleet_point){step->start_ns, step->end_ns - step->start_ns,
                                          step->samples, step->weight, step->uploads});
-        answer->to_ns = step->end_ns;
+        result->to_ns = step->end_ns;
     }
-    answer->from_ns = steps->all.items[0].start_ns;
+    result->from_ns = steps->all.items[0].start_ns;
 }
 
-/* Symbols that are slow to come must not cost the answer: they go on loading for next time. */
+/* Symbols that are slow to come must not cost the result: they go on loading for next time. */
 static uint64_t symbolizer_deadline_ns(uint64_t deadline_ns)
 {
     uint64_t now_ns = clock_now_ns();
@@ -150,29 +150,29 @@ static uint64_t symbolizer_deadline_ns(uint64_t deadline_ns)
     return now_ns + (half_ns < SYMBOLIZER_WAIT_NS ? half_ns : SYMBOLIZER_WAIT_NS);
 }
 
-static int fill_answer(struct fleet_result *answer, struct fleet_tally *tally,
+static int fill_result(struct fleet_result *result, struct fleet_tally *tally,
                        struct fleet_symbolizer *names, struct error *error)
 {
     uint64_t deadline_ns = tally->read.deadline_ns;
-    fleet_symbolizer_apply(names, answer->table, symbolizer_deadline_ns(deadline_ns),
-                           &answer->notes);
-    answer->losses = tally->losses;
-    answer->is_gauge = tally->gauge;
+    fleet_symbolizer_apply(names, result->table, symbolizer_deadline_ns(deadline_ns),
+                           &result->notes);
+    result->losses = tally->losses;
+    result->is_gauge = tally->gauge;
     if (tally->gauge)
-        fleet_gauge_finish(tally->gauge, &tally->steps, &answer->notes);
-    fill_times(answer, &tally->steps);
-    describe_profile(answer, tally->query);
-    fill_profile(answer->profile, tally);
-    fill_groups(answer, tally);
-    fleet_notes_add(tally, answer);
+        fleet_gauge_finish(tally->gauge, &tally->steps, &result->notes);
+    fill_times(result, &tally->steps);
+    describe_profile(result, tally->query);
+    fill_profile(result->profile, tally);
+    fill_groups(result, tally);
+    fleet_notes_add(tally, result);
     if (fleet_check_deadline(deadline_ns, error) < 0)
         return -1;
-    if (!answer->profile->uncounted)
-        change_points_find(tally, answer);
+    if (!result->profile->uncounted)
+        change_points_find(tally, result);
     if (fleet_check_deadline(deadline_ns, error) < 0)
         return -1;
     if (tally->query->top)
-        fleet_functions_list(tally, answer);
+        fleet_functions_list(tally, result);
     return 0;
 }
 
@@ -205,11 +205,11 @@ static int add_up(struct fleet_store *store, struct fleet_tally *tally, struct e
         fleet_tally_free(tally);
         *tally = empty;
         struct series_list list = {0};
-        int result = choose_series(store, tally, &list, error)
+        int status = choose_series(store, tally, &list, error)
                          ?: fleet_tally_run(tally, store, &list, error);
         vector_free(&list.series);
-        if (result < 0 || !tally->gauge || fleet_gauge_held_still(tally->gauge))
-            return result;
+        if (status < 0 || !tally->gauge || fleet_gauge_held_still(tally->gauge))
+            return status;
     }
     notes_add(tally->read.notes, "The snapshots kept changing while they were read, so their "
                                  "average may be off. Ask again, or for a longer range.");
@@ -221,32 +221,32 @@ struct fleet_result *fleet_ask(struct fleet_store *store, struct fleet_symbolize
 {
     if (fleet_check_range(query, error) < 0)
         return NULL;
-    struct fleet_result *answer = xcalloc(1, sizeof *answer);
-    struct stack_table *table = answer->table = stack_table_new();
-    answer->profile = profile_new(table);
-    answer->metric = stack_table_keep(table, fleet_metric_of(query->selector));
+    struct fleet_result *result = xcalloc(1, sizeof *result);
+    struct stack_table *table = result->table = stack_table_new();
+    result->profile = profile_new(table);
+    result->metric = stack_table_keep(table, fleet_metric_of(query->selector));
     struct fleet_tally tally = {
         query,
         .read = {query->from_ns, query->to_ns, fleet_query_names(query, LABEL_HOST),
-                 query->deadline_ns ?: clock_now_ns() + 3600 * NS_PER_S, table, &answer->notes}};
-    if (add_up(store, &tally, error) < 0 || fill_answer(answer, &tally, names, error) < 0) {
-        fleet_result_free(answer);
-        answer = NULL;
+                 query->deadline_ns ?: clock_now_ns() + 3600 * NS_PER_S, table, &result->notes}};
+    if (add_up(store, &tally, error) < 0 || fill_result(result, &tally, names, error) < 0) {
+        fleet_result_free(result);
+        result = NULL;
     }
     fleet_tally_free(&tally);
-    return answer;
+    return result;
 }
 
-void fleet_result_free(struct fleet_result *answer)
+void fleet_result_free(struct fleet_result *result)
 {
-    if (!answer)
+    if (!result)
         return;
-    profile_free(answer->profile);
-    stack_table_free(answer->table);
-    vector_free(&answer->points);
-    vector_free(&answer->regimes);
-    vector_free(&answer->functions.rows);
-    vector_free(&answer->groups);
-    notes_free(&answer->notes);
-    free(answer);
+    profile_free(result->profile);
+    stack_table_free(result->table);
+    vector_free(&result->points);
+    vector_free(&result->change_points);
+    vector_free(&result->functions.rows);
+    vector_free(&result->groups);
+    notes_free(&result->notes);
+    free(result);
 }

@@ -1,6 +1,6 @@
 /* Asks a fleet's store what some of its series were doing in a range of time.
  *
- *     match series -> add up their buckets -> load and name the stacks -> intervals, regimes, notes
+ *     match series -> add up their buckets -> symbolize -> intervals, change points, notes
  *
  * docs/reference/fleet-queries.md gives the methods and the limits. */
 #pragma once
@@ -31,7 +31,7 @@ struct fleet_point {
 };
 
 /* A time in which the shares were clearly not what they were in the rest of the range. */
-struct regime {
+struct change_point {
     uint64_t from_ns, to_ns;
     const char *function; /* whose self share rose most */
     double share_inside, share_outside;
@@ -52,7 +52,7 @@ struct fleet_result {
     uint64_t from_ns, to_ns; /* what was really read: the range, widened to whole buckets */
     uint64_t covered_ns;     /* of that, the time that is in no gap */
     VECTOR(struct fleet_point) points;
-    VECTOR(struct regime) regimes;
+    VECTOR(struct change_point) change_points;
     struct function_list functions;    /* the top ones, with intervals that allow for spread */
     size_t function_count;             /* of all */
     VECTOR(struct fleet_group) groups; /* most weight first */
@@ -66,13 +66,13 @@ struct fleet_result {
  * fails with ETIMEDOUT past the deadline, and with E2BIG if it would take too much memory. */
 struct fleet_result *fleet_ask(struct fleet_store *store, struct fleet_symbolizer *names,
                                const struct fleet_query *query, struct error *error);
-void fleet_result_free(struct fleet_result *answer);
+void fleet_result_free(struct fleet_result *result);
 
-/* Adds a note for each regime: `prefix`, and then a sentence such as "json_parse took 55.0% from
- * ... to ..., and 20.0% otherwise." */
-void change_points_add_notes(const struct fleet_result *answer, const char *prefix,
+/* Adds a note for each change point: `prefix`, and then a sentence such as "json_parse took 55.0%
+ * from ... to ..., and 20.0% otherwise." */
+void change_points_add_notes(const struct fleet_result *result, const char *prefix,
                              struct notes *notes);
-json_t *change_points_json(const struct fleet_result *answer);
+json_t *change_points_json(const struct fleet_result *result);
 /* Where a range begins if only its end is given: 15 minutes before. */
 uint64_t fleet_default_from_ns(uint64_t to_ns);
 /* A range that is empty, or ends past FLEET_TIME_MAX_NS, is a usage error. */

@@ -1,4 +1,4 @@
-/* Finds the stretches of time in which one share was clearly not what it was otherwise.
+/* Finds the time intervals in which one share was clearly not what it was otherwise.
  *
  * Every window of steps is tried, so the best one looks remarkable even in pure noise. The bar is
  * therefore set for all windows at once (Bonferroni), and the noise is measured from the steps

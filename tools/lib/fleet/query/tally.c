@@ -28,7 +28,7 @@ struct scan {
 static void fail_as_too_large(struct scan *scan, size_t limit, const char *what)
 {
     error_set(scan->error, E2BIG,
-              "the answer would have over %s %s. Ask for less time or fewer series",
+              "the result would have over %s %s. Ask for less time or fewer series",
               with_commas(limit).text, what);
     scan->failed = true;
 }

@@ -74,7 +74,7 @@ bool sqlite_next_bucket(struct db *db, unsigned tier, uint64_t from_s, uint64_t 
 }
 
 /* Walks the index and the wanted series side by side, and skips to the next that is wanted. */
-static void scan_moment(struct scan *scan, unsigned tier, uint64_t start_s)
+static void scan_start(struct scan *scan, unsigned tier, uint64_t start_s)
 {
     const struct wanted_series *next = scan->wanted.items, *end = next + scan->wanted.count;
     sqlite3_stmt *rows = NULL;
@@ -104,7 +104,7 @@ static void scan_tier(struct scan *scan, unsigned tier)
     for (; sqlite_next_bucket(scan->db, tier, start_s, &start_s, &series) &&
            start_s * NS_PER_S < scan->read->to_ns;
          start_s++)
-        scan_moment(scan, tier, start_s);
+        scan_start(scan, tier, start_s);
 }
 
 static int by_stored(const void *first, const void *second)

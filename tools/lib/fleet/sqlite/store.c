@@ -55,7 +55,8 @@ static void commit_uploads(struct sqlite_writer *writer, struct waiting_upload *
     }
 }
 
-/* The first to wait commits for all who have come by its turn, so they share one flush. */
+/* The first to wait commits for all who have come by the time it has the lock, so they share one
+ * flush. */
 static int put(struct fleet_store *interface, const struct upload *upload, struct error *error)
 {
     struct sqlite_store *store = store_of(interface);
@@ -66,7 +67,7 @@ static int put(struct fleet_store *interface, const struct upload *upload, struc
     *store->waiting_end = &self;
     store->waiting_end = &self.next;
     if (store->waiting == &self) {
-        sqlite_await_turn(store);
+        sqlite_lock_writer(store);
         store->waiting = NULL;
         store->waiting_end = &store->waiting;
         pthread_mutex_unlock(&store->lock);
@@ -74,7 +75,7 @@ static int put(struct fleet_store *interface, const struct upload *upload, struc
         pthread_mutex_lock(&store->lock);
         for (struct waiting_upload *each = &self; each; each = each->next)
             each->done = true;
-        sqlite_end_turn(store);
+        sqlite_unlock_writer(store);
     }
     while (!self.done)
         pthread_cond_wait(&store->changed, &store->lock);
@@ -88,7 +89,7 @@ static int compact(struct fleet_store *interface, uint64_t now_wall_ns, struct e
     if (!store->writable)
         return error_set(error, EROFS, "%s: it was opened for reading", store->write_subject);
     pthread_mutex_lock(&store->lock);
-    sqlite_await_turn(store);
+    sqlite_lock_writer(store);
     pthread_mutex_unlock(&store->lock);
 
     uint64_t now_s = now_wall_ns / NS_PER_S;
@@ -98,7 +99,7 @@ static int compact(struct fleet_store *interface, uint64_t now_wall_ns, struct e
     int result = end_write(&store->writer, error);
 
     pthread_mutex_lock(&store->lock);
-    sqlite_end_turn(store);
+    sqlite_unlock_writer(store);
     pthread_mutex_unlock(&store->lock);
     return result < 0 ? -1 : more;
 }

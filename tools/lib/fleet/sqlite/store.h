@@ -1,7 +1,7 @@
 /* What the parts of fleet_store_sqlite share. Only they and their tests include this.
  *
- * One connection writes, and threads take turns at it. Each read has a connection to itself, and
- * sees the file as it was when the read began. */
+ * One connection writes, and threads share it under a lock. Each read has a connection to itself,
+ * and sees the file as it was when the read began. */
 #pragma once
 
 #include <pthread.h>
@@ -46,11 +46,11 @@ struct sqlite_store {
     char *path, *read_subject, *write_subject;
     bool writable;
     int log_pages_max;
-    struct sqlite_writer writer; /* belongs to the thread whose turn it is */
+    struct sqlite_writer writer; /* belongs to the thread that holds the writer lock */
 
     pthread_mutex_t lock; /* of all below */
     pthread_cond_t changed;
-    uint64_t turns_given, turns_ended;
+    uint64_t next_ticket, serving_ticket;
     struct waiting_upload *waiting, **waiting_end;
     VECTOR(struct db *) idle_readers;
     size_t readers; /* at work */
@@ -68,10 +68,10 @@ void sqlite_open_reader(struct db *db, const char *path, const char *subject);
 /* Like db_check, with the codes that fleet/store.h promises. */
 int sqlite_check(const struct db *db, struct error *error);
 
-/* sqlite/turns.c. Turns go in order, so that neither uploads nor compaction can keep the other out.
- * The lock is held for these two. */
-void sqlite_await_turn(struct sqlite_store *store);
-void sqlite_end_turn(struct sqlite_store *store);
+/* sqlite/writer_lock.c. A ticket lock, so that neither uploads nor compaction can keep the other
+ * out. The caller holds the mutex `lock` for these two. */
+void sqlite_lock_writer(struct sqlite_store *store);
+void sqlite_unlock_writer(struct sqlite_store *store);
 /* A connection in a transaction. Ending it reports whatever failed since. */
 struct db *sqlite_begin_read(struct sqlite_store *store);
 int sqlite_end_read(struct sqlite_store *store, struct db *db, struct error *error);

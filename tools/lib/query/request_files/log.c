@@ -33,7 +33,7 @@ struct reading {
     struct request_log *log;
     uint32_t names[FIELDS];
     bool has_names;
-    VECTOR(struct log_span) spans; /* one for each stretch of this file */
+    VECTOR(struct log_span) spans; /* one for each interval of this file */
     VECTOR(uint8_t) forms;         /* likewise */
     uint64_t form_counts[ID_FORMS];
     uint64_t incomplete, first_incomplete_line;

@@ -27,7 +27,7 @@ SELECT stream, thread, begin_ns, end_ns FROM gaps;
 SELECT thread, time_ns, count, weight, stack, labels FROM samples WHERE stream = ?;
 -- name: waits
 SELECT thread, time_ns, duration_ns, blocked, at_least, idle, kind, stack FROM waits;
--- name: stretches
+-- name: intervals
 SELECT thread, id_high, id_low, begin_ns, duration_ns, cut FROM requests;
 -- name: events
 SELECT thread, time_ns, duration_ns, cpu, name, fields, stack FROM events;

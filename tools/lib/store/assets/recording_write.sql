@@ -14,7 +14,7 @@ INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?);
 INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?);
 -- name: add_wait
 INSERT INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?);
--- name: add_stretch
+-- name: add_interval
 INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?);
 -- name: add_event
 INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?);

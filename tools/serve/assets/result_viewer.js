@@ -1,17 +1,17 @@
-// cst.Viewer for an answer of /api/query. The flame graph's profile lacks its thinnest boxes, so
+// cst.Viewer for a result of /api/query. The flame graph's profile lacks its thinnest boxes, so
 // the table takes the server's own figures.
 //
-//   viewer = cst.answerViewer(element, answer, onChange(state))
-//   cst.breakdown(answer, onChoose(labels))       a table of its groups
-//   cst.answerWeightText(unit, weight)
+//   viewer = cst.resultViewer(element, result, onChange(state))
+//   cst.breakdown(result, onChoose(labels))       a table of its groups
+//   cst.resultWeightText(unit, weight)
 
-cst.answerWeightText = (unit, weight) =>
+cst.resultWeightText = (unit, weight) =>
   cst.format[{ bytes: "bytes", nanoseconds: "duration", count: "count" }[unit]](weight);
 
-cst.answerShareCell = (column, profile, { weight, share, low, high }) =>
+cst.resultShareCell = (column, profile, { weight, share, low, high }) =>
   cst.shareCell(column, profile, weight, { value: share, low: low ?? share, high: high ?? share });
 
-cst.AnswerTable = class extends cst.FunctionTable {
+cst.ResultTable = class extends cst.FunctionTable {
   show(selection, { sort, picked, only }) {
     Object.assign(this, { selection, sort, picked, only });
     this.element.classList.toggle("cst-uncounted", selection.profile.uncounted);
@@ -20,28 +20,28 @@ cst.AnswerTable = class extends cst.FunctionTable {
 
   cells(row) {
     const shares = ["self", "total"].map((column) =>
-      cst.answerShareCell(column, this.selection.profile, row.figures[column]));
+      cst.resultShareCell(column, this.selection.profile, row.figures[column]));
     return [...shares, ...super.cells(row).slice(2)];
   }
 };
 
-cst.answerViewer = (parent, answer, onChange) => {
-  const functions = [...answer.profile.functions], keyOf = (name, module) => `${name}\0${module}`;
+cst.resultViewer = (parent, result, onChange) => {
+  const functions = [...result.profile.functions], keyOf = (name, module) => `${name}\0${module}`;
   const ids = new Map(functions.map(([name, module], id) => [keyOf(name, module), id]));
-  const listed = answer.functions.map(({ name, module }) =>
+  const listed = result.functions.map(({ name, module }) =>
     ids.get(keyOf(name, module)) ?? functions.push([name, module, "label"]) - 1);
-  const profile = new cst.Profile({ ...answer.profile, functions });
+  const profile = new cst.Profile({ ...result.profile, functions });
   const viewer = new cst.Viewer(parent, profile, { onChange });
   const { element, onPick, onSort } = viewer.table, panel = element.parentElement;
   element.remove();
-  viewer.table = new cst.AnswerTable(panel, { onPick, onSort });
-  viewer.table.functions = answer.functions.map((figures, index) => ({
+  viewer.table = new cst.ResultTable(panel, { onPick, onSort });
+  viewer.table.functions = result.functions.map((figures, index) => ({
     function: profile.functions[listed[index]], figures,
     self: figures.self.weight, total: figures.total.weight, selfSamples: figures.self.samples,
   }));
-  if (answer.function_count > listed.length) {
+  if (result.function_count > listed.length) {
     panel.append(cst.element("p", { class: "site-muted" }, `These are the top ${cst.format.count(listed.length)} ` +
-      `of ${cst.format.count(answer.function_count)} functions. A download has them all.`));
+      `of ${cst.format.count(result.function_count)} functions. A download has them all.`));
   }
   if (!profile.uncounted) {
     panel.append(cst.element("p", { class: "site-muted" }, "Intervals are 95%. " +
@@ -56,9 +56,9 @@ cst.answerViewer = (parent, answer, onChange) => {
 cst.breakdown = ({ groups, group_count, profile, unit }, onChoose) => {
   const { element, format } = cst, weights = Object.assign(Object.create(cst.Profile.prototype), profile);
   const row = (group) => element("tr", { class: "cst-library", onclick: () => onChoose(group.labels) },
-    cst.answerShareCell("self", weights, group),
+    cst.resultShareCell("self", weights, group),
     element("td", { class: "cst-samples" },
-      profile.uncounted ? cst.answerWeightText(unit, group.weight) : format.count(group.samples)),
+      profile.uncounted ? cst.resultWeightText(unit, group.weight) : format.count(group.samples)),
     element("td", {}, element("button", { title: "Show only this" },
       Object.values(group.labels).map((value) => value ?? "(none)").join(", "))));
   const head = element("tr", {}, element("th", { class: "cst-self" }, "Share"),

@@ -1,6 +1,6 @@
 /* Who may use which connection, and when.
  *
- * SQLite can begin its log afresh only at a moment when no reader needs it. If queries overlapped
+ * SQLite can begin its log afresh only when no reader needs it. If queries overlapped
  * for ever, the log would fill the disk. So when it is long, new readers wait for the others to
  * finish. Uploads never wait for a reader. */
 #include <time.h>
@@ -13,16 +13,16 @@ enum {
     READER_WAIT_S = 5,
 };
 
-void sqlite_await_turn(struct sqlite_store *store)
+void sqlite_lock_writer(struct sqlite_store *store)
 {
-    uint64_t turn = store->turns_given++;
-    while (store->turns_ended != turn)
+    uint64_t ticket = store->next_ticket++;
+    while (store->serving_ticket != ticket)
         pthread_cond_wait(&store->changed, &store->lock);
 }
 
-void sqlite_end_turn(struct sqlite_store *store)
+void sqlite_unlock_writer(struct sqlite_store *store)
 {
-    store->turns_ended++;
+    store->serving_ticket++;
     pthread_cond_broadcast(&store->changed);
 }
 
@@ -41,13 +41,13 @@ int sqlite_log_grew(void *context, sqlite3 *handle, const char *name, int pages)
 static void empty_log(struct sqlite_store *store)
 {
     store->readers++;
-    sqlite_await_turn(store);
+    sqlite_lock_writer(store);
     pthread_mutex_unlock(&store->lock);
     sqlite3_wal_checkpoint(store->writer.db.handle, NULL);
     pthread_mutex_lock(&store->lock);
     store->log_is_long = false;
     store->readers--;
-    sqlite_end_turn(store);
+    sqlite_unlock_writer(store);
 }
 
 static void await_short_log(struct sqlite_store *store)
