@@ -182,7 +182,7 @@ cst.FleetPage = class {
       const reply = await fetch(cst.address.route(route, parameters), { signal });
       const { status } = reply, json = await reply.json().catch(() => null);
       return reply.ok && json ? json :
-        { failure: { status, message: json?.error ?? `The server's result (status ${status}) cannot be read.` } };
+        { failure: { status, message: json?.error ?? `The server's response (status ${status}) cannot be read.` } };
     } catch {
       return { failure: { message: "The server cannot be reached." } };
     }
