@@ -1,7 +1,7 @@
 /* A wait was measured, so it is cut exactly where an interval or the time range begins or ends.
  *
  * Only some short sleeps have a stack. Each selection pools its own, and divides their time among
- * the stacks that were glimpsed in it, so no request gets a stack that only others had. */
+ * the stacks that were sampled in it, so no request gets a stack that only others had. */
 #include <string.h>
 #include <sys/param.h>
 
@@ -16,7 +16,7 @@ struct pool_key {
 struct walk {
     struct tally *tally;
     struct input *input;
-    uint64_t tick_ns; /* or 0, if sleepers were not glimpsed */
+    uint64_t tick_ns; /* or 0, if sleepers were not sampled */
     struct intern pool_keys;
     VECTOR(struct pool) pools; /* in the same order */
     struct place settling;
@@ -42,7 +42,7 @@ static void add_to_pool(struct walk *walk, const struct stored_wait *wait, struc
 {
     uint32_t id = intern_add(&walk->pool_keys, &key, sizeof key);
     struct pool *pool = vector_at(&walk->pools, id);
-    if (wait->stack && pool->sightings.count == POOL_SIGHTINGS)
+    if (wait->stack && pool_is_full(pool))
         settle(walk, id);
     pool_add_time(pool, shown_ns, duration_ns);
     /* The threads of a pool come in no common order. */
@@ -90,7 +90,7 @@ static void book_piece(struct walk *walk, const struct stored_wait *wait,
 }
 
 /* A wait inside a request is never idle, though a log's requests were not known at the time. Nor is
- * a pooled one: only those that were glimpsed were judged, and they must stay with the rest. */
+ * a pooled one: only those that were sampled were judged, and they must stay with the rest. */
 static const char *state_of(const struct walk *walk, const struct stored_wait *wait,
                             uint32_t request)
 {
