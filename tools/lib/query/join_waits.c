@@ -16,7 +16,7 @@ struct pool_key {
 struct walk {
     struct tally *tally;
     struct input *input;
-    uint64_t tick_ns; /* or 0, if sleepers were not sampled */
+    uint64_t tick_ns; /* or 0, if there are no off-CPU samples */
     struct intern pool_keys;
     VECTOR(struct pool) pools; /* in the same order */
     struct place settling;
@@ -49,10 +49,8 @@ static void add_to_pool(struct walk *walk, const struct stored_wait *wait, struc
     pool->last_ns = MAX(pool->first_ns, pool->last_ns);
     double part = (double)duration_ns / (double)wait->duration_ns;
     if (wait->stack)
-        vector_push(
-            &pool->sightings,
-            (struct sighting){wait->stack, shown_ns, duration_ns,
-                              part * offcpu_sample_weight_ns(wait->duration_ns, walk->tick_ns)});
+        pool_add_sample(pool, wait->stack, shown_ns, duration_ns,
+                        part * offcpu_sample_weight_ns(wait->duration_ns, walk->tick_ns));
 }
 
 static enum wait_kind kind_named(const char *name)
