@@ -18,13 +18,13 @@ void pool_add_time(struct pool *pool, uint64_t start_ns, uint64_t duration_ns)
 
 bool pool_is_full(const struct pool *pool)
 {
-    return pool->sightings.count == POOL_SIGHTINGS;
+    return pool->samples.count == POOL_SAMPLES;
 }
 
 void pool_add_sample(struct pool *pool, stack_id stack, uint64_t start_ns, uint64_t duration_ns,
                      double weight_ns)
 {
-    vector_push(&pool->sightings, (struct sighting){stack, start_ns, duration_ns, weight_ns});
+    vector_push(&pool->samples, (struct pool_sample){stack, start_ns, duration_ns, weight_ns});
 }
 
 /* Each part is the difference of two rounded running sums, so the parts add up to `placed_ns`. */
@@ -33,7 +33,7 @@ static void divide(const struct pool *pool, uint64_t placed_ns, double weights_n
 {
     double so_far_ns = 0;
     uint64_t given_ns = 0;
-    vector_each (seen, &pool->sightings) {
+    vector_each (seen, &pool->samples) {
         so_far_ns += seen->weight_ns;
         uint64_t part_ns = (uint64_t)llround(so_far_ns / weights_ns * (double)placed_ns) - given_ns;
         given_ns += part_ns;
@@ -51,22 +51,22 @@ void pool_divide(struct pool *pool, struct pool_rules rules, struct stack_table 
                  pool_booker *book, void *context)
 {
     double weights_ns = 0;
-    vector_each (seen, &pool->sightings)
+    vector_each (seen, &pool->samples)
         weights_ns += seen->weight_ns;
     uint64_t placed_ns = pool->total_ns;
-    if (!pool->sightings.count || (rules.partly_blind && weights_ns < (double)placed_ns))
+    if (!pool->samples.count || (rules.partly_blind && weights_ns < (double)placed_ns))
         placed_ns = (uint64_t)weights_ns;
     divide(pool, placed_ns, weights_ns, book, context);
 
     struct amount rest = {.weight = pool->total_ns - placed_ns};
     if (placed_ns) { /* what is left after an estimate is an estimate too */
         rest.estimated = rest.weight;
-        rest.variance = (double)rest.weight * weights_ns / (double)pool->sightings.count;
+        rest.variance = (double)rest.weight * weights_ns / (double)pool->samples.count;
     }
     if (rest.weight)
         book(labelled(table, EMPTY_STACK, rules.unseen), rest, pool->first_ns, pool->last_ns,
              context);
-    vector_free(&pool->sightings);
+    vector_free(&pool->samples);
     pool->total_ns = 0;
 }
 

@@ -12,10 +12,10 @@
 #define SURE_SLEEP_NS (10 * NS_PER_MS) /* a sleep this long is always sampled */
 
 enum {
-    POOL_SIGHTINGS = 128 /* settle at this many, so that memory does not grow with time */
+    POOL_SAMPLES = 128 /* settle at this many, so that memory does not grow with time */
 };
 
-struct sighting {
+struct pool_sample {
     stack_id stack;
     uint64_t start_ns, duration_ns; /* of the wait that was seen; no duration for a CPU sample */
     double weight_ns;               /* how much time one such sample stands for */
@@ -23,7 +23,7 @@ struct sighting {
 
 struct pool {
     uint64_t total_ns, first_ns, last_ns;
-    VECTOR(struct sighting) sightings;
+    VECTOR(struct pool_sample) samples;
 };
 
 struct pool_rules {
