@@ -414,7 +414,7 @@ static enum trial try_write_until_reset(void)
     open_tcp();
     peer = start_peer(reset_when_written);
     bool right = writev(near_fd, buffers, LENGTH(buffers)) > 0;
-    right &= send(near_fd, pattern, 1, MSG_NOSIGNAL) < 0 && errno == ECONNRESET;
+    right &= write(near_fd, pattern, 1) < 0 && errno == ECONNRESET;
     pthread_join(peer, NULL);
     close(near_fd);
     return judge(right);

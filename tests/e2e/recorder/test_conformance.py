@@ -28,10 +28,11 @@ def test_the_calls_are_right_when_cst_is_suspended_and_killed(ordinary, program)
     assert sum(suspend_and_kill(ordinary, program, "sample", rounds=12, seed=1).values()) > 0
 
 
-def test_a_program_with_a_filter_of_its_own_gets_whole_transfers(ordinary, program):
+@pytest.mark.parametrize("kinds", ["to TCP", "at a reset"])
+def test_a_program_with_a_filter_of_its_own_gets_the_same_results(ordinary, program, kinds):
     """It is asked to make no call but the one that it was in."""
     calls_made(ordinary.cst("sample", "--source", "fallback", "-F", 2000, "--", program("no_perf"),
-                            program("conformance"), 400, "to TCP").stdout)
+                            program("conformance"), 400, kinds).stdout)
 
 
 @pytest.mark.parametrize("script, size", [

@@ -4,7 +4,7 @@
  *     attach, interrupt -> copy registers and stack -> undo what the interrupt did -> detach
  *
  * Why the program cannot tell. PTRACE_INTERRUPT marks the thread as having a signal pending, and
- * it stops on its way back to user mode. No code of the program runs while we are attached, so all
+ * it stops on its way back to user mode. No code of the program runs while we hold it, so all
  * that can differ is the one system call that it was in. /proc cannot say beforehand whether there
  * is one, but the registers say so afterwards:
  *

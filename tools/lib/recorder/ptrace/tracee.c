@@ -115,6 +115,12 @@ bool tracee_run_to_call(struct tracee *tracee)
     return resume_to_call_stop(tracee) >= 0;
 }
 
+bool tracee_run_through_call(struct tracee *tracee)
+{
+    bool entered = tracee_run_to_call(tracee);
+    return entered && tracee_run_to_call(tracee) && registers_get(tracee->tid, &tracee->registers);
+}
+
 /* A signal that interrupts the call is reported only after the call's exit. So we try again, and
  * see on the way in whether it is a real one. */
 long tracee_run(struct tracee *tracee, const struct system_call *call)

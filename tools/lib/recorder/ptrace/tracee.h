@@ -42,6 +42,8 @@ void tracee_set_result(struct tracee *tracee, long result);
 void tracee_drop_signal(struct tracee *tracee, int number);
 /* Lets it run until it enters a system call. False if something else came first. */
 bool tracee_run_to_call(struct tracee *tracee);
+/* Lets the program go on to the exit of its next call, which then is the tracee's own. */
+bool tracee_run_through_call(struct tracee *tracee);
 /* Whether it can make calls that the program never makes. Under a seccomp filter that we do not
  * share, one of those could kill it. */
 bool tracee_may_make_any_call(const struct tracee *tracee);

@@ -80,6 +80,7 @@ struct transfer {
     uint64_t promised;    /* the call does not return with less */
     uint64_t timeout_ns;  /* for one wait; 0 for none */
     bool is_socket, polls_first;
+    long taken_error; /* of the connection, which a call of ours has taken from the socket */
 };
 
 /* What we put into the tracee's scratch space. */
@@ -352,6 +353,8 @@ static bool finish(struct transfer *transfer)
         /* Only a call that has moved nothing raises these. */
         if ((moved == -EPIPE && transfer->is_socket) || moved == -EFBIG)
             tracee_drop_signal(transfer->tracee, moved == -EPIPE ? SIGPIPE : SIGXFSZ);
+        if (transfer->is_socket && (moved == -ECONNRESET || moved == -ETIMEDOUT))
+            transfer->taken_error = moved;
         if (moved <= 0)
             break;
         transfer->done += (uint64_t)moved;
@@ -361,12 +364,29 @@ static bool finish(struct transfer *transfer)
     return transfer->done == transfer->asked;
 }
 
+/* The connection broke just after our poll. Alone, the program would get that error when it tries
+ * to move the rest, and not the EPIPE or the end of file that follow it. */
+static void give_error_back(const struct transfer *transfer)
+{
+    if (!tracee_run_through_call(transfer->tracee))
+        return;
+    struct system_call next = tracee_current_call(transfer->tracee);
+    const struct form *form = form_of(next.number);
+    if (!form || form->fd == NONE || (int)next.arguments[form->fd] != transfer->fd ||
+        (next.result != -EPIPE && next.result != 0))
+        return;
+    tracee_set_result(transfer->tracee, transfer->taken_error);
+    tracee_drop_signal(transfer->tracee, SIGPIPE);
+}
+
 void ptrace_finish_transfer(struct tracee *tracee, const struct system_call *call)
 {
     struct transfer transfer = {.tracee = tracee, .call = *call, .done = (uint64_t)call->result};
     finish(&transfer);
     if (transfer.done != (uint64_t)call->result)
         tracee_set_result(tracee, (long)transfer.done);
+    if (transfer.taken_error)
+        give_error_back(&transfer);
 }
 
 bool ptrace_finish_message(struct tracee *tracee, const struct system_call *call, uint64_t address)
