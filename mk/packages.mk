@@ -43,8 +43,6 @@ else
 WITHOUT += (no libiberty: C++ and Rust names stay mangled)
 endif
 
-FEATURES += -DHAVE_PROTOBUF_C
-
 # The portable build has none of the tools that need these.
 ifeq ($(call has_package,capstone),yes)
 SHARED_PACKAGES += capstone

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* When one function gets cheaper, the shares of all others rise. So where the total surely fell,
+/* When one function gets cheaper, the shares of all others rise. So where the total fell,
  * a share is measured against the old total, of which the new one is `scale`. */
 static double growth_of(struct change share, double scale)
 {
@@ -16,7 +16,9 @@ char *gate_breach(const struct difference *difference, double percent)
     if (100 * (ratio - 1) > percent)
         return xasprintf("The total grew by %.1f%%, which is over %g%%.", 100 * (ratio - 1),
                          percent);
-    double scale = ratio < 1 ? ratio : 1;
+    /* One run a side cannot show that the total fell, but nor may that fail the other functions. */
+    bool fell = (total.significant || difference->total_stands_out) && total.after < total.before;
+    double scale = fell ? total.after / total.before : 1;
     vector_each (function, &difference->functions) {
         double points = 100 * growth_of(function->self, scale);
         if (points <= percent)

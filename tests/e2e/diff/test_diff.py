@@ -68,6 +68,7 @@ def test_the_gate_fails_growth_and_not_a_fix(me):
     assert read_json(me.dir / "out.json")["verdict"] == "different"
     me.cst("diff", old, slow, "--fail-over", 15)
     me.cst("diff", old, fixed, "--fail-over", 5)
+    me.cst("diff", f"{old}/0.folded", f"{fixed}/0.folded", "--fail-over", 5)
     me.cst("diff", old, runs(me, "again"), "--fail-over", 0)
     moved = runs(me, "moved", log=0.2, verify=0.3)
     assert "log grew" in me.cst("diff", old, moved, "--fail-over", 5, status=1).stderr

@@ -36,7 +36,7 @@ struct amount {
     uint64_t estimated;
     double variance;
     double squares; /* the sum of its samples' squared weights. Left 0, they are taken as equal */
-    /* Its part of the weight that the sampler could not see, as models/sample/unsampled.c
+    /* Its part of the weight that the sampler could not see, as models/sample/sampler.c
      * measures it. Only the sum over a whole profile is used: any share may be wrong by that much.
      */
     double unsampled;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -62,6 +63,11 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     };
     memcpy(stat->name, open + 1, MIN(close - open - 1, COMM_SIZE - 1));
     free(line);
+    /* One that is no longer traced has been let go since, which debuggers seldom do. */
+    char tracer[COMM_SIZE];
+    if (stat->state == 't' &&
+        (!procfs_tracer(tid ?: pid, tracer) || strcmp(tracer, PTRACE_HELPER_NAME) == 0))
+        stat->state = 'R';
     return true;
 }
 
@@ -95,6 +101,16 @@ bool procfs_has_ended(pid_t pid)
 {
     struct task_stat stat;
     return !procfs_stat(pid, 0, &stat) || (strchr("ZX", stat.state) && stat.threads <= 1);
+}
+
+pid_t procfs_tracer(pid_t tid, char name[COMM_SIZE])
+{
+    pid_t thread = (pid_t)proc_status_number(tid, "TracerPid:");
+    pid_t process = thread ? procfs_process_of(thread) : 0;
+    char *comm = process ? file_read("/proc/%d/comm", process) : NULL;
+    snprintf(name, COMM_SIZE, "%s", comm ?: "");
+    free(comm);
+    return process;
 }
 
 pid_t procfs_process_of(pid_t tid)

@@ -19,7 +19,9 @@ struct task_stat {
     uint64_t image;
 };
 
-/* With `tid` 0, the whole process. */
+#define PTRACE_HELPER_NAME "ptrace-helper"
+
+/* With `tid` 0, the whole process. A thread that cst has stopped for a sample counts as running. */
 bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
 /* From a thread's schedstat. The running time is brought up to date at each switch and tick. */
 struct task_schedule {
@@ -35,6 +37,8 @@ pid_t procfs_newest_id(void);
 bool procfs_is_gone(pid_t tid);
 /* Whether all its threads have ended, even if it has not yet been waited for. */
 bool procfs_has_ended(pid_t pid);
+/* The process that traces a thread, or 0. Its name goes into `name`. */
+pid_t procfs_tracer(pid_t tid, char name[COMM_SIZE]);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t procfs_process_of(pid_t tid);
 /* Appends the ids of the threads of `pid`. */

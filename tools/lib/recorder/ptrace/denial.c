@@ -11,7 +11,6 @@
 #include "base/io/file.h"
 #include "base/process/proc.h"
 #include "recorder/procfs/procfs.h"
-#include "recorder/ptrace/helper.h"
 
 /* Opening a thread's memory takes the same right as attaching to it. */
 static bool memory_is_denied(pid_t tid)
@@ -61,14 +60,13 @@ int ptrace_explain_denial(pid_t pid, pid_t tid, struct error *error)
         return error_set(error, EPERM,
                          "cannot sample with ptrace: the system call is forbidden "
                          "here, as by a seccomp filter. Run `cst doctor`");
-    pid_t tracer = (pid_t)proc_status_number(tid, "TracerPid:");
-    pid_t debugger = tracer ? procfs_process_of(tracer) : 0;
-    struct task_stat stat;
-    if (debugger && procfs_stat(debugger, 0, &stat) && strcmp(stat.name, PTRACE_HELPER_NAME) != 0)
+    char name[COMM_SIZE];
+    pid_t debugger = procfs_tracer(tid, name);
+    if (debugger && strcmp(name, PTRACE_HELPER_NAME) != 0)
         return error_set(error, EPERM,
                          "cannot sample process %d: it is already traced by %s (%d), "
                          "and can have only one tracer",
-                         pid, stat.name, debugger);
+                         pid, name, debugger);
     /* A thread that is ending has given up its memory, and its files then belong to root too. */
     if (memory_is_denied(tid) && proc_status_number(tid, "VmSize:"))
         return explain_permission(pid, tid, error);

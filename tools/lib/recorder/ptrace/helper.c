@@ -12,6 +12,7 @@
 
 #include "base/memory.h"
 #include "base/process/helper.h"
+#include "recorder/procfs/procfs.h"
 
 enum {
     WORKER_STACK_BYTES = 256 * 1024,

@@ -22,8 +22,6 @@
 
 #include "recorder/ptrace/stop.h"
 
-#define PTRACE_HELPER_NAME "ptrace-helper"
-
 /* All zeroes is one that is not wanted. */
 struct ptrace_helper {
     bool wanted;
