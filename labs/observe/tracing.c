@@ -3,6 +3,7 @@
 #include "core/perf.h"
 #include "models.h"
 #include "models/trace/timeline_format.h"
+#include "recorder/perf/stream.h"
 
 static void write_entry(const struct timeline_entry *entry, void *context)
 {
@@ -36,6 +37,12 @@ void tracing_attach(struct tracing *tracing, struct recorder *recorder, struct s
         .marks = true,
         .spans = true,
     };
+    struct perf_stream_options stream = {.events = options.events,
+                                         .event_count = options.event_count,
+                                         .period = 1,
+                                         .ring_bytes = 16 << 20};
+    if (options.event_count)
+        options.event_source = perf_stream_add(recorder, &stream);
     tracing->lines = lines;
     tracing->timeline = timeline_attach(recorder, &options);
     timeline_add_listener(tracing->timeline, write_entry, tracing);

@@ -135,6 +135,19 @@ Test(waits, a_gap_in_the_marks_ends_the_request_and_one_in_the_switches_does_not
                                "300 input read [idle]: waiting for input; ");
 }
 
+Test(waits, a_sleep_that_a_gap_hides_does_not_make_its_thread_a_busy_one)
+{
+    script_block(script, MAIN);
+    pass_ms(30000);
+    script_emit(script, script->switches,
+                (struct record){.kind = RECORD_GAP, .tid = -1, .gap.until_ns = script->now_ns + 1});
+    pass_ms(30000);
+    script_resume(script, MAIN);
+    pass_ms(1);
+    script_sleep(script, MAIN, 300 * NS_PER_MS, "main;read", PIPE);
+    cr_assert_str_eq(stalls(), "300 input read [idle]: waiting for input; ");
+}
+
 Test(waits, a_waker_comes_with_its_own_long_wait)
 {
     start_thread(OTHER);

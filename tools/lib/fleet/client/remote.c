@@ -107,35 +107,35 @@ static struct fleet_result *ask_server(const struct remote *remote, const struct
     return result;
 }
 
-static int check_query(const struct query *question, struct error *error)
+static int check_query(const struct query *query, struct error *error)
 {
-    if (question->request_tables.count || question->request_logs.count || question->unit)
+    if (query->request_tables.count || query->request_logs.count || query->unit)
         return error_usage(error,
                            "a fleet keeps counts by label, with their unit, and no requests: "
                            "--requests, --request-log and --unit are for files");
-    if (question->from.kind == TIME_SPEC_OFFSET || question->to.kind == TIME_SPEC_OFFSET)
+    if (query->from.kind == TIME_SPEC_OFFSET || query->to.kind == TIME_SPEC_OFFSET)
         return error_usage(error, "a fleet's data has no start to count from. Give a time such as "
                                   "now-1h, 21:47, 2026-03-01T21:47:00Z or @UNIXTIME");
     return 0;
 }
 
-struct fleet_result *remote_ask(const struct remote *remote, const struct query *question,
+struct fleet_result *remote_ask(const struct remote *remote, const struct query *query,
                                 bool for_comparison, struct error *error)
 {
-    if (check_query(question, error) < 0)
+    if (check_query(query, error) < 0)
         return NULL;
-    struct selector selector = question->where;
-    selector.metric = selector.metric ?: (char *)question->metric;
+    struct selector selector = query->where;
+    selector.metric = selector.metric ?: (char *)query->metric;
     selector.metric = (char *)fleet_metric_of(&selector);
-    uint64_t to_ns = time_spec_wall_ns(question->to, 0, clock_wall_ns());
+    uint64_t to_ns = time_spec_wall_ns(query->to, 0, clock_wall_ns());
     uint64_t earlier_ns = fleet_default_from_ns(to_ns);
-    struct fleet_query query = {.selector = &selector,
-                                .from_ns = time_spec_wall_ns(question->from, 0, earlier_ns),
+    struct fleet_query asked = {.selector = &selector,
+                                .from_ns = time_spec_wall_ns(query->from, 0, earlier_ns),
                                 .to_ns = to_ns,
-                                .by = question->by};
-    remote_shape_query(&query, for_comparison);
+                                .by = query->by};
+    remote_shape_query(&asked, for_comparison);
     struct fleet_result *result =
-        remote->server ? ask_server(remote, &query, error) : ask_file(remote, &query, error);
+        remote->server ? ask_server(remote, &asked, error) : ask_file(remote, &asked, error);
     if (result)
         change_points_add_notes(result, "", &result->notes);
     return result;

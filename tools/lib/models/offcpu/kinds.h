@@ -1,10 +1,12 @@
 /* The kinds of wait, and how each is recognised. To add one:
  *
  *   1. Add it to the enum below, and give it a name and a phrase in `kinds` in kinds.c.
- *   2. Return it from wait_kind_of in kinds.c.
+ *   2. Return it from wait_kind_of in kinds.c. That goes by the class of the system call
+ *      (core/tracepoints/syscalls.c), or by `kernel_functions` where stacks are denied.
  *   3. If it can be idle, add a row to `rules` in idle.c. Without one, it holds its thread up.
  *
- * Trace, recordings and profiles then show it, and triage reports it as a stall.
+ * Trace, recordings and profiles then show it, and triage reports it as a stall. The manual lists
+ * the kinds in docs/guides/stalls.md.
  */
 #pragma once
 

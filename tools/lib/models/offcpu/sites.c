@@ -187,6 +187,14 @@ const struct wait_site *thread_summary_add(struct thread_summary *thread, const 
     return NULL;
 }
 
+void thread_summary_skip(struct thread_summary *thread, uint64_t start_ns, uint64_t duration_ns)
+{
+    run_until(thread, start_ns);
+    uint64_t until_ns = MAX(thread->until_ns, start_ns + duration_ns);
+    thread->born_ns += until_ns - thread->until_ns;
+    thread->until_ns = until_ns;
+}
+
 void thread_summary_end(struct thread_summary *thread, uint64_t time_ns)
 {
     run_until(thread, time_ns);

@@ -78,6 +78,8 @@ struct thread_summary thread_summary_begin(uint64_t time_ns, uint64_t long_ns, u
 /* Takes the thread's waits in order; the time between them counts as time on a CPU. Returns the
  * wait's site, which is valid until the next call, or NULL unless it is a sleep with a detail. */
 const struct wait_site *thread_summary_add(struct thread_summary *thread, const struct wait *wait);
+/* Leaves out a time in which it is not known what the thread did, as if it had been born later. */
+void thread_summary_skip(struct thread_summary *thread, uint64_t start_ns, uint64_t duration_ns);
 void thread_summary_end(struct thread_summary *thread, uint64_t time_ns);
 void thread_summary_free(struct thread_summary *thread);
 

@@ -22,10 +22,13 @@ static void end_wait(struct wait_tracker *tracker, struct thread *thread, uint64
     struct wait *wait = &thread->wait;
     /* Within a gap the thread may have run, any number of times. */
     bool measured = thread->waiting && wait->start_ns >= tracker->gap_until_ns;
+    bool dropped = thread->waiting && !measured;
     thread->waiting = false;
     wait->duration_ns = end_ns > wait->start_ns ? end_ns - wait->start_ns : 0;
     if (measured && !(thread->presumed && wait->unfinished))
         tracker->ended(wait, tracker->context);
+    else if (dropped && tracker->dropped)
+        tracker->dropped(wait, tracker->context);
 }
 
 void wait_tracker_adopt(struct wait_tracker *tracker, int32_t pid, int32_t tid, bool asleep,

@@ -1,5 +1,5 @@
 /* Pairs each thread's context switches into waits. Memory grows with live threads, not with time.
- * Fill in the first two members; the rest starts as zeroes. */
+ * Fill in the first three members; the rest starts as zeroes. */
 #pragma once
 
 #include "base/idmap.h"
@@ -7,6 +7,8 @@
 
 struct wait_tracker {
     void (*ended)(struct wait *wait, void *context);
+    /* Optional: for one that a gap keeps from being measured. */
+    void (*dropped)(const struct wait *wait, void *context);
     void *context;
 
     uint64_t gap_until_ns; /* the end of the latest gap in the switches */

@@ -289,6 +289,12 @@ static void on_wait(struct wait *wait, void *context)
         listener->call(wait, listener->context);
 }
 
+static void on_dropped_wait(const struct wait *wait, void *context)
+{
+    thread_summary_skip(&thread_of(context, wait->tid, wait->start_ns)->summary, wait->start_ns,
+                        wait->duration_ns);
+}
+
 static bool is_running_sample(const struct waits *waits, const struct record *record)
 {
     return record->source == waits->offcpu_sampler && record->kind == RECORD_SNAPSHOT &&
@@ -361,13 +367,14 @@ struct waits *waits_attach(struct recorder *recorder, struct stacks *stacks,
                            const struct waits_options *options)
 {
     struct waits *waits = xmalloc(sizeof *waits);
-    *waits = (struct waits){.recorder = recorder,
-                            .stacks = stacks,
-                            .own_pid = getpid(),
-                            .long_ns = options->sure_ns / 2,
-                            .names_later = options->names_later,
-                            .tracker = {.ended = on_wait, .context = waits},
-                            .throttling = throttling_attach(recorder)};
+    *waits =
+        (struct waits){.recorder = recorder,
+                       .stacks = stacks,
+                       .own_pid = getpid(),
+                       .long_ns = options->sure_ns / 2,
+                       .names_later = options->names_later,
+                       .tracker = {.ended = on_wait, .dropped = on_dropped_wait, .context = waits},
+                       .throttling = throttling_attach(recorder)};
     waits->switches = switches_add(recorder);
     waits->tick_ns =
         options->tick_ns ?: MIN(MAX(options->sure_ns / 4, NS_PER_MS / 2), 25 * NS_PER_MS);

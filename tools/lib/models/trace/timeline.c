@@ -391,12 +391,12 @@ static void on_record(const struct record *record, void *context)
 {
     struct timeline *timeline = context;
     const struct source *source = record->source;
-    if (record->kind == RECORD_EXIT || record->kind == RECORD_COMM)
+    if (record->kind == RECORD_EXIT || record->kind == RECORD_COMM) {
         pairs_add(&timeline->pairs, record);
-    if (record->kind == RECORD_EXIT) {
-        stalls_add(&timeline->stalls, record);
         spans_add(&timeline->spans, record);
     }
+    if (record->kind == RECORD_EXIT)
+        stalls_add(&timeline->stalls, record);
     if (!source ||
         (source != timeline->events && source != timeline->switches && source != timeline->marks))
         return;
@@ -431,6 +431,8 @@ static void on_start(void *context)
 {
     struct timeline *timeline = context;
     spans_free(&timeline->spans);
+    timeline->spans.requests.tasks_polled =
+        !target_uses_perf(recorder_target(timeline->recorder)->spec);
     stalls_free(&timeline->stalls);
     pairs_free(&timeline->pairs);
     timeline->totals = (struct timeline_totals){0};

@@ -23,8 +23,9 @@ struct thread {
 };
 
 struct process {
-    bool is_new;    /* it began during the run, and has not been announced yet */
-    uint64_t image; /* of the program that it was last found running */
+    bool is_new;       /* it began during the run, and has not been announced yet */
+    uint64_t image;    /* of the program that it was last found running */
+    uint64_t image_ns; /* the time of the record that told of that program */
     struct proc_maps maps;
 };
 
@@ -88,6 +89,7 @@ static void check_exec(struct proc_tasks *tasks, pid_t pid, struct process *proc
     if (process->image)
         emit_name(tasks, pid, pid, stat->name, true, time_ns);
     process->image = stat->image;
+    process->image_ns = time_ns;
     proc_maps_forget(&process->maps);
 }
 
@@ -101,6 +103,7 @@ static void emit_new_process(struct proc_tasks *tasks, pid_t pid, struct process
     if (!parent || parent->image != stat->image)
         emit_name(tasks, pid, pid, stat->name, true, tasks->round_ns);
     process->image = stat->image;
+    process->image_ns = tasks->round_ns;
     process->is_new = false;
 }
 
@@ -284,8 +287,10 @@ void proc_tasks_look_at(struct source *source, pid_t pid, uint64_t time_ns)
     if (!process || process->is_new || !procfs_stat(pid, pid, &stat))
         return;
     check_exec(tasks, pid, process, &stat, time_ns - 1);
+    /* The stack may be from before the poll that found an exec, whose record drops earlier maps. */
     if (tasks->with_maps)
-        proc_maps_refresh(&process->maps, source, pid, stat.mapped_bytes, time_ns - 1);
+        proc_maps_refresh(&process->maps, source, pid, stat.mapped_bytes,
+                          MAX(time_ns - 1, process->image_ns));
 }
 
 const struct thread_list *proc_tasks_threads(const struct source *source)
