@@ -118,6 +118,6 @@ run agent-ordinary drop cst agent --db fleet.db -d 1s
 kill $inside $outside 2>/dev/null
 run all-command cst count -o out.json -e syscalls:sys_enter_getppid -a -- getppid 1000
 run all-later cst sample -a -d 400ms -- sh -c "sleep 0.05; exec busy 1000000"
-run all-idle cst sample --summary s.json -a -d 200ms
+run all-idle cst sample -e cycles --summary s.json -a -d 200ms
 run idle-triage cst triage -o out.json -a -d 600ms
 run doctor cst doctor --json

@@ -85,8 +85,9 @@ static ssize_t convert(struct text_file *file, char *bytes, size_t size, struct 
             text_add_bytes(&file->decoded, at, strnlen(at, (size_t)(end - at))); /* without NULs */
         if (cause == EILSEQ || (cause == EINVAL && file->drained)) {
             text_add_code_point(&file->decoded, REPLACEMENT);
-            bytes += unit;
-            left -= unit;
+            size_t skipped = left < unit ? left : unit; /* the file may end in half a unit */
+            bytes += skipped;
+            left -= skipped;
         }
     }
     return (ssize_t)(size - left);
