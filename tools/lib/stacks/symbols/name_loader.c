@@ -10,7 +10,6 @@
 struct job {
     const struct binary *binary;
     bool taken, wants_download;
-    int cpu; /* on which it was asked for */
     struct names *local, *downloaded;
 };
 
@@ -53,21 +52,6 @@ static void download(struct name_loader *loader, struct job *job)
     pthread_cond_broadcast(&loader->changed);
 }
 
-/* When we are woken, the thread that asked is still running. With no idle CPU the kernel may put us
- * beside the target, and leave us there. So we go to the asker's CPU, which will soon be free. */
-static void move_and_load(struct name_loader *loader, struct job *job)
-{
-    cpu_set_t allowed, askers;
-    CPU_ZERO(&askers);
-    CPU_SET(job->cpu, &askers);
-    pthread_mutex_unlock(&loader->lock);
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-        sched_setaffinity(0, sizeof askers, &askers) == 0)
-        sched_setaffinity(0, sizeof allowed, &allowed);
-    pthread_mutex_lock(&loader->lock);
-    load(loader, job);
-}
-
 /* A batch thread never preempts another on waking, yet gets its share of a busy machine. An idle
  * or niced one could starve while the main thread waits for it, and only root may raise it again.
  */
@@ -78,7 +62,7 @@ static void *work(void *context)
     pthread_mutex_lock(&loader->lock);
     while (!loader->stopping) {
         if (loader->next_local < loader->jobs.count)
-            move_and_load(loader, loader->jobs.items[loader->next_local++]);
+            load(loader, loader->jobs.items[loader->next_local++]);
         else if (loader->next_download < loader->jobs.count)
             download(loader, loader->jobs.items[loader->next_download]);
         else
@@ -106,7 +90,6 @@ void name_loader_request(struct name_loader *loader, const struct binary *binary
         return;
     struct job *job = *slot = xcalloc(1, sizeof *job);
     job->binary = binary;
-    job->cpu = sched_getcpu();
     job->wants_download = binary->file && *binary->file->build_id && debug_file_can_download();
     pthread_mutex_lock(&loader->lock);
     vector_push(&loader->jobs, job);
