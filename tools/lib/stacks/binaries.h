@@ -32,6 +32,7 @@ struct binaries {
     VECTOR(struct binary *) by_key, by_module;
     struct name_loader *loader; /* NULL until names are wanted */
     bool brief_names;           /* then there is never a loader */
+    bool defers_system_names;   /* they are loaded when needed, and not ahead of time */
 };
 
 /* The binary behind a RECORD_MAP. */

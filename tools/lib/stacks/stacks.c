@@ -56,6 +56,9 @@ struct stacks *stacks_new(struct recorder *recorder)
     file_read_number("/proc/sys/kernel/perf_event_max_stack", &chain_limit);
     stacks->unwinder = (struct unwinder){.binaries = &stacks->binaries, .chain_limit = chain_limit};
     recorder_add_early_sink(recorder, open_file_early, stacks);
+    /* ptrace's stops need a CPU at once, and the thread stands still until they get one. Loading
+     * the C library's debug information takes a CPU for a tenth of a second. */
+    stacks->binaries.defers_system_names = !target_uses_perf(recorder_target(recorder)->spec);
     recorder_follow_tasks(recorder, true);
     recorder_add_sink(recorder, observe, stacks);
     return stacks;
@@ -149,6 +152,7 @@ stack_id stacks_intern_raw(struct stacks *stacks, int32_t pid, const struct raw_
 void stacks_expect_symbolization(struct stacks *stacks)
 {
     stacks->names_early = true;
+    stacks->binaries.defers_system_names = false;
 }
 
 /* Loading names can take seconds on a busy machine. Meanwhile the rings have to be emptied, and

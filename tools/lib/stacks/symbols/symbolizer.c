@@ -41,6 +41,9 @@ static struct name_loader *loader_of(struct binaries *binaries)
 void symbolizer_prepare(struct binaries *binaries, struct binary *binary)
 {
     binary->sampled = true;
+    /* Other files may be overwritten before the run ends. A package's are only ever replaced. */
+    if (binaries->defers_system_names && has_prefix(binary->path, "/usr/lib"))
+        return;
     if (!binaries->brief_names && (binary->kind == MODULE_KERNEL || binary->file))
         name_loader_request(loader_of(binaries), binary);
 }
@@ -165,6 +168,7 @@ static bool names_come_late(struct binaries *binaries, const struct binary *bina
 
 void symbolizer_end_of_run(struct binaries *binaries, struct notes *notes)
 {
+    binaries->defers_system_names = false;
     for (frame_id id = 0; id < intern_count(&binaries->table->frames); id++) {
         struct binary *binary =
             binaries_of_module(binaries, stack_table_frame(binaries->table, id)->module);
