@@ -97,13 +97,20 @@ static void open_terminal(size_t bytes)
     tcsetattr(near_fd, TCSANOW, &modes);
 }
 
+/* A terminal can report that its other side has closed just before the last bytes arrive. */
+static ssize_t read_far(void *bytes, size_t count)
+{
+    ssize_t got = read(far_fd, bytes, count);
+    return got < 0 && errno == EIO ? read(far_fd, bytes, count) : got;
+}
+
 /* Returns a pointer if the stream was right. */
 static void *check_stream(void *unused)
 {
     static unsigned char piece[PIECE];
     bool right = true;
     size_t at = 0;
-    for (ssize_t got; (got = read(far_fd, piece, size - at < PIECE ? size - at : PIECE)) > 0;) {
+    for (ssize_t got; (got = read_far(piece, size - at < PIECE ? size - at : PIECE)) > 0;) {
         right &= memcmp(piece, pattern + at, (size_t)got) == 0;
         at = (at + (size_t)got) % size;
     }
