@@ -91,6 +91,13 @@ def test_samples_allocations_and_a_request_log_agree(root, program, of_cst, of_t
     assert ";main" in (root.dir / "p.folded").read_text()
 
 
+def test_the_clock_of_a_process_that_comes_after_hundreds_of_others(root):
+    root.cst("sample", "-o", "r.cst", "--", "sh", "-c",
+             'for i in $(seq 200); do /bin/true; done; "$@"', "sh", *ahead(root, 5000), "sleep", 1)
+    with closing(sqlite3.connect(root.dir / "r.cst")) as file:
+        assert file.execute("SELECT clock_lead_ns FROM run").fetchone() == (5000 * 10 ** 9,)
+
+
 def test_perfetto_keeps_nanoseconds_after_100_days(root, program):
     root.run(*ahead(root, DAYS_100), root.bin / "cst", *TRACE, "-o", "t.json", "--",
              program("clocked"))

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
-#include "base/process/time_namespace.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "capture/target_clock.h"
 
 /* What a recording says of its machine and command. */
 
@@ -112,6 +112,7 @@ struct capture {
     struct stack_table *empty_table; /* without `stacks` */
     struct recording_writer *writer;
     struct stored_run run;
+    struct target_clock target_clock;
     char *path;
     bool sole_output, flushed;
     VECTOR(struct collector) collectors;
@@ -125,6 +126,7 @@ static void store_state(struct capture *capture, uint64_t end_ns)
     capture->run.start_ns = run->start_ns;
     capture->run.start_wall_ns = run->start_wall_ns;
     capture->run.end_ns = end_ns;
+    capture->run.clock_lead_ns = capture->target_clock.lead_ns;
     recording_set_run(capture->writer, &capture->run);
     vector_each (collector, &capture->collectors)
         if (collector->update)
@@ -170,15 +172,6 @@ static void store_losses(const struct record *record, void *context)
     }
 }
 
-/* A request log is on the clock of the target, which can be asked for only while that lives. */
-static void find_target_clock(const struct record *record, void *context)
-{
-    struct capture *capture = context;
-    if ((record->kind == RECORD_FORK || record->kind == RECORD_COMM) && record->pid > 0 &&
-        !capture->run.clock_lead_ns)
-        time_namespace_lead_ns(record->pid, &capture->run.clock_lead_ns);
-}
-
 struct capture *capture_open(const char *path, struct recorder *recorder, struct stacks *stacks,
                              const struct capture_about *about, struct error *error)
 {
@@ -197,7 +190,7 @@ struct capture *capture_open(const char *path, struct recorder *recorder, struct
     recorder_follow_tasks(recorder, false);
     recorder_add_sink(recorder, store_losses, capture);
     if (!recorder_target(recorder)->spec->all_cpus)
-        recorder_add_early_sink(recorder, find_target_clock, capture);
+        target_clock_attach(&capture->target_clock, recorder);
     if (stacks)
         recorder_add_timer(recorder, SYMBOLIZER_PERIOD_NS, name_some, stacks);
     recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, capture);
@@ -239,6 +232,7 @@ void capture_free(struct capture *capture)
     vector_free(&capture->collectors);
     vector_free(&capture->streams);
     vector_free(&capture->followed);
+    target_clock_free(&capture->target_clock);
     capture_run_free(&capture->run);
     if (capture->empty_table)
         stack_table_free(capture->empty_table);
