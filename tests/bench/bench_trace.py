@@ -1,14 +1,19 @@
 """What watching for stalls costs a program, and how fast a flood of events becomes text."""
+import os
+import signal
 import time
 from pathlib import Path
 
+import pytest
+
 from support import read_json
+from support.bench import Median
 from support.needs import need_program
 from support.redis import Redis
 
 CALLS = 500_000
 EVENT = "syscalls:sys_enter_getppid"
-REQUESTS = 100_000
+REDIS_ROUNDS = 25
 STALLS = ("trace", "--stalls", "200ms")
 
 
@@ -60,21 +65,33 @@ def bench_stalls_beside_sleepers(bench, user, program):
               None, unit="%", at_most=5)
 
 
-def bench_stalls_on_a_loaded_redis(bench, user):
-    """The first requests are not timed: cst is then still loading names."""
-    user.need_perf_event()
-    redis = Redis(user)
+@pytest.mark.parametrize("client", ["another CPU", "the same CPU"])
+def bench_stalls_on_a_loaded_redis(bench, ordinary, client):
+    """Left to the scheduler, the two move between these placements, whose throughputs differ by
+    half. The machine's speed drifts too, so each watched window is followed at once by one alone.
+    The first 1.5 s are not timed: see recorder/procfs/detach.h."""
+    ordinary.need_perf_event()
+    cpus = sorted(os.sched_getaffinity(0))
+    redis = Redis(ordinary)
+    server = redis.start("taskset", "-c", cpus[0])
+    redis.start_load(10 ** 9, commands="set",
+                     wrapper=("taskset", "-c", cpus[0 if client == "the same CPU" else -1]))
 
-    def throughput(*wrapper):
-        redis.start(*wrapper)
-        redis.load(REQUESTS // 5, commands="set")
-        elapsed_s = redis.load(REQUESTS, commands="set,get").elapsed_s
-        redis.stop()
-        return 2 * REQUESTS / elapsed_s
+    def throughput():
+        served, start_s = redis.requests_served(), time.monotonic()
+        time.sleep(0.3)
+        return (redis.requests_served() - served) / (time.monotonic() - start_s)
 
-    bench.compare(f"Redis under trace --stalls 200ms, {who(user)}",
-                  ours=lambda: throughput(user.bin / "cst", *STALLS, "-o", "t.jsonl", "--"),
-                  peer=throughput, runs=31, peer_name="alone", unit="requests/s", at_least=0.98)
+    watched, unwatched = [], []
+    for _ in range(REDIS_ROUNDS):
+        cst = ordinary.start_cst(*STALLS, "-o", "t.jsonl", "-p", server.pid)
+        time.sleep(1.5)
+        watched.append(throughput())
+        cst.send_signal(signal.SIGINT)
+        cst.wait(status=None)
+        unwatched.append(throughput())
+    bench.row(f"Redis under --stalls 200ms, its client on {client}", Median(watched),
+              Median(unwatched), peer_name="alone", unit="requests/s", at_least=0.98)
 
 
 def bench_system_calls_to_text(bench, root, program):

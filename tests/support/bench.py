@@ -8,7 +8,8 @@
 
 A contestant is a function that does one run. It returns the Result of a command, whose wall time
 is taken, or a number in `unit`. A shared machine drifts, so contestants take turns, and only the
-ratio of their medians is held to a target. Beside it stands its noise: half of its 95% interval.
+median of the rounds' ratios is held to a target. Beside it stands its noise: half of its 95%
+interval.
 """
 import os
 import platform
@@ -29,19 +30,18 @@ class Median(float):
         return median
 
 
-def noise_of_ratio(ours, peer):
-    """By the bootstrap. Rounds are drawn whole, since what drifts is common to a round."""
+def ratio_and_noise(ours, peer):
+    """What drifts is common to a round, so each round gives a ratio. The noise is by the bootstrap;
+    either may be None."""
     if not isinstance(ours, Median) or not isinstance(peer, Median) or min(peer.rounds) <= 0:
-        return None
-    rounds, draw = list(zip(ours.rounds, peer.rounds)), random.Random(0)
-    if len(rounds) < 3:
-        return None
-    ratios = []
-    for _ in range(1000):
-        top, bottom = zip(*draw.choices(rounds, k=len(rounds)))
-        ratios.append(statistics.median(top) / statistics.median(bottom))
-    low, *_, high = statistics.quantiles(ratios, n=40)
-    return (high - low) / 2
+        return ours / peer if peer else None, None
+    ratios = [top / bottom for top, bottom in zip(ours.rounds, peer.rounds, strict=True)]
+    if len(ratios) < 3:
+        return statistics.median(ratios), None
+    draw = random.Random(0)
+    low, *_, high = statistics.quantiles(
+        (statistics.median(draw.choices(ratios, k=len(ratios))) for _ in range(1000)), n=40)
+    return statistics.median(ratios), (high - low) / 2
 
 
 class Bench:
@@ -63,8 +63,8 @@ class Bench:
             noise=None):
         """Adds a row of measured values. at_most and at_least bound ours / peer, or, when peer
         is None, ours itself. The noise of two Medians is worked out; any other is given."""
-        noise = noise_of_ratio(ours, peer) if noise is None else noise
-        ratio = ours / peer if peer else None
+        ratio, own_noise = ratio_and_noise(ours, peer)
+        noise = own_noise if noise is None else noise
         judged = ours if peer is None else ratio
         target, met, close = "", None, False
         for sign, bound in (("<=", at_most), (">=", at_least)):

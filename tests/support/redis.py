@@ -60,10 +60,13 @@ class Redis:
         return tuple(float(re.search(rf"used_cpu_{mode}:([0-9.]+)", info)[1])
                      for mode in ("user", "sys"))
 
-    def start_load(self, requests=None, commands=COMMANDS, pipeline=1):
+    def requests_served(self):
+        return int(re.search(r"total_commands_processed:(\d+)", self.ask("INFO stats"))[1])
+
+    def start_load(self, requests=None, commands=COMMANDS, pipeline=1, wrapper=()):
         """Sends each command `requests` times; with None, goes on until the test ends."""
-        return self._user.start(self._benchmark, "-s", self.socket, "-q", "-r", 10000, "-t",
-                                commands, "-P", pipeline,
+        return self._user.start(*wrapper, self._benchmark, "-s", self.socket, "-q", "-r", 10000,
+                                "-t", commands, "-P", pipeline,
                                 *(["-n", requests] if requests else ["-n", 5000, "-l"]))
 
     def load(self, requests, **options):

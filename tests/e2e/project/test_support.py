@@ -66,3 +66,9 @@ def test_a_drift_that_contestants_share_is_no_noise():
     rows = []
     Bench(rows.append).row("work", Median([3, 6, 9, 30, 12]), Median([2, 4, 6, 20, 8]), at_most=1.4)
     assert rows == [("work", "9 s", "6 s", "1.500", "±0.000", "<= 1.4", "MISSED")]
+
+
+def test_a_ratio_compares_each_round_with_itself():
+    rows = []
+    Bench(rows.append).row("work", Median([10, 20, 5]), Median([5, 10, 20]))
+    assert rows[0][1:4] == ("10 s", "10 s", "2.000")
