@@ -91,7 +91,7 @@ static const struct command command = {
         "it shows the marks, spans and requests of cst.h, and stalls "
         "over 100 ms. Only the kernel's tracepoints, system calls and probes need root.",
     .overhead = "Grows with the rate of events: each costs the target up to about a microsecond. "
-                "--stalls pays that for every context switch. Above 10,000 switches a second, and "
+                "--stalls pays that for every context switch. Above 5,000 switches a second, and "
                 "without perf_event, it polls /proc instead, with up to a tenth of a CPU.",
     .takes_stacks = true,
     .takes_title = true,

@@ -9,10 +9,10 @@
 #include "recorder/procfs/switch_rate.h"
 #include "recorder/procfs/tasks.h"
 
-/* The highest rates at which every switch is recorded. At the first, that takes 2% of a CPU from
+/* The highest rates at which every switch is recorded. At the first, that takes 1% of a CPU from
  * the target. Sums of short waits are harder to estimate than long waits, and so worth more. */
 enum {
-    LONG_WAITS_HZ = 10000,
+    LONG_WAITS_HZ = 5000,
     SUMS_HZ = 50000
 };
 
