@@ -1,10 +1,11 @@
 """A program that switches very often: its waits are summed, and the result says so."""
+import os
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from support import read_json
+from support import need_program, read_folded, read_json
 
 
 def watch(user, program, *tool):
@@ -39,3 +40,17 @@ def test_summed_waits_are_reported_whole_and_with_a_note(ordinary, program, tool
 def test_exact_keeps_every_wait(ordinary, program, tool):
     version, _, _, result = watch(ordinary, program, tool, "--exact")
     assert version == 1 and "Summed:" not in result.stderr
+
+
+def test_a_wait_for_a_cpu_opens_no_event_on_the_thread(ordinary, program):
+    """That would make each later switch twice as dear: see recorder/offcpu/one_shots.c."""
+    ordinary.need_perf_event()
+    ordinary.run(need_program("strace"), "-o", "calls", "-e", "trace=ioctl",
+                 ordinary.bin / "cst", "sample", "-o", "run.cst", "--",
+                 "taskset", "-c", min(os.sched_getaffinity(0)), program("varied_load"),
+                 "threads", 20, 1000)
+    calls = (ordinary.dir / "calls").read_text()
+    assert "PERF_EVENT_IOC_SET_OUTPUT" in calls and "PERF_EVENT_IOC_REFRESH" not in calls
+    ordinary.cst("report", "run.cst", "--metric", "wait", "-o", "w.folded")
+    assert any(stack[-1] == "[waiting for a CPU]" and "three" in stack
+               for stack in read_folded(ordinary.dir / "w.folded"))

@@ -59,6 +59,7 @@ struct source {
     bool polls_tasks;          /* so a fork or an exec that it reports is dated only roughly */
     uint64_t drain_period_ns;  /* if not 0, drain at least this often; may change during a run */
     bool stops_first;          /* its totals would grow while the others empty their rings */
+    bool samples_densely;      /* it copies a running thread's stack at least every 3 ms */
     bool sees_non_targets;     /* its records may be of threads outside the target */
     size_t ring_bytes_wanted;  /* of locked memory for each CPU, if it has rings */
     size_t ring_bytes;         /* what the recorder grants before it is opened */

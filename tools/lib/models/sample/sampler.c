@@ -16,7 +16,8 @@
 #define ALLOWED_SAMPLES 4.0
 /* So are up to this many, if they are also fewer than the square root of all samples. */
 #define FEW_SAMPLES 16.0
-#define TICK_NS 4e6 /* at the usual 250 Hz */
+#define TICK_NS 4e6  /* at the usual 250 Hz */
+#define DENSE_HZ 334 /* see samples_densely in source.h */
 
 struct listener {
     void (*call)(const struct sample *sample, void *context);
@@ -96,6 +97,7 @@ struct sampler *sampler_for_source(struct recorder *recorder, struct stacks *sta
     struct sampler *sampler = xmalloc(sizeof *sampler);
     *sampler =
         (struct sampler){.recorder = recorder, .stacks = stacks, .plan = *plan, .source = source};
+    source->samples_densely = plan->stream.capture >= CAPTURE_MEMORY && plan->rate_hz >= DENSE_HZ;
     recorder_add_sink(recorder, track_blind_spots, sampler);
     if (options->on_sample)
         sampler_add_listener(sampler, options->on_sample, options->context);

@@ -1,6 +1,7 @@
 #include "recorder/offcpu/one_shots.h"
 
 #include "base/clock.h"
+#include "recorder/dispatcher.h"
 #include "recorder/perf/stream.h"
 #include "recorder/procfs/procfs.h"
 
@@ -14,12 +15,13 @@ enum {
 
 struct request {
     pid_t tid;
+    uint64_t asked_ns;
     bool served;
     struct fd_list fds;
 };
 
 struct one_shots {
-    struct source *owner, *stream;
+    struct source *owner, *stream; /* the stream is its own, unless it samples densely */
     struct event clock;
     VECTOR(struct request) requests; /* oldest first */
 };
@@ -30,7 +32,7 @@ static void take_sample(const struct record *record, void *context)
     if (record->source != shots->stream || record->kind != RECORD_SAMPLE)
         return;
     vector_each (request, &shots->requests) {
-        if (request->tid != record->tid || request->served)
+        if (request->tid != record->tid || request->served || record->time_ns < request->asked_ns)
             continue;
         request->served = true;
         struct thread_call call = {.began_ns = record->time_ns, .number = CALL_NONE, .state = 'R'};
@@ -44,10 +46,8 @@ static void take_sample(const struct record *record, void *context)
     }
 }
 
-struct one_shots *one_shots_new(struct recorder *recorder, struct source *owner)
+static struct source *add_stream(struct one_shots *shots, struct recorder *recorder)
 {
-    struct one_shots *shots = xcalloc(1, sizeof *shots);
-    shots->owner = owner;
     shots->clock =
         (struct event){.name = "cpu-clock",
                        .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK}};
@@ -58,7 +58,20 @@ struct one_shots *one_shots_new(struct recorder *recorder, struct source *owner)
                                           .stack_bytes = STACK_BYTES,
                                           .on_demand = true,
                                           .ring_bytes = RING_BYTES};
-    shots->stream = perf_stream_add(recorder, &options);
+    return perf_stream_add(recorder, &options);
+}
+
+/* An event on one thread ends for good the kernel's cheap swap of inherited events at its switches.
+ * Under a CPU sampler, that more than doubles the run time of a program that switches very often.
+ * So if the run has a sampler whose next sample comes soon enough, that sample serves. */
+struct one_shots *one_shots_new(struct recorder *recorder, struct source *owner)
+{
+    struct one_shots *shots = xcalloc(1, sizeof *shots);
+    shots->owner = owner;
+    vector_each (source, &recorder->sources)
+        if ((*source)->samples_densely)
+            shots->stream = *source;
+    shots->stream = shots->stream ?: add_stream(shots, recorder);
     recorder_add_early_sink(recorder, take_sample, shots);
     return shots;
 }
@@ -84,14 +97,15 @@ void one_shots_ask(struct one_shots *shots, pid_t tid)
         shots->requests.items[0].served = true;
         close_served(shots);
     }
-    struct request request = {.tid = tid};
+    struct request request = {.tid = tid, .asked_ns = clock_now_ns()};
     struct error ignored; /* the stall is then reported without a stack */
     if (shots->stream->suspended) {
         if (recorder_reopen(shots->stream, &ignored) < 0)
             return;
         recorder_resume(shots->stream);
     }
-    if (perf_stream_arm(shots->stream, tid, true, &request.fds, &ignored) == 0)
+    if (shots->stream->samples_densely ||
+        perf_stream_arm(shots->stream, tid, true, &request.fds, &ignored) == 0)
         vector_push(&shots->requests, request);
 }
 

@@ -109,9 +109,8 @@ static void follow(const struct record *record, void *context)
     }
 }
 
-/* An event on one thread ends for good the kernel's cheap swap of inherited events at its switches.
- * Under a CPU sampler, that more than doubles the run time of a program that switches very often.
- */
+/* While waits are summed, the target switches too often to bear an event on one thread, and the end
+ * of a wait is dated too roughly to be matched with a sample. */
 static void ask_for_one_shot(struct offcpu_sampler *sampler, pid_t tid)
 {
     const struct source *switches = sampler->options.switches;
