@@ -128,6 +128,42 @@ def test_any_part_of_a_range_has_all_senders_and_a_gap_is_left_out(serve):
     assert not answer["too_few_samples"]
 
 
+def test_snapshots_in_quick_succession_count_as_one(serve_on_store):
+    """Hosts a, a and b send one each, without a length. At 60 a bucket and a day end."""
+    server = serve_on_store("--tiers", "9d,9d,9d")
+    at = minutes_ago(1, multiple_of=DAY) - DAY - 60
+    cases = [(5, 5, 5), (5, 5, 6), (5, 6, 6), (5, 6, 7), (2, 5, 8), (5, 6, 40), (59, 60, 60)]
+    for case, times in enumerate(cases):
+        for host, time in zip("aab", times):
+            send_heap(server, f"host={host}", [at + time], seconds=0, service=f"s{case}")
+    sums = {times: server.query(f'inuse_space_bytes{{service="s{case}"}}', at, at + 120)["weight"]
+            for case, times in enumerate(cases)}
+    assert sums == dict.fromkeys(cases, 200 * MIB)
+
+
+def test_snapshots_that_come_in_pairs_hold_until_the_next_pair(serve):
+    server, at = serve(), minutes_ago(10)
+    for offset in 9, 10:
+        send_heap(server, "host=a", range(at + offset, at + 240, 60), seconds=0)
+    send_heap(server, "host=b", range(at + 9, at + 240, 60), seconds=0)
+    answer = server.query(INUSE, at, at + 240)
+    assert (answer["weight"], levels(answer)) == (200 * MIB, {200})
+
+
+def test_a_sender_that_reports_every_2_s_is_gone_2_s_after_its_last(serve):
+    server, at = serve(), minutes_ago(10)
+    send_heap(server, "host=old", range(at, at + 14, 2), seconds=0)
+    send_heap(server, "host=new", range(at + 14, at + 30, 2), seconds=0)
+    assert levels(server.query(INUSE, at, at + 60)) == {100}
+
+
+def test_snapshots_without_times_are_summed_over_senders(serve):
+    server, at = serve(), minutes_ago(1)
+    for host in "ab":
+        server.request("POST", "/ingest", {"name": f"app.goroutines{{host={host}}}"}, b"main 7")
+    assert server.query("goroutines_count{}", at, minutes_ago(-1))["weight"] == 14
+
+
 def test_what_a_snapshot_lacks_counts_as_zero(server):
     at = minutes_ago(10)
     for index in range(4):

@@ -76,7 +76,8 @@ struct snapshot_run snapshot_times_read(struct snapshot_sums sums, bool timed, u
     run.length_s = (double)sums.lengths_ms / 1000 / count;
     /* Times were rounded down, so half a length is too. */
     double lead_s = floor(run.length_s / 2);
-    run.first_s = fmax(middle_s - half_span_s, start_s) - lead_s;
-    run.last_s = fmin(middle_s + half_span_s, start_s + width_s - 1) - lead_s;
+    /* They were whole seconds, and an error in the last digit must not decide a comparison. */
+    run.first_s = fmax(round(middle_s - half_span_s), start_s) - lead_s;
+    run.last_s = fmin(round(middle_s + half_span_s), start_s + width_s - 1) - lead_s;
     return run;
 }

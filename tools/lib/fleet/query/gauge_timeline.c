@@ -6,6 +6,7 @@ enum {
     /* As for the gaps that a result notes: at least so long, and so many usual pauses. */
     SILENCE_MIN_S = 30,
     SILENCE_PAUSES = 3,
+    BURST_S = 10, /* the width of the finest bucket */
 };
 
 struct pause {
@@ -65,14 +66,32 @@ static size_t count_of_process(const struct snapshot_runs *runs, size_t start)
     return end - start;
 }
 
+/* Whether the runs from `start` on are a burst: snapshots within BURST_S, and no other as near.
+ * Sets `end` after the last run that follows the one before it so closely. */
+static bool is_burst(const struct snapshot_run *runs, size_t count, size_t start, size_t *end)
+{
+    *end = start + 1;
+    while (*end < count && runs[*end].first_s - runs[*end - 1].last_s < BURST_S)
+        ++*end;
+    return runs[*end - 1].last_s - runs[start].first_s < BURST_S;
+}
+
+/* A burst, as from a retry, says nothing of when the next snapshot is due. It counts as one
+ * snapshot, just as it would if all of it fell into the same second. */
 static double usual_pause_s(const struct snapshot_run *runs, size_t count)
 {
     struct pauses pauses = {0};
-    for (size_t i = 0; i < count; i++) {
-        uint64_t within = runs[i].count - 1;
-        add_pause(&pauses, (runs[i].last_s - runs[i].first_s) / (double)(within ?: 1), within);
-        if (i)
-            add_pause(&pauses, runs[i].first_s - runs[i - 1].last_s, 1);
+    for (size_t start = 0, end; start < count; start = end) {
+        if (start)
+            add_pause(&pauses, runs[start].first_s - runs[start - 1].last_s, 1);
+        if (is_burst(runs, count, start, &end))
+            continue;
+        for (size_t i = start; i < end; i++) {
+            uint64_t within = runs[i].count - 1;
+            add_pause(&pauses, (runs[i].last_s - runs[i].first_s) / (double)(within ?: 1), within);
+            if (i > start)
+                add_pause(&pauses, runs[i].first_s - runs[i - 1].last_s, 1);
+        }
     }
     return fmax(take_median_s(&pauses), runs[count - 1].length_s);
 }
