@@ -4,7 +4,7 @@ import os
 import pytest
 
 from support import wait_until
-from support.pages import LONG_NAME, check_a_deep_page, deep_stacks, labelled_pprof
+from support.pages import LONG_NAME, boxes_in_view, check_a_deep_page, deep_stacks, labelled_pprof
 from support.user import User
 
 
@@ -21,6 +21,13 @@ def deep(stage):
 
 def test_what_is_asked_for_comes_into_view(page, deep):
     check_a_deep_page(page, deep / "deep.html")
+
+
+def test_inverting_a_graph_that_was_scrolled_down_shows_the_leaves(page, deep):
+    page.open(deep / "deep.html", height=720)
+    page.js("cst.viewer.graph.scroller.scrollTop = 4000")
+    page.js("document.querySelectorAll('.cst-switch button')[1].click()")
+    assert {"bottom", "operator|"} <= boxes_in_view(page)
 
 
 def test_a_window_that_grows_taller_is_filled(page, deep):

@@ -285,3 +285,12 @@ def test_a_close_look_at_a_burst_is_compared_with_the_time_around_it(site, page)
     page.find("#main .site-marks button").click()
     site.settle()
     assert site.row("json_parse").startswith("▲ grew20.0%55.0%")
+
+
+def test_a_range_that_ends_in_a_burst_tells_when_the_burst_ended(site, page):
+    site.fill().open(f"#query=service%3Dedge&from=@{site.start}&to=@{site.start + 280}")
+    assert page.text(".site-change-point span").endswith("against 20.0% otherwise.")
+    assert "data ends" not in page.text(".site-change-point")
+    page.find("#main .site-marks button").click()
+    site.settle()
+    assert site.range() == [240, 300]
