@@ -17,8 +17,8 @@ static void check(const struct upload *upload)
         labels_of(upload->table, series->labels, &count);
         bool of_gauge = labels_value(upload->table, series->labels, LABEL_SENDER);
         const char *metric = labels_value(upload->table, series->labels, LABEL_METRIC);
-        bool is_long = spread_length_ns(upload->table, series->labels);
-        MUST_HOLD(metric && count - of_gauge - is_long <= INGEST_LABELS_MAX + 1);
+        bool has_length = labels_value(upload->table, series->labels, LABEL_LENGTH);
+        MUST_HOLD(metric && count - of_gauge - has_length <= INGEST_LABELS_MAX + 1);
         if (strcmp(metric, METRIC_SNAPSHOTS) == 0 || strcmp(metric, METRIC_TIMES) == 0) {
             MUST_HOLD(of_gauge && series != upload->series.items);
             continue;

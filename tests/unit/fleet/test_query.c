@@ -186,7 +186,7 @@ Test(fleet_query, steps_widen_to_stay_within_their_memory)
             step->cells[step->cell_count++] = (struct step_cell){stack, 1};
         cr_assert_leq(steps.cell_count, 2100);
     }
-    steps_finish(&steps);
+    steps_finish(&steps, 0);
     cr_assert(steps.widened && steps.all.count == 12);
     vector_each (step, &steps.all) {
         double weight = 0;

@@ -21,6 +21,8 @@ enum {
 label_set_id spread_mark(struct stack_table *table, label_set_id labels, uint64_t upload_ns)
 {
     static const unsigned seconds[] = {30, 60, 120, 300, 900, 3600, 21600, 86400};
+    if (!upload_ns)
+        return labels_with(table, labels, LABEL_LENGTH, "0");
     if (upload_ns <= 2 * tier_width_ns[0])
         return labels;
     size_t i = 0;
@@ -34,6 +36,11 @@ label_set_id spread_mark(struct stack_table *table, label_set_id labels, uint64_
 uint64_t spread_length_ns(const struct stack_table *table, label_set_id labels)
 {
     return strtoull(labels_value(table, labels, LABEL_LENGTH) ?: "0", NULL, 10) * NS_PER_S;
+}
+
+bool spread_is_instant(const struct stack_table *table, label_set_id labels)
+{
+    return labels_value(table, labels, LABEL_LENGTH) && !spread_length_ns(table, labels);
 }
 
 static uint64_t length_ns(const struct upload *upload)

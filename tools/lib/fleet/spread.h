@@ -15,13 +15,14 @@
 
 /* Buckets do not show that their counts were spread, and a query must not claim to know when a
  * burst began within an upload. So the series of an upload of over 20 s have this label: about how
- * long it was, in seconds. */
+ * long it was, in seconds. It is 0 on those of an upload that states no length. */
 #define LABEL_LENGTH "__length__"
 
 /* `labels`, with LABEL_LENGTH if such an upload needs it. */
 label_set_id spread_mark(struct stack_table *table, label_set_id labels, uint64_t upload_ns);
 /* The value of that label, or 0. */
 uint64_t spread_length_ns(const struct stack_table *table, label_set_id labels);
+bool spread_is_instant(const struct stack_table *table, label_set_id labels);
 
 /* What one bucket gets of one series. */
 struct upload_part {

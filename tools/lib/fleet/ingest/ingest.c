@@ -800,24 +800,18 @@ static void leave_out_totals(struct pushed_profile *pushed, struct ingest_body *
     }
 }
 
-/* Alloy's eBPF profiles, and those that it scrapes from godeltaprof, tell only when they ended.
- * This is how often it sends them by default. */
-#define ALLOY_INTERVAL_NS (15 * NS_PER_S)
-
+/* Alloy's eBPF profiles, and those that it scrapes from godeltaprof, tell only when they ended, and
+ * its interval is a setting. They stay without a length: see query/instants.h. */
 static int read_pushed_times(const struct ingest_call *call, const struct ingest_limits *limits,
-                             const struct ingest_body *body, struct upload *upload,
+                             const struct profile_list *list, struct upload *upload,
                              struct error *error)
 {
-    const struct profile_list *list = &body->list;
     uint64_t now_ns = call->arrived_wall_ns, start_ns = 0, length_ns = 0;
     if (list->profiles.count) {
         start_ns = list->profiles.items[0]->start_wall_ns;
         length_ns = list->profiles.items[0]->end_ns;
     }
     start_ns = start_ns ?: now_ns;
-    bool has_sums = body->gauges != (1U << list->profiles.count) - 1;
-    if (!length_ns && has_sums && start_ns > ALLOY_INTERVAL_NS)
-        return set_times(call, limits, start_ns - ALLOY_INTERVAL_NS, start_ns, upload, error);
     /* A profile cannot arrive before it is half over, so the time of such a one is its end. */
     if (start_ns + length_ns / 2 > now_ns && length_ns <= start_ns)
         start_ns -= length_ns;
@@ -855,7 +849,7 @@ int ingest_read_pushed(const struct ingest_call *call, struct pushed_profile *pu
         &(struct ingest_call){0}, name.type, limits->read, table, &body.list, &body.gauges, error};
     json_t *config = pushed_config(pushed_value(pushed, "__name__"));
     int result = read_pprof(&reader, pushed->pprof, (struct byte_span){0}, config)
-                     ?: read_pushed_times(call, limits, &body, &facts, error);
+                     ?: read_pushed_times(call, limits, &body.list, &facts, error);
     if (result == 0) {
         leave_out_totals(pushed, &body);
         char *key = pushed_key(call, pushed, &body.list);

@@ -17,6 +17,7 @@
 enum {
     SENDERS_NAMED = 5,
     USUAL_PAUSES = 3,
+    BLOCK_PAUSES = 10, /* so that one upload more or less is not taken for FEWER_UPLOADS */
 };
 
 struct silence {
@@ -64,7 +65,8 @@ static struct silences silences_of(const struct fleet_tally *tally, const uint8_
     if (!count)
         return found;
     qsort(lengths_ns + 1, count - 1, sizeof *lengths_ns, compare_numbers);
-    uint64_t least_ns = count > 3 ? USUAL_PAUSES * lengths_ns[count / 2] : 0;
+    uint64_t usual_ns = count > 3 ? lengths_ns[count / 2] : tally->instant_pause_ns;
+    uint64_t least_ns = USUAL_PAUSES * usual_ns;
     least_ns = least_ns > SILENCE_MIN_NS ? least_ns : SILENCE_MIN_NS;
     for (size_t i = 1; i < count; i++) {
         if (length_ns(pauses[i]) < least_ns)
@@ -162,7 +164,8 @@ static void note_fewer_uploads(const struct fleet_tally *tally, struct notes *no
         block.time.to_ns = step->end_ns;
         block.uploads += (double)step->uploads;
         block.has_gap |= !step->uploads;
-        if (length_ns(block.time) < 60 * NS_PER_S)
+        if (length_ns(block.time) < 60 * NS_PER_S ||
+            length_ns(block.time) < BLOCK_PAUSES * tally->instant_pause_ns)
             continue;
         /* A coarse bucket that is still filling has not had all its uploads. */
         if (!block.has_gap && block.time.to_ns <= settled) {
@@ -277,6 +280,10 @@ static void note_buckets(const struct fleet_tally *tally, struct fleet_result *r
                   "Some uploads cover up to %s, and are spread evenly over that time. A shorter "
                   "burst in them is diluted.",
                   fleet_span_text(tally->longest_upload_ns).text);
+    if (tally->has_instants)
+        notes_add(&result->notes,
+                  "Some uploads state no length, and count whole at their time. A rate holds only "
+                  "over several of them.");
     if (widest_ns > tally->widest_bucket_ns && (steps->widened || widest_ns > 60 * NS_PER_S))
         notes_add(&result->notes,
                   "This result has steps of %s, in which a burst may be diluted. A shorter range "

@@ -131,7 +131,6 @@ static void widen(struct steps *steps)
     vector_each (step, &old.all)
         absorb(&steps->all.items[steps_index(steps, step->start_ns)], step);
     vector_free(&old.all);
-    steps->widened = true;
 }
 
 struct step *steps_open(struct steps *steps, const struct bucket *bucket, size_t stack_count)
@@ -140,6 +139,7 @@ struct step *steps_open(struct steps *steps, const struct bucket *bucket, size_t
         merge_cells(steps, stack_count);
         while (steps->cell_count > steps->cells_max / 4 * 3 && steps->all.count > 1) {
             widen(steps);
+            steps->widened = true;
             merge_cells(steps, stack_count);
         }
     }
@@ -150,12 +150,20 @@ struct step *steps_open(struct steps *steps, const struct bucket *bucket, size_t
     return step;
 }
 
-void steps_finish(struct steps *steps)
+static bool is_shorter(const struct step *step, uint64_t width_ns)
 {
+    return step->end_ns - step->start_ns < width_ns;
+}
+
+void steps_finish(struct steps *steps, uint64_t least_ns)
+{
+    while (steps->width_ns < least_ns)
+        widen(steps);
     size_t last = 0;
     struct step *all = steps->all.items;
     for (size_t i = 1; i < steps->all.count; i++) {
-        if (all[i].start_ns < all[last].end_ns)
+        if (all[i].start_ns < all[last].end_ns || is_shorter(&all[last], least_ns) ||
+            is_shorter(&all[i], least_ns))
             absorb(&all[last], &all[i]);
         else
             all[++last] = all[i];

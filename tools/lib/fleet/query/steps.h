@@ -44,8 +44,9 @@ void steps_free(struct steps *steps);
 size_t steps_index(const struct steps *steps, uint64_t time_ns);
 /* The step for a bucket, with room for all of its counts. */
 struct step *steps_open(struct steps *steps, const struct bucket *bucket, size_t stack_count);
-/* Joins the steps that one bucket covers, so that none overlap. */
-void steps_finish(struct steps *steps);
+/* Joins the steps that one bucket covers, so that none overlap. Joins more, until none is shorter
+ * than `least_ns`, unless the whole range is. */
+void steps_finish(struct steps *steps, uint64_t least_ns);
 /* Adds a copy of a step to `wide`, which begins as zeroes and a width. They come in order. */
 void steps_add_copy(struct steps *wide, const struct step *step);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "fleet/query/instants.h"
 #include "fleet/query/match.h"
 #include "fleet/spread.h"
 #include "profile/gauge.h"
@@ -14,6 +15,8 @@ struct scanned_series {
     struct tally_sender *sender;
     uint64_t upload_ns;
     double weight; /* in the range */
+    bool is_instant;
+    struct instants instants;
 };
 
 struct scan {
@@ -167,6 +170,8 @@ static void add_bucket(const struct bucket *bucket, void *context)
         fleet_gauge_recount(tally->gauge, bucket);
     if (scan->failed || !series)
         return;
+    if (series->is_instant && !tally->gauge)
+        instants_add(&series->instants, bucket);
     bool is_after = bucket->start_ns >= tally->to_ns;
     bool is_outside = is_after || bucket->start_ns + bucket->width_ns <= tally->from_ns;
     if (tally->gauge)
@@ -204,6 +209,7 @@ static void add_series(struct scan *scan, const struct fleet_series *series)
     struct scanned_series *scanned = idmap_ensure(&scan->series, series->id, sizeof *scanned);
     vector_push(&scan->ids, series->id);
     scanned->upload_ns = spread_length_ns(table, series->labels);
+    scanned->is_instant = spread_is_instant(table, series->labels);
     for (size_t i = 0; i < tally->query->by.count; i++) {
         const char *key = tally->query->by.items[i];
         const char *value = labels_value(table, series->labels, key);
@@ -292,6 +298,29 @@ static void find_upload_lengths(struct scan *scan)
     vector_free(&all);
 }
 
+static void find_instant_pause(struct scan *scan)
+{
+    struct instants_list list = {0};
+    double whole = 0;
+    idmap_each (slot, &scan->series) {
+        struct scanned_series *series = slot->value;
+        whole += series->weight;
+        series->instants.weight = series->weight;
+        if (series->is_instant && series->weight > 0) {
+            scan->tally->has_instants = true;
+            vector_push(&list.all, &series->instants);
+        }
+    }
+    scan->tally->instant_pause_ns = instants_pause_ns(&list, whole);
+    free((void *)list.all.items);
+}
+
+static void free_series(void *series)
+{
+    vector_free(&((struct scanned_series *)series)->instants.buckets);
+    free(series);
+}
+
 int fleet_tally_run(struct fleet_tally *tally, struct fleet_store *store,
                     const struct series_list *list, struct error *error)
 {
@@ -314,14 +343,16 @@ int fleet_tally_run(struct fleet_tally *tally, struct fleet_store *store,
     int status =
         selects_threads ? tally_threads(&scan) : visit_all(&scan, add_bucket) ?: load_stacks(&scan);
     find_upload_lengths(&scan);
-    steps_finish(&tally->steps);
-    steps_finish(&tally->before);
-    steps_finish(&tally->after);
+    find_instant_pause(&scan);
+    uint64_t least_ns = instants_step_ns(tally->instant_pause_ns);
+    steps_finish(&tally->steps, least_ns);
+    steps_finish(&tally->before, least_ns);
+    steps_finish(&tally->after, least_ns);
     if (tally->gauge)
         round_averages(tally);
 
     vector_free(&scan.ids);
-    idmap_free(&scan.series, free);
+    idmap_free(&scan.series, free_series);
     intern_free(&scan.row_keys);
     free(scan.wanted);
     return status;

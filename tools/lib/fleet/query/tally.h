@@ -55,6 +55,8 @@ struct fleet_tally {
     /* Of uploads that were spread: the longest, and one that two thirds of the weight does not
      * exceed. Steps that are closer than that repeat each other. */
     uint64_t longest_upload_ns, usual_upload_ns;
+    bool has_instants;         /* uploads that state no length */
+    uint64_t instant_pause_ns; /* see instants.h */
     size_t series_count;
 };
 
