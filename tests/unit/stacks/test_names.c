@@ -69,6 +69,27 @@ Test(names, kernel_symbols_include_modules_and_end_with_the_code)
     fclose(file);
 }
 
+Test(names, symbols_sort_by_every_bit_of_their_address_and_then_by_rank)
+{
+    enum {
+        COUNT = 3000
+    };
+    const uint64_t step = 0x9e3779b97f4a7c15; /* odd, so its multiples differ */
+    struct symbols table = {0};
+    for (int rank = 1; rank >= 0; rank--)
+        for (uint64_t i = 1; i <= COUNT; i++)
+            symbols_add(&table, i * step, i * step + 1, rank ? "alias" : "best", rank);
+    for (int bit = 0; bit < 64; bit++)
+        symbols_add(&table, step ^ 1ULL << bit, (step ^ 1ULL << bit) + 1, "best", 0);
+    symbols_sort(&table);
+    cr_assert_eq(table.list.count, COUNT + 64);
+    vector_each (symbol, &table.list) {
+        cr_assert(symbol == table.list.items || symbol[-1].start < symbol->start);
+        cr_assert_str_eq(symbols_name(&table, symbol), "best");
+    }
+    symbols_free(&table);
+}
+
 Test(names, a_jit_map_has_limits)
 {
     char directory[] = "/tmp/cst-jit-XXXXXX";

@@ -50,13 +50,18 @@ void symbols_add_unwind_ranges(struct symbols *symbols, const struct elf_file *f
         return;
     size_t pointer_size = ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
     Dwarf_CFI_Entry entry, common;
-    Dwarf_Off next, unused;
+    Dwarf_Off next, unused, common_at = data->d_size;
+    uint8_t encoding = 0;
     for (Dwarf_Off at = 0; dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0; at = next) {
-        if (dwarf_cfi_cie_p(&entry) || entry.fde.CIE_pointer >= data->d_size ||
-            dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &common) != 0 ||
-            !dwarf_cfi_cie_p(&common))
+        if (dwarf_cfi_cie_p(&entry) || entry.fde.CIE_pointer >= data->d_size)
             continue;
-        uint8_t encoding = address_encoding(&common.cie, pointer_size);
+        if (entry.fde.CIE_pointer != common_at) { /* most share the CIE of the one before */
+            if (dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &common) != 0 ||
+                !dwarf_cfi_cie_p(&common))
+                continue;
+            common_at = entry.fde.CIE_pointer;
+            encoding = address_encoding(&common.cie, pointer_size);
+        }
         size_t size = encoded_size(encoding, pointer_size);
         if (!size || entry.fde.end - entry.fde.start < (ptrdiff_t)(2 * size))
             continue;
