@@ -36,7 +36,7 @@ struct python_reader *python_reader_new(const struct runtime *runtime,
                                         const struct python_facts *facts)
 {
     struct python_reader *reader = xcalloc(1, sizeof *reader);
-    reader->memory.process = *runtime;
+    reader->memory.cache.process = *runtime;
     reader->python.runtime =
         (struct runtime){.read = still_memory_read, .read_context = &reader->memory};
     reader->facts = *facts;

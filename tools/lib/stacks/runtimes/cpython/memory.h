@@ -1,26 +1,18 @@
 /* The memory of a process, read with few system calls while one of its threads stands still.
  *
- * A system call costs as much as copying a few kilobytes, and frames lie close together. So memory
- * is fetched in blocks. A thread's frames are mostly where they were at its last sample, so the
- * blocks that were needed then are fetched again at once, in a single call.
+ * Frames lie close together, so memory is fetched in blocks. A thread's frames are mostly where
+ * they were at its last sample, so the blocks that were needed then are fetched again at once, in a
+ * single call.
  */
 #pragma once
 
 #include "recorder/heap_frames.h"
-#include "stacks/runtimes/runtime.h"
+#include "stacks/runtimes/block_cache.h"
 
-struct still_block {
-    uint64_t address;
-    size_t at; /* in `bytes` */
-    bool used;
-};
-
-/* Set `process`; the rest starts as zeroes. */
+/* Set `cache.process`; the rest starts as zeroes. */
 struct still_memory {
-    struct runtime process;
-    const struct raw_stack *native;    /* what it has of the native stack is not read again */
-    VECTOR(struct still_block) blocks; /* by address */
-    VECTOR(unsigned char) bytes;
+    struct block_cache cache;
+    const struct raw_stack *native; /* what it has of the native stack is not read again */
     VECTOR(uint64_t) wanted;
 };
 

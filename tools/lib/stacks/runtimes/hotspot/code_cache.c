@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "stacks/binaries.h"
 #include "stacks/runtimes/hotspot/inlining.h"
 
 enum {
@@ -278,7 +279,11 @@ static place_id name_stub(struct code_cache *cache, const struct blob *blob, uin
     const char *blob_name = methods_place_at(cache->methods, blob->place)->function;
     if (!has_prefix(blob_name, "[StubRoutines"))
         return blob->place;
-    uint64_t item[5] = {vm_word(vm, vm->layout.stub_list_at)};
+    /* StubCodeDesc::_list is only in the full symbol table, which is large, or stripped. */
+    if (!cache->sought_stub_list && vm->runtime->binary->file)
+        cache->stub_list_at = runtime_symbol(vm->runtime, "_ZN12StubCodeDesc5_listE");
+    cache->sought_stub_list = true;
+    uint64_t item[5] = {vm_word(vm, cache->stub_list_at)};
     for (int i = 0;
          i < STUBS_MAX && item[0] && runtime_read(vm->runtime, item[0], item, sizeof item); i++)
         if (pc >= item[3] && pc < item[4] && item[3] >= blob->code && item[4] <= blob->end)

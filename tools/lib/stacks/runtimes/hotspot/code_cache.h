@@ -60,7 +60,9 @@ struct code_cache {
     uint64_t interpreter_start, interpreter_end;
     uint64_t call_stub_return; /* where Java code returns to when native code has called it */
     bool has_flags, describes_everything; /* -XX:+DebugNonSafepoints */
-    struct idmap call_kinds;              /* by the address that is called */
+    bool sought_stub_list;
+    uint64_t stub_list_at;   /* or 0 */
+    struct idmap call_kinds; /* by the address that is called */
     struct idmap blobs, blob_by_granule;
 };
 

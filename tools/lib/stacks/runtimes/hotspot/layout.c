@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "stacks/runtimes/block_cache.h"
 
 enum {
     ENTRIES_MAX = 8192,
@@ -239,12 +240,13 @@ static bool fill(struct jvm_layout *layout, const struct tables *tables)
 bool jvm_layout_read(struct jvm_layout *layout, const struct runtime *runtime,
                      symbol_finder *symbol)
 {
-    struct tables tables = {.runtime = runtime, .symbol = symbol};
+    struct block_cache cache = {.process = *runtime};
+    struct runtime cached = block_cache_runtime(&cache);
+    struct tables tables = {.runtime = &cached, .symbol = symbol};
     read_tables(&tables);
     *layout = (struct jvm_layout){0};
     bool known = fill(layout, &tables);
-    if (known) /* StubCodeDesc::_list, which stripping takes away */
-        layout->stub_list_at = symbol(runtime, "_ZN12StubCodeDesc5_listE");
+    block_cache_free(&cache);
     intern_free(&tables.names);
     vector_free(&tables.values);
     return known;

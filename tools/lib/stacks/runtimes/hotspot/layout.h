@@ -17,7 +17,7 @@ struct jvm_layout {
     uint64_t heap_memory, heap_segment_map, heap_segment_shift, space_low, space_limit;
     uint64_t block_size, block_used;
     uint64_t blob_name, blob_size, blob_frame_words, blob_code;
-    uint64_t interpreter_at, queue_buffer, queue_size, call_stub_return_at, stub_list_at;
+    uint64_t interpreter_at, queue_buffer, queue_size, call_stub_return_at;
 
     /* Compiled methods. */
     uint64_t nmethod_size, nmethod_method, nmethod_compile_id, nmethod_verified_entry;

@@ -57,25 +57,56 @@ static place_id keep_place(struct methods *methods, const struct java_place *pla
     return id;
 }
 
-/* Class "com/shop/Cart", with "total" and "Cart.java", gives "com.shop.Cart.total" in
- * "com/shop/Cart.java". A hidden class's name ends in its address, which differs in each run. */
-static struct java_place make_place(struct methods *methods, char *class_name, const char *name,
-                                    const char *source_file)
+/* What the methods of one class have in common. */
+struct java_class {
+    const char *name, *file;
+    enum place_role role;
+    uint32_t pool_length;
+    uint32_t collections; /* how many there had been when it was read */
+};
+
+/* Class "com/shop/Cart", with "Cart.java", gives "com.shop.Cart" in "com/shop/Cart.java". A hidden
+ * class's name ends in its address, which differs in each run. */
+static struct java_class make_class(struct methods *methods, char *name, const char *source_file)
 {
-    char text[2 * sizeof(struct vm_name)];
-    char *address = strstr(class_name, "+0x");
+    char file[2 * sizeof(struct vm_name)];
+    char *address = strstr(name, "+0x");
     if (address)
         *address = '\0';
-    const char *slash = strrchr(class_name, '/');
-    int package_length = slash && *source_file ? (int)(slash + 1 - class_name) : 0;
-    snprintf(text, sizeof text, "%.*s%s", package_length, class_name, source_file);
-    struct java_place place = {.file = keep(methods, text)};
-    for (char *next = class_name; (next = strchr(next, '/'));)
+    const char *slash = strrchr(name, '/');
+    int package_length = slash && *source_file ? (int)(slash + 1 - name) : 0;
+    snprintf(file, sizeof file, "%.*s%s", package_length, name, source_file);
+    for (char *next = name; (next = strchr(next, '/'));)
         *next = '.';
-    snprintf(text, sizeof text, "%s.%s", class_name, name);
-    place.function = keep(methods, text);
-    place.role = role_of(class_name, address != NULL);
-    return place;
+    return (struct java_class){.name = keep(methods, name),
+                               .file = keep(methods, file),
+                               .role = role_of(name, address != NULL)};
+}
+
+/* NULL if there is no constant pool at that address. */
+static const struct java_class *class_of_pool(struct methods *methods, uint64_t pool_at)
+{
+    struct java_class *class = idmap_get(&methods->class_by_pool, pool_at);
+    if (class && class->collections == methods->collections)
+        return class;
+    const struct vm *vm = methods->vm;
+    const struct jvm_layout *layout = &vm->layout;
+    struct vm_object pool;
+    if (!vm_object_read(vm, pool_at, layout->pool_size, &pool))
+        return NULL;
+    uint64_t class_at = vm_member(&pool, layout->pool_class, 8);
+    uint64_t file_index = vm_member(&pool, layout->pool_source_file, 2);
+    struct vm_name name = vm_symbol(vm, vm_word(vm, class_at + layout->class_name));
+    struct vm_name file =
+        file_index ? vm_pool_symbol(vm, pool_at, file_index) : (struct vm_name){""};
+    if (!*name.text)
+        return NULL;
+    methods->bytes += class ? 0 : sizeof *class + ENTRY_BYTES;
+    class = idmap_ensure(&methods->class_by_pool, pool_at, sizeof *class);
+    *class = make_class(methods, name.text, file.text);
+    class->pool_length = (uint32_t)vm_member(&pool, layout->pool_length, 4);
+    class->collections = methods->collections;
+    return class;
 }
 
 static uint32_t read_difference(struct vm_stream *stream)
@@ -104,7 +135,7 @@ static bool read_method(struct methods *methods, uint64_t address, struct method
 {
     const struct vm *vm = methods->vm;
     const struct jvm_layout *layout = &vm->layout;
-    struct vm_object constant, pool;
+    struct vm_object constant;
     uint64_t constant_at = vm_word(vm, address + layout->method_const);
     if (!constant_at || !vm_object_read(vm, constant_at, layout->const_size, &constant))
         return false;
@@ -112,18 +143,17 @@ static bool read_method(struct methods *methods, uint64_t address, struct method
     uint64_t name_index = vm_member(&constant, layout->const_name, 2);
     uint64_t bytecode_size = vm_member(&constant, layout->const_code_size, 2);
     if (layout->const_size + bytecode_size > 8 * vm_member(&constant, layout->const_words, 4) ||
-        !vm_object_read(vm, pool_at, layout->pool_size, &pool) || !name_index ||
-        name_index >= vm_member(&pool, layout->pool_length, 4))
+        !name_index)
         return false;
-    uint64_t class_at = vm_member(&pool, layout->pool_class, 8);
-    uint64_t file_index = vm_member(&pool, layout->pool_source_file, 2);
-    struct vm_name class_name = vm_symbol(vm, vm_word(vm, class_at + layout->class_name));
+    const struct java_class *class = class_of_pool(methods, pool_at);
+    if (!class || name_index >= class->pool_length)
+        return false;
     struct vm_name name = vm_pool_symbol(vm, pool_at, name_index);
-    struct vm_name file =
-        file_index ? vm_pool_symbol(vm, pool_at, file_index) : (struct vm_name){""};
-    if (!*class_name.text || !*name.text)
+    if (!*name.text)
         return false;
-    struct java_place place = make_place(methods, class_name.text, name.text, file.text);
+    char function[2 * sizeof name];
+    snprintf(function, sizeof function, "%s.%s", class->name, name.text);
+    struct java_place place = {keep(methods, function), class->file, 0, class->role};
     if (place.function != method->place.function || pool_at != method->pool ||
         bytecode_size != method->bytecode_size)
         vector_free(&method->decoded.instructions);
@@ -225,6 +255,7 @@ const struct java_place *methods_place_at(const struct methods *methods, place_i
 void methods_free(struct methods *methods)
 {
     idmap_free(&methods->by_address, free_method);
+    idmap_free(&methods->class_by_pool, free);
     intern_free(&methods->strings);
     intern_free(&methods->places);
     *methods = (struct methods){.vm = methods->vm};

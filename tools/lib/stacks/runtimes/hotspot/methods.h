@@ -41,7 +41,7 @@ struct method {
 
 struct methods {
     const struct vm *vm;
-    struct idmap by_address;
+    struct idmap by_address, class_by_pool;
     struct intern strings, places;
     uint32_t collections;
     size_t bytes; /* roughly, of all that is kept here and in the code cache */

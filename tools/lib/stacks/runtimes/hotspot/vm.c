@@ -3,8 +3,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "stacks/runtimes/block_cache.h"
+
 enum {
-    FLAGS_MAX = 4096
+    FLAGS_MAX = 4096,
+    FLAG_NAME_SIZE = 64
 };
 
 uint64_t vm_number(const struct vm *vm, uint64_t address, size_t size)
@@ -102,11 +105,16 @@ void vm_flags(const struct vm *vm, const char *const *names, bool *values, size_
 {
     const struct jvm_layout *layout = &vm->layout;
     uint64_t flags = vm_word(vm, layout->flags_at), flag_count = vm_word(vm, layout->flag_count_at);
+    struct block_cache cache = {.process = *vm->runtime};
+    struct runtime cached = block_cache_runtime(&cache);
     for (uint64_t i = 0; i < MIN(flag_count, FLAGS_MAX); i++) {
         uint64_t flag = flags + i * layout->flag_size;
-        struct vm_name name = vm_string(vm, vm_word(vm, flag + layout->flag_name));
+        char name[FLAG_NAME_SIZE] = "";
+        cached.read(&cached, runtime_read_word(&cached, flag + layout->flag_name), name,
+                    sizeof name - 1);
         for (size_t j = 0; j < count; j++)
-            if (strcmp(name.text, names[j]) == 0)
+            if (strcmp(name, names[j]) == 0)
                 values[j] = vm_number(vm, vm_word(vm, flag + layout->flag_value), 1);
     }
+    block_cache_free(&cache);
 }
