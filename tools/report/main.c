@@ -226,6 +226,17 @@ static int list_events(const struct event_source *first, struct error *error)
     return 0;
 }
 
+/* Its stacks are needed here only for events. For all else, the query reads them. */
+static bool open_first(struct event_source *first, const char *path, struct error *error)
+{
+    first->recording = recording_open(path, NULL, error);
+    if (first->recording && (options.events || is_about_events(first))) {
+        recording_close(first->recording);
+        first->recording = recording_open(path, first->table, error);
+    }
+    return first->recording != NULL;
+}
+
 static int run(struct query *query, struct error *error)
 {
     const char *path = query->inputs.items[0];
@@ -236,7 +247,7 @@ static int run(struct query *query, struct error *error)
     struct event_source first = {.table = stack_table_new(), .query = query};
     struct outputs outputs = {0};
     int status = -1;
-    if (!input_is_recording(path) || (first.recording = recording_open(path, first.table, error)))
+    if (!input_is_recording(path) || open_first(&first, path, error))
         status =
             options.events ? list_events(&first, error) : report(query, &first, &outputs, error);
     outputs_close(&outputs);

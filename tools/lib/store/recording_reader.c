@@ -219,7 +219,8 @@ struct recording *recording_open(const char *path, struct stack_table *table, st
     open_file(file, path);
     read_run(recording);
     read_small_tables(recording);
-    catalog_load(&file->db, table, &file->ids);
+    if (table)
+        catalog_load(&file->db, table, &file->ids);
     if (db_check(&file->db, error) == 0)
         return recording;
     recording_close(recording);

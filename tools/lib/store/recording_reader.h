@@ -20,7 +20,8 @@ struct recording {
 
 /* Whether a file that begins with these bytes is an SQLite database. */
 bool recording_has_magic(const void *bytes, size_t size);
-/* Adds its stacks and labels to `table`, which several recordings may share. */
+/* Adds its stacks and labels to `table`, which several recordings may share. That is most of the
+ * work. With NULL it is left out, and no row that has a stack can be read. */
 struct recording *recording_open(const char *path, struct stack_table *table, struct error *error);
 void recording_close(struct recording *recording);
 /* NULL if that was not measured. */
