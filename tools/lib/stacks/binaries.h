@@ -40,6 +40,7 @@ struct binaries {
     struct name_loader *loader; /* NULL until names are wanted */
     bool brief_names;           /* then there is never a loader */
     bool defers_system_names;   /* they are loaded when needed, and not ahead of time */
+    bool defers_kernel_names;   /* likewise */
 };
 
 /* The binary behind a RECORD_MAP. */

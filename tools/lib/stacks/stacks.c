@@ -385,6 +385,11 @@ void stacks_expect_symbolization(struct stacks *stacks)
     stacks->binaries.defers_system_names = false;
 }
 
+void stacks_name_kernel_on_demand(struct stacks *stacks)
+{
+    stacks->binaries.defers_kernel_names = true;
+}
+
 /* Loading names can take seconds on a busy machine. Meanwhile the rings have to be emptied, and
  * blocked threads sampled before they wake. */
 static void name_during_run(struct stacks *stacks, frame_id frame)
@@ -431,8 +436,10 @@ void stacks_name_all(struct stacks *stacks)
     if (!stacks->all_named) /* each model of a run calls this */
         symbolizer_end_of_run(&stacks->binaries, recorder_notes(stacks->recorder));
     stacks->all_named = true;
+    const struct binary *skipped = stacks->binaries.defers_kernel_names ? stacks->kernel : NULL;
     for (frame_id frame = 0; frame < intern_count(&stacks->table->frames); frame++)
-        symbolizer_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
+        if (!skipped || stack_table_frame(stacks->table, frame)->module != skipped->module)
+            symbolizer_name_frame(&stacks->binaries, frame, recorder_notes(stacks->recorder));
     symbolizer_finish(&stacks->binaries, recorder_notes(stacks->recorder));
     if (stacks->unread_stacks > UNREAD_AT_START + stacks->language_stacks / 100)
         notes_add(

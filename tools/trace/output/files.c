@@ -169,6 +169,7 @@ void trace_files_write(struct trace_files *outputs, const struct timeline_entry 
 static void add_wait(const struct wait *wait, void *context)
 {
     struct trace_files *outputs = context;
+    waits_name_causes(timeline_waits(outputs->timeline), wait);
     perfetto_add_wait(&outputs->perfetto, wait, waits_table(timeline_waits(outputs->timeline)));
 }
 

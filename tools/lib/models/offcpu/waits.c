@@ -27,8 +27,8 @@ enum {
     OTHER_TASKS_KEPT = 16
 };
 
-/* A sample this soon after a thread got a CPU back shows where it had lost it. */
-#define JUST_RESUMED_NS NS_PER_MS
+/* A sample this soon after a thread got a CPU back shows what work the wait had held up. */
+#define JUST_RESUMED_NS (3 * NS_PER_MS)
 #define POLLED_EXIT_LAG_NS (25 * NS_PER_MS)
 #define HANDOVER_WAIT_NS (20 * NS_PER_MS) /* shorter waits end together by chance too often */
 #define SHORTEST_THROTTLE_NS NS_PER_MS
@@ -113,14 +113,19 @@ static struct thread *thread_of(struct waits *waits, int32_t tid, uint64_t time_
     return thread;
 }
 
-static stack_id named_stack(struct waits *waits, const struct record *record)
+static stack_id stack_of(struct waits *waits, const struct record *record)
 {
     const struct raw_stack *raw = record->kind == RECORD_WAKE     ? &record->wake.stack
                                   : record->kind == RECORD_SAMPLE ? &record->sample.stack
                                                                   : &record->snapshot.stack;
     if (!raw->registers && !raw->kernel_depth && !raw->user_depth)
         return EMPTY_STACK;
-    stack_id stack = stacks_intern(waits->stacks, record, NULL);
+    return stacks_intern(waits->stacks, record, NULL);
+}
+
+static stack_id named_stack(struct waits *waits, const struct record *record)
+{
+    stack_id stack = stack_of(waits, record);
     if (!waits->names_later)
         stacks_name(waits->stacks, stack);
     return stack;
@@ -311,7 +316,7 @@ static void on_cpu_sample(struct waits *waits, const struct record *record)
     struct thread *thread = idmap_get(&waits->threads, record->tid);
     if (!thread || thread->running_ns >= thread->waiter_start_ns || !is_waited_for(waits, thread))
         return;
-    thread->running_stack = named_stack(waits, record);
+    thread->running_stack = stack_of(waits, record);
     thread->running_ns = thread->running_stack ? record->time_ns : 0;
 }
 
@@ -588,7 +593,7 @@ static void on_wake(struct waits *waits, const struct record *record)
         return;
     struct blocker *waker = &detail->wakers[detail->waker_count++];
     *waker = blocker_of(waits, record->pid, record->tid, record->time_ns);
-    waker->stack = named_stack(waits, record);
+    waker->stack = stack_of(waits, record);
     const struct wait_detail *earlier = add_own_wait(waits, waker, wait->start_ns);
     for (size_t i = 0; earlier && i < MIN(earlier->waker_count, WAKER_CHAIN_MAX - 1); i++)
         detail->wakers[detail->waker_count++] = earlier->wakers[i];
@@ -922,6 +927,15 @@ uint64_t waits_tick_ns(const struct waits *waits)
 uint64_t waits_start_ns(const struct waits *waits)
 {
     return waits->start_ns;
+}
+
+void waits_name_causes(struct waits *waits, const struct wait *wait)
+{
+    if (!wait || !wait->detail)
+        return;
+    stacks_name(waits->stacks, wait->detail->cause.stack);
+    for (size_t i = 0; i < wait->detail->waker_count; i++)
+        stacks_name(waits->stacks, wait->detail->wakers[i].stack);
 }
 
 stack_id waits_running_stack(struct waits *waits, int32_t tid, uint64_t since_ns)

@@ -49,7 +49,8 @@ struct waits_options {
 
 struct waits;
 
-/* What it points to is valid only during the call. The frames of a detail's stacks are named. */
+/* What it points to is valid only during the call. The frames of the waiting thread's stack are
+ * named. For those of its cause and its wakers, call waits_name_causes. */
 typedef void wait_listener(const struct wait *wait, void *context);
 typedef void wait_sum_listener(const struct wait_sum *sum, void *context);
 
@@ -92,7 +93,11 @@ struct clients_summary waits_clients(const struct waits *waits);
 const char *waits_sudo_command(const struct waits *waits);
 /* The table that the stacks of the details belong to. */
 const struct stack_table *waits_table(const struct waits *waits);
-/* Where a thread was found running, if its marks fell silent for long after `since_ns`. */
+/* Names the stacks of the wait's cause and wakers. They often need the kernel's names, which are
+ * slow to load, and most are never shown. `wait` may be NULL. */
+void waits_name_causes(struct waits *waits, const struct wait *wait);
+/* Where a thread was found running, if its marks fell silent for long after `since_ns`. The
+ * stack may not be named yet. */
 stack_id waits_running_stack(struct waits *waits, int32_t tid, uint64_t since_ns);
 /* The wait that a thread is in at `now_ns`, as far as it is known, and without a verdict. False if
  * it is in none. `wait->detail` is `detail`, or NULL if no off-CPU sample has fallen on it yet. */

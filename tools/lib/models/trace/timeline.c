@@ -87,6 +87,8 @@ static void deliver(struct timeline *timeline, struct timeline_entry *entry,
     }
     if (entry->stack != EMPTY_STACK)
         stacks_name(timeline->stacks, entry->stack);
+    if (entry->kind == ENTRY_STALL)
+        waits_name_causes(timeline->waits, entry->stall.wait);
     entry->table = timeline->stacks ? stacks_table(timeline->stacks) : NULL;
     timeline->totals.entries[entry->kind]++;
     vector_each (listener, &timeline->listeners)
@@ -488,6 +490,8 @@ static void add_sources(struct timeline *timeline)
                           has_event(timeline, "syscalls:") || has_event(timeline, "raw_syscalls:"));
     if (options->stall_threshold_ns || options->all_waits || options->event_stacks)
         timeline->stacks = options->stacks ?: stacks_new(recorder);
+    if (timeline->stacks && !options->stacks)
+        stacks_name_kernel_on_demand(timeline->stacks);
     if (options->stall_threshold_ns || options->all_waits)
         add_waits(timeline);
     else if (options->switches)

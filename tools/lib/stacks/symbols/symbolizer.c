@@ -32,7 +32,9 @@ void symbolizer_prepare(struct binaries *binaries, struct binary *binary)
     /* Other files may be overwritten before the run ends. A package's are only ever replaced. */
     if (binaries->defers_system_names && has_prefix(binary->path, "/usr/lib"))
         return;
-    if (!binaries->brief_names && (binary->kind == MODULE_KERNEL || binary->file))
+    bool is_wanted =
+        binary->kind == MODULE_KERNEL ? !binaries->defers_kernel_names : binary->file != NULL;
+    if (is_wanted && !binaries->brief_names)
         name_loader_request(loader_of(binaries), binary);
 }
 
