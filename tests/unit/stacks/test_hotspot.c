@@ -338,6 +338,32 @@ Test(hotspot, a_thread_has_its_whole_name)
     }
 }
 
+Test(hotspot, a_thread_that_was_seen_before_it_had_a_name_soon_gets_it)
+{
+    static const uint16_t NAME[] = u"main";
+    while (next_jvm()) {
+        call_interpreted(jvm, add_method(jvm, "Shop", "run", 1), 0);
+        jvm->taken_ns = NS_PER_S;
+        walk_jvm(jvm);
+        cr_expect_str_eq(jvm->walk.thread_name, "");
+        add_thread(jvm, gettid(), add_string(jvm, NAME, sizeof NAME - 2, true));
+        jvm->taken_ns += 10 * NS_PER_MS;
+        walk_jvm(jvm);
+        cr_expect_str_eq(jvm->walk.thread_name, "main");
+    }
+}
+
+Test(hotspot, flags_are_not_read_before_there_is_a_thread)
+{
+    while (next_jvm()) {
+        struct java_threads threads = {.objects.vm = &(struct vm){&jvm->runtime, jvm->layout}};
+        char name[THREAD_NAME_SIZE];
+        java_thread_name(&threads, gettid(), gettid(), name, sizeof name);
+        cr_expect_not(threads.objects.has_flags);
+        java_threads_free(&threads);
+    }
+}
+
 Test(hotspot, while_objects_move_a_name_must_agree_with_the_kernels)
 {
     static const uint16_t NAME[] = u"pool-with-a-long-name";

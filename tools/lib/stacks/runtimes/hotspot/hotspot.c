@@ -13,6 +13,7 @@ enum {
     FRAMES_MAX = 16384,
     THREADS_KEPT_MAX = 1 << 14,
     NAME_LASTS_NS = 500 * 1000 * 1000,
+    NO_NAME_LASTS_NS = 5 * 1000 * 1000,
     RETRY_NS = 100 * 1000 * 1000,
     COMPARED_BYTES = 1024
 };
@@ -179,7 +180,16 @@ static bool step(struct runtime *runtime, struct walk *walk, struct registers *r
     return true;
 }
 
-/* A program may rename a thread at any time. A thread that has ended keeps its last name. */
+static bool has_java_frame(const struct walk *walk)
+{
+    vector_each (frame, &walk->frames)
+        if (frame->is_language)
+            return true;
+    return false;
+}
+
+/* A program may rename a thread at any time. A thread that has ended keeps its last name. The main
+ * thread gets its first name only after the JVM has started up, on that same thread. */
 static const struct known_thread *look_at_thread(const struct runtime *runtime,
                                                  const struct walk *walk)
 {
@@ -187,7 +197,8 @@ static const struct known_thread *look_at_thread(const struct runtime *runtime,
     if (jvm->known_threads.count > THREADS_KEPT_MAX)
         idmap_free(&jvm->known_threads, free);
     struct known_thread *thread = idmap_ensure(&jvm->known_threads, walk->tid, sizeof *thread);
-    if (thread->named_ns && walk->time_ns < thread->named_ns + NAME_LASTS_NS)
+    uint64_t lasts_ns = !*thread->name && has_java_frame(walk) ? NO_NAME_LASTS_NS : NAME_LASTS_NS;
+    if (thread->named_ns && walk->time_ns < thread->named_ns + lasts_ns)
         return thread;
     char name[THREAD_NAME_SIZE];
     thread->named_ns = walk->time_ns;
@@ -218,14 +229,6 @@ static bool is_still_asleep(const struct runtime *runtime, const struct stack_co
     size_t size = MIN(copy->size, sizeof bytes);
     return size && runtime_read(runtime, copy->address, bytes, size) &&
            memcmp(bytes, copy->bytes, size) == 0;
-}
-
-static bool has_java_frame(const struct walk *walk)
-{
-    vector_each (frame, &walk->frames)
-        if (frame->is_language)
-            return true;
-    return false;
 }
 
 static void finish(struct runtime *runtime, struct walk *walk)

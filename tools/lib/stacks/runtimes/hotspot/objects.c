@@ -141,6 +141,8 @@ uint64_t objects_reference(struct objects *objects, uint64_t object, const char 
 {
     const struct vm *vm = objects->vm;
     uint64_t address = field_address(objects, object, name);
+    if (!address) /* the JVM may be too young for its flags to be read */
+        return 0;
     return objects->narrow_references ? widen(vm, vm_number(vm, address, 4), vm->layout.oop_base_at,
                                               vm->layout.oop_shift_at)
                                       : objects_root(objects, address);
