@@ -335,6 +335,14 @@ static void set_waiting(struct cause *cause, enum wait_kind kind, const struct w
     cause->stack = detail->stack;
 }
 
+/* A thread that only naps can be caught awake, and that moment does not stand for the wait. */
+static bool may_have_run_for_half(const struct thread_summary *summary, const struct wait *wait)
+{
+    uint64_t end_ns = wait->start_ns + wait->duration_ns;
+    uint64_t since_last_wait_ns = end_ns - MIN(summary->until_ns, end_ns);
+    return summary->on_cpu_ns + summary->runnable_ns + since_last_wait_ns >= wait->duration_ns / 2;
+}
+
 static void add_what_cause_did(const struct waits *waits, const struct wait *wait,
                                struct cause *cause)
 {
@@ -361,7 +369,8 @@ static void add_what_cause_did(const struct waits *waits, const struct wait *wai
         set_waiting(cause, its->kind, &other->long_detail);
     } else if (covers_half(wait, other->wait_start_ns, other->wait_end_ns ?: UINT64_MAX)) {
         set_waiting(cause, other->wait_kind, &other->detail);
-    } else if (other->running_ns >= wait->start_ns) {
+    } else if (other->running_ns >= wait->start_ns &&
+               (!cause->stack || may_have_run_for_half(&other->summary, wait))) {
         set_waiting(cause, WAIT_CPU, &(struct wait_detail){.stack = other->running_stack});
     }
 }
