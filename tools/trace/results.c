@@ -16,6 +16,7 @@ int trace_results_open(struct trace_results *results, const struct trace_options
     if (trace_files_open(&results->files, &options->paths, report_default_fd(&options->target),
                          options->json, error) < 0)
         return -1;
+    wanted->hides_idle_causes = !options->recording;
     trace_files_adjust(&results->files, wanted);
     if (!options->summary_path)
         return 0;

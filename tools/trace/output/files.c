@@ -69,6 +69,9 @@ int trace_files_open(struct trace_files *outputs, const struct string_list *path
 void trace_files_adjust(struct trace_files *outputs, struct timeline_options *options)
 {
     options->all_waits |= outputs->wants_perfetto;
+    vector_each (output, &outputs->all)
+        options->hides_idle_causes &=
+            output->format != TRACE_FORMAT_JSON_LINES && !outputs->wants_perfetto;
 }
 
 static void write_heading(struct trace_file *output)

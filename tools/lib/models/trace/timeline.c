@@ -87,7 +87,8 @@ static void deliver(struct timeline *timeline, struct timeline_entry *entry,
     }
     if (entry->stack != EMPTY_STACK)
         stacks_name(timeline->stacks, entry->stack);
-    if (entry->kind == ENTRY_STALL)
+    if (entry->kind == ENTRY_STALL &&
+        !(timeline->options.hides_idle_causes && stall_is_idle(&entry->stall)))
         waits_name_causes(timeline->waits, entry->stall.wait);
     entry->table = timeline->stacks ? stacks_table(timeline->stacks) : NULL;
     timeline->totals.entries[entry->kind]++;

@@ -90,8 +90,9 @@ struct timeline_options {
     const struct filter *filters[ENTRY_KIND_COUNT]; /* for the other kinds, or NULL */
     uint64_t stall_threshold_ns;                    /* 0: do not look for stalls */
     bool marks, spans, requests, switches;          /* which of these become entries */
-    bool all_waits; /* attach waits even with no stall threshold: see timeline_waits */
-    bool may_poll;  /* if only stalls need the switches: see switches_allow_polling */
+    bool all_waits;         /* attach waits even with no stall threshold: see timeline_waits */
+    bool may_poll;          /* if only stalls need the switches: see switches_allow_polling */
+    bool hides_idle_causes; /* no listener shows who ended an idle wait, so it needs no names */
     /* What other models on the recorder have attached already. If NULL, and needed, the timeline
      * makes its own. The waits' sure_ns must not be above the threshold. */
     struct stacks *stacks;
