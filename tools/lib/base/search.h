@@ -1,24 +1,29 @@
-/* Binary search in a vector that is sorted by one of its items' fields. */
+/* Binary search. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* How many items have `field`, a uint64_t, at or below `key`: the index of the first above it. */
-#define vector_count_up_to(vector, field, key)                                     \
-    search_count_up_to((vector)->items, (vector)->count, sizeof(*(vector)->items), \
-                       offsetof(__typeof__(*(vector)->items), field), (key))
+/* The first `index` from `start` on for which `condition` holds, or else `end`. The condition is an
+ * expression in `index`, and once it holds, it must hold for every later one. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared, and `field` is a member */
+#define search_first(index, start, end, condition)    \
+    ({                                                \
+        size_t low_ = (start), high_ = (end);         \
+        while (low_ < high_) {                        \
+            size_t index = low_ + (high_ - low_) / 2; \
+            if (condition)                            \
+                high_ = index;                        \
+            else                                      \
+                low_ = index + 1;                     \
+        }                                             \
+        low_;                                         \
+    })
 
-static inline size_t search_count_up_to(const void *items, size_t count, size_t item_size,
-                                        size_t field_offset, uint64_t key)
-{
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (*(const uint64_t *)((const char *)items + middle * item_size + field_offset) <= key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
+/* For a vector that is sorted by an unsigned `field`: how many items have it at or below `key`, and
+ * how many below. Each is the index of the first item of the rest. */
+#define vector_count_up_to(vector, field, key) \
+    search_first(at_, 0, (vector)->count, (vector)->items[at_].field > (key))
+#define vector_count_below(vector, field, key) \
+    search_first(at_, 0, (vector)->count, (vector)->items[at_].field >= (key))
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -187,6 +187,41 @@ bool elf_file_unchanged(const struct elf_file *file)
 }
 
 /* Each segment has its own distance between offset and address: lld, unlike GNU ld, uses that. */
+/* In a position-independent file, lld leaves pointers zero, and only their relocations say what
+ * they point to. */
+static void relocate(const struct elf_file *file, uint64_t address, uint8_t *bytes, uint64_t size)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);) {
+        bool applies = header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC;
+        Elf_Data *data = applies ? libelf.elf_getdata(section, NULL) : NULL;
+        const Elf64_Rela *all = data ? data->d_buf : NULL;
+        for (size_t i = 0; all && i < data->d_size / sizeof *all; i++) {
+            uint64_t at = all[i].r_offset - address, type = ELF64_R_TYPE(all[i].r_info);
+            if ((type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE) && at < size &&
+                size - at >= sizeof all->r_addend)
+                memcpy(bytes + at, &all[i].r_addend, sizeof all->r_addend);
+        }
+    }
+}
+
+uint8_t *elf_file_load(const struct elf_file *file, uint64_t address, uint64_t *size)
+{
+    vector_each (segment, &file->segments) {
+        uint64_t into = address - segment->p_vaddr;
+        if (into >= segment->p_filesz)
+            continue;
+        *size = MIN(MIN(*size, segment->p_filesz - into), elf_file_size(file));
+        uint8_t *bytes = xcalloc(1, *size + 1);
+        *size = elf_file_read(file, segment->p_offset + into, bytes, *size);
+        if (segment->p_flags & PF_W && !elf_file_is_32_bit(file))
+            relocate(file, address, bytes, *size);
+        return bytes;
+    }
+    *size = 0;
+    return NULL;
+}
+
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
 {
     vector_each (segment, &file->segments) {

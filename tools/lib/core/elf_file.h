@@ -43,6 +43,10 @@ bool elf_file_is_32_bit(const struct elf_file *file);
 int elf_file_machine(const struct elf_file *file);
 /* Copies bytes of the file, and returns how many it had. */
 size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size);
+/* Up to `*size` bytes from `address`, as far as their segment goes, with the pointers that the
+ * loader would fill in. Sets `*size`. A zero follows them, to end any string. The caller frees
+ * them. NULL if no segment has that address. */
+uint8_t *elf_file_load(const struct elf_file *file, uint64_t address, uint64_t *size);
 /* Whether it still holds what it held when it was opened. */
 bool elf_file_unchanged(const struct elf_file *file);
 /* The address that the file's symbols and debug information use for the code at `offset`. */

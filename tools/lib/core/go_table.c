@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "core/libelf.h"
+#include "base/search.h"
 
 enum format {
     GO_1_2,
@@ -77,39 +77,11 @@ static uint64_t number_at(struct bytes bytes, uint64_t offset, unsigned size)
     return number;
 }
 
-/* In a position-independent file, lld leaves pointers zero, and only their relocations say what
- * they point to. */
-static void relocate(const struct elf_file *file, uint64_t address, struct bytes bytes)
-{
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);) {
-        bool applies = header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC;
-        Elf_Data *data = applies ? libelf.elf_getdata(section, NULL) : NULL;
-        const Elf64_Rela *all = data ? data->d_buf : NULL;
-        for (size_t i = 0; all && i < data->d_size / sizeof *all; i++) {
-            uint64_t at = all[i].r_offset - address, type = ELF64_R_TYPE(all[i].r_info);
-            if ((type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE) && at < bytes.size &&
-                bytes.size - at >= sizeof all->r_addend)
-                memcpy(bytes.start + at, &all[i].r_addend, sizeof all->r_addend);
-        }
-    }
-}
-
-/* Up to `size` bytes, as far as their segment goes. A zero follows them, to end any string. */
 static struct bytes load(const struct elf_file *file, uint64_t address, uint64_t size)
 {
-    struct bytes bytes = {0};
-    vector_each (segment, &file->segments) {
-        uint64_t into = address - segment->p_vaddr;
-        if (into >= segment->p_filesz || bytes.start)
-            continue;
-        size = MIN(MIN(size, segment->p_filesz - into), MIN(elf_file_size(file), BYTES_MAX));
-        bytes.start = xcalloc(1, size + 1);
-        bytes.size = elf_file_read(file, segment->p_offset + into, bytes.start, size);
-        if (segment->p_flags & PF_W && !elf_file_is_32_bit(file))
-            relocate(file, address, bytes);
-    }
-    return bytes;
+    size = MIN(size, BYTES_MAX);
+    uint8_t *start = elf_file_load(file, address, &size);
+    return (struct bytes){start, size};
 }
 
 static bool read_header(struct go_table *table, const struct elf_file *file, const uint64_t *module,
@@ -275,15 +247,9 @@ bool go_table_function(const struct go_table *table, size_t index, struct go_fun
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
 {
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->text + index_entry(table, 2 * middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && go_table_function(table, low - 1, function) && address < function->end;
+    size_t next =
+        search_first(i, 0, table->count, table->text + index_entry(table, 2 * i) > address);
+    return next && go_table_function(table, next - 1, function) && address < function->end;
 }
 
 static uint32_t take_varint(const struct go_table *table, uint64_t *at)

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/search.h"
+
 static struct thread_intervals *thread_of(struct intervals *intervals, int32_t tid)
 {
     return idmap_ensure(&intervals->threads, (uint32_t)tid, sizeof(struct thread_intervals));
@@ -115,14 +117,7 @@ static size_t seek(struct interval_list *list, uint64_t time_ns)
         low = at;
     if (at + nearby < high && all[at + nearby].end_ns > time_ns)
         high = at + nearby;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (all[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return list->cursor = low;
+    return list->cursor = search_first(i, low, high, all[i].end_ns > time_ns);
 }
 
 /* Lowers `*until_ns` to the list's next edge. */

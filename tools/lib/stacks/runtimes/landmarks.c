@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/search.h"
 #include "core/uprobes/code.h"
 
 /* A waypoint is a landmark, of one of those kinds, or an instruction of one of these. */
@@ -36,15 +37,7 @@ static bool goes_on(const struct waypoint *point)
 /* The index of the first waypoint that code at `offset` runs into. */
 static size_t index_from(const struct code_map *map, uint32_t offset)
 {
-    size_t low = 0, high = map->points.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (map->points.items[middle].offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_below(&map->points, offset, offset);
 }
 
 /* Reading. */

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/search.h"
+
 enum {
     IINC = 132,
     TABLESWITCH = 170,
@@ -125,15 +127,7 @@ static uint64_t add_instruction(const struct decoder *decoder, uint32_t at)
 
 uint32_t bytecode_find(const struct bytecode *code, uint32_t index)
 {
-    size_t low = 0, high = code->instructions.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (code->instructions.items[middle].index < index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    return (uint32_t)vector_count_below(&code->instructions, index, index);
 }
 
 void bytecode_read(struct bytecode *code, const struct vm *vm, uint64_t address, uint32_t size)
@@ -184,15 +178,10 @@ static uint64_t find_in_class(const struct vm *vm, uint64_t class, struct method
     const struct jvm_layout *layout = &vm->layout;
     uint64_t list = vm_word(vm, class + layout->class_methods);
     uint64_t pool = vm_word(vm, class + layout->class_pool);
-    uint64_t count = list ? (uint16_t)vm_number(vm, list, 4) : 0, low = 0;
-    for (uint64_t high = count; low < high;) {
-        uint64_t middle = (low + high) / 2;
-        if (symbol_of(vm, pool, array_item(vm, list, middle), layout->const_name) < key.name)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (uint64_t i = low; i < MIN(count, low + OVERLOADS_MAX); i++) {
+    uint64_t count = list ? (uint16_t)vm_number(vm, list, 4) : 0;
+    size_t first = search_first(
+        i, 0, count, symbol_of(vm, pool, array_item(vm, list, i), layout->const_name) >= key.name);
+    for (uint64_t i = first; i < MIN(count, first + OVERLOADS_MAX); i++) {
         uint64_t method = array_item(vm, list, i);
         if (symbol_of(vm, pool, method, layout->const_name) != key.name)
             break;

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/search.h"
+
 enum {
     ENTRY_TABLE_BYTES_MAX = 1 << 20,
     RECORDS_MAX = 1 << 17,
@@ -100,15 +102,8 @@ bool scopes_read(struct scopes *scopes, const struct vm *vm, const struct scope_
 
 const struct scope_entry *scopes_entry_from(const struct scopes *scopes, uint32_t code_offset)
 {
-    size_t low = 0, high = scopes->entries.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (scopes->entries.items[middle].code_offset < code_offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < scopes->entries.count ? &scopes->entries.items[low] : NULL;
+    size_t index = vector_count_below(&scopes->entries, code_offset, code_offset);
+    return index < scopes->entries.count ? &scopes->entries.items[index] : NULL;
 }
 
 uint32_t scopes_places(const struct scopes *scopes, struct methods *methods,

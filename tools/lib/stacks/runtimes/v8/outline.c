@@ -366,15 +366,8 @@ void outline_read(struct outline *outline, uint32_t length, source_reader *read,
 
 uint32_t outline_line(const struct outline *outline, uint32_t position)
 {
-    size_t low = 0, high = outline->line_starts.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (outline->line_starts.items[middle] <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    return (uint32_t)search_first(i, 0, outline->line_starts.count,
+                                  outline->line_starts.items[i] > position);
 }
 
 const char *outline_owner(const struct outline *outline, uint32_t position)
