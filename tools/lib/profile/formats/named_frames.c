@@ -58,11 +58,15 @@ static uint64_t hash_string(uint64_t hash, const char *string)
     return hash;
 }
 
-bool frame_has_lines(const struct stack_table *table, frame_id frame,
-                     const struct source_line *lines, size_t count)
+bool named_frames_put(struct stack_table *table, uint32_t module, uint64_t offset,
+                      const struct source_line *lines, size_t count, frame_id *frame)
 {
+    uint32_t next = intern_count(&table->frames);
+    *frame = stack_table_add_frame(table, module, offset);
+    if (*frame == next)
+        stack_table_name_frame(table, *frame, lines, count);
     size_t known_count;
-    const struct source_line *known = stack_table_lines(table, frame, &known_count);
+    const struct source_line *known = stack_table_lines(table, *frame, &known_count);
     return known_count == count && memcmp(known, lines, count * sizeof *lines) == 0;
 }
 
@@ -77,11 +81,8 @@ frame_id named_frames_add(struct stack_table *table, uint32_t module,
     }
     /* Should two names collide, the second takes the next offset. */
     for (uint64_t offset = FIRST_NAMED + hash % (FIRST_NAMED / 2);; offset++) {
-        uint32_t known = intern_count(&table->frames);
-        frame_id frame = stack_table_add_frame(table, module, offset);
-        if (frame == known)
-            stack_table_name_frame(table, frame, lines, count);
-        if (frame_has_lines(table, frame, lines, count))
+        frame_id frame;
+        if (named_frames_put(table, module, offset, lines, count, &frame))
             return frame;
     }
 }

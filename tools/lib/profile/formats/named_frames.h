@@ -23,9 +23,9 @@ string_id function_origin(const struct stack_table *table, const struct module *
 frame_id named_frames_add(struct stack_table *table, uint32_t module,
                           const struct source_line *lines, size_t count);
 bool frame_is_only_named(const struct stack_table *table, frame_id frame);
-/* Whether a frame has exactly these lines. */
-bool frame_has_lines(const struct stack_table *table, frame_id frame,
-                     const struct source_line *lines, size_t count);
+/* Gives the frame at `offset` these lines. False if it has others already. */
+bool named_frames_put(struct stack_table *table, uint32_t module, uint64_t offset,
+                      const struct source_line *lines, size_t count, frame_id *frame);
 
 /* "libc.so.6+0x1234", or "0x1234" if the path is empty. The caller frees it. */
 char *name_of_place(const char *path, uint64_t offset);

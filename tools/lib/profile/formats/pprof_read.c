@@ -287,15 +287,10 @@ static frame_id frame_of(struct locator *locator, const Pprof__Location *locatio
         name_by_address(locator, placed ? module.path : 0, offset);
     const struct source_line *lines = locator->lines.items;
     size_t count = locator->lines.count;
-    if (placed) {
-        uint32_t known = intern_count(&table->frames);
-        frame_id frame = stack_table_add_frame(table, id, offset);
-        if (frame == known)
-            stack_table_name_frame(table, frame, lines, count);
-        /* Go gives one address several locations when it splits inlined calls. */
-        if (frame_has_lines(table, frame, lines, count))
-            return frame;
-    }
+    frame_id frame;
+    /* Go gives one address several locations when it splits inlined calls. */
+    if (placed && named_frames_put(table, id, offset, lines, count, &frame))
+        return frame;
     const char *name = stack_table_string(table, lines[0].function);
     if (count == 1 && !module.path && name_is_label(name))
         return stack_table_add_label(table, name);
