@@ -30,6 +30,9 @@ static void print_listing(const struct listing *listing)
             printf("\t%s:%u", stack_table_string(listing->table, line->function), line->line);
         }
         putchar('\n');
+        for (size_t i = 0; one->table && i < one->table->targets.count; i++)
+            printf("case\t%" PRIx64 "\t%" PRIx64 "\n", one->address,
+                   listing->instructions.items[one->table->targets.items[i]].address);
     }
 }
 

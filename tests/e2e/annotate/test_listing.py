@@ -10,7 +10,7 @@ import pytest
 from support import REPO, need_program
 
 SUBJECT = REPO / "tests/programs/listing_subject.cc"
-Function = namedtuple("Function", "name symbol samples loops instructions")
+Function = namedtuple("Function", "name symbol samples loops instructions cases")
 Instruction = namedtuple("Instruction",
                          "address text samples loop memory reads writes addresses lines")
 REGISTERS = {
@@ -48,9 +48,11 @@ def parse(text):
     functions = []
     for kind, *fields in (line.split("\t") for line in text.splitlines()):
         if kind == "function":
-            functions.append(Function(*fields[:2], int(fields[2]), [], []))
+            functions.append(Function(*fields[:2], int(fields[2]), [], [], {}))
         elif kind == "loop":
             functions[-1].loops.append(tuple(map(int, fields[1:])))
+        elif kind == "case":
+            functions[-1].cases.setdefault(int(fields[0], 16), set()).add(int(fields[1], 16))
         else:
             functions[-1].instructions.append(Instruction(
                 int(fields[0], 16), fields[1], int(fields[2]), int(fields[3]), fields[4],
@@ -182,6 +184,39 @@ def test_the_cases_of_a_jump_table_are_in_its_loop(listed, built):
     cases = [one for one in function.instructions if re.search(r"\$0x(b|17|25|35|43),", one.text)]
     assert len(cases) >= 5 and all(one.loop >= 0 for one in cases)
     assert all(one.loop < 0 for one in function.instructions if re.search("^ret|abort", one.text))
+
+
+@pytest.mark.parametrize("flags", ["-O2 -fPIE -pie", "-O2 -fno-pie -no-pie", "-Os -fPIE -pie"])
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+@pytest.mark.parametrize("family", ["gcc", "clang"])
+def test_jump_tables_are_those_that_the_compiler_wrote(listed, tmp_path, family, machine, flags):
+    """lld leaves the addresses in a table to its relocations."""
+    *flags, kind = flags.split()
+    compiler, linker = [tool(machine, "gcc")], []
+    if family == "clang":
+        need_program("clang")
+        need_program("ld.lld")
+        compiler, linker = ["clang", f"--target={machine}-linux-gnu"], ["-fuse-ld=lld"]
+    assembly, path = tmp_path / "tables.s", tmp_path / "tables"
+    output(*compiler, *flags, "-S", REPO / "tests/programs/jump_tables.c", "-o", assembly)
+    output(*compiler, kind, *linker, "-Wa,-L", "-Wl,--discard-none", assembly, "-o", path)
+    labels = {name: int(address, 16) for address, name in re.findall(
+        r"(?m)^(\w+) \w (\S+)$", output(tool(machine, "nm"), "--special-syms", path))}
+    tables = re.findall(r"(?:\t\.(?:\w*byte|\w*word|long|quad)\t(?:\(?\.L.*|0)\n){4,}",
+                        assembly.read_text())
+    written = {frozenset(labels[name] for name in re.findall(r"\t\(?(\.L\w+)", table))
+               for table in tables}
+
+    # The first loop of direct_threaded leads to jumps that no table explains; its last does not.
+    depths = {"in_a_loop": [1], "nested": [1], "masked": [], "threaded": [1, 2], "tail_call": [1],
+              "direct_threaded": [1]}
+    read = set()
+    for name, wanted in depths.items():
+        (function,), notes = listed(path, name)
+        read.update(map(frozenset, function.cases.values()))
+        assert [depth for depth, _ in function.loops] == wanted, name
+        assert (f"Not seen: the loops of {name}" in notes) == (name == "direct_threaded")
+    assert read == written and len(read) == 5
 
 
 def test_static_functions_of_one_name_keep_their_own_cold_parts(listed, built):

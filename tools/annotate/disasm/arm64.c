@@ -106,12 +106,62 @@ static void add_operands(csh handle, const cs_insn *decoded, struct instruction 
     }
 }
 
+static struct formula load_of(csh handle, const cs_insn *decoded, const cs_arm64_op *memory)
+{
+    const char *name = decoded->mnemonic;
+    return (struct formula){FORMULA_LOAD,
+                            (uint32_t)bit_of(handle, memory->mem.base),
+                            (uint32_t)bit_of(handle, memory->mem.index),
+                            .shift = (uint8_t)memory->shift.value,
+                            .width = mnemonic_in(name, "ldrb ldrsb")                         ? 1
+                                     : mnemonic_in(name, "ldrh ldrsh")                       ? 2
+                                     : mnemonic_in(name, "ldrsw") || *decoded->op_str == 'w' ? 4
+                                                                                             : 8,
+                            .is_signed = mnemonic_in(name, "ldrs*"),
+                            .constant = (uint64_t)memory->mem.disp};
+}
+
+static struct formula formula_of(csh handle, const cs_insn *decoded)
+{
+    const cs_arm64 *arm64 = &decoded->detail->arm64;
+    const char *name = decoded->mnemonic;
+    if (!arm64->op_count || !strchr("wx", *decoded->op_str))
+        return (struct formula){0};
+    const cs_arm64_op *last = &arm64->operands[arm64->op_count - 1];
+    if (last->type == ARM64_OP_MEM && mnemonic_in(name, "ldr*") && !strchr(decoded->op_str, '!'))
+        return load_of(handle, decoded, last);
+    if (last->shift.type != ARM64_SFT_INVALID && last->shift.type != ARM64_SFT_LSL)
+        return (struct formula){0};
+    uint32_t from = last->type == ARM64_OP_REG ? (uint32_t)bit_of(handle, last->reg) : 0;
+    uint64_t number = last->type == ARM64_OP_IMM ? (uint64_t)last->imm << last->shift.value : 0;
+    if (!from && last->type != ARM64_OP_IMM)
+        return (struct formula){0};
+    if (mnemonic_in(name, "br mov movz adr adrp"))
+        return (struct formula){FORMULA_SUM, from, .constant = number};
+    if (arm64->op_count < 2 || last[-1].type != ARM64_OP_REG)
+        return (struct formula){0};
+
+    struct formula formula = {.base = (uint32_t)bit_of(handle, last[-1].reg), .constant = number};
+    if (mnemonic_in(name, "add")) {
+        formula.kind = FORMULA_SUM;
+        formula.index = from;
+        formula.shift = from ? (uint8_t)last->shift.value : 0;
+        /* uxtb, uxth, uxtw and uxtx are followed by their signed forms. */
+        formula.width = last->ext ? 1 << (last->ext - ARM64_EXT_UXTB) % 4 : 0;
+        formula.is_signed = last->ext >= ARM64_EXT_SXTB;
+    } else if (!from && mnemonic_in(name, "and cmp")) {
+        formula.kind = *name == 'a' ? FORMULA_MASK : FORMULA_COMPARE;
+    }
+    return formula;
+}
+
 uint64_t arm64_effects(csh handle, const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_arm64 *arm64 = &decoded->detail->arm64;
     const char *name = decoded->mnemonic;
     instruction->flow = flow_of(name);
     add_operands(handle, decoded, instruction);
+    instruction->formula = formula_of(handle, decoded);
     bool atomic =
         mnemonic_in(name, ATOMIC) || mnemonic_in(name, ATOMIC_STORE) || mnemonic_in(name, "cas*");
     instruction->loads = atomic || mnemonic_in(name, "ld* prf*");

@@ -7,6 +7,7 @@
 #include "annotate/listing/listing.h"
 
 enum {
+    X86_STACK = 4,
     X86_FIRST_VECTOR = 16,
     X86_FIRST_MASK = 48,
     X86_FIRST_MMX = 56,

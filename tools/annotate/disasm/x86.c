@@ -250,6 +250,53 @@ static void add_implied(csh handle, const cs_insn *decoded, const char *name,
     instruction->writes |= writes | (mnemonic_in(name, X86_WRITE_FLAGS) ? flags : 0);
 }
 
+static struct formula address_of(csh handle, const cs_insn *decoded, const x86_op_mem *memory)
+{
+    bool is_relative = memory->base == X86_REG_RIP;
+    return (struct formula){FORMULA_SUM, (uint32_t)bit_of(handle, memory->base),
+                            (uint32_t)bit_of(handle, memory->index),
+                            .shift = memory->scale > 1 ? __builtin_ctz(memory->scale) : 0,
+                            .constant = memory->disp +
+                                        (is_relative ? decoded->address + decoded->size : 0)};
+}
+
+static struct formula formula_of(csh handle, const cs_insn *decoded, const char *name)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    const cs_x86_op *source = &x86->operands[0], *last = &x86->operands[1];
+    if (mnemonic_in(name, "cdqe"))
+        return (struct formula){FORMULA_SUM, .index = 1 << RAX, .width = 4, .is_signed = true};
+    bool is_jump = mnemonic_in(name, "jmp"), extends = mnemonic_in(name, "movsx movsxd movzx");
+    bool moves = is_jump || extends || mnemonic_in(name, "mov movabs");
+    bool is_signed = mnemonic_in(name, "movsx*");
+    if (!is_jump && (x86->op_count != 2 || last->type != X86_OP_REG || last->size < 4))
+        return (struct formula){0};
+
+    if (source->type == X86_OP_MEM) {
+        struct formula formula = address_of(handle, decoded, &source->mem);
+        if (!moves || source->mem.segment == X86_REG_FS)
+            return mnemonic_in(name, "lea") ? formula : (struct formula){0};
+        formula.kind = FORMULA_LOAD;
+        formula.width = source->size;
+        formula.is_signed = is_signed;
+        return formula;
+    }
+    uint32_t from = source->type == X86_OP_REG ? (uint32_t)bit_of(handle, source->reg) : 0;
+    uint32_t to = is_jump ? 0 : (uint32_t)bit_of(handle, last->reg);
+    uint64_t number = source->type == X86_OP_IMM ? source->imm : 0;
+    if (source->type == X86_OP_REG && !from)
+        return (struct formula){0};
+    if (extends)
+        return (struct formula){FORMULA_SUM, .index = from, .width = source->size, is_signed};
+    if (moves)
+        return (struct formula){FORMULA_SUM, from, .constant = number};
+    if (mnemonic_in(name, "add"))
+        return (struct formula){FORMULA_SUM, to, from, .constant = number};
+    if (mnemonic_in(name, "shl") && !from)
+        return (struct formula){FORMULA_SUM, .index = to, .shift = number % 64};
+    return (struct formula){0};
+}
+
 uint64_t x86_effects(csh handle, const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_x86 *x86 = &decoded->detail->x86;
@@ -266,6 +313,7 @@ uint64_t x86_effects(csh handle, const cs_insn *decoded, struct instruction *ins
     add_operands(handle, decoded, name, instruction);
     add_implied(handle, decoded, name, instruction);
     add_stack(name, instruction);
+    instruction->formula = formula_of(handle, decoded, name);
     instruction->reads |= instruction->addresses;
     for (size_t i = 0; i < x86->op_count; i++)
         if (x86->operands[i].type == X86_OP_MEM && x86->operands[i].mem.base == X86_REG_RIP)

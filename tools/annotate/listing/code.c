@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "annotate/disasm/effects.h"
+#include "annotate/listing/jump_tables.h"
 #include "annotate/listing/listing.h"
 #include "annotate/listing/loops.h"
 #include "base/clock.h"
@@ -225,16 +226,18 @@ static void note_undecoded(const struct reader *reader, struct notes *notes)
                   count, plural(count), reader->listing->function);
 }
 
-static void note_computed_jumps(const struct listing *listing, struct notes *notes)
+static void note_unknown_targets(const struct listing *listing, struct notes *notes)
 {
     size_t count = 0;
+    uint64_t first = 0;
     vector_each (instruction, &listing->instructions)
-        count += instruction->flow == FLOW_JUMP && !instruction->target;
-    if (count > 1 && listing->loops.count)
-        notes_add(
-            notes,
-            "Not sure of the loops of %s: it has %zu computed jumps, whose targets are guessed.",
-            listing->function, count);
+        if (instruction->has_unknown_targets && !count++)
+            first = instruction->address;
+    if (count)
+        notes_add(notes,
+                  "Not seen: the loops of %s that lead to its jump at %" PRIx64
+                  "%s, whose targets could not be read from the file.",
+                  listing->function, first, count > 1 ? " and others like it" : "");
 }
 
 static const char *keep_and_free(struct stack_table *table, char *string)
@@ -244,7 +247,7 @@ static const char *keep_and_free(struct stack_table *table, char *string)
     return kept;
 }
 
-int listing_code_read(struct listing *listing, const struct listing_file *file, uint64_t entry,
+int listing_code_read(struct listing *listing, struct listing_file *file, uint64_t entry,
                       struct notes *notes, struct error *error)
 {
     struct stack_table *table = file->table;
@@ -268,9 +271,10 @@ int listing_code_read(struct listing *listing, const struct listing_file *file, 
     for (size_t i = 0; result == 0 && i < pieces.list.count; i++)
         result = read_piece(&reader, pieces.list.items[i], error);
     listing_ask_objdump(listing);
+    jump_tables_read(listing, file);
     loops_find(listing);
     note_undecoded(&reader, notes);
-    note_computed_jumps(listing, notes);
+    note_unknown_targets(listing, notes);
     vector_free(&pieces.list);
     vector_free(&reader.lines.lines);
     return result;

@@ -243,6 +243,7 @@ void listing_file_close(struct listing_file *file)
 {
     forget_file(file);
     vector_free(&file->leaves);
+    vector_free(&file->taken_addresses);
 }
 
 uint8_t *listing_file_read(const struct listing_file *file, uint64_t start, uint64_t end,

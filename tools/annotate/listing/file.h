@@ -29,6 +29,9 @@ struct listing_file {
     struct symbols aliases; /* every name of every function, unsorted */
     enum architecture architecture;
     struct disassembler *disassembler;
+
+    /* For jump_tables.h, once it needs them: the addresses that the code takes, in order. */
+    VECTOR(uint64_t) taken_addresses;
 };
 
 /* Looks among `options->binaries`, which `directories` has searched, and then at the recorded path.

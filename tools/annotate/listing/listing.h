@@ -45,6 +45,31 @@ struct reason {
     char evidence[160];
 };
 
+enum formula_kind {
+    FORMULA_OTHER,
+    FORMULA_SUM,     /* base + (index << shift) + constant; also a move or a shift */
+    FORMULA_LOAD,    /* from the address that is that sum */
+    FORMULA_MASK,    /* base & constant */
+    FORMULA_COMPARE, /* base with constant */
+};
+
+/* What an instruction computes, for the few that a jump through a table is made of. The result goes
+ * to the register that it writes, or is the target of a jump. */
+struct formula {
+    enum formula_kind kind;
+    uint32_t base, index; /* the bit of a general register, or 0 */
+    uint8_t shift;
+    uint8_t width; /* in bytes, of what is loaded or of a sum's index; 0 for a whole register */
+    bool is_signed;
+    uint64_t constant;
+};
+
+/* Where in the function a computed jump can go. Jumps with the same targets share one. */
+struct jump_table {
+    VECTOR(size_t) targets; /* indexes of instructions, in order */
+    size_t jump_count;
+};
+
 struct instruction {
     uint64_t address, offset; /* as objdump shows it; and in the file */
     uint8_t size, bytes[15];
@@ -52,6 +77,10 @@ struct instruction {
     char *assembly; /* as an assembler takes it */
     enum flow flow;
     uint64_t target; /* 0 if it is computed */
+    /* Of a computed jump. It has neither if it leaves the function, as a tail call does. */
+    const struct jump_table *table;
+    bool has_unknown_targets;
+    struct formula formula;
     bool loads, stores, begins_block;
     bool undecoded; /* only its size is known: `assembly` is a .byte, and `writes` is empty */
     /* A bit for each register, whatever its width, and one for the flags. `addresses` are those of
@@ -74,6 +103,9 @@ struct loop {
     int parent;                 /* or NO_LOOP */
     unsigned depth;             /* from 1 */
     struct amount amount;       /* with the loops inside it */
+    /* In a threaded interpreter, each case ends in a jump of its own through this table, and each
+     * such jump begins an iteration. `header` is then the hottest case. NULL in other loops. */
+    const struct jump_table *dispatch;
 };
 
 struct listing {
@@ -88,6 +120,7 @@ struct listing {
     struct stack_table *table;               /* the profile's */
     VECTOR(struct instruction) instructions; /* by address; its cold part too */
     VECTOR(struct loop) loops;
+    VECTOR(struct jump_table *) jump_tables;
     struct amount amount;
 };
 
@@ -109,6 +142,11 @@ void listings_free(struct listings *listings);
 struct instruction *listing_instruction_holding(const struct listing *listing, uint64_t address);
 /* The index of the instruction that begins at `address`, or -1. */
 ptrdiff_t listing_index_at(const struct listing *listing, uint64_t address);
+/* Whether the next instruction of the listing can run straight after this one. */
+bool listing_falls_through(const struct listing *listing, size_t index);
+/* The index of the instruction that a jump or a branch names, or -1 if there is none. */
+ptrdiff_t listing_jump_target(const struct listing *listing, const struct instruction *jump);
+bool instruction_is_padding(const struct instruction *instruction);
 
 /* "dcache-miss"; "simulated". */
 const char *reason_kind_name(enum reason_kind kind);

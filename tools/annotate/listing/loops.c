@@ -1,14 +1,12 @@
 #include "annotate/listing/loops.h"
 
-#include <string.h>
 #include <sys/param.h>
-
-#include "annotate/disasm/effects.h"
 
 /* A function's control-flow graph, after a depth-first search from its entry.
  *
- * Jump tables are not read. A computed jump is taken to reach each block after it that nothing else
- * leads to, so the loop around a switch is found. */
+ * In a threaded interpreter every case can jump to every other, which the search would take for
+ * hundreds of loops, one inside the other. So, as in a compiler, the jumps that share a table all
+ * lead to one block without instructions, the dispatch, and that leads to the cases. */
 
 enum {
     NO_BLOCK = -1
@@ -20,6 +18,8 @@ struct indexes {
 
 struct block {
     size_t first, last;
+    const struct jump_table *dispatch; /* if it is one */
+    bool is_unsure;                    /* it can come to a jump whose targets are unknown */
     struct indexes next, previous;
     size_t visited; /* how many of `next` the search has followed */
     bool reached;
@@ -32,45 +32,22 @@ struct block {
 struct flow_graph {
     struct listing *listing;
     VECTOR(struct block) blocks;
-    int *block_of; /* by instruction */
+    int *block_of;   /* by instruction */
+    int code_blocks; /* the dispatches come after these */
     struct indexes postorder;
     int clock;
 };
-
-static const char NEVER_RETURN[] =
-    "abort>* abort@* exit>* exit@* _exit>* _exit@* longjmp* __longjmp* __assert_fail* "
-    "__stack_chk_fail* __chk_fail* __fortify_fail* __libc_fatal* malloc_printerr* __cxa_throw>* "
-    "__cxa_throw@* __cxa_rethrow* _Unwind_Resume* std::__throw_* std::terminate* "
-    "core::panicking::* runtime.panic* runtime.gopanic* runtime.throw*";
-
-static int index_at(const struct listing *listing, uint64_t address)
-{
-    const struct instruction *found = listing_instruction_holding(listing, address);
-    return found ? (int)(found - listing->instructions.items) : NO_BLOCK;
-}
 
 static bool jumps(const struct instruction *instruction)
 {
     return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_CONDITIONAL;
 }
 
-static bool is_padding(const struct instruction *instruction)
+static int add_block(struct flow_graph *graph, struct block block)
 {
-    return mnemonic_in(instruction->assembly, "nop* int3");
-}
-
-/* What follows such a call is unrelated code, and an edge to it could close a false loop. */
-static bool never_returns(const struct instruction *instruction)
-{
-    const char *name = instruction->flow == FLOW_CALL ? strchr(instruction->text, '<') : NULL;
-    return name && mnemonic_in(name + 1, NEVER_RETURN);
-}
-
-static bool falls_through(const struct listing *listing, size_t index)
-{
-    const struct instruction *at = &listing->instructions.items[index];
-    return at->flow != FLOW_JUMP && at->flow != FLOW_RETURN && !never_returns(at) &&
-           index + 1 < listing->instructions.count && at[1].address == at->address + at->size;
+    block.header = block.loop = NO_BLOCK;
+    vector_push(&graph->blocks, block);
+    return (int)graph->blocks.count - 1;
 }
 
 static void split_blocks(struct flow_graph *graph)
@@ -78,25 +55,22 @@ static void split_blocks(struct flow_graph *graph)
     struct listing *listing = graph->listing;
     struct instruction *all = listing->instructions.items;
     for (size_t i = 0; i < listing->instructions.count; i++) {
-        int target = jumps(&all[i]) ? index_at(listing, all[i].target) : NO_BLOCK;
-        if (target != NO_BLOCK)
+        ptrdiff_t target = listing_jump_target(listing, &all[i]);
+        if (target >= 0)
             all[target].begins_block = true;
         all[i].begins_block |= i == 0 || all[i].address == listing->entry || jumps(&all[i - 1]) ||
-                               !falls_through(listing, i - 1);
+                               !listing_falls_through(listing, i - 1);
     }
-    bool in_gap = false;
+    vector_each (table, &listing->jump_tables)
+        vector_each (target, &(*table)->targets)
+            all[*target].begins_block = true;
     for (size_t i = 0; i < listing->instructions.count; i++) {
-        /* After the padding that follows a jump, a case of a switch may begin. */
-        in_gap =
-            i && is_padding(&all[i - 1]) && (in_gap || (i > 1 && !falls_through(listing, i - 2)));
-        all[i].begins_block |= in_gap && !is_padding(&all[i]);
         if (all[i].begins_block)
-            vector_push(&graph->blocks, (struct block){.first = i});
+            add_block(graph, (struct block){.first = i});
         graph->block_of[i] = (int)graph->blocks.count - 1;
         vector_at(&graph->blocks, (size_t)graph->block_of[i])->last = i;
     }
-    vector_each (block, &graph->blocks)
-        block->header = block->loop = NO_BLOCK;
+    graph->code_blocks = (int)graph->blocks.count;
 }
 
 static void connect(struct flow_graph *graph, int from, int to)
@@ -108,28 +82,63 @@ static void connect(struct flow_graph *graph, int from, int to)
 static bool is_all_padding(const struct flow_graph *graph, const struct block *block)
 {
     for (size_t i = block->first; i <= block->last; i++)
-        if (!is_padding(&graph->listing->instructions.items[i]))
+        if (!instruction_is_padding(&graph->listing->instructions.items[i]))
             return false;
     return true;
+}
+
+static void connect_table(struct flow_graph *graph, const struct jump_table *table)
+{
+    const struct instruction *all = graph->listing->instructions.items;
+    bool is_shared = table->jump_count > 1;
+    int from = is_shared ? add_block(graph, (struct block){.dispatch = table}) : NO_BLOCK;
+    for (int i = 0; i < graph->code_blocks; i++) {
+        if (all[graph->blocks.items[i].last].table != table)
+            continue;
+        if (is_shared)
+            connect(graph, i, from);
+        else
+            from = i;
+    }
+    vector_each (target, &table->targets)
+        connect(graph, from, graph->block_of[*target]);
 }
 
 static void connect_blocks(struct flow_graph *graph)
 {
     const struct listing *listing = graph->listing;
-    int count = (int)graph->blocks.count;
-    for (int i = 0; i < count; i++) {
-        const struct block *block = &graph->blocks.items[i];
-        const struct instruction *last = &listing->instructions.items[block->last];
-        int target = jumps(last) ? index_at(listing, last->target) : NO_BLOCK;
-        if (target != NO_BLOCK)
+    for (int i = 0; i < graph->code_blocks; i++) {
+        const struct instruction *last = &listing->instructions.items[graph->blocks.items[i].last];
+        ptrdiff_t target = listing_jump_target(listing, last);
+        if (target >= 0)
             connect(graph, i, graph->block_of[target]);
     }
-    for (int i = 0; i < count; i++) {
+    vector_each (table, &listing->jump_tables)
+        connect_table(graph, *table);
+    for (int i = 0; i < graph->code_blocks; i++) {
         const struct block *block = &graph->blocks.items[i];
-        if (falls_through(listing, block->last) &&
+        if (listing_falls_through(listing, block->last) &&
             (block->previous.list.count || !is_all_padding(graph, block)))
             connect(graph, i, i + 1);
     }
+}
+
+/* A jump whose targets are unknown may close a loop around any code that leads to it, or add to a
+ * loop there. No loop is claimed in that code. */
+static void mark_unsure(struct flow_graph *graph)
+{
+    struct block *blocks = graph->blocks.items;
+    struct indexes work = {0};
+    for (int i = 0; i < graph->code_blocks; i++)
+        if (graph->listing->instructions.items[blocks[i].last].has_unknown_targets)
+            vector_push(&work.list, i);
+    while (work.list.count) {
+        struct block *block = &blocks[work.list.items[--work.list.count]];
+        for (size_t i = 0; !block->is_unsure && i < block->previous.list.count; i++)
+            vector_push(&work.list, block->previous.list.items[i]);
+        block->is_unsure = true;
+    }
+    vector_free(&work.list);
 }
 
 /* Depth first, with a stack of its own: a function may have many thousands of blocks. */
@@ -158,53 +167,13 @@ static void search_from(struct flow_graph *graph, int start)
     vector_free(&path.list);
 }
 
-static void search_again(struct flow_graph *graph)
-{
-    graph->postorder.list.count = 0;
-    vector_each (block, &graph->blocks)
-        block->reached = false, block->visited = 0;
-    int entry = index_at(graph->listing, graph->listing->entry);
-    search_from(graph, entry == NO_BLOCK ? 0 : graph->block_of[entry]);
-}
-
-static bool is_computed_jump(const struct flow_graph *graph, const struct block *block)
-{
-    const struct instruction *last = &graph->listing->instructions.items[block->last];
-    return last->flow == FLOW_JUMP && !last->target;
-}
-
-/* The reached computed jump before a block, or else the first after it. */
-static int dispatcher_of(const struct flow_graph *graph, int orphan)
-{
-    const struct block *blocks = graph->blocks.items;
-    for (int i = orphan - 1; i >= 0; i--)
-        if (blocks[i].reached && is_computed_jump(graph, &blocks[i]))
-            return i;
-    for (int i = orphan + 1; i < (int)graph->blocks.count; i++)
-        if (blocks[i].reached && is_computed_jump(graph, &blocks[i]))
-            return i;
-    return NO_BLOCK;
-}
-
-/* What nothing leads to is a case of a switch, or else the handler of an exception. */
+/* What the entry does not lead to is searched too: the handler of an exception, for one. */
 static void search_all(struct flow_graph *graph)
 {
-    struct block *blocks = graph->blocks.items;
-    bool has_switch = false;
-    vector_each (block, &graph->blocks)
-        has_switch |= is_computed_jump(graph, block);
-    search_again(graph);
-    for (int i = 0; has_switch && i < (int)graph->blocks.count; i++) {
-        bool is_orphan = !blocks[i].reached && !is_all_padding(graph, &blocks[i]);
-        int from = is_orphan ? dispatcher_of(graph, i) : NO_BLOCK;
-        if (from != NO_BLOCK) {
-            connect(graph, from, i);
-            search_from(graph, i);
-        }
-    }
-    search_again(graph);
+    ptrdiff_t entry = listing_index_at(graph->listing, graph->listing->entry);
+    search_from(graph, entry < 0 ? 0 : graph->block_of[entry]);
     for (int i = 0; i < (int)graph->blocks.count; i++)
-        if (!blocks[i].reached)
+        if (!graph->blocks.items[i].reached)
             search_from(graph, i);
 }
 
@@ -215,6 +184,7 @@ static void flow_graph_make(struct flow_graph *graph, struct listing *listing)
         (struct flow_graph){listing, .block_of = xcalloc(listing->instructions.count, sizeof(int))};
     split_blocks(graph);
     connect_blocks(graph);
+    mark_unsure(graph);
     search_all(graph);
 }
 
@@ -260,6 +230,32 @@ static void gather_loop(struct block *blocks, int header)
     vector_free(&work.list);
 }
 
+static bool is_inside(const struct block *blocks, int block, int header)
+{
+    while (block != NO_BLOCK && block != header)
+        block = blocks[block].header;
+    return block == header;
+}
+
+/* A dispatch has no instruction, so one of the cases that return to it stands for it. */
+static const struct block *hottest_case(const struct flow_graph *graph,
+                                        const struct block *dispatch)
+{
+    const struct block *blocks = graph->blocks.items, *best = NULL;
+    uint64_t most = 0;
+    vector_each (next, &dispatch->next.list) {
+        const struct block *one = &blocks[*next];
+        if (!is_inside(blocks, *next, (int)(dispatch - blocks)))
+            continue;
+        uint64_t rank = !one->is_header; /* that of an inner loop has a use already */
+        for (size_t i = one->first; rank && i <= one->last; i++)
+            rank += graph->listing->instructions.items[i].amount.samples;
+        if (!best || rank > most)
+            best = one, most = rank;
+    }
+    return best ?: &blocks[dispatch->next.list.items[0]];
+}
+
 /* The number of a header's loop. Lists it, after those around it, if that has not been done. */
 static int loop_of(struct flow_graph *graph, int header)
 {
@@ -269,7 +265,9 @@ static int loop_of(struct flow_graph *graph, int header)
         struct block *outer = &blocks[header];
         while (outer->header != NO_BLOCK && blocks[outer->header].loop == NO_BLOCK)
             outer = &blocks[outer->header];
-        struct loop loop = {outer->first, outer->first, outer->last, NO_LOOP, .depth = 1};
+        const struct block *top = outer->dispatch ? hottest_case(graph, outer) : outer;
+        struct loop loop = {top->first, top->first, top->last,
+                            NO_LOOP,    .depth = 1, .dispatch = outer->dispatch};
         if (outer->header != NO_BLOCK) {
             loop.parent = blocks[outer->header].loop;
             loop.depth += listing->loops.items[loop.parent].depth;
@@ -303,7 +301,8 @@ void loops_find(struct listing *listing)
     struct flow_graph graph;
     flow_graph_make(&graph, listing);
     vector_each (index, &graph.postorder.list)
-        gather_loop(graph.blocks.items, *index);
+        if (!graph.blocks.items[*index].is_unsure)
+            gather_loop(graph.blocks.items, *index);
     mark_instructions(&graph);
     flow_graph_free(&graph);
 }

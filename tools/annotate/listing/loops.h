@@ -4,7 +4,9 @@
  * leads back to a block that a depth-first search has not yet left, the header (Havlak's method).
  * Where a loop has one entrance, the header dominates it and this is the textbook's natural loop.
  * Optimised code also has loops with several, and those are found too. Loops of one header are one
- * loop. */
+ * loop.
+ *
+ * Computed jumps go where jump_tables.h has found that they go. */
 #pragma once
 
 #include "annotate/listing/listing.h"

@@ -53,7 +53,7 @@ static int listing_search_open(struct listing_search *search, struct listing_fil
 
 /* The entry in `found` of the function at an address; with `add`, a new one if need be. Or NULL. */
 static struct found_function *listing_search_at(struct listing_search *search,
-                                                const struct listing_file *file, uint64_t address,
+                                                struct listing_file *file, uint64_t address,
                                                 bool add)
 {
     struct code_range piece;
@@ -70,8 +70,8 @@ static struct found_function *listing_search_at(struct listing_search *search,
 }
 
 /* Gives the file's samples to the functions that were found, or with `add` to all. */
-static void listing_search_add_samples(struct listing_search *search,
-                                       const struct listing_file *file, bool add)
+static void listing_search_add_samples(struct listing_search *search, struct listing_file *file,
+                                       bool add)
 {
     struct code_range piece = {0};
     struct found_function *found = NULL;
@@ -188,16 +188,15 @@ static bool is_address_in(const struct listing_search *search, const struct list
     return !*end;
 }
 
-static void add_named(struct listing_search *search, const struct listing_file *file,
-                      uint64_t address, bool inlined)
+static void add_named(struct listing_search *search, struct listing_file *file, uint64_t address,
+                      bool inlined)
 {
     struct found_function *found = listing_search_at(search, file, address, true);
     if (found)
         found->inlined &= inlined;
 }
 
-static void search_file(struct listing_search *search, const struct listing_file *file,
-                        bool exactly)
+static void search_file(struct listing_search *search, struct listing_file *file, bool exactly)
 {
     const char *typed = search->options->function;
     uint64_t address;

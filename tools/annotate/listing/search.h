@@ -5,7 +5,7 @@
 #include "annotate/listing/function.h"
 
 struct found_function {
-    const struct listing_file *file;
+    struct listing_file *file;
     uint64_t entry;
     struct amount amount;
     bool inlined; /* it only holds the function that was asked for */

@@ -46,9 +46,8 @@ static void link_places(const struct listing *listing, int loop, struct place *p
             continue;
         enum flow flow = instruction->flow;
         bool falls = flow != FLOW_JUMP && flow != FLOW_RETURN;
-        bool jumps = (flow == FLOW_JUMP || flow == FLOW_CONDITIONAL) && instruction->target;
         place->next[0] = falls && i + 1 < listing->instructions.count ? i + 1 : NOWHERE;
-        ptrdiff_t target = jumps ? listing_index_at(listing, instruction->target) : -1;
+        ptrdiff_t target = listing_jump_target(listing, instruction);
         place->next[1] = target < 0 ? NOWHERE : (size_t)target;
         for (size_t way = 0; way < 2; way++) {
             if (place->next[way] != NOWHERE)
@@ -82,16 +81,20 @@ static bool jump_is_likelier(const struct place *places, const struct place *bra
                         : jumped->weight > OFTEN * branch->weight;
 }
 
-/* The cases of a switch are the places that nothing else leads to. */
-static size_t likeliest_case(const struct place *places, size_t count)
+static size_t likeliest_case(const struct place *places, const struct jump_table *table,
+                             size_t header)
 {
     size_t best = NOWHERE;
-    for (size_t i = 0; i < count; i++) {
-        if (places[i].inside && !places[i].entries && !places[i].visited &&
-            (best == NOWHERE || places[i].weight > places[best].weight))
-            best = i;
+    bool closes_loop = false;
+    vector_each (target, &table->targets) {
+        const struct place *place = &places[*target];
+        if (place->inside && !place->visited &&
+            (best == NOWHERE || place->weight > places[best].weight))
+            best = *target;
+        closes_loop |= *target == header;
     }
-    return best;
+    /* In a threaded interpreter, one case is a whole iteration. */
+    return closes_loop && (table->jump_count > 1 || best == NOWHERE) ? header : best;
 }
 
 static size_t step_from(const struct listing *listing, const struct place *places, size_t index,
@@ -108,9 +111,8 @@ static size_t step_from(const struct listing *listing, const struct place *place
         return place->next[jump_is_likelier(places, place, header)];
     if (open[0] || open[1])
         return place->next[open[1]];
-    const struct instruction *instruction = &listing->instructions.items[index];
-    bool computed = instruction->flow == FLOW_JUMP && !instruction->target;
-    return computed ? likeliest_case(places, listing->instructions.count) : NOWHERE;
+    const struct jump_table *table = listing->instructions.items[index].table;
+    return table ? likeliest_case(places, table, header) : NOWHERE;
 }
 
 /* By the executions in `counts`, or by samples if that is NULL. A loop inside it is passed through
@@ -151,7 +153,6 @@ static struct loop_path loop_path_find(const struct listing *listing, int loop,
 
 enum {
     ITERATIONS = 64,
-    X86_STACK = 4,
 };
 
 /* A value, as one instruction made it in one iteration. */

@@ -62,24 +62,17 @@ static json_t *places_json(const struct stack_table *table, struct line_range ra
     return array;
 }
 
-/* -1 unless it jumps to somewhere in the listing. */
-static ptrdiff_t target_index(const struct listing *listing, const struct instruction *jump)
-{
-    if (!jump->target || (jump->flow != FLOW_JUMP && jump->flow != FLOW_CONDITIONAL))
-        return -1;
-    return listing_index_at(listing, jump->target);
-}
-
 static json_t *instruction_json(const struct listing *listing, const struct instruction *each)
 {
     double cycles = each->cycles_per_execution;
-    return json_pack(
-        "{so so so sb sb so so so sb so}", "address", address_json(each->address), "text",
-        json_text(each->text), "target", index_json(target_index(listing, each)), "fallsThrough",
-        each->flow != FLOW_JUMP && each->flow != FLOW_RETURN, "beginsBlock", each->begins_block,
-        "loop", index_json(each->loop), "places", places_json(listing->table, each->lines),
-        "reasons", reasons_json(each->reasons, each->reason_count), "unexplained",
-        each->unexplained, "cycles", json_measured(cycles));
+    return json_pack("{so so so sb sb so so so sb so}", "address", address_json(each->address),
+                     "text", json_text(each->text), "target",
+                     index_json(listing_jump_target(listing, each)), "fallsThrough",
+                     each->flow != FLOW_JUMP && each->flow != FLOW_RETURN, "beginsBlock",
+                     each->begins_block, "loop", index_json(each->loop), "places",
+                     places_json(listing->table, each->lines), "reasons",
+                     reasons_json(each->reasons, each->reason_count), "unexplained",
+                     each->unexplained, "cycles", json_measured(cycles));
 }
 
 /* A line that has code is listed even if its text cannot be had. */

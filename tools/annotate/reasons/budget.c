@@ -52,20 +52,15 @@ static void go_to(walks *pending, const struct inquiry *inquiry, struct walk wal
 static void go_on(walks *pending, const struct inquiry *inquiry, struct walk walk)
 {
     const struct listing *listing = inquiry->listing;
-    const struct instruction *all = listing->instructions.items, *from = &all[walk.index];
+    const struct instruction *from = &listing->instructions.items[walk.index];
     if (from->flow != FLOW_JUMP && from->flow != FLOW_RETURN)
         go_to(pending, inquiry, walk, walk.index + 1);
-    if (from->flow != FLOW_JUMP && from->flow != FLOW_CONDITIONAL)
-        return;
-    ptrdiff_t target = from->target ? listing_index_at(listing, from->target) : -1;
+    ptrdiff_t target = listing_jump_target(listing, from);
     if (target >= 0)
         go_to(pending, inquiry, walk, (size_t)target);
-    if (from->target || walk.steps > 1)
-        return;
-    /* A jump through a table: any block may be one of its arms. */
-    for (size_t i = 1; i < listing->instructions.count; i++)
-        if (all[i].begins_block || all[i - 1].flow == FLOW_JUMP || all[i - 1].flow == FLOW_RETURN)
-            go_to(pending, inquiry, walk, i);
+    if (from->table && walk.steps <= 1)
+        vector_each (arm, &from->table->targets)
+            go_to(pending, inquiry, walk, *arm);
 }
 
 /* Cycles for one event: as a rule, and at worst. The ranges are wide, as processors differ and

@@ -118,11 +118,23 @@ static void count_executions(struct inquiry *inquiry)
         inquiry->facts[i].counts.executions = 1;
 }
 
+static double dispatches(const struct inquiry *inquiry, const struct loop *loop)
+{
+    double sum = 0;
+    for (size_t i = 0; i < inquiry->listing->instructions.count; i++)
+        if (inquiry->listing->instructions.items[i].table == loop->dispatch)
+            sum += inquiry->facts[i].counts.executions;
+    return sum;
+}
+
 double inquiry_iterations(const struct inquiry *inquiry, int loop)
 {
     const struct listing *listing = inquiry->listing;
-    if (loop != NO_LOOP)
-        return inquiry->facts[listing->loops.items[loop].header].counts.executions;
+    const struct loop *one = loop == NO_LOOP ? NULL : &listing->loops.items[loop];
+    if (one && one->dispatch && inquiry->counted)
+        return dispatches(inquiry, one);
+    if (one)
+        return inquiry->facts[one->header].counts.executions;
     double most = 0;
     for (size_t i = 0; i < listing->instructions.count; i++)
         if (listing->instructions.items[i].loop == NO_LOOP)
