@@ -56,7 +56,8 @@ import hypothesis
 import pytest
 
 # Ubuntu 22.04's pytest has no `pythonpath` setting.
-sys.path.insert(0, os.path.dirname(__file__))
+TESTS = os.path.dirname(__file__)
+sys.path[:0] = [TESTS, os.path.join(os.path.dirname(TESTS), "labs")]
 
 from support import wait_until  # noqa: E402
 from support.bench import Bench, print_table  # noqa: E402

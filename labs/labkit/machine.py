@@ -44,6 +44,7 @@ def this_machine() -> Machine:
 
 
 def stolen_ns() -> int:
-    """For how long a virtual machine's host has taken its CPUs away so far: the steal time."""
+    """For how long a virtual machine's host has taken its CPUs away so far: the steal time.
+    perf_event's clocks count that time, and a program's own CPU clock does not."""
     ticks = int(Path("/proc/stat").read_text().split()[8])
     return ticks * 10**9 // os.sysconf("SC_CLK_TCK")

@@ -1,17 +1,13 @@
 """Lab 16's exercise and drills, on each service that is installed. test_labs.py runs the lab."""
 import re
-import sys
 from pathlib import Path
 
 import pytest
 from support import REPO, read_json
 from support.chapters import blocks_of, copy_of_checkout, run_block
-
-sys.path.insert(0, str(REPO / "labs"))
-
-from oncall.judge import judge  # noqa: E402
-from oncall.scene import ORIGINALS  # noqa: E402
-from oncall.services import SCENES  # noqa: E402
+from oncall.judge import judge
+from oncall.scene import ORIGINALS
+from oncall.services import SCENES
 
 
 def installed(name):

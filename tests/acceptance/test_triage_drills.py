@@ -5,17 +5,13 @@ and DRILL_HEALTHY (how many).
 """
 import os
 import shutil
-import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from support import REPO, read_json
-
-sys.path.insert(0, str(REPO / "labs"))
-
-from drills.catalog import HEALTHY, KINDS  # noqa: E402
-from drills.incident import draw  # noqa: E402
-from drills.program import build  # noqa: E402
+from drills.catalog import HEALTHY, KINDS
+from drills.incident import draw
+from drills.program import build
 
 FIRST_SEED = int(os.environ.get("DRILL_SEED", 1000))
 CHOSEN_KINDS = os.environ.get("DRILL_KINDS", ",".join(KINDS)).split(",")

@@ -5,17 +5,13 @@ records, in tests/unit/triage/test_next_command.c, as all the others are too.
 """
 import shlex
 import shutil
-import sys
 
 import pytest
 
 from support import REPO, read_folded, read_json, read_jsonl
-
-sys.path.insert(0, str(REPO / "labs"))
-
-from drills.catalog import MECHANISMS  # noqa: E402
-from drills.incident import draw  # noqa: E402
-from drills.program import build  # noqa: E402
+from drills.catalog import MECHANISMS
+from drills.incident import draw
+from drills.program import build
 
 DRILLS = [(kind, variant) for kind, variants in MECHANISMS.items() for variant in variants
           if kind != "cpu-starved"]

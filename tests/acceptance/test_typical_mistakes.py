@@ -1,14 +1,11 @@
 """The checkers of labs 13 to 15 catch typical mistakes, each in its stage, and explain them."""
-import sys
 
 import pytest
 from support import REPO
-
-sys.path.insert(0, str(REPO / "labs"))
-from stages.counter import COUNTER  # noqa: E402
-from stages.sampler import SAMPLER  # noqa: E402
-from stages.stand_in import Tool  # noqa: E402
-from stages.tracer import TRACER  # noqa: E402
+from stages.counter import COUNTER
+from stages.sampler import SAMPLER
+from stages.stand_in import Tool
+from stages.tracer import TRACER
 
 ASSIGNMENTS = {each.name: each for each in (COUNTER, SAMPLER, TRACER)}
 

@@ -4,39 +4,17 @@
  * usage: busy_requests ROUNDS
  */
 #include <cst.h>
-#include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-static int there[2], back[2];
-
-static void *echo(void *unused)
-{
-    char byte;
-    while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
-        ;
-    return unused;
-}
-
-static void play(long rounds)
-{
-    for (char byte = 0; rounds > 0; rounds--)
-        if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
-            exit(1);
-}
+#include "ping_pong.h"
 
 int main(int argc, char **argv)
 {
-    cpu_set_t one_cpu;
-    pthread_t partner;
-    CPU_ZERO(&one_cpu);
-    CPU_SET(sched_getcpu(), &one_cpu);
-    if (argc < 2 || sched_setaffinity(0, sizeof one_cpu, &one_cpu) || pipe(there) || pipe(back))
+    if (argc < 2 || !start_partner())
         return 2;
-    pthread_create(&partner, NULL, echo, NULL);
     long rounds = atol(argv[1]);
     play(rounds);
     struct timespec used;

@@ -7,13 +7,13 @@
  * each stall in nanoseconds, and at the end the seconds that the rounds took.
  */
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-static int there[2], back[2];
+#include "ping_pong.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t taken;
 
@@ -22,14 +22,6 @@ static long long now_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
-static void *echo(void *unused)
-{
-    char byte;
-    while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
-        ;
-    return unused;
 }
 
 static void *hold_lock(void *unused)
@@ -53,29 +45,22 @@ __attribute__((noinline)) static void stall(void)
     pthread_join(holder, NULL);
 }
 
-static long long play(long rounds)
+static long long timed_play(long rounds)
 {
     long long start_ns = now_ns();
-    for (char byte = 0; rounds > 0; rounds--)
-        if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
-            exit(1);
+    play(rounds);
     return now_ns() - start_ns;
 }
 
 int main(int argc, char **argv)
 {
-    cpu_set_t one_cpu;
-    pthread_t partner;
-    CPU_ZERO(&one_cpu);
-    CPU_SET(sched_getcpu(), &one_cpu);
-    if (argc < 2 || sched_setaffinity(0, sizeof one_cpu, &one_cpu) || pipe(there) || pipe(back))
+    if (argc < 2 || !start_partner())
         return 2;
     pthread_barrier_init(&taken, NULL, 2);
-    pthread_create(&partner, NULL, echo, NULL);
-    long long played_ns = play(atol(argv[1]));
+    long long played_ns = timed_play(atol(argv[1]));
     for (int stalls = argc > 2 ? atoi(argv[2]) : 0; stalls > 0; stalls--) {
         stall();
-        played_ns += play(atol(argv[1]));
+        played_ns += timed_play(atol(argv[1]));
     }
     if (argc > 3) {
         usleep(atoi(argv[3]) * 1000);

@@ -1,12 +1,7 @@
 """Made-up hand-ins, and changes that make a drill's stages.c faster by leaving out its job."""
 import re
-import sys
 
-from support import REPO
-
-sys.path.insert(0, str(REPO / "labs"))
-
-from drills import DrillError, disguise, fix, handin, workspace  # noqa: E402
+from drills import DrillError, disguise, fix, handin, workspace
 
 SECRET = "a secret for the tests"
 SEED_OF = {disguise.incident_of(str(seed)).variant: str(seed) for seed in range(100)}

@@ -27,12 +27,6 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def stolen_seconds():
-    """For how long the host has taken the CPUs away so far. perf_event's clocks count that time,
-    and a program's own CPU clock does not."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 @dataclass
 class Result:
     argv: list

@@ -10,10 +10,10 @@ from contextlib import closing
 
 import pytest
 
+from labkit import machine
 from support import REPO, need_program, read_json, standard_error, wait_until
 from support.agents import allowed_error, run_agent, weight_in
 from support.fleet import OFFLINE, Server
-from support.process import stolen_seconds
 
 
 def build_id(me, path):
@@ -40,9 +40,9 @@ def test_a_server_gets_cpu_time_names_and_labels(me, program):
 
 def test_threads_that_end_before_their_first_sample_keep_their_time(user, program):
     user.need_perf_event()
-    subject, stolen_before = program("agent_subject"), stolen_seconds()
+    subject, stolen_before_ns = program("agent_subject"), machine.stolen_ns()
     totals, result = run_agent(user, "--db", "fleet.db", "--", subject, "brief", 400)
-    stolen_ns = (stolen_seconds() - stolen_before) * 1e9
+    stolen_ns = machine.stolen_ns() - stolen_before_ns
     truth_ns = read_json(result.stdout)["cpu_ns"]
     assert 0.7 * truth_ns <= totals["cpu_ns"] <= 1.3 * truth_ns + stolen_ns
     assert Server(user).query()["weight"] == totals["cpu_ns"]

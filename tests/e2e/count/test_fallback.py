@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from labkit import machine
 from support import read_json, read_jsonl, wait_until
-from support.process import stolen_seconds
 
 MS = 10 ** 6
 
@@ -103,9 +103,9 @@ def test_a_cgroup_is_counted_and_nothing_else(root, cgroup, program, source, clo
     root.start(program("spinners"), 1000)
     script = (f"echo $$ > {cgroup}/cgroup.procs; WAIT; {program('touch_pages')} 5000; "
               f"{program('spinners')} 100")
-    stolen_before_s = stolen_seconds()
+    stolen_before_ns = machine.stolen_ns()
     events = by_name(watch_script(root, script, "--cgroup", cgroup, "--source", source))
-    stolen_ns = (stolen_seconds() - stolen_before_s) * 1e9
+    stolen_ns = machine.stolen_ns() - stolen_before_ns
     assert 5000 <= events["page-faults"]["value"] < 6000
     assert 290 * MS <= events["task-clock"]["value"] < 500 * MS + stolen_ns
     assert (events["task-clock"]["status"], events["task-clock"]["source"]) == ("exact", clock)

@@ -11,12 +11,9 @@ import pytest
 
 from support import REPO, wait_until
 from support.process import cpu_seconds
-
-sys.path.insert(0, str(REPO / "labs"))
-
-from drills.catalog import HEALTHY, KINDS, MECHANISMS, SHAPES  # noqa: E402
-from drills.incident import draw  # noqa: E402
-from drills.program import build, render  # noqa: E402
+from drills.catalog import HEALTHY, KINDS, MECHANISMS, SHAPES
+from drills.incident import draw
+from drills.program import build, render
 
 VARIANTS = [(kind, variant) for kind in KINDS for variant in MECHANISMS[kind]]
 

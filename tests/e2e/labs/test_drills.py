@@ -9,11 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import REPO, read_json, wait_until
-
-sys.path.insert(0, str(REPO / "labs"))
-
-from drills import DrillError, catalog, checker, disguise, evidence, released  # noqa: E402
-from drills.seeds import graded_seed, parse_seed  # noqa: E402
+from drills import DrillError, catalog, checker, disguise, evidence, released
+from drills.seeds import graded_seed, parse_seed
 
 INCIDENTS = [disguise.incident_of(str(seed)) for seed in range(140)]
 OF_KIND = {each.kind: each for each in INCIDENTS}

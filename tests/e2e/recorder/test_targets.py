@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from labkit import machine
 from support import read_folded, read_json, read_jsonl, share_of, wait_until
-from support.process import stolen_seconds
 
 
 @pytest.fixture
@@ -52,9 +52,9 @@ def test_a_cgroup_is_counted_traced_and_triaged(root, group, program):
     stuck = start_in(root, group, program("waiters"), "stuck")
     start_in(root, group, program("crowd"), 0)
     target = ("--cgroup", group, "-d", "400ms")
-    stolen_before_s = stolen_seconds()
+    stolen_before_ns = machine.stolen_ns()
     root.cst("count", "-e", "task-clock", "-o", "c.json", *target)
-    stolen_ns = (stolen_seconds() - stolen_before_s) * 1e9
+    stolen_ns = machine.stolen_ns() - stolen_before_ns
     counts = read_json(root.dir / "c.json")
     used_ns = counts["user_ns"] + counts["system_ns"]
     assert 0.7 * used_ns < counts["events"][0]["value"] < 1.3 * used_ns + stolen_ns
