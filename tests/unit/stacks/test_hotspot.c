@@ -114,6 +114,14 @@ static void put_silent_loop(void)
     call_compiled(jvm, compiled + LOOP + 1);
 }
 
+/* Adds the method Tax.of, and a call of it at that bytecode index of `total`. */
+static struct scripted_method add_call_of_tax(uint32_t index, uint8_t opcode)
+{
+    struct scripted_method tax = add_method(jvm, "shop/Tax", "of", 40);
+    add_invoke(jvm, &total, index, opcode, tax);
+    return tax;
+}
+
 #define EXPECT_AT(offset, wanted)                             \
     do {                                                      \
         *register_of(jvm, REGISTER_PC) = compiled + (offset); \
@@ -123,9 +131,8 @@ static void put_silent_loop(void)
 Test(hotspot, a_silent_loop_is_found_in_a_method_that_left_no_record)
 {
     while (next_jvm()) {
-        struct scripted_method tax = add_method(jvm, "shop/Tax", "of", 40);
+        struct scripted_method tax = add_call_of_tax(20, INVOKESTATIC);
         struct scripted_method round = add_method(jvm, "shop/Money", "round", 50);
-        add_invoke(jvm, &total, 20, INVOKESTATIC, tax);
         add_invoke(jvm, &tax, 2, INVOKESTATIC, round);
         add_bytecode_loop(jvm, round, 11, 20);
         put_silent_loop();
@@ -137,9 +144,8 @@ Test(hotspot, a_silent_loop_is_found_in_a_method_that_left_no_record)
 Test(hotspot, a_silent_loop_that_may_be_of_two_methods_names_both)
 {
     while (next_jvm()) {
-        struct scripted_method tax = add_method(jvm, "shop/Tax", "of", 40);
+        struct scripted_method tax = add_call_of_tax(4, INVOKESTATIC);
         struct scripted_method fee = add_method(jvm, "shop/Fee", "of", 50);
-        add_invoke(jvm, &total, 4, INVOKESTATIC, tax);
         add_invoke(jvm, &total, 20, INVOKESTATIC, fee);
         add_bytecode_loop(jvm, tax, 0, 20);
         add_bytecode_loop(jvm, fee, 0, 20);
@@ -151,7 +157,7 @@ Test(hotspot, a_silent_loop_that_may_be_of_two_methods_names_both)
 Test(hotspot, a_loop_names_only_the_methods_that_it_calls)
 {
     while (next_jvm()) {
-        add_invoke(jvm, &total, 4, INVOKESTATIC, add_method(jvm, "shop/Tax", "of", 40));
+        add_call_of_tax(4, INVOKESTATIC);
         add_invoke(jvm, &total, 20, INVOKESTATIC, add_method(jvm, "shop/Fee", "of", 50));
         add_bytecode_loop(jvm, total, 16, 24);
         put_silent_loop();
@@ -162,8 +168,7 @@ Test(hotspot, a_loop_names_only_the_methods_that_it_calls)
 Test(hotspot, an_inner_loop_of_the_code_is_an_inner_loop_of_the_bytecode)
 {
     while (next_jvm()) {
-        struct scripted_method tax = add_method(jvm, "shop/Tax", "of", 40);
-        add_invoke(jvm, &total, 20, INVOKESTATIC, tax);
+        struct scripted_method tax = add_call_of_tax(20, INVOKESTATIC);
         add_bytecode_loop(jvm, total, 16, 24);
         add_bytecode_loop(jvm, tax, 0, 20);
         put_silent_loop();
@@ -177,8 +182,7 @@ Test(hotspot, a_method_that_may_be_overridden_is_never_taken_for_certain)
 {
     for (int is_overridden = 0; is_overridden < 2; is_overridden++, jvm = NULL) {
         while (next_jvm()) {
-            struct scripted_method tax = add_method(jvm, "shop/Tax", "of", 40);
-            add_invoke(jvm, &total, 20, INVOKEVIRTUAL, tax);
+            struct scripted_method tax = add_call_of_tax(20, INVOKEVIRTUAL);
             add_bytecode_loop(jvm, tax, 0, 20);
             put(jvm, tax.class + jvm->layout.class_subclass, is_overridden ? price.class : 0, 8);
             put_silent_loop();
@@ -193,9 +197,8 @@ Test(hotspot, a_method_that_may_be_overridden_is_never_taken_for_certain)
 Test(hotspot, switches_and_rewritten_bytecodes_are_stepped_over)
 {
     while (next_jvm()) {
-        struct scripted_method tax = add_method(jvm, "shop/Tax", "of", 40);
+        struct scripted_method tax = add_call_of_tax(20, INVOKESTATIC);
         struct scripted_method fee = add_method(jvm, "shop/Fee", "of", 50);
-        add_invoke(jvm, &total, 20, INVOKESTATIC, tax);
         /* A switch whose one case leads to the call, and whose default is the return. */
         PUT_CODE(tax.bytecode, "\xe4\0\0\0"
                                "\0\0\0\x1f"
