@@ -9,8 +9,9 @@
 #include "base/process/helper.h"
 #include "base/process/proc.h"
 
+/* A container's first process may never wait for orphans, so there the helper stays a zombie. */
 enum {
-    TRACEPOINTS_WORTH_A_PROCESS = 3
+    TRACEPOINTS_WORTH_A_ZOMBIE = 3
 };
 
 /* The helper keeps only the events and its end of the pipe. */
@@ -34,8 +35,10 @@ int closer_begin(const struct event *events, size_t count)
     size_t tracepoints = 0;
     for (size_t i = 0; i < count; i++)
         tracepoints += events[i].tracepoint != NULL;
+    if (!tracepoints || (tracepoints < TRACEPOINTS_WORTH_A_ZOMBIE && proc_in_pid_namespace()))
+        return -1;
     int ends[2];
-    if (tracepoints < TRACEPOINTS_WORTH_A_PROCESS || pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     pid_t child = fork();
     if (child == 0) {

@@ -10,7 +10,7 @@
 #include "core/events/event.h"
 
 /* Call it before closing the descriptors of `events`, once they are disabled, and pass the result
- * to closer_end afterwards. If there are many tracepoints, a detached process holds a second
+ * to closer_end afterwards. If there are tracepoints, a detached process holds a second
  * reference meanwhile, does the waiting, and ends. */
 int closer_begin(const struct event *events, size_t count);
 void closer_end(int token);

@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -174,4 +175,11 @@ bool proc_in_user_namespace(void)
     bool partial = map && !strstr(map, " 4294967295");
     free(map);
     return partial;
+}
+
+bool proc_in_pid_namespace(void)
+{
+    const ino_t first = 0xeffffffc; /* the kernel's PROC_PID_INIT_INO */
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != first;
 }

@@ -57,3 +57,5 @@ struct proc_signals proc_signals_of(pid_t tid);
 uint64_t proc_own_capabilities(const char *label);
 /* In a user namespace, capabilities do not count for what the whole machine shares. */
 bool proc_in_user_namespace(void);
+/* Whether this process is in any but the machine's first PID namespace, as in a container. */
+bool proc_in_pid_namespace(void);

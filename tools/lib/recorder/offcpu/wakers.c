@@ -2,9 +2,10 @@
 
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
+#include "base/process/proc.h"
 #include "base/text.h"
+#include "core/closer.h"
 #include "core/events/parse.h"
 #include "core/perf.h"
 #include "core/tracepoints/tracepoint.h"
@@ -17,8 +18,6 @@ enum {
     FLAGS_OFFSET = 2,                 /* of common_flags, in every tracepoint's payload */
     IN_INTERRUPT = 0x08 | 0x10 | 0x40 /* hard, soft or non-maskable */
 };
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode number, which the kernel fixes */
 
 struct wakers {
     struct source *owner, *stream;
@@ -54,10 +53,9 @@ static void take_wake_up(const struct record *record, void *context)
 /* Returns why wakers cannot be seen, or NULL. */
 static const char *find_tracepoint(struct wakers *wakers, struct error *error)
 {
-    struct stat namespace;
     if (!perf_machine_allowed())
         return "that needs root. Run the same command with sudo";
-    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
+    if (proc_in_pid_namespace())
         return "the scheduler uses the host's thread ids. Run cst outside the container";
     if (event_list_parse(&wakers->waking, "sched:sched_waking", error) < 0)
         return "the sched_waking tracepoint is out of reach";
@@ -138,7 +136,9 @@ void wakers_update(struct wakers *wakers)
 
 void wakers_cancel(struct wakers *wakers)
 {
+    int closer = closer_begin(wakers->waking.events.items, wakers->fds.fds.count ? 1 : 0);
     fd_list_close(&wakers->fds);
+    closer_end(closer);
     vector_free(&wakers->watched.ids);
 }
 
