@@ -18,9 +18,13 @@ is_among() {
     [[ " ${*:2} " == *" $1 "* ]]
 }
 
+is_ubuntu() {
+    grep -Eqs '^ID(_LIKE)?=.*ubuntu' "$os_release"
+}
+
 # Ubuntu builds perf anew for each kernel.
 perf_package() {
-    if grep -Eqs '^ID(_LIKE)?=.*ubuntu' "$os_release"; then
+    if is_ubuntu; then
         echo "linux-tools-$(uname -r)"
     else
         echo linux-perf
@@ -48,6 +52,7 @@ collect() {
     while read -r pattern kind rest; do
         # shellcheck disable=SC2053 # the table's first column is a pattern
         [[ $1 == $pattern ]] || continue
+        [[ $kind == debian ]] && is_ubuntu && continue
         for word in ${rest%%:*}; do
             [[ $word == PERF ]] && word=$(perf_package)
             if [[ $kind == like ]]; then

@@ -154,6 +154,16 @@ def test_perf_comes_from_the_distributions_own_package(machine, release, package
     assert {name for name in machine.installed() if name.startswith("linux-")} == {package}
 
 
+@pytest.mark.parametrize("release, expected", [
+    ("ID=debian", {"chromium", "chromium-driver", "firefox-esr"}), ("ID=ubuntu", set())])
+def test_no_browser_is_installed_where_it_would_be_a_snap(machine, release, expected):
+    (machine.dir / "os-release").write_text(release)
+    machine.setup("test-all", "acceptance")
+    assert {"pandoc", "debootstrap"} <= machine.installed()
+    assert {name for name in machine.installed()
+            if name.startswith(("chromium", "firefox"))} == expected
+
+
 def test_other_distributions_are_told_what_to_install(machine):
     for name in ("apt-get", "dpkg-query"):
         (machine.path / name).unlink()
