@@ -177,7 +177,8 @@ void session_add_wait(const struct wait *wait, void *context)
     if (!thread)
         return;
     if (!wait->summed) {
-        draw_running(session, thread, wait->start_ns);
+        if (!wait_was_found_on_attaching(wait))
+            draw_running(session, thread, wait->start_ns);
         lanes_add(&session->lanes, thread->lane, wait->blocked ? LANE_BLOCKED : LANE_RUNNABLE,
                   wait->start_ns, wait->start_ns + wait->duration_ns);
     }

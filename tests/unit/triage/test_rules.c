@@ -426,6 +426,20 @@ Test(rules, that_holds_also_if_the_pipes_reader_was_not_found)
     expect_only(FINDING_HOT_CODE, "compress");
 }
 
+Test(rules, a_sleeper_is_not_drawn_as_running_while_cst_attaches)
+{
+    struct session_thread *thread = actor_of(10, 10, "server").thread;
+    session_add_wait(&(struct wait){.pid = 10,
+                                    .tid = 10,
+                                    .start_ns = 20 * NS_PER_MS,
+                                    .duration_ns = 100 * NS_PER_MS,
+                                    .blocked = true,
+                                    .began_earlier = true},
+                     session);
+    cr_assert_eq(thread->lane->cells_ns[10][LANE_ON_CPU], 0);
+    cr_assert_eq(thread->lane->cells_ns[30][LANE_BLOCKED], NS_PER_MS);
+}
+
 Test(rules, a_heartbeat_is_idle_though_most_of_its_sleeps_have_only_a_waker)
 {
     struct actor ticker = actor_of(7, 8, "ticker");

@@ -235,8 +235,7 @@ const struct wait_site *thread_summary_add(struct thread_summary *thread, const 
 {
     if (thread->of_goroutines || wait->summed)
         return wait->blocked ? add_sleep(thread, wait) : NULL;
-    /* Attaching takes time, and a thread that is then found waiting has not run until then. */
-    if (wait->began_earlier && !wait->began_in_gap && wait->start_ns > thread->until_ns)
+    if (wait_was_found_on_attaching(wait) && wait->start_ns > thread->until_ns)
         thread_summary_skip(thread, thread->until_ns, wait->start_ns - thread->until_ns);
     run_until(thread, wait->start_ns);
     thread->until_ns = wait->start_ns + wait->duration_ns;

@@ -73,3 +73,9 @@ struct wait {
     uint64_t resolution_ns; /* how far off its length may be, if it was polled; or 0 */
     bool summed; /* its time is in a sum (wait_sums.h). It is only a sample of where that went */
 };
+
+/* Attaching takes time, and a thread that is then found waiting has not run until then. */
+static inline bool wait_was_found_on_attaching(const struct wait *wait)
+{
+    return wait->began_earlier && !wait->began_in_gap;
+}
