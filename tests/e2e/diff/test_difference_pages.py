@@ -63,6 +63,13 @@ def test_the_svgs_graphs_zoom_apart(page, changed):
         [0.36 * 1160, 1160])
 
 
+def test_a_wide_interval_is_short_enough_for_its_column(page, changed):
+    page.open(changed / "d.html")
+    assert page.js("[0.0123, 0.1678].map(reach => "
+                   "new cst.Change([0.3, 0.301, -reach, reach, 0]).interval)") == [
+        "−1.23 to +1.23", "−16.8 to +16.8"]
+
+
 def test_the_page_switches_widths_and_keeps_them_in_its_address(page, changed):
     page.open(changed / "d.html")
     assert page.text(".cst-verdict").startswith("Different: ")

@@ -28,9 +28,10 @@ cst.Change = class {
     return this.trend ? `${this.trend > 0 ? "grew" : "shrank"}${Math.abs(this.trend)}` : "same";
   }
 
-  // In percentage points, with a sign.
+  // In percentage points, with a sign. A small change has two decimals, unless its interval is wide.
   points(value = this.size) {
-    const digits = Math.abs(100 * value).toFixed(Math.abs(this.size) < 0.01 ? 2 : 1);
+    const fine = Math.abs(this.size) < 0.01 && Math.max(-this.low, this.high) < 0.1;
+    const digits = Math.abs(100 * value).toFixed(fine ? 2 : 1);
     return `${Number(digits) ? (value < 0 ? "−" : "+") : ""}${digits}`;
   }
 
