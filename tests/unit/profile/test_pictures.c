@@ -5,6 +5,7 @@
 #include "profile/flamegraph/flame_layout.h"
 #include "profile/flamegraph/page.h"
 #include "profile/flamegraph/svg.h"
+#include "profile/places.h"
 
 static struct profile *profile;
 
@@ -60,6 +61,38 @@ Test(pictures, slices_stay_bounded_and_keep_each_sample_in_its_place)
         total += cell->weight;
     }
     cr_assert_eq(total, profile->total.weight);
+}
+
+static stack_id call_in(stack_id caller, const char *path, const char *name)
+{
+    struct stack_table *table = profile->table;
+    struct module module = {MODULE_FILE, .path = stack_table_add_string(table, path)};
+    struct source_line line = {.function = stack_table_add_string(table, name)};
+    frame_id frame =
+        stack_table_add_frame(table, stack_table_add_module(table, &module), line.function);
+    stack_table_name_frame(table, frame, &line, 1);
+    return stack_table_push(table, caller, frame);
+}
+
+static void print_places(const struct profile *of, FILE *stream)
+{
+    places_print(of, 10, stream);
+}
+
+Test(pictures, a_place_ends_in_the_call_that_the_program_made)
+{
+    const char *libc = "/lib/libc.so.6";
+    stack_id save = call_in(call_in(EMPTY_STACK, "/app", "main"), "/app", "save");
+    add(call_in(call_in(save, libc, "fsync"), libc, "__syscall_cancel"), 0);
+    add(call_in(call_in(save, libc, "read"), libc, "__syscall_cancel"), 0);
+    add(call(call_in(save, libc, "memcpy"), "[waiting for a CPU]"), 0);
+    add(call_in(call_in(EMPTY_STACK, libc, "clone"), libc, "poll"), 0);
+    char *text = written_by(print_places);
+    cr_assert(strstr(text, " main > save > fsync\n") && strstr(text, " main > save > read\n") &&
+                  strstr(text, " main > save > [waiting for a CPU]\n") &&
+                  strstr(text, " t > poll\n"),
+              "%s", text);
+    free(text);
 }
 
 Test(pictures, the_tree_merges_addresses_and_knows_libraries_and_inlining)

@@ -18,12 +18,17 @@ static void add_name(struct text *text, const struct call_tree *tree, const stru
 }
 
 /* The program's innermost function is often a small helper, so its caller is shown too. Where the
- * program has no function on the stack, the thread's name stands in. */
+ * program has no function on the stack, the thread's name stands in. Last comes the call that the
+ * program made, and not the leaf: from glibc 2.41 on, most calls that wait end in one helper. */
 static void describe(struct text *text, const struct call_tree *tree, const struct tree_node *leaf)
 {
-    const struct tree_node *own = leaf;
-    while (own->depth > 1 && tree->functions.items[own->function].kind != CODE_PROGRAM)
+    const struct tree_node *own = leaf, *called = leaf;
+    while (own->depth > 1 && tree->functions.items[own->function].kind != CODE_PROGRAM) {
+        called = own;
         own = &tree->nodes.items[own->parent];
+    }
+    if (own->depth <= 1 || tree->functions.items[leaf->function].kind == CODE_LABEL)
+        called = leaf;
     text_truncate(text, 0);
     const struct tree_node *caller = &tree->nodes.items[own->parent];
     if (own->depth > 2 && tree->functions.items[caller->function].kind == CODE_PROGRAM) {
@@ -33,7 +38,7 @@ static void describe(struct text *text, const struct call_tree *tree, const stru
     add_name(text, tree, own);
     if (own != leaf) {
         text_add(text, " > ");
-        add_name(text, tree, leaf);
+        add_name(text, tree, called);
     }
 }
 
