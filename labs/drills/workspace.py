@@ -20,7 +20,7 @@ PLAYER = "player-"  # the process that runs a real service and its client
 def _compile(command: list[str], directory: Path, text: str = "") -> None:
     if not shutil.which(command[0]):
         raise DrillError(f"a drill needs a C compiler and binutils, and {command[0]} is not on the "
-                         "PATH")
+                         "PATH. On Debian and Ubuntu: sudo apt install gcc libc6-dev")
     result = subprocess.run(command, cwd=directory, input=text, capture_output=True, text=True,
                             errors="replace")
     if result.returncode != 0:

@@ -49,7 +49,8 @@ class Running:
                 [str(word) for word in command], stdin=subprocess.DEVNULL,
                 stdout=self._streams[0], stderr=self._streams[1], preexec_fn=os.setpgrp)
         except FileNotFoundError as error:
-            raise LabError(f"{command[0]} is missing. Run `make`.") from error
+            remedy = "Run `make`" if os.sep in str(command[0]) else "Install it"
+            raise LabError(f"{command[0]} is missing. {remedy}.") from error
         except OSError as error:
             raise LabError(f"cannot run {self.name}: {error}") from error
 

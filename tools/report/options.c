@@ -54,9 +54,9 @@ static void check(const struct report_options *options)
     if (options->remote && (options->info || options->events || options->inputs.strings.count > 1))
         report_usage("a fleet is asked by itself, without other files, --info or --events");
     if (!options->inputs.strings.count && !options->remote)
-        report_usage("name a recording, a folded file or a pprof file, or give --server. `cst "
-                     "sample -o run.cst -- "
-                     "COMMAND` makes a recording; `cst report --help` has examples.");
+        report_usage("name a recording, a folded file, a pprof file or a perf.data, or give "
+                     "--server. `cst sample -o run.cst -- COMMAND` makes a recording; "
+                     "`cst report --help` has examples.");
     if (options->info &&
         (options->events || shapes || selects || options->inputs.strings.count > 1))
         report_usage("--info describes all of one recording, and takes no other option but --json");

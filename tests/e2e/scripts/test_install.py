@@ -1,6 +1,7 @@
 """Installing, packaging and the portable build, from the objects that `make` has already made."""
 import os
 import re
+import shlex
 import shutil
 import tarfile
 
@@ -30,6 +31,15 @@ def portable(stage):
 
 def test_a_moved_installation_triages(ordinary, prefix):
     check_triage(ordinary, prefix)
+
+
+def test_advice_names_the_installed_command(ordinary, prefix):
+    ordinary.need_perf_event()
+    if ordinary.has_tracepoints():
+        pytest.skip("this user may open tracepoints")
+    result = ordinary.run(prefix / "bin/cst", "trace", "--syscalls", "--", "true", status=125)
+    assert ["sudo", str(prefix / "bin/cst"), "trace"] == shlex.split(
+        result.stderr.split("With privilege:")[1].splitlines()[0])[:3]
 
 
 def test_no_link_leaves_the_installation(prefix):

@@ -13,12 +13,14 @@ static void add_program(struct text *line)
 {
     char *path = realpath("/proc/self/exe", NULL) ?: xstrdup("cst");
     const char *name = path_basename(path);
-    char *launcher = xasprintf("%.*scst", (int)(name - path), path);
-    bool launched = has_prefix(name, "cst-") && access(launcher, X_OK) == 0;
+    char *beside = xasprintf("%.*scst", (int)(name - path), path);
+    char *launcher = realpath(beside, NULL); /* in an installation, that is a link to bin/cst */
+    bool launched = has_prefix(name, "cst-") && launcher && access(launcher, X_OK) == 0;
     text_add_shell_word(line, launched ? launcher : path);
     if (launched)
         text_printf(line, " %s", name + strlen("cst-"));
     free(launcher);
+    free(beside);
     free(path);
 }
 
