@@ -10,6 +10,8 @@ from .process import TIMEOUT_S, Process, wait_until
 from .stage import REPO
 
 NOBODY = 65534
+# Python's readline exports LINES and COLUMNS, which would keep ncurses from following a resize.
+NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DEBUGINFOD_URLS", "LINES", "COLUMNS")
 
 
 def _has_left(launcher, pid):
@@ -78,8 +80,7 @@ class User:
         shutil.rmtree(self.dir, ignore_errors=True)
 
     def _launch(self, *argv, env=None, cwd=None, **options):
-        inherited = {name: value for name, value in os.environ.items()
-                     if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DEBUGINFOD_URLS")}
+        inherited = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
         inherited["HOME"] = self.dir
         if self._prefix:
             inherited.update(PATH="/usr/local/bin:/usr/bin:/bin", TMPDIR="/tmp")
