@@ -162,6 +162,43 @@ Test(waits, a_waker_comes_with_its_own_long_wait)
                      "210 lock lock: a wait on a lock is never idle, woken in unlock after 200; ");
 }
 
+static void note_cause(const struct timeline_entry *entry, void *function)
+{
+    *(const char **)function = leaf_name(entry->table, entry->stall.wait->detail->cause.stack);
+}
+
+/* For 200 ms the waker sleeps for that much of every 10 ms, and it is once found running. */
+static const char *place_of_waker(int asleep_ms)
+{
+    const char *function = NULL;
+    timeline_add_listener(timeline, note_cause, &function);
+    start_thread(OTHER);
+    script_block(script, MAIN);
+    for (int i = 0; i < 20; i++) {
+        script_block(script, OTHER);
+        pass_ms(asleep_ms);
+        script_resume(script, OTHER);
+        if (i == 10)
+            script_offcpu_sample(script, OTHER, "save;step", (struct thread_call){.state = 'R'});
+        pass_ms(10 - asleep_ms);
+    }
+    script_offcpu_sample(script, MAIN, "main;lock", MUTEX);
+    script_wake(script, OTHER, "save;unlock", MAIN);
+    script_resume(script, MAIN);
+    stalls();
+    return function;
+}
+
+Test(waits, a_busy_waker_is_shown_where_it_was_running)
+{
+    cr_assert_str_eq(place_of_waker(1), "step");
+}
+
+Test(waits, a_waker_that_only_naps_is_shown_where_it_woke_the_thread)
+{
+    cr_assert_str_eq(place_of_waker(9), "unlock");
+}
+
 Test(waits, a_gap_of_one_thread_leaves_a_lower_bound_and_lost_time)
 {
     script_block(script, MAIN);
