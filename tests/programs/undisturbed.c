@@ -126,6 +126,42 @@ static void sibling(long count)
     waitpid(older, NULL, 0);
 }
 
+static void *start_first_child(void *unused)
+{
+    work(5000 + random() % 4000);
+    waitpid(start_brief_child(), NULL, 0);
+    return unused;
+}
+
+static void *start_threads(void *count)
+{
+    pthread_t thread;
+    for (long i = 0; i < *(long *)count; i++)
+        REQUIRE(pthread_create(&thread, NULL, start_first_child, NULL) == 0 &&
+                pthread_join(thread, NULL) == 0);
+    printf("%ld\n", received);
+    exit(0);
+}
+
+/* Each new thread starts one child, from enough memory to make the fork slow. Prints how often the
+ * first thread's wait was broken. With a negative count, that is a wait that nothing breaks. */
+static void first_children(long count)
+{
+    enum {
+        BYTES = 64 << 20
+    };
+    static char memory[BYTES];
+    static long threads;
+    pthread_t thread;
+    struct epoll_event event;
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    explicit_bzero(memory, sizeof memory);
+    threads = labs(count);
+    pthread_create(&thread, NULL, start_threads, &threads);
+    for (int fd = epoll_create1(0);; received++)
+        count < 0 ? pause() : epoll_wait(fd, &event, 1, -1);
+}
+
 /* A child that has been stopped uses no CPU time until it is continued. */
 static void stops(long count)
 {
@@ -212,9 +248,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long count);
-    } cases[] = {{"signals", signals}, {"privileged", privileged}, {"traceable", traceable},
-                 {"execs", execs},     {"children", children},     {"stops", stops},
-                 {"sibling", sibling}, {"endures", endures},       {"traced", is_traced}};
+    } cases[] = {{"signals", signals},     {"privileged", privileged},
+                 {"traceable", traceable}, {"execs", execs},
+                 {"children", children},   {"stops", stops},
+                 {"sibling", sibling},     {"endures", endures},
+                 {"traced", is_traced},    {"first-children", first_children}};
     arguments = argv;
     for (size_t i = 0; argc >= 3 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0) {

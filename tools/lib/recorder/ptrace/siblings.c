@@ -1,7 +1,9 @@
 #include "recorder/ptrace/siblings.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,10 +16,16 @@
 /* A child that is older than this and asleep is taken to be a server, which stays. And a thread
  * that has had a younger one is expected to start the next. */
 #define YOUNG_NS (2 * NS_PER_S)
+/* Between two searches of a process for fragile threads, for each thread that it has. */
+#define SEARCH_PAUSE_NS (5 * NS_PER_MS)
 
 /* What is expected of a thread, by its id. Two that share a place only make us more careful. */
 static struct expectation {
     _Atomic uint64_t children_until_ns, fragile_calls_until_ns;
+    /* Of the process that has this id: when to search it again, and two threads that a SIGCHLD
+     * could hurt, or 0. One of two is always another than the thread to be stopped. */
+    _Atomic uint64_t next_search_ns;
+    _Atomic pid_t fragile[2];
 } expectations[1024];
 
 static struct expectation *expectation_of(pid_t tid)
@@ -80,27 +88,63 @@ static bool makes_fragile_calls(pid_t pid, pid_t tid)
 }
 
 /* The directory has two links, and one more for each thread. */
-static bool has_one_thread(pid_t pid)
+static uint64_t count_threads(pid_t pid)
 {
     char path[32];
     struct stat status;
     snprintf(path, sizeof path, "/proc/%d/task", pid);
-    return stat(path, &status) == 0 && status.st_nlink == 3;
+    return stat(path, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
 }
 
-bool ptrace_could_disturb_sibling(pid_t pid, pid_t tid)
+static void find_fragile_threads(pid_t pid)
 {
-    if (has_one_thread(pid) || !may_lose_a_child(pid, tid))
-        return false;
+    pid_t found[2] = {0};
+    struct pid_list threads = {0};
+    if (proc_signals_of(pid).ignored & signal_bit(SIGCHLD))
+        procfs_threads(pid, &threads);
+    vector_each (tid, &threads.ids)
+        if (!found[1] && makes_fragile_calls(pid, *tid) &&
+            !(proc_signals_of(*tid).blocked & signal_bit(SIGCHLD)))
+            found[found[0] != 0] = *tid;
+    vector_free(&threads.ids);
+    expectation_of(pid)->fragile[0] = found[0];
+    expectation_of(pid)->fragile[1] = found[1];
+}
+
+static bool has_fragile_sibling(pid_t pid, pid_t tid)
+{
+    pid_t first = expectation_of(pid)->fragile[0];
+    return first && (first != tid || expectation_of(pid)->fragile[1]);
+}
+
+/* For most of its time, a fork holds the lock of the address space that it copies. To read a byte
+ * of that space, even one that is not there, we have to sleep until the lock is free. */
+static bool may_be_forking(pid_t tid)
+{
+    char byte;
+    struct rusage before = {0}, after = {0};
+    getrusage(RUSAGE_THREAD, &before);
+    proc_read_memory(tid, 0, &byte, 1);
+    getrusage(RUSAGE_THREAD, &after);
+    return after.ru_nvcsw != before.ru_nvcsw;
+}
+
+int ptrace_reason_to_spare_siblings(pid_t pid, pid_t tid)
+{
+    uint64_t thread_count = count_threads(pid), now_ns = clock_boot_ns();
+    if (thread_count <= 1)
+        return 0;
+    if (now_ns >= expectation_of(pid)->next_search_ns) {
+        expectation_of(pid)->next_search_ns = now_ns + thread_count * SEARCH_PAUSE_NS;
+        find_fragile_threads(pid);
+    }
+    if (has_fragile_sibling(pid, tid) && may_be_forking(tid))
+        return EAGAIN;
+    if (!may_lose_a_child(pid, tid))
+        return 0;
     struct proc_signals own = proc_signals_of(tid);
     if (!(own.ignored & ~own.blocked & signal_bit(SIGCHLD)))
-        return false; /* the signal goes where it would anyway */
-    struct pid_list threads = {0};
-    bool could = false;
-    procfs_threads(pid, &threads);
-    vector_each (other, &threads.ids)
-        could = could || (*other != tid && makes_fragile_calls(pid, *other) &&
-                          !(proc_signals_of(*other).blocked & signal_bit(SIGCHLD)));
-    vector_free(&threads.ids);
-    return could;
+        return 0; /* the signal goes where it would anyway */
+    find_fragile_threads(pid);
+    return has_fragile_sibling(pid, tid) ? EBUSY : 0;
 }

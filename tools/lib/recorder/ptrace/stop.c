@@ -112,8 +112,9 @@ static int reason_not_to_stop(pid_t pid, pid_t tid)
     struct task_stat stat;
     if (proc_is_32_bit(tid)) /* its calls have other numbers, and could not be put right */
         return ENOEXEC;
-    if (ptrace_could_disturb_sibling(pid, tid))
-        return EBUSY;
+    int reason = ptrace_reason_to_spare_siblings(pid, tid);
+    if (reason)
+        return reason;
     if (!procfs_stat(pid, tid, &stat)) /* last, since the other checks take a while */
         return ESRCH;
     return stat.state == 'R' ? 0 : EAGAIN;

@@ -58,7 +58,7 @@ struct ptrace_stop {
     struct frame_reader reader; /* of the process, or all zeroes */
     void *heap_frames;          /* room for what it reads */
 
-    /* 0, or why there is no stack: EPERM, ESRCH if it is gone, EAGAIN if it was not running,
+    /* 0, or why there is no stack: EPERM, ESRCH if it is gone, EAGAIN if it is to be tried later,
      * ENOEXEC if it is a 32-bit program, EBUSY if a stop could disturb another thread. */
     int failure;
     uint64_t time_ns;
