@@ -1,4 +1,4 @@
 /* The release. The Makefile reads it from here to name the tarball and the package. */
 #pragma once
 
-#define CST_VERSION "0.1.0"
+#define CST_VERSION "0.2.0"
