@@ -124,7 +124,9 @@ class Scene:
     def cue(self, name, answer=None):
         (self.user.dir / name).touch()
         if answer:
-            wait_until(lambda: answer in self.target.stdout or not self.target.members(), answer)
+            # While another thread execs, the first one is a zombie, and so not among the members.
+            wait_until(lambda: answer in self.target.stdout
+                       or not (self.target.running() or self.target.members()), answer)
             assert answer in self.target.stdout, self.target.stderr
 
     def end_target(self):
