@@ -404,8 +404,6 @@ struct agent *agent_new(struct recorder *recorder, const struct agent_options *o
                        .windows = {.every_ns = options->every_ns, .length_ns = options->for_ns}};
     if (getrandom(agent->windows.seed, sizeof agent->windows.seed, GRND_NONBLOCK) < 0)
         agent->windows.seed[2] = (unsigned short)clock_now_ns(); /* early in the boot */
-    /* Each upload needs some large blocks, and would fault fresh mappings in anew. */
-    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     recorder_relax(recorder);
     stacks_stay_light(agent->stacks,
                       target_uses_perf(recorder_target(recorder)->spec) && perf_kernel_allowed());

@@ -1,6 +1,5 @@
 #include "recorder/procfs/poller.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,8 +9,7 @@
 #include "recorder/procfs/inference.h"
 
 enum {
-    PERIOD_PER_COST = 10, /* rounds are spaced out so that they take a tenth of a CPU at most */
-    LINE_BYTES = 128
+    PERIOD_PER_COST = 10 /* rounds are spaced out so that they take a tenth of a CPU at most */
 };
 
 /* A round that is later than this cannot date a switch by the clock. */
@@ -27,35 +25,19 @@ struct thread {
     struct inference inference;
 };
 
-static bool read_line(const struct poller *poller, struct thread_id id, const char *name, int *fd,
-                      char *line)
-{
-    if (*fd < 0) {
-        snprintf(line, LINE_BYTES, "/proc/%d/task/%d/%s", id.pid, id.tid, name);
-        *fd = open(line, O_RDONLY | O_CLOEXEC);
-    }
-    ssize_t length = *fd < 0 ? -1 : pread(*fd, line, LINE_BYTES - 1, 0);
-    if (*fd > poller->fd_limit) {
-        close(*fd);
-        *fd = -1;
-    }
-    line[MAX(length, 0)] = '\0';
-    return length > 0;
-}
-
 /* False if it has ended. A thread that has slept since the last poll costs a single read. */
-static bool read_thread(const struct poller *poller, struct thread *thread, struct reading *reading)
+static bool read_thread(struct thread *thread, struct reading *reading)
 {
-    char line[LINE_BYTES];
+    char line[PROCFS_LINE_BYTES];
+    struct thread_id id = thread->id;
     *reading = (struct reading){.began_ns = clock_now_ns(), .asleep = true};
-    if (!read_line(poller, thread->id, "schedstat", &thread->schedule_fd, line))
+    if (!procfs_schedule_again(id.pid, id.tid, &thread->schedule_fd, &reading->schedule))
         return false;
-    reading->schedule = procfs_parse_schedule(line);
     const struct task_schedule *before = &thread->inference.last.schedule;
     bool moved = reading->schedule.time_slices != before->time_slices ||
                  reading->schedule.running_ns != before->running_ns;
     if (moved || thread->inference.state != INFERRED_ASLEEP) {
-        const char *name_end = read_line(poller, thread->id, "stat", &thread->stat_fd, line)
+        const char *name_end = procfs_read_again(id.pid, id.tid, "stat", &thread->stat_fd, line)
                                    ? strrchr(line, ')')
                                    : NULL;
         if (!name_end || strchr("ZX", name_end[2]))
@@ -140,7 +122,7 @@ static void poll_thread(struct poller *poller, struct thread_id id)
     if (!thread->id.tid)
         *thread = (struct thread){.id = id, .schedule_fd = -1, .stat_fd = -1};
     struct reading reading, before = thread->inference.last;
-    if (!read_thread(poller, thread, &reading))
+    if (!read_thread(thread, &reading))
         return;
     thread->round = poller->round;
     /* After an exec by another thread, the first one's id stands for that thread. */
@@ -278,7 +260,7 @@ void poller_note_gaps(uint64_t gaps, struct notes *notes)
 
 void poller_init(struct poller *poller)
 {
-    *poller = (struct poller){.fd_limit = (int)MIN(sysconf(_SC_OPEN_MAX) / 2, 1 << 16)};
+    *poller = (struct poller){0};
 }
 
 void poller_free(struct poller *poller)

@@ -31,7 +31,6 @@ struct poller {
     struct thread_list live;
     VECTOR(struct departure) departures;
     struct idmap threads;
-    int fd_limit; /* descriptors above this are not kept open */
     uint64_t round_cost_ns;
     bool in_long_wait; /* some thread was, at this round */
 };

@@ -74,22 +74,42 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     return true;
 }
 
-struct task_schedule procfs_parse_schedule(char *line)
+bool procfs_read_again(pid_t pid, pid_t tid, const char *name, int *fd,
+                       char line[PROCFS_LINE_BYTES])
 {
-    struct task_schedule schedule = {.running_ns = strtoull(line, &line, 10)};
-    schedule.queued_ns = strtoull(line, &line, 10);
-    schedule.time_slices = strtoull(line, &line, 10);
-    return schedule;
+    bool may_keep = true;
+    if (*fd < 0) {
+        snprintf(line, PROCFS_LINE_BYTES, "/proc/%d/task/%d/%s", pid, tid, name);
+        *fd = open(line, O_RDONLY | O_CLOEXEC);
+        may_keep = *fd <= MIN(sysconf(_SC_OPEN_MAX) / 2, 1 << 16);
+    }
+    ssize_t length = *fd < 0 ? -1 : pread(*fd, line, PROCFS_LINE_BYTES - 1, 0);
+    if (*fd >= 0 && (!may_keep || length <= 0)) {
+        close(*fd);
+        *fd = -1;
+    }
+    line[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+bool procfs_schedule_again(pid_t pid, pid_t tid, int *fd, struct task_schedule *schedule)
+{
+    char line[PROCFS_LINE_BYTES], *rest;
+    if (!procfs_read_again(pid, tid, "schedstat", fd, line))
+        return false;
+    schedule->running_ns = strtoull(line, &rest, 10);
+    schedule->queued_ns = strtoull(rest, &rest, 10);
+    schedule->time_slices = strtoull(rest, &rest, 10);
+    return true;
 }
 
 bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule)
 {
-    char *line = file_read("/proc/%d/task/%d/schedstat", pid, tid);
-    if (!line)
-        return false;
-    *schedule = procfs_parse_schedule(line);
-    free(line);
-    return true;
+    int fd = -1;
+    bool was_read = procfs_schedule_again(pid, tid, &fd, schedule);
+    if (fd >= 0)
+        close(fd);
+    return was_read;
 }
 
 pid_t procfs_newest_id(int *fd)

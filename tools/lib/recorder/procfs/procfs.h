@@ -30,8 +30,17 @@ struct task_schedule {
 };
 
 bool procfs_schedule(pid_t pid, pid_t tid, struct task_schedule *schedule);
-/* For a caller that keeps the schedstat file open. */
-struct task_schedule procfs_parse_schedule(char *line);
+
+enum {
+    PROCFS_LINE_BYTES = 128
+};
+
+/* For a file of a thread that is read often, since to open it costs more than to read it. `*fd`
+ * begins as -1, and keeps the file open while descriptors are plenty. The caller closes it. */
+bool procfs_read_again(pid_t pid, pid_t tid, const char *name, int *fd,
+                       char line[PROCFS_LINE_BYTES]);
+bool procfs_schedule_again(pid_t pid, pid_t tid, int *fd, struct task_schedule *schedule);
+
 /* The id that the kernel gave out last, to any thread or process; 0 if it does not say.
  * `*fd` begins as -1, and keeps the file open for the next call. The caller closes it. */
 pid_t procfs_newest_id(int *fd);

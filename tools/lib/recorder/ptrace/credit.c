@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -21,6 +22,7 @@ enum {
 };
 
 struct account {
+    int schedule_fd; /* or -1 */
     int64_t credit_ns;
     int64_t due_ns; /* the credit at which the next sample is taken; 0 before the first */
     int64_t system_credit_ns;
@@ -33,9 +35,21 @@ struct account {
 
 static struct account *account_of(struct credits *credits, pid_t tid)
 {
-    struct account *account = idmap_ensure(&credits->accounts, tid, sizeof *account);
+    struct account *account = idmap_get(&credits->accounts, tid);
+    if (!account) {
+        account = idmap_ensure(&credits->accounts, tid, sizeof *account);
+        account->schedule_fd = -1;
+    }
     account->listed_beat = credits->beat;
     return account;
+}
+
+static void account_free(void *item)
+{
+    struct account *account = item;
+    if (account->schedule_fd >= 0)
+        close(account->schedule_fd);
+    free(account);
 }
 
 void credits_begin(struct credits *credits, const struct thread_list *threads)
@@ -66,7 +80,7 @@ void credits_next_beat(struct credits *credits, const struct thread_list *thread
         if (((struct account *)slot->value)->listed_beat != credits->beat)
             vector_push(&gone.ids, (pid_t)slot->key);
     vector_each (tid, &gone.ids)
-        free(idmap_remove(&credits->accounts, *tid));
+        account_free(idmap_remove(&credits->accounts, *tid));
     vector_free(&gone.ids);
 }
 
@@ -109,8 +123,8 @@ bool credits_is_due(struct credits *credits, struct thread_id id, struct task_sc
 {
     struct account *account = account_of(credits, id.tid);
     struct task_schedule schedule;
-    bool looked =
-        credits->now_ns >= account->next_look_ns && procfs_schedule(id.pid, id.tid, &schedule);
+    bool looked = credits->now_ns >= account->next_look_ns &&
+                  procfs_schedule_again(id.pid, id.tid, &account->schedule_fd, &schedule);
     if (looked) {
         earn(credits, account, &schedule);
         account->next_look_ns = credits->now_ns + time_to_next_look(credits, account);
@@ -165,5 +179,5 @@ void credits_cut_at(struct credits *credits, pid_t tid, uint64_t running_ns)
 
 void credits_free(struct credits *credits)
 {
-    idmap_free(&credits->accounts, free);
+    idmap_free(&credits->accounts, account_free);
 }

@@ -26,8 +26,10 @@ int process_state_take(void)
     for (size_t i = 0; i < ARRAY_LENGTH(dispositions); i++)
         dispositions[i].original = signal(dispositions[i].number, dispositions[i].wanted);
 
-    /* Records come and go in bursts. Handing their memory back each time means faulting it in. */
+    /* Records come and go in bursts. Handing their memory back each time means faulting it in.
+     * A block above the second limit is a mapping of its own, and a JVM's stack must not be. */
     mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
 
     getrlimit(RLIMIT_NOFILE, &original_file_limit);
     rlim_t most = original_file_limit.rlim_max;
