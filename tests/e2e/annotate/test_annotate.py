@@ -165,6 +165,17 @@ def test_a_binary_that_has_moved_is_found_and_another_build_refused(me, program)
         assert annotate(me, "churn", "run.cst", *where)["functions"][0]["samples"] > 0
 
 
+def test_a_recording_of_python_says_where_the_interpreters_samples_went(me):
+    python = ("/usr/bin/python3", "-c", "import time\nwhile time.process_time() < 0.4:\n"
+              "    for i in range(9999): i * i")
+    me.need_perf_event()
+    me.cst("sample", "-o", "p.cst", "--", *python)
+    result = me.cst("annotate", "_PyEval_EvalFrameDefault", "p.cst")
+    assert "record with --native" in result.stdout + result.stderr
+    me.cst("sample", "--native", "-o", "p.cst", "--", *python)
+    assert "has no samples" not in me.cst("annotate", "_PyEval_EvalFrameDefault", "p.cst").stdout
+
+
 def test_why_runs_nothing_for_a_recording(me, recorded):
     found = annotate(me, "--why", recorded / "run.cst")
     assert any("not simulated" in note for note in found["notes"])

@@ -35,6 +35,20 @@ static void gather_leaves(struct listing_search *search, const struct profile *p
         vector_sort(&file->leaves, compare_leaves);
 }
 
+/* Without this, an interpreter's hottest function would seem to have had no samples. */
+static void note_runtime_frames(const struct listing_search *search, const struct profile *profile)
+{
+    uint64_t weight = 0;
+    vector_each (file, &search->files)
+        vector_each (leaf, &file->leaves)
+            weight += file->module.kind == MODULE_JIT ? leaf->amount.weight : 0;
+    if (weight)
+        notes_add(search->notes,
+                  "Not seen: the instructions of %.1f%% of the profile, which is in interpreted or "
+                  "generated code. To annotate the interpreter itself, record with --native.",
+                  100 * (double)weight / (double)profile->total.weight);
+}
+
 static int read_chosen(struct listings *listings, struct listing_search *search, size_t limit,
                        struct error *error)
 {
@@ -66,6 +80,7 @@ int listings_make(struct listings *listings, const struct profile *profile,
     size_t limit = options->limit ?: 1;
     *listings = (struct listings){0};
     gather_leaves(&search, profile);
+    note_runtime_frames(&search, profile);
     int result =
         choose(&search, limit, error) < 0 ? -1 : read_chosen(listings, &search, limit, error);
     if (result < 0)
