@@ -63,6 +63,24 @@ Test(v8, a_script_beyond_the_budget_for_outlines_has_names_but_no_lines)
     cr_assert_eq(functions->outline_bytes, outline_bytes(&tax->script->outline));
 }
 
+/* The collector overwrites a moved object's map with its new address, and mends pointers later. */
+Test(v8, a_script_that_is_being_moved_is_read_later_and_not_kept_without_its_names)
+{
+    struct v8_functions *functions = &world->v8->codes.functions;
+    for (unsigned field = 8; field <= 16; field += 8) { /* its source, then its name */
+        struct v8_object script = v8_object_at(&world->v8->heap, world->script);
+        uint64_t string = v8_field(&script, field);
+        uint64_t map = v8_object_at(&world->v8->heap, string).words[0];
+        set_field(world, string, 0, v8_address(world->script));
+        cr_assert_null(v8_function_of(functions, world->total.shared));
+        set_field(world, string, 0, map);
+        const struct v8_function *total = v8_function_of(functions, world->total.shared);
+        cr_assert_str_eq(total->name, "Cart.total");
+        cr_assert_str_eq(total->script->file, "/my shop/shop.js");
+        v8_functions_free(functions);
+    }
+}
+
 Test(v8, the_caller_is_kept_in_a_prologue_and_an_epilogue)
 {
     push_word(world, return_to_total());

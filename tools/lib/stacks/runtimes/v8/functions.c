@@ -88,6 +88,24 @@ static void add_outline(struct v8_functions *functions, struct outline *outline,
     functions->bytes += bytes;
 }
 
+static void free_script(struct v8_script *script)
+{
+    if (!script)
+        return;
+    free(script->file);
+    outline_free(&script->outline);
+    free(script);
+}
+
+/* The collector may move a source at any moment. What was read of it then must not be kept. */
+static bool source_is_in_place(struct v8_heap *heap, const struct v8_object *script)
+{
+    uint64_t source = v8_field(script, SCRIPT_SOURCE);
+    bool is_there = v8_object_at(heap, source).type != V8_NO_TYPE;
+    struct v8_object now = v8_object_at(heap, script->pointer);
+    return is_there && now.type == script->type && v8_field(&now, SCRIPT_SOURCE) == source;
+}
+
 /* A script is known by what it is and not by where, so that its source is read only once. */
 static const struct v8_script *script_of(struct v8_functions *functions, uint64_t pointer)
 {
@@ -102,20 +120,28 @@ static const struct v8_script *script_of(struct v8_functions *functions, uint64_
     struct text key = {0};
     text_printf(&key, "%d %u ", v8_smi(v8_field(&object, SCRIPT_ID)), length);
     size_t name_at = key.length;
-    v8_add_name(&key, heap, v8_field(&object, SCRIPT_NAME));
+    if (!v8_add_name(&key, heap, v8_field(&object, SCRIPT_NAME)) || source.type == V8_NO_TYPE) {
+        text_free(&key);
+        return NULL;
+    }
     uint32_t id = intern_add_string(&functions->script_keys, key.bytes);
     struct v8_script **script = vector_at(&functions->scripts, id);
     if (!*script) {
         *script = new_script(functions, &object, key.bytes + name_at);
         add_outline(functions, &(*script)->outline, source.pointer, length);
+        if (!source_is_in_place(heap, &object)) {
+            free_script(*script);
+            *script = NULL;
+        }
     }
     text_free(&key);
     return *script;
 }
 
-/* Adds the function's own name, or else the one that V8 inferred from an assignment. Returns where
- * its source starts, or -1. */
-static int32_t read_scope(struct v8_heap *heap, const struct v8_object *scope, struct text *name)
+/* Adds the function's own name, or else the one that V8 inferred from an assignment. `start` is
+ * where its source starts, or -1. False if the collector has just moved a name. */
+static bool read_scope(struct v8_heap *heap, const struct v8_object *scope, struct text *name,
+                       int32_t *start)
 {
     bool fixed = heap->layout.at.scope_has_fixed_positions;
     uint32_t flags = v8_field32(scope, fixed ? SCOPE_FLAGS : SCOPE_FLAGS + 4);
@@ -126,16 +152,18 @@ static int32_t read_scope(struct v8_heap *heap, const struct v8_object *scope, s
     heap->runtime->read(heap->runtime, v8_address(scope->pointer) + SCOPE_REST + 8 * skipped, words,
                         sizeof words);
     if (flags & SCOPE_HAS_NAME) {
-        v8_add_name(name, heap, *next);
+        if (!v8_add_name(name, heap, *next))
+            return false;
         next += 2;
     }
     if (flags & SCOPE_HAS_INFERRED_NAME) {
-        if (!name->length)
-            v8_add_name(name, heap, *next);
+        if (!name->length && !v8_add_name(name, heap, *next))
+            return false;
         next++;
     }
-    uint64_t start = fixed ? v8_field(scope, SCOPE_REST) : *next;
-    return v8_is_pointer(start) || v8_smi(start) < 0 ? -1 : v8_smi(start);
+    uint64_t position = fixed ? v8_field(scope, SCOPE_REST) : *next;
+    *start = v8_is_pointer(position) || v8_smi(position) < 0 ? -1 : v8_smi(position);
+    return true;
 }
 
 static char *full_name(const struct v8_function *function, const char *name, unsigned kind)
@@ -171,13 +199,15 @@ static struct v8_function *read_function(struct v8_functions *functions,
     const struct v8_script *script = script_of(functions, v8_field(shared, at->shared_script));
     if (!script || (scope.type != heap->layout.type.scope && !v8_string_length(&scope)))
         return NULL;
-    struct v8_function *function = xmalloc(sizeof *function);
-    *function = (struct v8_function){.script = script, .start = -1, .name_or_scope = scope.pointer};
     struct text name = {0};
-    if (scope.type == heap->layout.type.scope)
-        function->start = read_scope(heap, &scope, &name);
-    else /* its bytecode has been thrown away */
-        v8_add_name(&name, heap, scope.pointer);
+    int32_t start = -1;
+    /* There is only a name if its bytecode has been thrown away. */
+    if (scope.type == heap->layout.type.scope ? !read_scope(heap, &scope, &name, &start)
+                                              : !v8_add_name(&name, heap, scope.pointer))
+        return NULL;
+    struct v8_function *function = xmalloc(sizeof *function);
+    *function =
+        (struct v8_function){.script = script, .start = start, .name_or_scope = scope.pointer};
     function->name =
         full_name(function, text_string(&name), v8_field32(shared, at->shared_flags) & KIND_MASK);
     text_free(&name);
@@ -229,11 +259,8 @@ void v8_functions_free(struct v8_functions *functions)
         free((*function)->name);
         free(*function);
     }
-    vector_each (script, &functions->scripts) {
-        free((*script)->file);
-        outline_free(&(*script)->outline);
-        free(*script);
-    }
+    vector_each (script, &functions->scripts)
+        free_script(*script);
     vector_free(&functions->all);
     vector_free(&functions->scripts);
     intern_free(&functions->script_keys);

@@ -188,13 +188,14 @@ void v8_add_units(struct text *text, const uint16_t *units, size_t count)
     }
 }
 
-void v8_add_name(struct text *text, struct v8_heap *heap, uint64_t pointer)
+bool v8_add_name(struct text *text, struct v8_heap *heap, uint64_t pointer)
 {
     uint16_t units[NAME_UNITS_MAX];
     struct v8_object string = v8_object_at(heap, pointer);
     uint32_t count = MIN(v8_string_length(&string), NAME_UNITS_MAX);
     if (v8_string_read(heap, pointer, 0, count, units))
         v8_add_units(text, units, count);
+    return !v8_is_pointer(pointer) || string.type != V8_NO_TYPE;
 }
 
 void v8_heap_free(struct v8_heap *heap)

@@ -74,8 +74,9 @@ struct v8_bytes v8_bytes_of(struct v8_heap *heap, uint64_t pointer);
 uint32_t v8_string_length(const struct v8_object *string);
 bool v8_string_read(struct v8_heap *heap, uint64_t pointer, uint32_t from, uint32_t count,
                     uint16_t *units);
-/* Adds a name, as one line of UTF-8 and cut to a bounded length. Nothing if it is no string. */
-void v8_add_name(struct text *text, struct v8_heap *heap, uint64_t pointer);
+/* Adds a name, as one line of UTF-8 and cut to a bounded length. Nothing if it is no string.
+ * False if no object is there, as when the collector has just moved it. */
+bool v8_add_name(struct text *text, struct v8_heap *heap, uint64_t pointer);
 void v8_add_units(struct text *text, const uint16_t *units, size_t count);
 
 void v8_heap_free(struct v8_heap *heap);
