@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "recorder/dispatcher.h"
 #include "recorder/perf/stream.h"
-#include "recorder/procfs/procfs.h"
 
 enum {
     REQUESTS_MAX = 64, /* each takes a descriptor for every CPU */
@@ -17,6 +16,7 @@ struct request {
     pid_t tid;
     uint64_t asked_ns;
     bool served;
+    bool ended; /* its thread has; a sample may still be read in this round */
     struct fd_list fds;
 };
 
@@ -46,6 +46,14 @@ static void take_sample(const struct record *record, void *context)
     }
 }
 
+static void note_exit(const struct record *record, void *context)
+{
+    struct one_shots *shots = context;
+    if (record->kind == RECORD_EXIT)
+        vector_each (request, &shots->requests)
+            request->ended |= request->tid == record->tid;
+}
+
 static struct source *add_stream(struct one_shots *shots, struct recorder *recorder)
 {
     shots->clock =
@@ -73,6 +81,7 @@ struct one_shots *one_shots_new(struct recorder *recorder, struct source *owner)
             shots->stream = *source;
     shots->stream = shots->stream ?: add_stream(shots, recorder);
     recorder_add_early_sink(recorder, take_sample, shots);
+    recorder_add_early_sink(recorder, note_exit, shots);
     return shots;
 }
 
@@ -93,7 +102,7 @@ void one_shots_ask(struct one_shots *shots, pid_t tid)
     vector_each (request, &shots->requests)
         if (request->tid == tid && !request->served)
             return;
-    if (shots->requests.count == REQUESTS_MAX) { /* its thread may well have ended */
+    if (shots->requests.count == REQUESTS_MAX) {
         shots->requests.items[0].served = true;
         close_served(shots);
     }
@@ -112,10 +121,10 @@ void one_shots_ask(struct one_shots *shots, pid_t tid)
 /* While the target is detached (procfs/detach.h), even an empty ring would slow its switches. */
 void one_shots_update(struct one_shots *shots)
 {
-    bool detached = recorder_polls_tasks(shots->owner->recorder);
     vector_each (request, &shots->requests)
-        request->served |= detached && procfs_is_gone(request->tid);
+        request->served |= request->ended;
     close_served(shots);
+    bool detached = recorder_polls_tasks(shots->owner->recorder);
     if (detached && !shots->requests.count && !shots->stream->suspended)
         recorder_suspend(shots->stream);
 }
