@@ -8,6 +8,8 @@ import re
 import signal
 import statistics
 import time
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from support import read_json
@@ -25,6 +27,14 @@ def reading(tool):
     status = Path(f"/proc/{tool.pid}/status").read_text()
     return (sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", status))),
             len(os.listdir(f"/proc/{tool.pid}/fd")))
+
+
+def open_files(tool):
+    files = Counter()
+    for link in Path(f"/proc/{tool.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            files[os.readlink(link)] += 1
+    return files
 
 
 def warm_and_last(series):
@@ -46,10 +56,13 @@ def test_memory_and_descriptors_stay_flat(me, program, figure):
              "trace --stalls": me.start_cst("trace", "--stalls", "100ms", "-o", "stalls.jsonl",
                                             "-p", workload.pid, env=OFFLINE)}
     readings = {name: [] for name in tools}
-    for _ in range(READINGS):
+    warm_files = {}
+    for number in range(READINGS):
         time.sleep(60 * MINUTES / READINGS)
         for name, tool in tools.items():
             readings[name].append(reading(tool))
+            if number == READINGS // 3:
+                warm_files[name] = open_files(tool)
     figure("the workload", f"{100 * cpu_seconds(workload.pid) / (60 * MINUTES):.1f}% of a CPU "
                            f"for {MINUTES:g} minutes")
 
@@ -60,6 +73,8 @@ def test_memory_and_descriptors_stay_flat(me, program, figure):
         figure(f"{name}: after the warm-up, and at the end",
                f"{warm_kib:,} and {last_kib:,} KiB; {warm_fds} and {last_fds} descriptors")
         figure(f"{name}: KiB at each tenth of the run", " ".join(map(str, memory[8::9])))
+        figure(f"{name}: opened since the warm-up",
+               ", ".join((open_files(tool) - warm_files[name]).elements()) or "nothing")
         growth[name] = last_kib - warm_kib, last_fds - warm_fds
         tool.send_signal(signal.SIGTERM)
         assert tool.wait(status=None).returncode in (0, 128 + signal.SIGTERM), tool.stderr
