@@ -123,7 +123,7 @@ int main(int argc, char **argv)
     struct error error;
     struct dump_job job = {.recorder = recorder_new(target, &notes), .fewest_unseen = SIZE_MAX};
     job.stacks = stacks_new(job.recorder);
-    stacks_name_kernel_on_demand(job.stacks);
+    stacks_name_kernel_on_demand(job.stacks, true);
     job.dump = (struct dump){.target = target, .table = stacks_table(job.stacks), .notes = &notes};
     struct sampler *sampler = sampler_new(
         job.recorder, job.stacks,

@@ -191,8 +191,10 @@ struct capture *capture_open(const char *path, struct recorder *recorder, struct
     recorder_add_sink(recorder, store_losses, capture);
     if (!recorder_target(recorder)->spec->all_cpus)
         target_clock_attach(&capture->target_clock, recorder);
-    if (stacks)
+    if (stacks) {
+        stacks_name_kernel_on_demand(stacks, false); /* a report may show any of them */
         recorder_add_timer(recorder, SYMBOLIZER_PERIOD_NS, name_some, stacks);
+    }
     recorder_add_timer(recorder, FLUSH_PERIOD_NS, flush, capture);
     return capture;
 }

@@ -385,9 +385,9 @@ void stacks_expect_symbolization(struct stacks *stacks)
     stacks->binaries.defers_system_names = false;
 }
 
-void stacks_name_kernel_on_demand(struct stacks *stacks)
+void stacks_name_kernel_on_demand(struct stacks *stacks, bool on_demand)
 {
-    stacks->binaries.defers_kernel_names = true;
+    stacks->binaries.defers_kernel_names = on_demand;
 }
 
 /* Loading names can take seconds on a busy machine. Meanwhile the rings have to be emptied, and

@@ -45,7 +45,7 @@ void stacks_leave_out_runtimes(struct stacks *stacks);
 void stacks_expect_symbolization(struct stacks *stacks);
 /* Says that only stacks that were given to stacks_name will be shown. The kernel takes a twentieth
  * of a second to list its names, so they are then read only if such a stack needs them. */
-void stacks_name_kernel_on_demand(struct stacks *stacks);
+void stacks_name_kernel_on_demand(struct stacks *stacks, bool on_demand);
 /* Names the frames of one stack, for output during the run. While it waits for names the sources
  * are drained, so early sinks may be called. */
 void stacks_name(struct stacks *stacks, stack_id stack);

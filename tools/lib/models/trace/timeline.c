@@ -492,7 +492,7 @@ static void add_sources(struct timeline *timeline)
     if (options->stall_threshold_ns || options->all_waits || options->event_stacks)
         timeline->stacks = options->stacks ?: stacks_new(recorder);
     if (timeline->stacks && !options->stacks)
-        stacks_name_kernel_on_demand(timeline->stacks);
+        stacks_name_kernel_on_demand(timeline->stacks, true);
     if (options->stall_threshold_ns || options->all_waits)
         add_waits(timeline);
     else if (options->switches)

@@ -1,6 +1,5 @@
 #include "stacks/symbols/symbols.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -87,15 +86,6 @@ void symbols_add_elf(struct symbols *symbols, const struct elf_file *file)
         add_section(symbols, file, section, &header);
 }
 
-/* Several times as quick as strtoull, which matters for a hundred thousand lines. */
-static uint64_t read_hex(char **text)
-{
-    uint64_t number = 0;
-    for (; isxdigit((unsigned char)**text); ++*text)
-        number = number << 4 | (uint64_t)((**text & 0xf) + (**text > '9') * 9);
-    return number;
-}
-
 /* Lines read "ffffffff81000000 T name" and perhaps "\t[module]". They give no sizes. */
 void symbols_add_kernel(struct symbols *symbols, const char *path)
 {
@@ -110,8 +100,8 @@ void symbols_add_kernel(struct symbols *symbols, const char *path)
     setvbuf(stream, buffer, _IOFBF, sizeof buffer); /* /proc asks for reads of only 1 kB */
     vector_reserve(&symbols->list, USUAL_COUNT);
     while (fgets_unlocked(line, sizeof line, stream)) {
-        char *rest = line;
-        uint64_t start = read_hex(&rest);
+        char *rest;
+        uint64_t start = strtoull(line, &rest, 16);
         if (!start || strlen(rest) < 4 || !strchr("tTwW", rest[1]))
             continue;
         char *name = rest + 3;
