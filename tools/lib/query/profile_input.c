@@ -235,6 +235,9 @@ struct profile *profile_input_read(const char *path, enum weight_unit unit, cons
     FILE *stream = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
     if (!stream)
         error_errno(error, "cannot open it");
+    char buffer[128 << 10]; /* stdio's own holds half of one of perf's samples */
+    if (stream && stream != stdin)
+        setvbuf(stream, buffer, _IOFBF, sizeof buffer);
     struct profile *profile =
         stream ? read_stream(stream, unit, metric, table, notes, error) : NULL;
     if (stream && stream != stdin)
