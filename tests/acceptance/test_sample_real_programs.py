@@ -62,7 +62,7 @@ def test_shares_agree_with_perf(user, figure, sample, run_under):
     # Each has a run of its own: side by side, one samples the other's timers being set whenever
     # the program wakes. perf's default of 8 KiB of stack would cut off callers.
     event, scope = ("cpu-clock", []) if user.is_root else ("cpu-clock:u", ["--user-callchains"])
-    run = sample(user, cpu_s=5, event=event)
+    run = sample(user, cpu_s=5, event=event, options=["--native"])  # as perf sees Python
     run_under(user, 5, [perf, "record", "--no-bpf-event", "-e", event, *scope, "-F", 397,
                         "--call-graph", "dwarf,32768", "--"])
     script = user.run(perf, "script", "--no-inline", "-F", "comm,ip,sym,dso", timeout=300).stdout

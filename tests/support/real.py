@@ -22,8 +22,8 @@ class Sampled:
     system_s: float
 
 
-def sample_command(user, event):
-    return [user.bin / "cst", "sample", "-e", event, "-o", "out.folded",
+def sample_command(user, event, options):
+    return [user.bin / "cst", "sample", "-e", event, *options, "-o", "out.folded",
             "--summary", "summary.json", "--"]
 
 
@@ -59,12 +59,12 @@ def run_redis(user, cpu_s, wrapper):
     return cpu_seconds
 
 
-def sample_python(user, cpu_s, event="cpu-clock"):
-    return _results(user, run_python(user, cpu_s, sample_command(user, event)))
+def sample_python(user, cpu_s, event="cpu-clock", options=()):
+    return _results(user, run_python(user, cpu_s, sample_command(user, event, options)))
 
 
-def sample_redis(user, cpu_s, event="cpu-clock"):
-    return _results(user, run_redis(user, cpu_s, sample_command(user, event)))
+def sample_redis(user, cpu_s, event="cpu-clock", options=()):
+    return _results(user, run_redis(user, cpu_s, sample_command(user, event, options)))
 
 
 def entry_points(user, program):
