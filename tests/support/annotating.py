@@ -1,6 +1,9 @@
 """`cst annotate` beside `perf annotate`."""
 import math
 import re
+import signal
+
+import pytest
 
 from . import read_json
 
@@ -20,8 +23,12 @@ def watch_with_both(me, perf, function, *command):
 
 
 def perf_annotate(me, perf, function):
-    return me.run(perf, "annotate", "-i", "perf.data", "--stdio", "--show-nr-samples", function,
-                  env={"HOME": str(me.dir)})
+    result = me.run(perf, "annotate", "-i", "perf.data", "--stdio", "--show-nr-samples", function,
+                    env={"HOME": str(me.dir)}, status=None)
+    if result.returncode == -signal.SIGSEGV:
+        pytest.skip("perf annotate crashed, as Debian 13's sometimes does")
+    assert result.returncode == 0, result
+    return result
 
 
 def largest_difference(ours, theirs):
